@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * What a sefa device can do that verbs cannot express. Link with -lsefa.
+ *
+ * Calls that return int give 0 or an errno value; those that return a pointer
+ * give NULL and set errno. A context of another provider gives EOPNOTSUPP.
+ * Each inlen is the caller's sizeof(*attr), so that the structures can grow.
+ */
+#ifndef INFINIBAND_SEFADV_H
+#define INFINIBAND_SEFADV_H
+
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/*
+ * The lkey of a send-queue buffer that is not registered. Posting pins it,
+ * against RLIMIT_MEMLOCK, until the request completes. Only the process that
+ * opened the context may use it.
+ */
+#define SEFADV_LKEY_UNREGISTERED 0xffffffu
+
+/* The slid of a completion whose sender has no AH in the receiver's PD. */
+#define SEFADV_AH_NONE 0xffffu
+
+/* The vendor_err of a request that could not pin its unregistered buffer. */
+#define SEFADV_VENDOR_ERR_MEMLOCK 128
+
+bool sefadv_is_supported(struct ibv_device *device);
+
+struct sefadv_device_attr {
+	uint32_t max_sq_wr;
+	uint32_t max_rq_wr; /* bounds max_recv_wr * max_recv_sge */
+	uint16_t max_sq_sge;
+	uint16_t max_rq_sge;
+	uint16_t max_inline_send;
+	uint16_t max_inline_write;
+	uint32_t max_rdma_size;
+};
+
+int sefadv_query_device(struct ibv_context *context, struct sefadv_device_attr *attr,
+			uint32_t inlen);
+
+/* One number for each (PD, GID): the slid of completions from that host. */
+uint16_t sefadv_ah_number(struct ibv_ah *ah);
+
+enum sefadv_qp_flags {
+	/* A write with immediate to this QP completes without using a receive. */
+	SEFADV_QP_UNSOLICITED_WRITE = 1 << 0,
+	/* Serve RDMA on qkey and key alone, without an AH for the requester. */
+	SEFADV_QP_RDMA_WITHOUT_AH = 1 << 1,
+	/* Send to this host through the network stack, as to any other. */
+	SEFADV_QP_NO_LOCAL_PATH = 1 << 2,
+	/*
+	 * Data that this QP sends, writes or receives is placed in aligned
+	 * 128-byte blocks, each written once with ascending stores. Receive
+	 * buffers must start on such a boundary.
+	 */
+	SEFADV_QP_IN_ORDER_128 = 1 << 3,
+	/* The caller serialises all use of the QP and its CQs: take no locks. */
+	SEFADV_QP_SINGLE_THREADED = 1 << 4,
+};
+
+struct sefadv_qp_attr {
+	uint32_t flags;
+	uint32_t key_space; /* where application keys sent to this QP are looked up */
+};
+
+/* ibv_create_qp_ex with options. SRD is qp_type IBV_QPT_DRIVER in both calls. */
+struct ibv_qp *sefadv_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *qp_attr,
+				const struct sefadv_qp_attr *attr, uint32_t inlen);
+
+enum sefadv_mr_flags {
+	/* Also answer to app_key. EEXIST if the PD has it in this key space. */
+	SEFADV_MR_APP_KEY = 1 << 0,
+	/*
+	 * Each remote write, once wholly placed, gives the target QP's receive
+	 * CQ an unsolicited IBV_WC_RECV_RDMA_WITH_IMM entry. IBV_WC_WITH_IMM is
+	 * set only if the write had an immediate. Writers wait, as for RNR,
+	 * while that CQ is far behind.
+	 */
+	SEFADV_MR_WRITE_EVENTS = 1 << 1,
+};
+
+struct sefadv_mr_attr {
+	uint32_t flags;
+	uint32_t key_space;
+	uint64_t app_key;
+	uint64_t cookie; /* any value, for sefadv_wc_read_mr_cookie */
+};
+
+/* ibv_reg_mr with options. */
+struct ibv_mr *sefadv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, unsigned int access,
+			     const struct sefadv_mr_attr *attr, uint32_t inlen);
+
+/*
+ * After ibv_wr_rdma_read, _write or _write_imm: name the remote region by its
+ * application key. The rkey is ignored, and the address is an offset.
+ */
+void sefadv_wr_set_app_key(struct ibv_qp_ex *qp, uint64_t app_key);
+
+/* The calls below describe the current entry of an extended CQ. */
+
+/* The sender of a received send whose slid is SEFADV_AH_NONE; else ENOENT. */
+int sefadv_wc_read_sgid(struct ibv_cq_ex *cq, union ibv_gid *sgid);
+
+/* True if the entry used no receive, so that its wr_id means nothing. */
+bool sefadv_wc_is_unsolicited(struct ibv_cq_ex *cq);
+
+/* The cookie of the region that an IBV_WC_RECV_RDMA_WITH_IMM entry wrote to. */
+uint64_t sefadv_wc_read_mr_cookie(struct ibv_cq_ex *cq);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* INFINIBAND_SEFADV_H */

@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * The driver's part of the verbs commands.
+ *
+ * The layout is EFA's. Names marked "native" exist only on link type "sefa".
+ * A short command is read as if padded with zeroes, and a response is cut to
+ * the caller's length. Reserved fields and comp_mask must be zero in commands.
+ * An mmap key is the file offset for a MAP_SHARED mapping of the verbs file.
+ */
+#ifndef SEFA_ABI_H
+#define SEFA_ABI_H
+
+#include <linux/types.h>
+
+#define SEFA_ABI_VERSION 1
+/* The modalias of a native device's parent. Its driver id is "unknown". */
+#define SEFA_MODALIAS "platform:sefa"
+
+enum {
+	SEFA_UDATA_QUERY_DEVICE = 1 << 0,
+	SEFA_UDATA_CREATE_AH = 1 << 1,
+};
+
+struct sefa_alloc_context_resp {
+	__u32 comp_mask;
+	__u32 udata_commands;
+	__u16 sub_cqs_per_cq;
+	__u16 max_inline_short; /* in a 64-byte WQE */
+	__u32 max_sq_bytes;
+	__u16 max_tx_batch;
+	__u16 min_sq_wr;
+	__u16 max_inline; /* of a send, in the longest WQE */
+	__u8 reserved[2];
+};
+
+enum {
+	SEFA_CAP_RDMA_READ = 1 << 0,
+	SEFA_CAP_RNR_RETRY = 1 << 1,
+	SEFA_CAP_CQ_EVENTS = 1 << 2,
+	SEFA_CAP_CQ_SGID = 1 << 3,
+	SEFA_CAP_RDMA_WRITE = 1 << 5,
+	SEFA_CAP_UNSOLICITED_WRITE = 1 << 6,
+};
+
+struct sefa_query_device_resp {
+	__u32 comp_mask;
+	__u32 max_sq_wr;
+	__u32 max_rq_wr; /* descriptors */
+	__u16 max_sq_sge;
+	__u16 max_rq_sge;
+	__u32 max_rdma_size;
+	__u32 caps;
+};
+
+struct sefa_alloc_pd_resp {
+	__u32 comp_mask;
+	__u16 pdn;
+	__u8 reserved[2];
+};
+
+enum {
+	/* The region also answers to (key_space, app_key) within its PD. */
+	SEFA_REG_MR_APP_KEY = 1 << 0,
+	/* Each remote write gives the target QP a completion. */
+	SEFA_REG_MR_WRITE_EVENTS = 1 << 1,
+};
+
+/* Native, and optional. */
+struct sefa_reg_mr_cmd {
+	__u32 flags;
+	__u32 key_space;
+	__aligned_u64 app_key;
+	__aligned_u64 cookie; /* for sefa_cqe.write.mr_cookie */
+};
+
+enum {
+	SEFA_CREATE_CQ_CHANNEL = 1 << 0,
+	SEFA_CREATE_CQ_SGID = 1 << 1,
+};
+
+/* The number of entries must be a power of two. */
+struct sefa_create_cq_cmd {
+	__u32 comp_mask;
+	__u32 entry_size;
+	__u16 num_sub_cqs; /* 1 */
+	__u8 flags;
+	__u8 reserved[5];
+};
+
+enum {
+	SEFA_CREATE_CQ_RESP_DOORBELL = 1 << 0,
+};
+
+struct sefa_create_cq_resp {
+	__u32 comp_mask;
+	__u8 reserved1[4];
+	__aligned_u64 ring_key; /* read-only */
+	__aligned_u64 ring_size;
+	__u16 cq_index;
+	__u8 reserved2[2];
+	__u32 doorbell_offset;
+	__aligned_u64 doorbell_key; /* one page */
+};
+
+enum {
+	SEFA_DRIVER_QP_SRD = 0,
+};
+
+enum {
+	/* A write with immediate to this QP uses no receive. */
+	SEFA_CREATE_QP_UNSOLICITED_WRITE = 1 << 0,
+	/* Native: serve RDMA from hosts for which the PD holds no AH. */
+	SEFA_CREATE_QP_RDMA_WITHOUT_AH = 1 << 8,
+	/* Native: send to this host through the network stack too. */
+	SEFA_CREATE_QP_NO_LOCAL_PATH = 1 << 9,
+	/* Native: place each aligned 128 bytes once, with ascending stores. */
+	SEFA_CREATE_QP_IN_ORDER_128 = 1 << 10,
+};
+
+/*
+ * cap.max_send_wr is the SQ depth: a power of two, or 0 for no SQ, in which
+ * case there is nothing to map. sq_ring_size / depth is the WQE size.
+ * rq_ring_size is a power-of-two number of descriptors, or 0 likewise.
+ */
+struct sefa_create_qp_cmd {
+	__u32 comp_mask;
+	__u32 rq_ring_size;
+	__u32 sq_ring_size;
+	__u32 driver_qp_type;
+	__u16 flags;
+	__u8 service_level;
+	__u8 reserved;
+	__u32 key_space; /* native */
+};
+
+/* QP numbers take 16 bits. Live ones differ modulo max_qp rounded up to 2^n. */
+struct sefa_create_qp_resp {
+	__u32 comp_mask;
+	__u32 rq_doorbell_offset;
+	__u32 sq_doorbell_offset;
+	__u32 sq_ring_offset;
+	__aligned_u64 rq_ring_key;
+	__aligned_u64 rq_ring_size;
+	__aligned_u64 rq_doorbell_key; /* one page */
+	__aligned_u64 sq_doorbell_key; /* one page */
+	__aligned_u64 sq_ring_key; /* the ring, rounded up to pages */
+	__u16 send_sub_cq;
+	__u16 recv_sub_cq;
+	__u8 reserved[4];
+};
+
+struct sefa_create_ah_resp {
+	__u32 comp_mask;
+	__u16 ah;
+	__u8 reserved[2];
+};
+
+/* Driver methods of RDMA_VERBS_IOCTL, and their attributes. */
+#define SEFA_DRIVER_NS 0x1000
+
+/* Native, on UVERBS_OBJECT_QP: look at the send queue now. */
+enum {
+	SEFA_METHOD_QP_KICK = SEFA_DRIVER_NS,
+};
+
+enum {
+	SEFA_ATTR_KICK_QP_HANDLE = SEFA_DRIVER_NS,
+};
+
+/* On UVERBS_OBJECT_MR: which interconnects reach the region. None is named. */
+enum {
+	SEFA_METHOD_MR_QUERY = SEFA_DRIVER_NS,
+};
+
+enum {
+	SEFA_ATTR_QUERY_MR_HANDLE = SEFA_DRIVER_NS,
+	SEFA_ATTR_QUERY_MR_VALIDITY,
+	SEFA_ATTR_QUERY_MR_RECV_ID,
+	SEFA_ATTR_QUERY_MR_READ_ID,
+	SEFA_ATTR_QUERY_MR_RDMA_RECV_ID,
+};
+
+_Static_assert(sizeof(struct sefa_alloc_context_resp) == 24, "ABI layout");
+_Static_assert(sizeof(struct sefa_query_device_resp) == 24, "ABI layout");
+_Static_assert(sizeof(struct sefa_reg_mr_cmd) == 24, "ABI layout");
+_Static_assert(sizeof(struct sefa_create_cq_cmd) == 16, "ABI layout");
+_Static_assert(sizeof(struct sefa_create_cq_resp) == 40, "ABI layout");
+_Static_assert(sizeof(struct sefa_create_qp_cmd) == 24, "ABI layout");
+_Static_assert(sizeof(struct sefa_create_qp_resp) == 64, "ABI layout");
+
+#endif /* SEFA_ABI_H */
