@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#
+# User space. The kernel module is built by kbuild; see Kbuild.
+cmake_minimum_required(VERSION 3.18)
+project(sefa VERSION 0.1.0 LANGUAGES C)
+
+include(GNUInstallDirs)
+
+if(NOT CMAKE_BUILD_TYPE)
+	set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Callbacks have fixed signatures, so unused parameters are the rule.
+add_compile_options(-Wall -Wextra -Werror -Wno-unused-parameter)
+add_compile_definitions(_GNU_SOURCE)
+include_directories(include)
+
+find_path(IBVERBS_INCLUDE_DIR infiniband/verbs.h REQUIRED)
+find_library(IBVERBS_LIBRARY ibverbs REQUIRED)
+add_library(ibverbs SHARED IMPORTED)
+set_target_properties(ibverbs PROPERTIES
+	IMPORTED_LOCATION ${IBVERBS_LIBRARY}
+	INTERFACE_INCLUDE_DIRECTORIES ${IBVERBS_INCLUDE_DIR})
+
+# The target `sefa` is missing when this libibverbs has an unknown private ABI.
+# Directories that link to it test if(TARGET sefa).
