@@ -47,3 +47,17 @@ install(FILES ${driver_link} TYPE LIB)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/sefa.driver DESTINATION ${VERBS_CONFIG_DIR})
 install(FILES ${PROJECT_SOURCE_DIR}/include/infiniband/sefadv.h
 	DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/infiniband)
+
+install(FILES man/sefadv.7 DESTINATION ${CMAKE_INSTALL_MANDIR}/man7)
+
+# Installs a page under its own name and those of the other calls that it describes.
+function(install_manual page)
+	foreach(name ${page} ${ARGN})
+		install(FILES man/${page}.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3 RENAME ${name}.3)
+	endforeach()
+endfunction()
+install_manual(sefadv_create_qp)
+install_manual(sefadv_query_device sefadv_is_supported)
+install_manual(sefadv_reg_mr sefadv_wr_set_app_key)
+install_manual(sefadv_wc_read_sgid
+	sefadv_ah_number sefadv_wc_is_unsolicited sefadv_wc_read_mr_cookie)
