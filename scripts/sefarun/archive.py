@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Unpacks Debian packages into the cache, without root and without installing them.
+
+apt runs on sources and lists of its own here, so the machine's stay as they were.
+"""
+
+import functools
+import platform
+import re
+import tempfile
+from pathlib import Path
+
+from .paths import cache, locked
+from .shell import Failure, run
+
+
+def codename() -> str:
+    return platform.freedesktop_os_release().get("VERSION_CODENAME", "")
+
+
+def _configured_suites() -> list[tuple[str, str]]:
+    """The machine's own (mirror, suite) pairs for its release."""
+    layout = "$(REPO_URI) $(RELEASE) $(COMPONENT)"
+    targets = run("apt-get", "indextargets", "--no-release-info", "--format", layout)
+    pattern = rf"^(\S+) ({codename()}(?:-updates|-security)?) main$"
+    return list(dict.fromkeys(re.findall(pattern, targets, re.MULTILINE)))
+
+
+def mirror() -> str:
+    suites = _configured_suites()
+    # Other vendors name a suite after the release too, but have no -updates.
+    for wanted in (f"{codename()}-updates", codename()):
+        for address, suite in suites:
+            if suite == wanted:
+                return address
+    raise Failure(f"apt has no source for the main component of '{codename()}'")
+
+
+@functools.cache
+def _options() -> list[str]:
+    """Brings the private lists up to date, once in a run."""
+    state = cache() / "apt"
+    options = [
+        f"-oDir::Etc::SourceList={state}/sources.list",
+        f"-oDir::Etc::SourceParts={state}/empty",
+        f"-oDir::State::Lists={state}/lists",
+        f"-oDir::Cache={state}",
+        "-oDir::Cache::pkgcache=pkgcache.bin",
+        "-oAcquire::Languages=none",
+        "-oAcquire::Retries=3",
+    ]
+    suites = [*_configured_suites(), (mirror(), f"{codename()}-backports")]
+    with locked(state):
+        for directory in ("empty", "lists/partial", "archives/partial"):
+            (state / directory).mkdir(parents=True, exist_ok=True)
+        (state / "sources.list").write_text("".join(f"deb {a} {s} main\n" for a, s in suites))
+        output = run("apt-get", *options, "-q", "update", check=False)
+        if not any((state / "lists").glob("*_Packages*")):
+            raise Failure(f"cannot read the package lists of {mirror()}:\n{output}")
+    return options
+
+
+def dependencies(package: str) -> list[str]:
+    """Empty if there is no such package."""
+    output = run("apt-cache", *_options(), "depends", package, check=False)
+    return re.findall(r"^\s*\|?Depends: (\S+)$", output, re.MULTILINE)
+
+
+def needed_from_backports(package: str) -> list[str]:
+    """What installing the package from backports would add, as name=version."""
+    plan = run(
+        "apt-get",
+        *_options(),
+        "--simulate",
+        "--no-install-recommends",
+        "--reinstall",
+        f"--target-release={codename()}-backports",
+        "install",
+        package,
+    )
+    found = re.findall(r"^Inst (\S+) (?:\[\S+\] )?\((\S+)", plan, re.MULTILINE)
+    return [f"{name}={version}" for name, version in found]
+
+
+def unpack(packages: list[str], destination: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=destination) as downloads:
+        run("apt-get", *_options(), "-q", "download", *packages, cwd=Path(downloads))
+        for package in Path(downloads).glob("*.deb"):
+            run("dpkg-deb", "--extract", package, destination)

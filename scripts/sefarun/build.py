@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Builds what is stale: the kernel module, user space and sefa-on."""
+
+import os
+import shutil
+from pathlib import Path
+
+from .kernels import Kernel
+from .paths import CHECKOUT, GUEST, USER_BUILD, cache, cached, digest, fingerprint, locked
+from .shell import Failure, cpu_count, run, say, system_program
+
+
+def _module_sources() -> list[Path]:
+    files = [*(CHECKOUT / "kernel").rglob("*"), *(CHECKOUT / "include").rglob("*")]
+    return [CHECKOUT / "Kbuild"] + [
+        path
+        for path in files
+        if (path.suffix in (".c", ".h") or path.name in ("Kbuild", "Makefile"))
+        and not path.name.endswith(".mod.c")
+        and path.exists()
+    ]
+
+
+def _link(link: Path, target: Path) -> None:
+    if not link.is_symlink():
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(target)
+
+
+def kbuild(kernel: Kernel, directory: Path, *arguments: str) -> str:
+    """Runs kbuild on a tree of links to the sources.
+
+    kbuild writes beside the sources and cannot bear a space in their path.
+    """
+    for path in list(directory.rglob("*")):
+        if path.is_symlink() and not path.exists():
+            path.unlink()
+    for source in _module_sources():
+        _link(directory / source.relative_to(CHECKOUT), source)
+    make = ["make", "-s", f"-j{cpu_count()}", "-C", str(kernel.headers), f"M={directory}"]
+    try:
+        output = run(*make, "CONFIG_DEBUG_INFO_BTF_MODULES=", *arguments, "modules")
+    except Failure as failure:
+        raise Failure(str(failure).replace(f"{directory}/", "")) from failure
+    return output.replace(f"{directory}/", "")
+
+
+def _forget_deleted_checkouts(builds: Path) -> None:
+    for link in builds.glob("*/checkout"):
+        if not link.exists():
+            shutil.rmtree(link.parent, ignore_errors=True)
+
+
+def _index_modules(kernel: Kernel, objects: Path, root: Path) -> None:
+    """Makes a /lib/modules that has ours beside the kernel's own, for modprobe."""
+    modules = root / "lib/modules" / kernel.release
+    for name in ("kernel", "modules.order", "modules.builtin", "modules.builtin.modinfo"):
+        _link(modules / name, kernel.modules / name)
+    (modules / "extra").mkdir(exist_ok=True)
+    for built in objects.rglob("*.ko"):
+        run("objcopy", "--strip-debug", built, modules / "extra" / built.name)
+    run(system_program("depmod"), "-b", root, kernel.release)
+
+
+def module(kernel: Kernel) -> Path:
+    """Returns the guest's /lib/modules/RELEASE."""
+    builds = cache() / "builds"
+    checkout = builds / digest(os.fsencode(CHECKOUT))
+    directory = checkout / f"{kernel.release}-{fingerprint([kernel.image])}"
+    with locked(directory):
+        _link(checkout / "checkout", CHECKOUT)
+        stamp = directory / "stamp"
+        sources = fingerprint(_module_sources())
+        if not stamp.exists() or stamp.read_text() != sources:
+            say(f"building the module for Linux {kernel.release}")
+            _forget_deleted_checkouts(builds)
+            if warnings := kbuild(kernel, directory / "objects"):
+                say(warnings.rstrip())
+            _index_modules(kernel, directory / "objects", directory)
+            stamp.write_text(sources)
+    return directory / "lib/modules" / kernel.release
+
+
+def user_space() -> Path:
+    """Returns the build directory, which has lib/ and bin/."""
+    with locked(USER_BUILD):
+        if not (USER_BUILD / "Makefile").exists():
+            say("building the providers")
+            run("cmake", "-G", "Unix Makefiles", "-S", CHECKOUT, "-B", USER_BUILD)
+        run("cmake", "--build", USER_BUILD, f"-j{cpu_count()}", "--", "-s")
+    return USER_BUILD
+
+
+def sefa_on() -> Path:
+    """Static, so that it runs in any root and starts at once."""
+    source = GUEST / "sefa-on.c"
+
+    def compile_into(directory: Path) -> None:
+        run("gcc", "-O2", "-Wall", "-Wextra", "-static", "-s", "-o", directory / "sefa-on", source)
+
+    return cached(f"sefa-on-{digest(source.read_bytes())}", compile_into) / "sefa-on"

@@ -1,0 +1,177 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""A cluster of hosts in one VM: running commands on them, and their links and devices."""
+
+import os
+import shlex
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import build, environment, kernels, network, packages
+from .config import Config
+from .guest import protocol
+from .machine import Machine
+from .network import SWITCH
+from .process import Process, Sink
+from .shell import SYSTEM_PATH, Failure
+
+Command = str | Sequence[object]
+SETUP_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class User:
+    uid: int
+    gid: int
+    groups: tuple[int, ...] = ()
+
+    @classmethod
+    def caller(cls) -> "User":
+        return cls(os.getuid(), os.getgid(), tuple(os.getgroups()))
+
+
+ROOT = User(0, 0)
+
+
+class Cluster:
+    """Making one installs, builds and boots; stop() must follow."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.hosts = range(1, config.hosts + 1)
+        packages.require("run")
+        self.kernel = kernels.find(config.kernel)
+        modules = build.module(self.kernel)
+        self.user_build = build.user_space()
+        self.machine = Machine(config, self.kernel.image, modules)
+        try:
+            self._make_hosts(modules)
+            self.connect()
+        except BaseException as error:
+            warnings = self.machine.console.take_warnings()
+            self.stop()
+            if warnings and isinstance(error, Failure):
+                raise Failure(f"{error}\n{warnings}") from error
+            raise
+
+    def _make_hosts(self, modules: Path) -> None:
+        links = environment.links(self.user_build)
+        links[f"/lib/modules/{self.kernel.release}"] = str(modules)
+        arguments = {
+            "now": time.time(),
+            "hosts": self.config.hosts,
+            "directory": str(self.config.directory),
+            "memlock": self.config.memlock,
+            "files": environment.files(self.config),
+            "links": links,
+            "reachable": [str(self.user_build), str(self.config.directory)],
+        }
+        self.machine.request(protocol.MAKE_HOSTS, "making the hosts", arguments).wait(SETUP_SECONDS)
+
+    def connect(self) -> None:
+        """Wires up hosts that have no netdevs, as the configuration says."""
+        config = self.config
+        self.administer(SWITCH, network.build_switch(config))
+        self.administer_each(self.hosts, lambda host: network.connect_host(config, host))
+        if config.segment:
+            self.set_link(segment=True)
+        if config.link_type != "none":
+            self.administer_each(self.hosts, self._add_devices)
+        for name, value in config.settings:
+            self.set_device(name, value)
+        if config.netem:
+            self.set_link(netem=config.netem)
+
+    def _add_devices(self, host: int) -> str:
+        return "".join(
+            f"rdma link add {self.device(host, rail)} type {self.config.link_type}"
+            f" netdev eth{rail}\n"
+            for rail in range(self.config.rails)
+        )
+
+    def spawn(
+        self,
+        command: Command,
+        host: int,
+        user: User,
+        env: Mapping[str, str],
+        directory: Path | str = "/",
+        sinks: tuple[Sink, Sink] | None = None,
+        terminal: Sequence[int] = (),
+    ) -> Process:
+        """A string is run by the shell. The streams listed in terminal get a pseudo-terminal."""
+        words = ["sh", "-c", command] if isinstance(command, str) else [str(w) for w in command]
+        identity = ",".join(map(str, (user.uid, user.gid, *user.groups)))
+        arguments = {
+            "argv": ["--user", identity, "--directory", str(directory), str(host), *words],
+            "env": dict(env),
+            "terminal": list(terminal),
+        }
+        name = f"host{host}: {command if isinstance(command, str) else shlex.join(words)}"
+        return self.machine.request(protocol.SPAWN, name, arguments, sinks)
+
+    def administer_each(self, hosts: Iterable[int], script: Callable[[int], str]) -> list[str]:
+        """Runs a script as root on each host, all at once, and returns what each printed."""
+        env = {"PATH": SYSTEM_PATH}
+        started = [self.spawn(f"set -e; {script(host)}", host, ROOT, env) for host in hosts]
+        return [process.wait(SETUP_SECONDS).stdout for process in started]
+
+    def administer(self, host: int, script: str) -> str:
+        return self.administer_each([host], lambda _: script)[0]
+
+    def address(self, host: int, rail: int = 0) -> str:
+        return network.address(host, rail, self.config.ipv6)
+
+    def device(self, host: int, rail: int = 0) -> str:
+        """Device names are global in a kernel, so each host has its own numbers."""
+        prefix = "efa_" if self.config.link_type == "efa" else "sefa"
+        return f"{prefix}{(host - 1) * self.config.rails + rail}"
+
+    def set_link(
+        self,
+        *,
+        mtu: int | None = None,
+        netem: str | None = None,
+        segment: bool | None = None,
+        hosts: Iterable[int] | None = None,
+    ) -> None:
+        """Changes what is given. netem acts on packets to the hosts; "" removes it."""
+        chosen = list(hosts or self.hosts)
+        script = "" if mtu is None else network.set_mtu(self.config, mtu)
+        script += "" if segment is None else network.set_segmentation(self.config, segment)
+        if script:
+            self.administer_each(chosen, lambda _: script)
+        if netem is not None:
+            try:
+                self.administer(SWITCH, network.set_netem(self.config, chosen, netem))
+            except Failure as failure:
+                reason = str(failure).rpartition("END\n")[2].partition("\n")[2]
+                raise Failure(f"tc refuses netem '{netem}':\n{reason or failure}") from failure
+
+    def set_device(self, name: str, value: object, hosts: Iterable[int] | None = None) -> None:
+        """Writes a file in the sysfs directory of each device."""
+        script = f"""
+            for device in /sys/class/infiniband/*; do
+                echo {shlex.quote(str(value))} >"$device/sefa/{name}"
+            done
+        """
+        try:
+            self.administer_each(hosts or self.hosts, lambda _: script)
+        except Failure as failure:
+            reason = self.administer(SWITCH, "dmesg --notime | grep '^sefa' | tail -n 1")
+            raise Failure(f"the device refuses {name}={value}\n{reason}".rstrip()) from failure
+
+    def counters(self, host: int, rail: int = 0) -> dict[str, int]:
+        """The port's counters."""
+        directory = f"/sys/class/infiniband/{self.device(host, rail)}/ports/1/hw_counters"
+        lines = self.administer(host, f"cd {directory}; exec grep -H '' *").splitlines()
+        pairs = (line.split(":") for line in lines)
+        return {name: int(value) for name, value in pairs if name != "lifespan"}
+
+    def kill_all(self, timeout: float = 30) -> None:
+        """Ends every process in the guest, and writes back what they wrote."""
+        self.machine.request(protocol.KILL_ALL, "ending all processes", {}).wait(timeout)
+
+    def stop(self) -> None:
+        self.machine.stop()

@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""What cluster to boot."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .shell import cpu_count
+
+LINK_TYPES = ("sefa", "efa", "none")
+
+
+@dataclass(frozen=True)
+class Config:
+    link_type: str = "sefa"
+    hosts: int = 2
+    rails: int = 1
+    mtu: int = 9000
+    netem: str = ""
+    segment: bool = False
+    ipv6: bool = False
+    kernel: str = "6.12"
+    cpus: int = min(cpu_count(), 8)
+    memory: int = 4 << 30
+    # In bytes; None is unlimited.
+    memlock: int | None = None
+    # The one directory whose changes reach the caller.
+    directory: Path = field(default_factory=Path.cwd)
+    # Files in each device's sysfs directory and their values, in the order to write them.
+    settings: tuple[tuple[str, str], ...] = ()

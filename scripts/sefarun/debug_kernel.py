@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Builds the kernel of --kernel debug from Debian's source package."""
+
+import shutil
+from pathlib import Path
+
+from . import archive, packages
+from .paths import PACKAGE, cached, digest
+from .shell import Failure, cpu_count, run, say
+
+SOURCE = "linux-source-6.12"
+CONFIG = PACKAGE / "debug.config"
+
+
+def _wanted() -> list[str]:
+    return [line for line in CONFIG.read_text().splitlines() if line.startswith("CONFIG_")]
+
+
+def _build(directory: Path) -> None:
+    packages.require("debug-kernel")
+    say(f"building the debug kernel from {SOURCE}; this takes some minutes, once")
+    archive.unpack([SOURCE], directory)
+    run("tar", "--no-same-owner", "-xf", f"usr/src/{SOURCE}.tar.xz", cwd=directory)
+    shutil.rmtree(directory / "usr")
+    tree = directory / SOURCE
+    run("make", f"KCONFIG_ALLCONFIG={CONFIG}", "allnoconfig", cwd=tree)
+    lost = set(_wanted()) - set((tree / ".config").read_text().splitlines())
+    if lost:
+        raise Failure(f"{SOURCE} did not accept {' '.join(sorted(lost))}")
+    run("make", "-s", f"-j{cpu_count()}", "bzImage", "modules", cwd=tree)
+
+
+def image() -> Path:
+    """The bzImage, in the tree that it was built in."""
+    name = f"debug-kernel-{digest(*map(str.encode, _wanted()))}"
+    return cached(name, _build) / SOURCE / "arch/x86/boot/bzImage"

@@ -1,0 +1,171 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""sefa-run's command line."""
+
+import argparse
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .config import LINK_TYPES, Config
+from .network import LARGEST_MTU
+
+PROFILES = ("efa0", "efa1", "efa2", "efa3")
+LIMITS = ("max_qp", "max_cq", "max_pd", "max_ah", "max_mr", "max_sq_wr", "max_rq_wr", "max_cqe")
+LARGEST_U32 = 2**32 - 1
+FAULTS = {"reorder": 100, "delay": 100, "rnr": 90, "loss": 30, "unresponsive": 1}
+FAULTS["seed"] = LARGEST_U32
+SMALLEST_MEMORY = 256 << 20
+DEMO_NETEM = "loss 1%"
+
+Setting = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Options:
+    config: Config
+    # Empty for the demo.
+    command: list[str]
+    timeout: float | None
+    explain: bool
+
+
+def _integer(low: int, high: int) -> Callable[[str], int]:
+    def parse_integer(text: str) -> int:
+        if not re.fullmatch("[0-9]+", text) or not low <= int(text) <= high:
+            raise argparse.ArgumentTypeError(f"'{text}' is not a number from {low} to {high}")
+        return int(text)
+
+    return parse_integer
+
+
+def _size(text: str) -> int:
+    found = re.fullmatch("([0-9]{1,15})(?:([KMGT])(?:I?B)?)?", text.upper())
+    if not found:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 64K, 8M or 2G")
+    return int(found[1]) << 10 * " KMGT".index(found[2] or " ")
+
+
+def _memory(text: str) -> int:
+    if _size(text) < SMALLEST_MEMORY:
+        raise argparse.ArgumentTypeError(f"'{text}' is less than {SMALLEST_MEMORY >> 20}M")
+    return _size(text)
+
+
+def _memlock(text: str) -> int | None:
+    return None if text == "unlimited" else _size(text)
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < 1e9:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive number of seconds")
+    return seconds
+
+
+def _named(text: str, names: list[str]) -> Setting:
+    name, equals, value = text.partition("=")
+    if name not in names or not equals:
+        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=N with NAME in {', '.join(names)}")
+    return name, value
+
+
+def _limit(text: str) -> Setting:
+    name, value = _named(text, list(LIMITS))
+    return name, str(_integer(1, LARGEST_U32)(value))
+
+
+def _fault(text: str) -> Setting:
+    name, value = _named(text, list(FAULTS))
+    return f"fault_{name}", str(_integer(0, FAULTS[name])(value))
+
+
+def _add_cluster_options(parser: argparse.ArgumentParser, default: Config) -> None:
+    add = parser.add_argument_group("cluster").add_argument
+    add("--type", choices=LINK_TYPES, default=default.link_type, help="link type (%(default)s)")
+    for name, low, high, meaning in (
+        ("hosts", 1, 64, "number of hosts"),
+        ("rails", 1, 8, "netdevs on each host, each with a device"),
+        ("mtu", 1280, LARGEST_MTU, "MTU of those netdevs"),
+    ):
+        value = getattr(default, name)
+        help_text = f"{meaning} ({value})"
+        add(f"--{name}", type=_integer(low, high), default=value, metavar="N", help=help_text)
+    add("--netem", metavar="'loss 1% ...'", help="impair the network, each way (see tc-netem)")
+    add("--segment", action="store_true", help="cut batches into packets before netem sees them")
+    add("--ipv6", action="store_true", help="give the netdevs only IPv6 addresses")
+
+
+def _add_machine_options(parser: argparse.ArgumentParser, default: Config) -> None:
+    add = parser.add_argument_group("machine").add_argument
+    add("--kernel", default=default.kernel, metavar="6.1|6.12|debug|IMAGE", help="(%(default)s)")
+    add("--cpus", type=_integer(1, 64), default=default.cpus, metavar="N", help="(%(default)s)")
+    add("--memory", type=_memory, default=default.memory, metavar="SIZE", help="(4G)")
+    add("--memlock", type=_memlock, metavar="SIZE", help="limit on locked memory (unlimited)")
+    add("--timeout", type=_seconds, metavar="SECONDS", help="stop the command then, and exit 124")
+
+
+def _add_device_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("devices").add_argument
+    add("--profile", choices=PROFILES, help="hardware generation, for --type efa (the newest)")
+    add("--max-qp", type=_integer(1, LARGEST_U32), metavar="N", help="same as --limit max_qp=N")
+    add("--limit", type=_limit, action="append", metavar="NAME=N", help=", ".join(LIMITS))
+    add("--shuffle", type=_integer(0, LARGEST_U32), metavar="SEED", help="reorder messages")
+    faults = ", ".join(f"{name} (0..{high})" for name, high in FAULTS.items())
+    add("--fault", type=_fault, action="append", metavar="NAME=N", help=faults)
+    add("--explain", action="store_true", help="say why each failed request or command failed")
+
+
+def _settings(given: argparse.Namespace) -> tuple[Setting, ...]:
+    settings: list[Setting] = []
+    # First, because writing a profile resets the limits.
+    if given.profile:
+        settings.append(("profile", given.profile))
+    if given.max_qp:
+        settings.append(("max_qp", str(given.max_qp)))
+    if given.shuffle is not None:
+        settings += [("fault_seed", str(given.shuffle)), ("fault_reorder", "50")]
+    if given.explain:
+        settings.append(("explain", "1"))
+    return (*settings, *(given.limit or ()), *(given.fault or ()))
+
+
+def parse(arguments: list[str]) -> Options:
+    parser = argparse.ArgumentParser(
+        prog="sefa-run",
+        usage="%(prog)s [OPTION...] [-- COMMAND...]",
+        description="Runs COMMAND on host1 of a cluster in a VM that sees your files. "
+        "With no command, runs an MPI demo. Inside, 'sefa-on N COMMAND' runs on host N.",
+        allow_abbrev=False,
+    )
+    _add_cluster_options(parser, Config())
+    _add_machine_options(parser, Config())
+    _add_device_options(parser)
+    parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    given = parser.parse_args(arguments)
+    command = given.command[1:] if given.command[:1] == ["--"] else given.command
+    settings = _settings(given)
+    if given.profile and given.type != "efa":
+        parser.error("--profile needs --type efa")
+    if settings and given.type == "none":
+        parser.error("--type none makes no device to apply the device options to")
+    if not command and (given.type == "none" or given.hosts < 2):
+        parser.error("the demo needs two hosts with devices; give a command after --")
+    config = Config(
+        link_type=given.type,
+        hosts=given.hosts,
+        rails=given.rails,
+        mtu=given.mtu,
+        netem=DEMO_NETEM if given.netem is None and not command else (given.netem or "").strip(),
+        segment=given.segment,
+        ipv6=given.ipv6,
+        kernel=given.kernel,
+        cpus=given.cpus,
+        memory=given.memory,
+        memlock=given.memlock,
+        settings=settings,
+    )
+    return Options(config, command, given.timeout, given.explain)

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Installs the Debian packages of scripts/packages.txt that the machine lacks."""
+
+import configparser
+import os
+import shutil
+import sys
+
+from .paths import PACKAGE
+from .shell import Failure, run, say
+
+
+def listed(*groups: str) -> list[str]:
+    table = configparser.ConfigParser(allow_no_value=True, strict=False)
+    table.read(PACKAGE.parent / "packages.txt")
+    return [name for group in groups for name in table[group]]
+
+
+def missing(names: list[str]) -> list[str]:
+    states = run("dpkg-query", "-Wf", "${db:Status-Status} ${Package}\n", *names, check=False)
+    return [name for name in names if f"installed {name}" not in states.splitlines()]
+
+
+def install(names: list[str]) -> None:
+    lacking = missing(names)
+    if not lacking:
+        return
+    as_root = []
+    if os.geteuid():
+        if not shutil.which("sudo"):
+            raise Failure(f"packages are missing; as root, run: apt-get install {' '.join(lacking)}")
+        as_root = ["sudo"] if sys.stdin.isatty() else ["sudo", "-n"]
+    say(f"installing {' '.join(lacking)}")
+    apt_get = [*as_root, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-q"]
+    # An unrelated source that is down must not stop us; the install says if it mattered.
+    run(*apt_get, "update", check=False)
+    run(*apt_get, "install", "-y", "--no-install-recommends", "-oDPkg::Lock::Timeout=300", *lacking)
+
+
+def require(*groups: str) -> None:
+    install(listed(*groups))

@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Finds a QEMU that can run the guest, and writes its command line."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from . import archive, packages
+from .config import Config
+from .paths import cached
+from .shell import run, say, system_program
+
+PROGRAM = "qemu-system-x86_64"
+PACKAGE = "qemu-system-x86"
+# With several emulated CPUs, QEMU 7.2 crashes a guest that patches its own code.
+OLDEST_EMULATOR = 10
+
+KERNEL_OPTIONS = (
+    "console=ttyS0",
+    "loglevel=5",
+    "panic=-1",
+    "oops=panic",
+    "reboot=t",
+    "mitigations=off",
+    "audit=0",
+    "cryptomgr.notests",
+    "no_timer_check",
+    "random.trust_cpu=on",
+    "rcupdate.rcu_expedited=1",
+    "ib_core.netns_mode=0",
+)
+
+
+def has_kvm() -> bool:
+    """Whether KVM can be used. Some sandboxes offer /dev/kvm on a CPU that cannot run guests."""
+    cpu_can = re.search(r"^flags\s*:.*\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text(), re.M)
+    return bool(cpu_can) and os.access("/dev/kvm", os.R_OK | os.W_OK)
+
+
+def _major_version(text: str) -> int:
+    found = re.search(r"version (\d+)\.", text)
+    return int(found[1]) if found else 0
+
+
+def _unpack_backport(directory: Path) -> None:
+    say(f"there is no KVM; unpacking QEMU from {archive.codename()}-backports into {directory}")
+    archive.unpack(archive.needed_from_backports(PACKAGE), directory)
+
+
+def _backport() -> list[str]:
+    root = cached("qemu", _unpack_backport)
+    return [
+        "env",
+        f"LD_LIBRARY_PATH={root}/usr/lib/x86_64-linux-gnu:{root}/lib/x86_64-linux-gnu",
+        f"{root}/usr/bin/{PROGRAM}",
+        *("-L", f"{root}/usr/share/qemu"),
+        *("-L", f"{root}/usr/share/seabios"),
+    ]
+
+
+def _program() -> list[str]:
+    if not has_kvm():
+        if shutil.which(PROGRAM):
+            version = run(PROGRAM, "--version")
+            return [PROGRAM] if _major_version(version) >= OLDEST_EMULATOR else _backport()
+        if archive.codename() == "bookworm":
+            return _backport()
+    if not shutil.which(PROGRAM):
+        packages.install([PACKAGE])
+    return [PROGRAM]
+
+
+def _export(tag: str, path: Path, access: str) -> list[str]:
+    escaped = str(path).replace(",", ",,")
+    return [
+        *("-fsdev", f"local,id={tag},path={escaped},security_model=none,multidevs=remap{access}"),
+        *("-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"),
+    ]
+
+
+def command(config: Config, image: Path, initramfs: int, console: int, channel: int) -> list[str]:
+    """The last three are file descriptors that QEMU inherits."""
+    if has_kvm():
+        cpu = ["-accel", "kvm", "-cpu", "host"]
+        options = " ".join(KERNEL_OPTIONS)
+    else:
+        # An emulated "rep movsb" is seven times slower than a loop.
+        cpu = ["-accel", "tcg,thread=multi", "-cpu", "max,-erms,-fsrm,-la57"]
+        options = " ".join((*KERNEL_OPTIONS, "tsc=reliable"))
+    return [
+        # However this process ends, QEMU ends with it.
+        *(system_program("setpriv"), "--pdeathsig", "KILL"),
+        *_program(),
+        *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
+        *("-machine", "q35,sata=off,smbus=off,smm=off,i8042=off"),
+        *cpu,
+        *("-smp", str(config.cpus), "-m", f"{config.memory >> 20}M"),
+        *("-kernel", str(image), "-initrd", f"/dev/fd/{initramfs}", "-append", options),
+        *("-chardev", f"file,id=console,path=/dev/fd/{console},append=on"),
+        *("-serial", "chardev:console"),
+        *("-chardev", f"socket,id=agent,fd={channel}"),
+        *("-device", "virtio-serial-pci,max_ports=2"),
+        *("-device", "virtserialport,chardev=agent,nr=1"),
+        *_export("root", Path("/"), ",readonly=on"),
+        *_export("work", config.directory, ""),
+    ]
