@@ -18,6 +18,7 @@ from .shell import SYSTEM_PATH, Failure
 
 Command = str | Sequence[object]
 SETUP_SECONDS = 120
+ADMIN_ENV = {"PATH": SYSTEM_PATH}
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Cluster:
         self.machine = Machine(config, self.kernel.image, modules)
         try:
             self._make_hosts(modules)
-            self.connect()
+            loading = self.spawn("exec modprobe -a ib_uverbs sefa", SWITCH, ROOT, ADMIN_ENV)
+            self._connect(loading)
         except BaseException as error:
             warnings = self.machine.console.take_warnings()
             self.stop()
@@ -69,26 +71,31 @@ class Cluster:
         }
         self.machine.request(protocol.MAKE_HOSTS, "making the hosts", arguments).wait(SETUP_SECONDS)
 
-    def connect(self) -> None:
-        """Wires up hosts that have no netdevs, as the configuration says."""
+    def _connect(self, loading: Process) -> None:
         config = self.config
         self.administer(SWITCH, network.build_switch(config))
         self.administer_each(self.hosts, lambda host: network.connect_host(config, host))
         if config.segment:
             self.set_link(segment=True)
+        loading.wait(SETUP_SECONDS)
         if config.link_type != "none":
-            self.administer_each(self.hosts, self._add_devices)
+            self.administer(SWITCH, self._add_devices())
         for name, value in config.settings:
             self.set_device(name, value)
         if config.netem:
             self.set_link(netem=config.netem)
 
-    def _add_devices(self, host: int) -> str:
-        return "".join(
-            f"rdma link add {self.device(host, rail)} type {self.config.link_type}"
-            f" netdev eth{rail}\n"
+    def _add_devices(self) -> str:
+        links = (
+            (host, self.device(host, rail), self.config.link_type, f"eth{rail}")
+            for host in self.hosts
             for rail in range(self.config.rails)
         )
+        return "".join(network.add_link(*link) for link in links)
+
+    def add_link(self, host: int, name: str, link_type: str, netdev: str = "eth0") -> None:
+        """Makes an RDMA device that only this host sees."""
+        self.administer(SWITCH, network.add_link(host, name, link_type, netdev))
 
     def spawn(
         self,
@@ -113,8 +120,7 @@ class Cluster:
 
     def administer_each(self, hosts: Iterable[int], script: Callable[[int], str]) -> list[str]:
         """Runs a script as root on each host, all at once, and returns what each printed."""
-        env = {"PATH": SYSTEM_PATH}
-        started = [self.spawn(f"set -e; {script(host)}", host, ROOT, env) for host in hosts]
+        started = [self.spawn(f"set -e; {script(host)}", host, ROOT, ADMIN_ENV) for host in hosts]
         return [process.wait(SETUP_SECONDS).stdout for process in started]
 
     def administer(self, host: int, script: str) -> str:

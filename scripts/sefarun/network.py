@@ -55,13 +55,12 @@ def connect_host(config: Config, host: int) -> str:
     return batch("ip", lines)
 
 
-def remove_netdevs() -> str:
-    return """
-        for path in /sys/class/net/*/; do
-            name=$(basename "$path")
-            [ "$name" = lo ] || [ ! -e "$path" ] || ip link delete "$name"
-        done
-    """
+def add_link(host: int, name: str, link_type: str, netdev: str) -> str:
+    """For the switch to run: the RDMA core puts a new device in the initial namespace."""
+    return (
+        f"sefa-on {host} rdma link add {name} type {link_type} netdev {netdev}\n"
+        f"[ ! -e /sys/class/infiniband/{name} ] || rdma dev set {name} netns host{host}\n"
+    )
 
 
 def set_mtu(config: Config, mtu: int) -> str:
