@@ -1,0 +1,235 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * The transport: reliable, at most once, unordered, multipath.
+ *
+ * It has no I/O, clock, allocator or lock of its own. Its owner (the NIC, or
+ * the simulator) serialises the calls on one connection, passes the time in
+ * nanoseconds, and moves all payload itself, outside that lock if it likes.
+ * Callbacks run inside the call that causes them and must not call back in.
+ *
+ * After any call on a connection the owner sends what srd_next_batch() gives,
+ * and makes sure that srd_timeout() runs at srd_deadline().
+ */
+#ifndef SEFA_SRD_H
+#define SEFA_SRD_H
+
+#include "state.h"
+
+#define SRD_NEVER (~0ULL)
+#define SRD_MAX_HEADER 1024 /* of one packet; all of it precedes the payload */
+#define SRD_MAX_CHUNKS 32 /* pieces of payload in one packet */
+#define SRD_BATCH_BYTES 65000
+#define SRD_BATCH_PACKETS 64
+#define SRD_BATCH_PIECES 192
+#define SRD_BATCH_HEADERS 4096
+#define SRD_MAX_REPLY 64
+
+enum srd_op {
+	SRD_OP_SEND,
+	SRD_OP_READ,
+	SRD_OP_WRITE,
+};
+
+enum {
+	SRD_HAS_IMM = 1 << 0,
+	SRD_APP_KEY = 1 << 1,
+	/* Cut the payload only where (phase + offset) is a multiple of 128. */
+	SRD_ORDERED = 1 << 2,
+	/* A send that is never resent, and completes once it has left. */
+	SRD_UNRELIABLE = 1 << 3,
+	/* The sender's QP takes writes with immediate without a receive. */
+	SRD_UNSOLICITED = 1 << 4,
+};
+
+/* What a message asks of its target. The transport only carries most of it. */
+struct srd_header {
+	u64 addr; /* read, write */
+	u64 key; /* read, write; 32 bits without SRD_APP_KEY */
+	u32 length; /* at most 1 GiB; may be 0 */
+	u32 imm;
+	u32 qkey;
+	u16 dest_qpn;
+	u16 src_qpn;
+	u8 op;
+	u8 flags;
+	u8 phase; /* the destination's address modulo 128 */
+};
+
+/* A request, or the answer to a read. The owner embeds it and fills header. */
+struct srd_message {
+	struct srd_header header;
+	struct srd_message_state state;
+};
+
+/* An admitted message from the peer. The owner embeds it. */
+struct srd_inbound {
+	struct srd_inbound_state state;
+};
+
+/* One peer. The owner embeds it. */
+struct srd_conn {
+	struct srd_conn_state state;
+};
+
+enum srd_event {
+	SRD_EVENT_RESENT, /* one packet; amount is its payload */
+	SRD_EVENT_TIMEOUT, /* a retransmission timeout */
+	SRD_EVENT_UNRESPONSIVE, /* gave up on the peer */
+	SRD_EVENT_IMPAIRED, /* dropped a path, or found an MTU black hole */
+	SRD_EVENT_RESTARTED, /* the peer had lost its state */
+};
+
+struct srd_ops {
+	/* Zeroed memory, without sleeping. May fail. */
+	void *(*alloc)(struct srd_conn *conn, size_t size);
+	void (*free)(struct srd_conn *conn, void *memory);
+	/* Unpredictable bits. */
+	u64 (*random)(struct srd_conn *conn);
+	/* A keyed hash that only this host can compute. data is 8-byte aligned. */
+	u64 (*sign)(const struct srd_host *host, const void *data, size_t size);
+
+	/*
+	 * Decides once on each send or write, before any of it is placed.
+	 * Returns NULL and sets *status to refuse it; a status of 0 then means
+	 * "no memory just now", and the packet counts as lost.
+	 */
+	struct srd_inbound *(*admit)(struct srd_conn *conn, const struct srd_header *header,
+				     u8 *status);
+	/*
+	 * Ends every admitted message, when none of its placements is open:
+	 * all of it is in place, or it was abandoned or failed.
+	 */
+	void (*finish)(struct srd_conn *conn, struct srd_inbound *inbound, bool whole);
+	/* As admit, for a read. The transport fills the answer's header and sends it. */
+	struct srd_message *(*answer)(struct srd_conn *conn, const struct srd_header *header,
+				      u8 *status);
+	/* Ends every request and answer, once, when none of its placements is open. */
+	void (*complete)(struct srd_conn *conn, struct srd_message *message, u8 status);
+	void (*event)(struct srd_conn *conn, enum srd_event event, u32 amount);
+};
+
+/* What one NIC's connections share. Constant, so it needs no lock. */
+struct srd_host {
+	const struct srd_ops *ops;
+};
+
+/* An IPv6 or IPv4-mapped address. */
+struct srd_address {
+	u8 bytes[16];
+};
+
+/* A received UDP payload. The header must be a copy that cannot change. */
+struct srd_packet {
+	const u8 *header; /* the first header_size bytes, at any alignment */
+	u32 header_size; /* what srd_header_size() gave */
+	u32 size;
+	bool congested; /* it carried ECN's CE mark */
+};
+
+/*
+ * Bytes to copy from a packet to an admitted message, or to the buffer of a
+ * read. The range lies within both. It is open until srd_placed().
+ */
+struct srd_placement {
+	struct srd_inbound *inbound;
+	struct srd_message *read; /* when inbound is NULL */
+	u32 offset; /* in the message */
+	u32 length; /* may be 0 */
+	u32 from; /* in the packet; the owner may change it */
+	u8 status; /* 0; the owner sets it to fail the message */
+	struct srd_placement_state state;
+};
+
+/* An answer that needs no connection. It is never longer than its cause. */
+struct srd_reply {
+	u32 size; /* 0 for none */
+	u8 bytes[SRD_MAX_REPLY];
+};
+
+enum srd_verdict {
+	SRD_ACCEPTED,
+	SRD_CONNECT, /* from srd_screen(): make a connection and give it the packet */
+	SRD_DROP_MALFORMED,
+	SRD_DROP_VERSION,
+	SRD_DROP_STRANGER, /* wrong connection id or cookie */
+	SRD_DROP_DUPLICATE,
+	SRD_DROP_WINDOW,
+	SRD_DROP_NO_MEMORY,
+};
+
+/* Part of a batch: payload of a message, or (message == NULL) of its headers. */
+struct srd_piece {
+	struct srd_message *message;
+	u32 offset;
+	u32 length; /* not 0 */
+};
+
+/*
+ * Packets for one source port, back to back: the pieces in order, cut every
+ * segment_size bytes. Only the last packet may be shorter, and no piece
+ * crosses a cut. A message named here stays uncompleted only until the next
+ * call on the connection, so an owner that copies later takes a reference.
+ */
+struct srd_batch {
+	u32 size;
+	u16 segment_size;
+	u16 nr_packets;
+	u16 nr_pieces;
+	u16 path; /* the owner maps it to a source port */
+	struct srd_piece pieces[SRD_BATCH_PIECES];
+	u8 headers[SRD_BATCH_HEADERS];
+};
+
+struct srd_info {
+	u64 rtt_ns; /* smoothed */
+	u64 resent_packets;
+	u32 window_bytes;
+	u32 packet_size;
+	u32 paths; /* in use */
+	bool established;
+};
+
+/* The length of a packet's header, from its first SRD_HEADER_PREFIX bytes; 0 if bad. */
+#define SRD_HEADER_PREFIX 4
+u32 srd_header_size(const u8 *prefix);
+
+/* For a packet from an address that has no connection. */
+enum srd_verdict srd_screen(const struct srd_host *host, u64 now, const struct srd_address *peer,
+			    const struct srd_packet *packet, struct srd_reply *reply);
+
+void srd_conn_init(struct srd_conn *conn, const struct srd_host *host,
+		   const struct srd_address *peer, u64 now);
+/* Completes and finishes everything, and frees all memory. No placement may be open. */
+void srd_conn_close(struct srd_conn *conn, u8 status);
+/* It has been idle for so long that it should be closed. */
+bool srd_conn_expired(const struct srd_conn *conn, u64 now);
+void srd_conn_info(const struct srd_conn *conn, struct srd_info *info);
+/* The largest UDP payload that the route takes. Cheap if it has not changed. */
+void srd_set_mtu(struct srd_conn *conn, u32 size);
+
+/* Queues a request, in any state of the connection. Cannot fail. */
+void srd_send(struct srd_conn *conn, struct srd_message *message, u64 now);
+/*
+ * Ends a request or answer early. It completes with this status at once, or as
+ * its last open placement closes, and no later batch names it. The peer
+ * abandons a request, and fails the read of an answer with the status.
+ */
+void srd_cancel(struct srd_conn *conn, struct srd_message *message, u8 status, u64 now);
+/* Returns false if nothing may be sent now. */
+bool srd_next_batch(struct srd_conn *conn, u64 now, struct srd_batch *batch);
+
+/*
+ * Takes one packet, and appends up to SRD_MAX_CHUNKS placements, in the order
+ * of their bytes, at placements[*count]. Calls may come between it and
+ * srd_placed(), which takes the placements of one or more whole packets.
+ */
+enum srd_verdict srd_receive(struct srd_conn *conn, u64 now, const struct srd_packet *packet,
+			     struct srd_placement *placements, u32 *count,
+			     struct srd_reply *reply);
+void srd_placed(struct srd_conn *conn, u64 now, const struct srd_placement *placements, u32 count);
+
+/* May move later at no notice; a timeout that comes early does nothing. */
+u64 srd_deadline(const struct srd_conn *conn);
+void srd_timeout(struct srd_conn *conn, u64 now);
+
+#endif /* SEFA_SRD_H */
