@@ -22,7 +22,7 @@ NAMES = (*PACKAGED, "debug")
 USEFUL_MODULES = re.compile(
     r"(arch|crypto|lib|net)/"
     r"|fs/(9p|overlayfs|netfs|fscache|fuse|configfs)/"
-    r"|drivers/(virtio|infiniband/(core|sw))/"
+    r"|drivers/(virtio/|char/virtio_console|infiniband/(core|sw)/)"
     r"|drivers/net/([^/]+$|(bonding|ipvlan|team|vxlan|wireguard)/)"
 )
 
