@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .kernels import Kernel
 from .paths import CHECKOUT, GUEST, USER_BUILD, cache, cached, digest, fingerprint, locked
+from .roots import Root
 from .shell import Failure, cpu_count, run, say, system_program
 
 
@@ -81,14 +82,37 @@ def module(kernel: Kernel) -> Path:
     return directory / "lib/modules" / kernel.release
 
 
+def _cmake(directory: Path, options: list[str], targets: list[str], env: dict[str, str]) -> None:
+    with locked(directory):
+        if not (directory / "Makefile").exists():
+            say(f"building the providers in {directory}")
+            run("cmake", "-G", "Unix Makefiles", "-S", CHECKOUT, "-B", directory, *options, env=env)
+        run("make", "-s", f"-j{cpu_count()}", "-C", directory, *targets, env=env)
+
+
 def user_space() -> Path:
     """Returns the build directory, which has lib/ and bin/."""
-    with locked(USER_BUILD):
-        if not (USER_BUILD / "Makefile").exists():
-            say("building the providers")
-            run("cmake", "-G", "Unix Makefiles", "-S", CHECKOUT, "-B", USER_BUILD)
-        run("cmake", "--build", USER_BUILD, f"-j{cpu_count()}", "--", "-s")
+    _cmake(USER_BUILD, [], [], {})
     return USER_BUILD
+
+
+def providers_for(root: Root) -> Path:
+    """Builds the providers against the libraries of another root; returns their directory."""
+    headers = root.path / ("include" if root.is_prefix else "usr/include")
+    if not (headers / "infiniband/verbs.h").exists():
+        raise Failure(
+            f"link type sefa needs the headers of libibverbs and libfabric in {headers}; "
+            "--type efa does not"
+        )
+    directory = USER_BUILD.with_name(f"root-{digest(os.fsencode(root.path))}")
+    options = [f"-DCMAKE_PREFIX_PATH={root.path}", "-DCMAKE_SKIP_RPATH=ON"]
+    env = {}
+    if not root.is_prefix:
+        options[0] = f"-DCMAKE_SYSROOT={root.path}"
+        env["PKG_CONFIG_SYSROOT_DIR"] = str(root.path)
+        env["PKG_CONFIG_LIBDIR"] = f"{root.path}/usr/lib/x86_64-linux-gnu/pkgconfig"
+    _cmake(directory, options, ["sefa", "sefa-fi"], env)
+    return directory / "lib"
 
 
 def sefa_on() -> Path:

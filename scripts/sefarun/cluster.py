@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """A cluster of hosts in one VM: running commands on them, and their links and devices."""
 
+import itertools
 import os
 import shlex
 import time
@@ -8,12 +9,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import build, environment, kernels, network, packages
+from . import environment, network
 from .config import Config
 from .guest import protocol
 from .machine import Machine
 from .network import SWITCH
-from .process import Process, Sink
+from .parts import prepare
+from .paths import CHECKOUT
+from .process import Process, Result, Sink
 from .shell import SYSTEM_PATH, Failure
 
 Command = str | Sequence[object]
@@ -33,6 +36,7 @@ class User:
 
 
 ROOT = User(0, 0)
+NOBODY = User(65534, 65534)
 
 
 class Cluster:
@@ -40,16 +44,15 @@ class Cluster:
 
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.hosts = range(1, config.hosts + 1)
-        packages.require("run")
-        self.kernel = kernels.find(config.kernel)
-        modules = build.module(self.kernel)
-        self.user_build = build.user_space()
-        self.machine = Machine(config, self.kernel.image, modules)
+        # Whether a link or a device is no longer as the configuration says.
+        self.changed = False
+        self._parts = prepare(config)
+        self.kernel = self._parts.kernel
+        self.user_build = self._parts.user_build
+        self.machine = Machine(config, self.kernel.image, self._parts.modules)
         try:
-            self._make_hosts(modules)
-            loading = self.spawn("exec modprobe -a ib_uverbs sefa", SWITCH, ROOT, ADMIN_ENV)
-            self._connect(loading)
+            self._make_hosts()
+            self._connect()
         except BaseException as error:
             warnings = self.machine.console.take_warnings()
             self.stop()
@@ -57,44 +60,71 @@ class Cluster:
                 raise Failure(f"{error}\n{warnings}") from error
             raise
 
-    def _make_hosts(self, modules: Path) -> None:
-        links = environment.links(self.user_build)
-        links[f"/lib/modules/{self.kernel.release}"] = str(modules)
+    @property
+    def hosts(self) -> range:
+        return range(1, self.config.hosts + 1)
+
+    def rebuild(self, config: Config) -> None:
+        """Replaces all hosts, links and devices, which is much quicker than a new boot."""
+        assert config.machine() == self.config.machine()
+        self._delete_links()
+        self.administer(SWITCH, network.delete_switch(self.config))
+        if (config.root, config.link_type) != (self.config.root, self.config.link_type):
+            self._parts = self._parts.with_root_of(config)
+        self.config = config
+        self._make_hosts()
+        self._connect()
+
+    def unload(self) -> None:
+        self._delete_links()
+        self.administer(SWITCH, "[ ! -e /sys/module/sefa ] || rmmod sefa")
+
+    def _delete_links(self) -> None:
+        self.kill_all()
+        self.administer_each((SWITCH, *self.hosts), lambda _: network.DELETE_LINKS)
+
+    def _make_hosts(self) -> None:
+        config, root = self.config, self._parts.root
+        other = root.path if root and not root.is_prefix else None
+        links = {f"/lib/modules/{self.kernel.release}": str(self._parts.modules)}
+        if self.user_build:
+            links |= environment.provider_links(self.user_build / "lib")
+        files = {}
+        for top in filter(None, (Path("/"), other)):
+            files |= environment.files(config, top)
+            links |= environment.command_links(top)
         arguments = {
             "now": time.time(),
-            "hosts": self.config.hosts,
-            "directory": str(self.config.directory),
-            "memlock": self.config.memlock,
-            "files": environment.files(self.config),
+            "count": config.hosts,
+            "directory": str(config.directory),
+            "memlock": config.memlock,
+            "files": files,
             "links": links,
-            "reachable": [str(self.user_build), str(self.config.directory)],
+            "root": str(other or ""),
+            "visible": [str(CHECKOUT)],
         }
         self.machine.request(protocol.MAKE_HOSTS, "making the hosts", arguments).wait(SETUP_SECONDS)
 
-    def _connect(self, loading: Process) -> None:
+    def _connect(self) -> None:
         config = self.config
+        loading = self.spawn(["modprobe", "-a", "ib_uverbs", "sefa"], SWITCH, ROOT, ADMIN_ENV)
         self.administer(SWITCH, network.build_switch(config))
         self.administer_each(self.hosts, lambda host: network.connect_host(config, host))
         if config.segment:
             self.set_link(segment=True)
         loading.wait(SETUP_SECONDS)
         if config.link_type != "none":
-            self.administer(SWITCH, self._add_devices())
+            for host, rail in itertools.product(self.hosts, range(config.rails)):
+                self.add_link(host, self.device(host, rail), config.link_type, f"eth{rail}")
         for name, value in config.settings:
             self.set_device(name, value)
         if config.netem:
             self.set_link(netem=config.netem)
-
-    def _add_devices(self) -> str:
-        links = (
-            (host, self.device(host, rail), self.config.link_type, f"eth{rail}")
-            for host in self.hosts
-            for rail in range(self.config.rails)
-        )
-        return "".join(network.add_link(*link) for link in links)
+        self.changed = False
 
     def add_link(self, host: int, name: str, link_type: str, netdev: str = "eth0") -> None:
         """Makes an RDMA device that only this host sees."""
+        self.changed = True
         self.administer(SWITCH, network.add_link(host, name, link_type, netdev))
 
     def spawn(
@@ -106,17 +136,65 @@ class Cluster:
         directory: Path | str = "/",
         sinks: tuple[Sink, Sink] | None = None,
         terminal: Sequence[int] = (),
+        options: Sequence[str] = (),
     ) -> Process:
-        """A string is run by the shell. The streams listed in terminal get a pseudo-terminal."""
+        """Starts a command in the caller's own root, with exactly this environment.
+
+        A string is run by the shell. The streams listed in terminal get a pseudo-terminal.
+        The options are sefa-on's.
+        """
         words = ["sh", "-c", command] if isinstance(command, str) else [str(w) for w in command]
         identity = ",".join(map(str, (user.uid, user.gid, *user.groups)))
+        place = ["--user", identity, "--directory", str(directory), str(host)]
         arguments = {
-            "argv": ["--user", identity, "--directory", str(directory), str(host), *words],
+            "argv": [*options, *place, *words],
             "env": dict(env),
             "terminal": list(terminal),
         }
         name = f"host{host}: {command if isinstance(command, str) else shlex.join(words)}"
         return self.machine.request(protocol.SPAWN, name, arguments, sinks)
+
+    def start(
+        self,
+        command: Command,
+        host: int = 1,
+        *,
+        user: User | None = None,
+        env: Mapping[str, str] | None = None,
+        directory: Path | str | None = None,
+        sinks: tuple[Sink, Sink] | None = None,
+        terminal: Sequence[int] = (),
+    ) -> Process:
+        """Starts a user's command: in the chosen root, with what finds the providers."""
+        root = self._parts.root
+        programs = [str(self.user_build / "bin")] if self.user_build else []
+        given = {"PATH": ":".join([*programs, SYSTEM_PATH]), "HOME": "/tmp", **(env or {})}
+        return self.spawn(
+            command,
+            host,
+            user or User.caller(),
+            environment.variables(self.config, given, root, self._parts.root_providers),
+            directory or self.config.directory,
+            sinks,
+            terminal,
+            ["--other-root"] if root and not root.is_prefix else [],
+        )
+
+    def run(
+        self,
+        command: Command,
+        host: int = 1,
+        *,
+        user: User | None = None,
+        env: Mapping[str, str] | None = None,
+        directory: Path | str | None = None,
+        timeout: float | None = 60,
+        check: bool = True,
+    ) -> Result:
+        """Starts a user's command, with no input, and waits for it."""
+        process = self.start(command, host, user=user, env=env, directory=directory)
+        process.close_input()
+        return process.wait(timeout, check)
 
     def administer_each(self, hosts: Iterable[int], script: Callable[[int], str]) -> list[str]:
         """Runs a script as root on each host, all at once, and returns what each printed."""
@@ -143,6 +221,7 @@ class Cluster:
         hosts: Iterable[int] | None = None,
     ) -> None:
         """Changes what is given. netem acts on packets to the hosts; "" removes it."""
+        self.changed = True
         chosen = list(hosts or self.hosts)
         script = "" if mtu is None else network.set_mtu(self.config, mtu)
         script += "" if segment is None else network.set_segmentation(self.config, segment)
@@ -157,6 +236,7 @@ class Cluster:
 
     def set_device(self, name: str, value: object, hosts: Iterable[int] | None = None) -> None:
         """Writes a file in the sysfs directory of each device."""
+        self.changed = True
         script = f"""
             for device in /sys/class/infiniband/*; do
                 echo {shlex.quote(str(value))} >"$device/sefa/{name}"

@@ -19,6 +19,8 @@ class Config:
     segment: bool = False
     ipv6: bool = False
     kernel: str = "6.12"
+    # A name or a directory; see roots.py.
+    root: str = "/"
     cpus: int = min(cpu_count(), 8)
     memory: int = 4 << 30
     # In bytes; None is unlimited.
@@ -27,3 +29,7 @@ class Config:
     directory: Path = field(default_factory=Path.cwd)
     # Files in each device's sysfs directory and their values, in the order to write them.
     settings: tuple[tuple[str, str], ...] = ()
+
+    def machine(self) -> tuple[str, int, int, Path]:
+        """What only a new boot can change."""
+        return (self.kernel, self.cpus, self.memory, self.directory)

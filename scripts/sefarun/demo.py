@@ -1,15 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """What sefa-run does without a command: a self-checking MPI job, and a summary of it."""
 
-from collections.abc import Mapping
+import os
 
 from . import qemu
-from .cluster import Cluster, User
+from .cluster import Cluster
 
 RANKS_PER_HOST = 2
 
 
-def run(cluster: Cluster, env: Mapping[str, str], timeout: float | None) -> int:
+def run(cluster: Cluster, timeout: float | None) -> int:
     config = cluster.config
     hosts = ",".join(f"host{host}:{RANKS_PER_HOST}" for host in cluster.hosts)
     program = cluster.user_build / "bin" / "sefa-demo"
@@ -20,7 +20,7 @@ def run(cluster: Cluster, env: Mapping[str, str], timeout: float | None) -> int:
         f"Link:       MTU {config.mtu}, {config.netem + ' each way' if config.netem else 'clean'}",
         flush=True,
     )
-    print(cluster.spawn(command, 1, User.caller(), env).wait(timeout).stdout, end="")
+    print(cluster.run(command, env=os.environ, timeout=timeout).stdout, end="")
     ports = [cluster.counters(host, rail) for host in cluster.hosts for rail in range(config.rails)]
     sent, resent = (sum(port[name] for port in ports) for name in ("tx_pkts", "retrans_pkts"))
     print(f"Packets:    {sent} sent, {resent} resent")

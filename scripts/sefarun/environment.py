@@ -1,24 +1,31 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """What stock programs need in order to find our providers and to run in the guest."""
 
+import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from . import network
 from .config import Config
+from .roots import Root
 
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 
 
-def variables(config: Config) -> dict[str, str]:
-    """Defaults; the caller's own environment wins."""
+def _defaults(config: Config) -> dict[str, str]:
     settings = {
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         # The hosts share the CPUs, and each would put its first rank on the same one.
         "OMPI_MCA_hwloc_base_binding_policy": "none",
         "OMPI_MCA_rmaps_base_oversubscribe": "1",
+        "PRTE_MCA_hwloc_default_binding_policy": "none",
+        "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
         "OMPI_MCA_mpi_yield_when_idle": "1",
         "OMPI_MCA_orte_tmpdir_base": "/dev/shm",
+        "PRTE_MCA_prte_tmpdir_base": "/dev/shm",
+        # They take seconds to look for displays and GPUs, which the VM lacks.
+        "HWLOC_PLUGINS_PATH": "/dev/null",
     }
     if config.link_type != "none":
         # Debian's Open MPI has libfabric switched off in its configuration file.
@@ -27,24 +34,51 @@ def variables(config: Config) -> dict[str, str]:
     return settings
 
 
-def files(config: Config) -> dict[str, str]:
+def variables(
+    config: Config, given: Mapping[str, str], root: Root | None, providers: Path | None
+) -> dict[str, str]:
+    """The given variables win over our defaults. providers is the build for the other root."""
+    settings = {**_defaults(config), **given}
+
+    def prepend(name: str, value: object) -> None:
+        settings[name] = os.pathsep.join(filter(None, (str(value), settings.get(name))))
+
+    if root and root.is_prefix:
+        prepend("PATH", root.path / "bin")
+        prepend("LD_LIBRARY_PATH", root.path / "lib")
+    if providers:
+        prepend("LD_LIBRARY_PATH", providers)
+        prepend("FI_PROVIDER_PATH", providers)
+        prepend("RDMAV_DRIVERS", "sefa")
+    return settings
+
+
+def files(config: Config, top: Path) -> dict[str, str]:
+    """What to write into the root with that top directory."""
     hosts = (f"{network.address(host)} host{host}\n" for host in range(1, config.hosts + 1))
-    return {
-        "/etc/hosts": "127.0.0.1 localhost\n::1 localhost\n" + "".join(hosts),
+    texts = {
+        "etc/hosts": "127.0.0.1 localhost\n::1 localhost\n" + "".join(hosts),
         # There is no name server to wait for.
-        "/etc/resolv.conf": "",
-        "/etc/libibverbs.d/sefa.driver": "driver sefa\n",
+        "etc/resolv.conf": "",
     }
+    if top != Path("/") and os.getuid():
+        texts["etc/passwd"] = Path("/etc/passwd").read_text(errors="surrogateescape")
+    return {str(top / name): text for name, text in texts.items()}
 
 
-def links(user_build: Path) -> dict[str, str]:
+def command_links(top: Path) -> dict[str, str]:
+    names = ("sefa-on", "ssh", "sudo")
+    return {str(top / "usr/bin" / name): f"/run/sefa/bin/{name}" for name in names}
+
+
+def provider_links(libraries: Path) -> dict[str, str]:
     """Puts the build where a package would, so that no variable has to name it."""
-    found = {f"/usr/bin/{name}": f"/run/sefa/bin/{name}" for name in ("sefa-on", "ssh", "sudo")}
+    found = {"/etc/libibverbs.d/sefa.driver": "/run/sefa/guest/sefa.driver"}
     for pattern, directory in (
         ("libsefa.so*", LIBRARIES),
         ("libsefa-rdmav*.so", f"{LIBRARIES}/libibverbs"),
         ("libsefa-fi.so", f"{LIBRARIES}/libfabric"),
     ):
-        for library in (user_build / "lib").glob(pattern):
+        for library in libraries.glob(pattern):
             found[f"{directory}/{library.name}"] = str(library)
     return found

@@ -35,6 +35,7 @@ def make(modules: Path) -> bytes:
     files["sefa/bin/sefa-on"] = build.sefa_on()
     files.update({f"sefa/bin/{name}": GUEST / name for name in ("ssh", "sudo")})
     files.update({f"sefa/guest/{path.name}": path for path in GUEST.glob("*.py")})
+    files["sefa/guest/sefa.driver"] = GUEST / "sefa.driver"
     for number, path in enumerate(_boot_modules(modules)):
         files[f"modules/{number:02}-{path.name}"] = path
     directories = ("modules", "sefa", "sefa/bin", "sefa/guest")

@@ -6,9 +6,10 @@ import os
 import signal
 import sys
 
-from . import demo, environment, options, streams
-from .cluster import Cluster, User
+from . import demo, options, streams
+from .cluster import Cluster
 from .explain import Explanations
+from .pcap import Capture
 from .process import Timeout
 from .shell import Failure, say
 
@@ -28,11 +29,10 @@ def _interrupt(number: int, _frame: object) -> None:
     raise Interrupted(number)
 
 
-def _run_command(cluster: Cluster, given: options.Options, env: dict[str, str]) -> int:
+def _run_command(cluster: Cluster, given: options.Options) -> int:
     terminal = streams.terminal_streams()
     sinks = (streams.sink(1), streams.sink(2))
-    directory = cluster.config.directory
-    process = cluster.spawn(given.command, 1, User.caller(), env, directory, sinks, terminal)
+    process = cluster.start(given.command, env=os.environ, sinks=sinks, terminal=terminal)
     try:
         with streams.input_to(process, bool(terminal)):
             return process.wait(given.timeout, check=False).returncode
@@ -44,13 +44,13 @@ def _run_command(cluster: Cluster, given: options.Options, env: dict[str, str]) 
 
 
 def _run(cluster: Cluster, given: options.Options) -> int:
-    env = {**environment.variables(given.config), **os.environ}
-    explanations = Explanations(cluster) if given.explain else None
+    watchers: list[Explanations | Capture] = []
+    if given.explain:
+        watchers.append(Explanations(cluster))
+    if given.pcap:
+        watchers.append(Capture(cluster, given.pcap))
     try:
-        if given.command:
-            status = _run_command(cluster, given, env)
-        else:
-            status = demo.run(cluster, env, given.timeout)
+        status = _run_command(cluster, given) if given.command else demo.run(cluster, given.timeout)
     except (Interrupted, Timeout) as reason:
         with contextlib.suppress(Failure):
             cluster.kill_all(GRACE_SECONDS)
@@ -58,8 +58,8 @@ def _run(cluster: Cluster, given: options.Options) -> int:
             raise
         say(f"timed out after {given.timeout:g} s")
         return TIMED_OUT
-    if explanations:
-        explanations.finish()
+    for watcher in watchers:
+        watcher.finish()
     cluster.kill_all()
     return status
 

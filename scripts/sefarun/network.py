@@ -13,6 +13,12 @@ from .config import Config
 SWITCH = 0
 LARGEST_MTU = 65535
 
+DELETE_LINKS = """
+    for device in /sys/class/infiniband/*; do
+        [ ! -e "$device" ] || rdma link delete "${device##*/}"
+    done
+"""
+
 
 def address(host: int, rail: int = 0, ipv6: bool = False) -> str:
     if ipv6:
@@ -40,6 +46,17 @@ def build_switch(config: Config) -> str:
                 f" address 02:00:00:00:{rail:02x}:{host:02x}"
             )
     return batch("ip", lines)
+
+
+def delete_switch(config: Config) -> str:
+    """Whatever is left of it: the caller may have deleted a host's netdev."""
+    rails = range(config.rails)
+    names = [port(host, rail) for host in range(1, config.hosts + 1) for rail in rails]
+    return f"""
+        for name in {" ".join(names + [f"br{rail}" for rail in rails])}; do
+            [ ! -e /sys/class/net/$name ] || echo link delete $name
+        done | ip -batch -
+    """
 
 
 def connect_host(config: Config, host: int) -> str:

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import BinaryIO
 
 from .config import LINK_TYPES, Config
 from .network import LARGEST_MTU
@@ -28,6 +29,7 @@ class Options:
     command: list[str]
     timeout: float | None
     explain: bool
+    pcap: BinaryIO | None
 
 
 def _integer(low: int, high: int) -> Callable[[str], int]:
@@ -66,6 +68,13 @@ def _seconds(text: str) -> float:
     return seconds
 
 
+def _new_file(path: str) -> BinaryIO:
+    try:
+        return open(path, "wb")
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"cannot write '{path}': {error.strerror}") from error
+
+
 def _named(text: str, names: list[str]) -> Setting:
     name, equals, value = text.partition("=")
     if name not in names or not equals:
@@ -97,11 +106,13 @@ def _add_cluster_options(parser: argparse.ArgumentParser, default: Config) -> No
     add("--netem", metavar="'loss 1% ...'", help="impair the network, each way (see tc-netem)")
     add("--segment", action="store_true", help="cut batches into packets before netem sees them")
     add("--ipv6", action="store_true", help="give the netdevs only IPv6 addresses")
+    add("--pcap", type=_new_file, metavar="FILE", help="save what the hosts send (sets --segment)")
 
 
 def _add_machine_options(parser: argparse.ArgumentParser, default: Config) -> None:
     add = parser.add_argument_group("machine").add_argument
     add("--kernel", default=default.kernel, metavar="6.1|6.12|debug|IMAGE", help="(%(default)s)")
+    add("--root", default=default.root, metavar="debian13|conda|DIR", help="user space (yours)")
     add("--cpus", type=_integer(1, 64), default=default.cpus, metavar="N", help="(%(default)s)")
     add("--memory", type=_memory, default=default.memory, metavar="SIZE", help="(4G)")
     add("--memlock", type=_memlock, metavar="SIZE", help="limit on locked memory (unlimited)")
@@ -160,12 +171,14 @@ def parse(arguments: list[str]) -> Options:
         rails=given.rails,
         mtu=given.mtu,
         netem=DEMO_NETEM if given.netem is None and not command else (given.netem or "").strip(),
-        segment=given.segment,
+        # A batch would look like one huge packet.
+        segment=given.segment or bool(given.pcap),
         ipv6=given.ipv6,
         kernel=given.kernel,
+        root=given.root,
         cpus=given.cpus,
         memory=given.memory,
         memlock=given.memlock,
         settings=settings,
     )
-    return Options(config, command, given.timeout, given.explain)
+    return Options(config, command, given.timeout, given.explain, given.pcap)

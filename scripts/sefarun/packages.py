@@ -11,7 +11,7 @@ from .shell import Failure, run, say
 
 
 def listed(*groups: str) -> list[str]:
-    table = configparser.ConfigParser(allow_no_value=True, strict=False)
+    table = configparser.ConfigParser(allow_no_value=True, strict=False, delimiters=("\t",))
     table.read(PACKAGE.parent / "packages.txt")
     return [name for group in groups for name in table[group]]
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Finds a QEMU that can run the guest, and writes its command line."""
 
+import functools
 import os
 import re
 import shutil
@@ -59,7 +60,8 @@ def _backport() -> list[str]:
     ]
 
 
-def _program() -> list[str]:
+@functools.cache
+def program() -> list[str]:
     if not has_kvm():
         if shutil.which(PROGRAM):
             version = run(PROGRAM, "--version")
@@ -91,7 +93,7 @@ def command(config: Config, image: Path, initramfs: int, console: int, channel: 
     return [
         # However this process ends, QEMU ends with it.
         *(system_program("setpriv"), "--pdeathsig", "KILL"),
-        *_program(),
+        *program(),
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
         *("-machine", "q35,sata=off,smbus=off,smm=off,i8042=off"),
         *cpu,

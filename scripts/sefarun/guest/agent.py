@@ -6,8 +6,9 @@ import os
 import select
 import signal
 
-from . import hosts, protocol
+from . import protocol
 from .child import Child
+from .hosts import Hosts
 
 PORTS = "/sys/class/virtio-ports"
 # A pipe is emptied by one read, a terminal by a few.
@@ -19,6 +20,7 @@ class Agent:
         while not os.listdir(PORTS):
             os.sched_yield()
         self._port = os.open(f"/dev/{os.listdir(PORTS)[0]}", os.O_RDWR)
+        self._hosts = Hosts()
         self._reader = protocol.Reader()
         self._children: dict[int, Child] = {}
         self._deaths, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -71,7 +73,7 @@ class Agent:
                 self._children[number] = Child(**arguments)
                 return
             if kind == protocol.MAKE_HOSTS:
-                hosts.make(**arguments)
+                self._hosts.make(**arguments)
             else:
                 self._kill_all()
         except (OSError, ValueError) as error:

@@ -9,8 +9,12 @@ import os
 import resource
 import time
 
+from . import protocol
+
 NAMESPACES = {"net": 0x40000000, "uts": 0x04000000, "mnt": 0x00020000}
-MS_BIND = 0x1000
+BIND = 0x1000
+BIND_TREE = BIND | 0x4000
+WORK = "/run/sefa/work"
 # Files are cached, so that programs can be mapped, but names are looked up afresh.
 WORK_OPTIONS = "trans=virtio,version=9p2000.L,msize=512000,cache=mmap"
 
@@ -22,8 +26,9 @@ def _check(result: int, what: str) -> None:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), what)
 
 
-def _mount(source: str, target: str, kind: str, options: str = "", flags: int = 0) -> None:
-    os.makedirs(target, exist_ok=True)
+def _mount(source: str, target: str, kind: str = "", options: str = "", flags: int = 0) -> None:
+    if not os.path.exists(target):
+        os.makedirs(target)
     names = (os.fsencode(name) for name in (source, target, kind))
     _check(libc.mount(*names, ctypes.c_ulong(flags), options.encode()), f"mount {target}")
 
@@ -37,15 +42,20 @@ def _clear(path: str) -> str:
 
 def _write(path: str, text: str) -> None:
     with open(path, "wb") as file:
-        file.write(text.encode())
+        file.write(os.fsencode(text))
 
 
 def _open_path_to(path: str) -> None:
     """Lets any user in the guest reach the path, even under a private home directory."""
+    os.makedirs(path, exist_ok=True)
     while (path := os.path.dirname(path)) != "/":
         mode = os.stat(path).st_mode
         if not mode & 0o001:
             os.chmod(path, mode | 0o001)
+
+
+def _namespace_links(host: int) -> dict[str, str]:
+    return {kind: f"/run/sefa/hosts/{host}/{kind}" for kind in NAMESPACES}
 
 
 def _keep_namespaces(host: int) -> list[int]:
@@ -56,51 +66,89 @@ def _keep_namespaces(host: int) -> list[int]:
         _write("/proc/sys/net/ipv6/conf/default/accept_dad", "0")
         _write("/proc/sys/net/ipv6/conf/default/router_solicitations", "0")
     descriptors = []
-    for kind in NAMESPACES:
+    for kind, link in _namespace_links(host).items():
         descriptors.append(os.open(f"/proc/self/ns/{kind}", os.O_RDONLY))
-        os.symlink(f"/proc/1/fd/{descriptors[-1]}", _clear(f"/run/sefa/hosts/{host}/{kind}"))
-    os.symlink(f"/run/sefa/hosts/{host}/net", _clear(f"/run/netns/host{host}"))
+        os.symlink(f"/proc/1/fd/{descriptors[-1]}", _clear(link))
+    os.symlink(_namespace_links(host)["net"], _clear(f"/run/netns/host{host}"))
     return descriptors
 
 
-def _make_host(host: int, directory: str) -> None:
-    _check(libc.unshare(sum(NAMESPACES.values())), "unshare")
-    _keep_namespaces(host)
+def _drop_namespaces(host: int, descriptors: list[int]) -> None:
+    for link in (*_namespace_links(host).values(), f"/run/netns/host{host}"):
+        os.unlink(link)
+    for descriptor in descriptors:
+        os.close(descriptor)
+
+
+def _mount_host_files() -> None:
     # A sysfs shows the devices of the network namespace that mounted it.
     _mount("sysfs", "/sys", "sysfs")
     for kind, path in (("debugfs", "/sys/kernel/debug"), ("tracefs", "/sys/kernel/tracing")):
         if os.path.isdir(path):
             _mount(kind, path, kind)
     _mount("tmpfs", "/dev/shm", "tmpfs")
-    # Mounted over the root, the caller's directory would hide the whole guest.
-    if directory != "/":
-        _mount("/run/sefa/work", directory, "", flags=MS_BIND)
+    # libfabric reads all of it each time that it starts, which takes an emulated CPU a second.
+    if os.path.exists("/proc/kallsyms"):
+        _mount("/dev/null", "/proc/kallsyms", flags=BIND)
 
 
-def make(
-    *,
-    now: float,
-    hosts: int,
-    directory: str,
-    memlock: int | None,
-    files: dict[str, str],
-    links: dict[str, str],
-    reachable: list[str],
-) -> None:
-    time.clock_settime(time.CLOCK_REALTIME, now)
-    limit = resource.RLIM_INFINITY if memlock is None else memlock
-    resource.setrlimit(resource.RLIMIT_MEMLOCK, (limit, limit))
-    resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 1 << 19))
-    for path, text in files.items():
-        _write(_clear(path), text)
-    for path, target in links.items():
-        os.symlink(target, _clear(path))
-    for path in reachable:
-        os.makedirs(path, exist_ok=True)
-        _open_path_to(path)
-    _mount("work", "/run/sefa/work", "9p", WORK_OPTIONS)
-    initial = _keep_namespaces(0)
-    for host in range(1, hosts + 1):
-        _make_host(host, directory)
-        for descriptor in initial:
-            _check(libc.setns(descriptor, 0), "setns")
+def _mount_other_root(root: str, visible: list[str]) -> None:
+    _mount(root, protocol.OTHER_ROOT, flags=BIND)
+    for path in ("/run", *visible):
+        _mount(path, protocol.OTHER_ROOT + path, flags=BIND)
+    for path in ("/proc", "/sys", "/dev"):
+        _mount(path, protocol.OTHER_ROOT + path, flags=BIND_TREE)
+
+
+class Hosts:
+    def __init__(self) -> None:
+        _mount("work", WORK, "9p", WORK_OPTIONS)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 1 << 19))
+        self._initial = _keep_namespaces(0)
+        self._others: dict[int, list[int]] = {}
+
+    def make(
+        self,
+        *,
+        now: float,
+        count: int,
+        directory: str,
+        memlock: int | None,
+        files: dict[str, str],
+        links: dict[str, str],
+        root: str,
+        visible: list[str],
+    ) -> None:
+        """Replaces the hosts. root is another distribution's, or empty; visible shows in it."""
+        while self._others:
+            _drop_namespaces(*self._others.popitem())
+        time.clock_settime(time.CLOCK_REALTIME, now)
+        limit = resource.RLIM_INFINITY if memlock is None else memlock
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (limit, limit))
+        for path, text in files.items():
+            _write(_clear(path), text)
+        for top in {"", root}:
+            for path in (*visible, directory):
+                _open_path_to(top + path)
+        for path, target in links.items():
+            os.symlink(target, _clear(path))
+        if root:
+            # sefa-on looks for this, to keep its caller in the root.
+            _write(f"{root}/.sefa-root", "")
+        for host in range(1, count + 1):
+            self._make_host(host, directory, root, visible)
+
+    def _make_host(self, host: int, directory: str, root: str, visible: list[str]) -> None:
+        _check(libc.unshare(sum(NAMESPACES.values())), "unshare")
+        try:
+            self._others[host] = _keep_namespaces(host)
+            _mount_host_files()
+            if root:
+                _mount_other_root(root, visible)
+            # Mounted over the root, the caller's directory would hide the whole guest.
+            if directory != "/":
+                for top in {"", root and protocol.OTHER_ROOT}:
+                    _mount(WORK, top + directory, flags=BIND)
+        finally:
+            for descriptor in self._initial:
+                _check(libc.setns(descriptor, 0), "setns")

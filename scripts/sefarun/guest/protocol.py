@@ -16,6 +16,9 @@ STDOUT, STDERR, INPUT_TAKEN, EXITED = 7, 8, 9, 10
 # The request number under which the agent says that it has started.
 AGENT = 0
 
+# Where each host has the root of --root; sefa-on.c knows it too.
+OTHER_ROOT = "/run/sefa/root"
+
 
 def frame(kind: int, number: int, payload: bytes = b"") -> bytes:
     return HEADER.pack(kind, number, len(payload)) + payload

@@ -13,12 +13,14 @@
 #include <grp.h>
 #include <limits.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define OTHER_ROOT "/run/sefa/root"
 
 /* As ssh and the shell have them. */
 enum {
@@ -67,7 +69,7 @@ static const char *host_number(const char *host)
 	return host + length;
 }
 
-static void enter(const char *host)
+static void enter(const char *host, bool other_root)
 {
 	static const char *const kinds[] = { "net", "uts", "mnt" };
 	const char *number = host_number(host);
@@ -85,6 +87,9 @@ static void enter(const char *host)
 		if (setns(namespace, 0))
 			err(FAILED, "cannot enter host '%s'", host);
 	}
+	/* Host 0, the switch, has only the root that the VM booted from. */
+	if (other_root && strcmp(number, "0") != 0 && chroot(OTHER_ROOT))
+		err(FAILED, OTHER_ROOT);
 }
 
 static void become(const char *identity)
@@ -109,6 +114,7 @@ int main(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "root", no_argument, NULL, 'r' },
+		{ "other-root", no_argument, NULL, 'o' },
 		{ "user", required_argument, NULL, 'u' },
 		{ "directory", required_argument, NULL, 'd' },
 		{ 0 },
@@ -116,11 +122,14 @@ int main(int argc, char **argv)
 	char current[PATH_MAX];
 	const char *directory = getcwd(current, sizeof(current)) ? current : "/";
 	const char *identity = NULL;
+	bool other_root = !access("/.sefa-root", F_OK);
 	int option;
 
 	while ((option = getopt_long(argc, argv, "+", options, NULL)) != -1) {
 		if (option == 'r')
 			identity = "0,0";
+		else if (option == 'o')
+			other_root = true;
 		else if (option == 'u')
 			identity = optarg;
 		else if (option == 'd')
@@ -132,7 +141,7 @@ int main(int argc, char **argv)
 		usage();
 
 	restore_environment();
-	enter(argv[optind++]);
+	enter(argv[optind++], other_root);
 	if (chdir(directory))
 		err(FAILED, "%s", directory);
 	if (identity)

@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Installs, fetches and builds all that a cluster needs before it can boot."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from . import build, kernels, packages, qemu, roots
+from .config import Config
+
+
+@dataclass(frozen=True)
+class Parts:
+    kernel: kernels.Kernel
+    # The guest's /lib/modules/RELEASE.
+    modules: Path
+    user_build: Path
+    root: roots.Root | None = None
+    root_providers: Path | None = None
+
+    def with_root_of(self, config: Config) -> "Parts":
+        root = roots.find(config.root)
+        providers = build.providers_for(root) if root and config.link_type == "sefa" else None
+        return replace(self, root=root, root_providers=providers)
+
+
+def prepare(config: Config) -> Parts:
+    packages.require("run")
+    qemu.program()
+    kernel = kernels.find(config.kernel)
+    return Parts(kernel, build.module(kernel), build.user_space()).with_root_of(config)

@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""User space other than the caller's own: another distribution's root, or a conda prefix."""
+
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import archive, packages
+from .paths import cached, digest
+from .shell import Failure, run, say
+
+OWN = "/"
+NAMES = ("debian13", "conda")
+
+
+@dataclass(frozen=True)
+class Root:
+    path: Path
+    # Programs run in a root as after chroot. A prefix only comes first in their search paths.
+    is_prefix: bool
+
+
+def bootstrap(suite: str, names: list[str], directory: Path) -> None:
+    """Makes a Debian root whose files all belong to the caller."""
+    packages.require("roots")
+    say(f"making a Debian {suite} root in {directory}")
+    command = [
+        "mmdebstrap",
+        "--variant=apt",
+        f"--include={','.join(names)}",
+        "--dpkgopt=force-unsafe-io",
+        "--format=tar",
+        *(suite, "-", f"deb {archive.mirror()} {suite} main"),
+    ]
+    unpack = ["tar", "-x", "--no-same-owner", "--exclude=./dev/*", "-C", str(directory)]
+    run("bash", "-o", "pipefail", "-c", f"{shlex.join(command)} | {shlex.join(unpack)}")
+
+
+def debian(suite: str, names: list[str]) -> Path:
+    name = f"{suite}-{digest(*map(str.encode, names))}"
+    return cached(name, lambda directory: bootstrap(suite, names, directory))
+
+
+def conda(group: str) -> Path:
+    """A prefix with the conda-forge packages of a group in packages.txt."""
+    names = packages.listed(group)
+
+    def create(directory: Path) -> None:
+        program = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)
+        if not program:
+            raise Failure(f"micromamba or conda is needed, to get {' '.join(names)}")
+        say(f"installing {' '.join(names)} from conda-forge into {directory}")
+        channel = ("--override-channels", "-c", "conda-forge")
+        run(program, "create", "-qy", "-p", directory / "prefix", *channel, *names)
+
+    return cached(f"{group}-{digest(*map(str.encode, names))}", create) / "prefix"
+
+
+def find(name: str) -> Root | None:
+    """None for the caller's own."""
+    if name == "debian13":
+        return Root(debian("trixie", packages.listed("debian13")), is_prefix=False)
+    if name == "conda":
+        return Root(conda("conda"), is_prefix=True)
+    path = Path(name).resolve()
+    if path == Path(OWN):
+        return None
+    if (path / "conda-meta").is_dir():
+        return Root(path, is_prefix=True)
+    if (path / "etc").is_dir() and (path / "usr/bin").is_dir():
+        return Root(path, is_prefix=False)
+    raise Failure(
+        f"--root takes {', '.join(NAMES)}, a root directory or a conda prefix; {path} is none"
+    )

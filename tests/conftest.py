@@ -1,0 +1,116 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Fixtures, options and the order of the tests; docs/contributing.md says how to use them."""
+
+import os
+from dataclasses import replace
+
+import pytest
+
+from harness.shared_vm import SharedVm
+from sefarun import build, packages, parts
+from sefarun.config import Config
+from sefarun.shell import Failure
+
+outcomes = {}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run the long tests too")
+    parser.addoption("--kernel", default=Config.kernel, help="for the tests that name none")
+    parser.addoption("--set-up", action="store_true", help="only fetch and build what is needed")
+
+
+def wanted_config(item):
+    """A mark on a parameter wins over one on the function, and that over one on the module."""
+    settings = {"kernel": item.config.getoption("kernel")}
+    for node in item.listchain():
+        for mark in node.own_markers:
+            if mark.name == "cluster":
+                settings.update(mark.kwargs)
+    return Config(**settings)
+
+
+def boot_order(item):
+    """Tests without a VM, then those that can share a boot side by side, then the rest."""
+    if "cluster" in item.fixturenames:
+        config = wanted_config(item)
+        return (1, config.kernel != Config.kernel, config.machine(), config.root, repr(config))
+    return (2,) if "own_vm" in item.fixturenames else (0,)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("full"):
+        long = [item for item in items if item.get_closest_marker("full")]
+        config.hook.pytest_deselected(items=long)
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+    items.sort(key=boot_order)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtestloop(session):
+    """Builds first: a running guest does not see changes to the files that it has looked at."""
+    if session.config.getoption("collectonly") or session.testsfailed:
+        return None
+    configs = [wanted_config(item) for item in session.items if boot_order(item) != (0,)]
+    try:
+        packages.require("run", "test")
+        build.user_space()
+        for config in {(c.kernel, c.root, c.link_type): c for c in configs}.values():
+            parts.prepare(config)
+    except Failure as failure:
+        outcomes["set-up"] = "failed"
+        pytest.exit(str(failure), returncode=pytest.ExitCode.TESTS_FAILED)
+    return session.config.getoption("set_up") or None
+
+
+@pytest.fixture(scope="session")
+def user_build():
+    """CMake's build directory, with bin/ and lib/."""
+    return build.user_space()
+
+
+@pytest.fixture(scope="session")
+def shared_vm():
+    vm = SharedVm()
+    yield vm
+    vm.stop()
+
+
+@pytest.fixture
+def cluster(request, shared_vm, tmp_path_factory, tmp_path):
+    """Hosts as the test's marks describe them. They share tmp_path with the test."""
+    shared = tmp_path_factory.getbasetemp()
+    # So that a command can run as another user.
+    os.chmod(shared, 0o755)
+    os.chmod(tmp_path, 0o777)
+    taken = shared_vm.take(replace(wanted_config(request.node), directory=shared))
+    if request.node.get_closest_marker("rebuilds"):
+        taken.changed = True
+    yield taken
+    if outcomes.get(request.node.nodeid) == "failed":
+        taken.changed = True
+    shared_vm.tidy()
+
+
+@pytest.fixture
+def own_vm(shared_vm):
+    """For a test that boots a VM by itself. Two at once would starve each other."""
+    shared_vm.stop()
+
+
+def pytest_runtest_logreport(report):
+    if report.when == "call" or not report.passed:
+        outcomes[report.nodeid] = report.outcome
+
+
+def pytest_collectreport(report):
+    if not report.passed:
+        outcomes[report.nodeid] = report.outcome
+
+
+def pytest_unconfigure(config):
+    """One count for each test: a fault found after a test has passed makes it a failure."""
+    if outcomes:
+        results = list(outcomes.values())
+        print(", ".join(f"{results.count(k)} {k}" for k in ("passed", "failed", "skipped")))
