@@ -89,7 +89,7 @@ class Cluster:
         links = {f"/lib/modules/{self.kernel.release}": str(self._parts.modules)}
         if self.user_build:
             links |= environment.provider_links(self.user_build / "lib")
-        files = {}
+        files: dict[str, str] = {}
         for top in filter(None, (Path("/"), other)):
             files |= environment.files(config, top)
             links |= environment.command_links(top)

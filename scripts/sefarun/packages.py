@@ -28,7 +28,9 @@ def install(names: list[str]) -> None:
     as_root = []
     if os.geteuid():
         if not shutil.which("sudo"):
-            raise Failure(f"packages are missing; as root, run: apt-get install {' '.join(lacking)}")
+            raise Failure(
+                f"packages are missing; as root, run: apt-get install {' '.join(lacking)}"
+            )
         as_root = ["sudo"] if sys.stdin.isatty() else ["sudo", "-n"]
     say(f"installing {' '.join(lacking)}")
     apt_get = [*as_root, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-q"]

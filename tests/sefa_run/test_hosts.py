@@ -110,7 +110,9 @@ def test_bad_netem_is_named(cluster):
     [
         pytest.param("trixie", "2.1", marks=pytest.mark.cluster(root="debian13", link_type="efa")),
         pytest.param(
-            None, "2.6", marks=[pytest.mark.full, pytest.mark.cluster(root="conda", link_type="efa")]
+            None,
+            "2.6",
+            marks=[pytest.mark.full, pytest.mark.cluster(root="conda", link_type="efa")],
         ),
     ],
 )
