@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * Which packets have been taken, and when to say so.
+ *
+ * An ack is sent at once unless this host has lately been replying at once, in
+ * which case it waits to ride on the reply. A wait in vain delays the peer's
+ * completion, so each one raises the number of quick replies needed first.
+ */
+#include "internal.h"
+
+/* With the sections before it, an ack fits the smallest packet. */
+#define MAX_ACK_SIZE 500
+
+#define SHORTEST_STREAK 4
+#define LONGEST_STREAK 1024
+/* Holding this many acks saves more than one wait in vain costs. */
+#define PAYING_STREAK 64
+
+void srd_acks_init(struct srd_acks *acks)
+{
+	memset(acks, 0, sizeof(*acks));
+	acks->hold_until = SRD_NEVER;
+	acks->streak_needed = SHORTEST_STREAK;
+}
+
+bool srd_acks_is_new(const struct srd_acks *acks, u64 number)
+{
+	u32 index = srd_ranges_find(&acks->received, number);
+
+	return number >= acks->floor &&
+	       (index == acks->received.count || number < acks->received.at[index].start);
+}
+
+void srd_acks_raise_floor(struct srd_acks *acks, u64 floor)
+{
+	struct srd_ranges *received = &acks->received;
+
+	if (floor <= acks->floor)
+		return;
+	acks->floor = floor;
+	if (received->count && received->at[0].end <= floor)
+		srd_ranges_remove(received, 0, srd_ranges_find(received, floor));
+}
+
+void srd_acks_add(struct srd_acks *acks, u64 start, u64 end)
+{
+	/* When full, forget the oldest range. The floor keeps its packets out. */
+	while (end > acks->floor && !srd_ranges_add(&acks->received, start, end))
+		srd_acks_raise_floor(acks, acks->received.at[0].end);
+}
+
+static void break_streak(struct srd_acks *acks, bool held)
+{
+	if (held && acks->streak < acks->streak_needed + PAYING_STREAK)
+		acks->streak_needed = min(2 * acks->streak_needed, LONGEST_STREAK);
+	else if (held)
+		acks->streak_needed = max(acks->streak_needed / 2, SHORTEST_STREAK);
+	acks->streak = 0;
+	acks->awaiting_reply = false;
+}
+
+/* A packet that wants an ack has been taken. */
+void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent)
+{
+	struct srd_acks *acks = &c->acks;
+	bool holding = acks->hold_until != SRD_NEVER;
+
+	/* The peer sent again before any reply: it may have been waiting for the ack. */
+	if (acks->awaiting_reply && !urgent)
+		break_streak(acks, holding);
+	acks->awaiting_reply |= !urgent;
+	acks->arrived_at = now;
+	acks->owed = true;
+	if (urgent || holding || acks->streak < acks->streak_needed)
+		acks->urgent = true;
+	else
+		acks->hold_until = now + srd_patience(c, now);
+}
+
+/* Data is about to leave. */
+void srd_acks_replied(struct srd_conn_state *c, u64 now)
+{
+	struct srd_acks *acks = &c->acks;
+
+	if (!acks->awaiting_reply)
+		return;
+	if (srd_since(now, acks->arrived_at) > srd_patience(c, SRD_NEVER) / 4)
+		break_streak(acks, acks->hold_until != SRD_NEVER);
+	else if (acks->streak < U16_MAX)
+		acks->streak++;
+	acks->awaiting_reply = false;
+}
+
+/* Or the peer has tired of waiting first. */
+void srd_acks_hold_expired(struct srd_acks *acks)
+{
+	break_streak(acks, true);
+	acks->hold_until = SRD_NEVER;
+	acks->urgent = true;
+}
+
+/* Returns the size of the section. */
+u32 srd_acks_put(struct srd_conn_state *c, u64 now, struct srd_wire_ack *ack)
+{
+	struct srd_acks *acks = &c->acks;
+	u32 index = acks->received.count;
+	u64 edge = index ? acks->received.at[index - 1].end : 0;
+	u32 held = min_t(u64, srd_since(now, acks->arrived_at), U16_MAX * SRD_US);
+	u32 count = 0;
+	u32 size;
+
+	ack->top = cpu_to_le64(edge);
+	ack->delay_us = cpu_to_le16(held / SRD_US);
+	ack->marks = cpu_to_le16(acks->marks);
+	while (index--) {
+		const struct srd_range *range = &acks->received.at[index];
+		u32 length = min_t(u64, range->end - range->start, U16_MAX);
+
+		if (edge - range->end > U16_MAX)
+			break;
+		ack->ranges[count].gap = cpu_to_le16(edge - range->end);
+		ack->ranges[count++].length = cpu_to_le16(length);
+		edge = range->end - length;
+	}
+	ack->nr_ranges = count;
+	ack->nr_refusals = 0;
+	acks->owed = false;
+	acks->urgent = false;
+	acks->hold_until = SRD_NEVER;
+
+	size = sizeof(*ack) + count * sizeof(ack->ranges[0]);
+	if (srd_refusals_pending(&c->refusals))
+		size += srd_refusals_put(&c->refusals, ack, size, MAX_ACK_SIZE);
+	return size;
+}

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * Giving out each byte of a message for placement exactly once. Data that is
+ * sent again may be cut differently, so chunks can overlap in any way.
+ */
+#include "internal.h"
+
+static bool get_ranges(struct srd_conn_state *c, struct srd_assembly *assembly)
+{
+	if (c->in.nr_ranges == SRD_MAX_SCATTERED)
+		return false;
+	assembly->ahead = c->in.spare_ranges ?: srd_alloc(c, sizeof(*assembly->ahead));
+	if (!assembly->ahead)
+		return false;
+	assembly->ahead->count = 0;
+	c->in.spare_ranges = NULL;
+	c->in.nr_ranges++;
+	return true;
+}
+
+void srd_assembly_release(struct srd_conn_state *c, struct srd_assembly *assembly)
+{
+	if (!assembly->ahead)
+		return;
+	if (c->in.spare_ranges)
+		srd_free(c, assembly->ahead);
+	else
+		c->in.spare_ranges = assembly->ahead;
+	assembly->ahead = NULL;
+	c->in.nr_ranges--;
+}
+
+/* The first gap at or after offset. */
+static struct srd_range gap_from(const struct srd_assembly *assembly, u32 offset)
+{
+	struct srd_range gap = { max(offset, assembly->filled), U32_MAX };
+	const struct srd_ranges *ahead = assembly->ahead;
+	u32 index;
+
+	if (!ahead)
+		return gap;
+	index = srd_ranges_find(ahead, gap.start);
+	if (index < ahead->count && ahead->at[index].start <= gap.start)
+		gap.start = ahead->at[index++].end;
+	if (index < ahead->count)
+		gap.end = ahead->at[index].start;
+	return gap;
+}
+
+/* The range lies within a gap. Filling the first gap needs no memory, so it always works. */
+static bool fill(struct srd_conn_state *c, struct srd_assembly *assembly, u32 start, u32 end)
+{
+	struct srd_ranges *ahead = assembly->ahead;
+
+	if (start != assembly->filled)
+		return (ahead || get_ranges(c, assembly)) &&
+		       srd_ranges_add(assembly->ahead, start, end);
+	assembly->filled = end;
+	if (ahead && ahead->at[0].start == end) {
+		assembly->filled = ahead->at[0].end;
+		srd_ranges_remove(ahead, 0, 1);
+		if (!ahead->count)
+			srd_assembly_release(c, assembly);
+	}
+	return true;
+}
+
+/* Narrows a placement, which holds a whole chunk, to bytes that are new, and opens it. */
+enum srd_verdict srd_assembly_claim(struct srd_conn_state *c, struct srd_assembly *assembly,
+				    struct srd_placement *placement)
+{
+	u32 end = placement->offset + placement->length;
+	struct srd_range gap;
+	u32 start, stop;
+
+	if (end > assembly->length)
+		return SRD_DROP_MALFORMED;
+	gap = gap_from(assembly, placement->offset);
+	start = min_t(u32, gap.start, end);
+	stop = min_t(u32, gap.end, end);
+	if (start < stop && !fill(c, assembly, start, stop))
+		return SRD_DROP_NO_MEMORY;
+
+	if (stop - start < placement->length || !placement->length)
+		placement->state.flags |= SRD_PLACE_REPEAT;
+	/* A placement has one range. A second gap must wait for the chunk to come again. */
+	if (stop < end && gap_from(assembly, stop).start < end)
+		placement->state.flags |= SRD_PLACE_NO_ACK;
+	placement->from += start - placement->offset;
+	placement->offset = start;
+	placement->length = stop - start;
+	assembly->open++;
+	return SRD_ACCEPTED;
+}

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* A connection's life: birth, starting afresh, shrinking while idle, and closing. */
+#include "internal.h"
+
+/* Everything that belongs to one pair of connection ids. */
+static void begin(struct srd_conn_state *c, u64 now)
+{
+	struct srd_conn *conn = srd_conn_of(c);
+	bool ever_answered = c->handshake.ever_answered;
+
+	c->handshake = (struct srd_handshake){
+		.local_id = c->host->ops->random(conn) | BIT_ULL(63),
+		.ever_answered = ever_answered,
+	};
+	c->out.next_id = (u32)c->handshake.local_id;
+	c->refusals.first = (u32)c->handshake.local_id;
+	c->refusals.end = c->refusals.first;
+	c->refusals.confirm_owed = false;
+	c->probe = (struct srd_probe){ .quiet_since = now, .wanted = c->out.messages };
+	c->mtu = (struct srd_mtu){ .route = c->mtu.route, .size = c->mtu.route };
+	srd_recovery_init(c);
+	c->recovery.progress_at = now;
+	srd_congestion_init(&c->congestion);
+	srd_paths_init(&c->paths, c->host->ops->random(conn));
+	srd_acks_init(&c->acks);
+	c->active_at = now;
+	c->epoch++;
+}
+
+void srd_conn_init(struct srd_conn *conn, const struct srd_host *host,
+		   const struct srd_address *peer, u64 now)
+{
+	struct srd_conn_state *c = &conn->state;
+
+	memset(c, 0, sizeof(*c));
+	c->host = host;
+	c->trimmed = true;
+	c->mtu.route = SRD_MIN_PACKET;
+	c->pool.retry_at = SRD_NEVER;
+	INIT_LIST_HEAD(&c->pool.spare);
+	INIT_LIST_HEAD(&c->out.unheard);
+	INIT_LIST_HEAD(&c->out.departed);
+	srd_table_init(&c->out.requests);
+	srd_table_init(&c->out.answers);
+	srd_table_init(&c->in.open);
+	srd_schedule_init(&c->schedule);
+	srd_refusals_init(&c->refusals);
+	begin(c, now);
+}
+
+static void end_started(struct srd_conn_state *c, u8 status)
+{
+	srd_messages_end_started(c, status);
+	srd_recovery_clear(c);
+	srd_inbound_abandon_all(c);
+}
+
+/* Fails all that the peer may have seen, and takes a new id. Queued requests stay. */
+void srd_conn_restart(struct srd_conn_state *c, u8 status, u64 now)
+{
+	end_started(c, status);
+	begin(c, now);
+}
+
+/* Frees what is kept only for speed. Nothing may be under way. */
+void srd_conn_trim(struct srd_conn_state *c)
+{
+	srd_table_trim(c, &c->out.requests);
+	srd_table_trim(c, &c->out.answers);
+	srd_table_trim(c, &c->in.open);
+	srd_schedule_trim(c);
+	srd_refusals_trim(c);
+	srd_pool_trim(c);
+	if (c->in.spare_ranges)
+		srd_free(c, c->in.spare_ranges);
+	c->in.spare_ranges = NULL;
+	c->trimmed = !c->pool.nr_spare;
+}
+
+void srd_conn_close(struct srd_conn *conn, u8 status)
+{
+	struct srd_conn_state *c = &conn->state;
+
+	end_started(c, status);
+	srd_schedule_flush(c, status);
+	c->refusals.first = c->refusals.end;
+	do {
+		srd_conn_trim(c);
+	} while (!c->trimmed);
+}
+
+void srd_conn_info(const struct srd_conn *conn, struct srd_info *info)
+{
+	const struct srd_conn_state *c = &conn->state;
+
+	*info = (struct srd_info){
+		.rtt_ns = c->recovery.srtt,
+		.resent_packets = c->resent_packets,
+		.window_bytes = c->congestion.window,
+		.packet_size = c->mtu.size,
+		.paths = srd_paths_in_use(&c->paths),
+		.established = c->handshake.peer_id,
+	};
+}

@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * The peer's chunks: deciding on each request once, and finding its message.
+ *
+ * A ring of bits remembers the latest ids that were decided. Anything older is
+ * decided too, or abandoned: the sender sees to that. An open message is found
+ * by its id whatever its age, so a long one does not hold the window back.
+ */
+#include "internal.h"
+
+static_assert(SRD_ID_WINDOW <= (SRD_SEEN_WORDS - 1) * 64);
+
+void srd_inbound_start(struct srd_admission *in, u32 first_id)
+{
+	memset(in->seen, 0, sizeof(in->seen));
+	in->top_id = first_id - 1;
+}
+
+static u64 *seen_word(struct srd_admission *in, u32 id)
+{
+	return &in->seen[id / 64 % SRD_SEEN_WORDS];
+}
+
+static bool is_decided(struct srd_admission *in, u32 id)
+{
+	s32 age = in->top_id - id;
+
+	return age >= SRD_ID_WINDOW || (age >= 0 && *seen_word(in, id) & BIT_ULL(id % 64));
+}
+
+static void mark_decided(struct srd_admission *in, u32 id)
+{
+	if ((s32)(in->top_id - id) < 0) {
+		u32 words = (id - round_down(in->top_id, 64)) / 64;
+		u32 i;
+
+		for (i = 0; i < min_t(u32, words, SRD_SEEN_WORDS); i++)
+			*seen_word(in, id - 64 * i) = 0;
+		in->top_id = id;
+	}
+	*seen_word(in, id) |= BIT_ULL(id % 64);
+}
+
+static struct srd_inbound_state *find_open(struct srd_admission *in, u32 id)
+{
+	struct srd_entry *entry;
+
+	if (in->latest && in->latest->entry.id == id)
+		return in->latest;
+	entry = srd_table_find(&in->open, id);
+	if (!entry)
+		return NULL;
+	in->latest = container_of(entry, struct srd_inbound_state, entry);
+	return in->latest;
+}
+
+static struct srd_inbound *owner_of(struct srd_inbound_state *inbound)
+{
+	return container_of(inbound, struct srd_inbound, state);
+}
+
+/* No later chunk will find it. */
+static void detach(struct srd_conn_state *c, struct srd_inbound_state *inbound)
+{
+	srd_table_remove(&c->in.open, &inbound->entry);
+	srd_assembly_release(c, &inbound->assembly);
+	if (c->in.latest == inbound)
+		c->in.latest = NULL;
+}
+
+/* Finishes it if it is whole or detached, and no placement is open. */
+void srd_inbound_settle(struct srd_conn_state *c, struct srd_inbound_state *inbound)
+{
+	const struct srd_assembly *assembly = &inbound->assembly;
+
+	if (assembly->open)
+		return;
+	if (srd_entry_hashed(&inbound->entry)) {
+		if (assembly->status || assembly->filled < assembly->length)
+			return;
+		detach(c, inbound);
+	}
+	c->host->ops->finish(srd_conn_of(c), owner_of(inbound), !assembly->status);
+}
+
+/*
+ * Returns false if there is no room for the refusal. The message then stays,
+ * none of its packets may be acknowledged, and the next one tries again.
+ */
+bool srd_inbound_fail(struct srd_conn_state *c, struct srd_inbound_state *inbound, u8 status)
+{
+	if (!srd_entry_hashed(&inbound->entry))
+		return true;
+	inbound->assembly.status = inbound->assembly.status ?: status;
+	if (!inbound->unreliable) {
+		if (!srd_refusals_reserve(c))
+			return false;
+		srd_refusals_add(c, inbound->entry.id, inbound->assembly.status);
+	}
+	detach(c, inbound);
+	return true;
+}
+
+static void abandon(struct srd_conn_state *c, struct srd_inbound_state *inbound)
+{
+	inbound->assembly.status = SEFA_STATUS_REMOTE_ABORT;
+	detach(c, inbound);
+	srd_inbound_settle(c, inbound);
+}
+
+void srd_inbound_abandon_all(struct srd_conn_state *c)
+{
+	struct srd_entry *entry;
+	u32 bucket = 0;
+
+	while ((entry = srd_table_next(&c->in.open, &bucket)))
+		abandon(c, container_of(entry, struct srd_inbound_state, entry));
+}
+
+static enum srd_verdict refuse(struct srd_conn_state *c, const struct srd_header *header, u32 id,
+			       u8 status)
+{
+	if (!status)
+		return SRD_DROP_NO_MEMORY;
+	if (!(header->flags & SRD_UNRELIABLE))
+		srd_refusals_add(c, id, status);
+	return SRD_ACCEPTED;
+}
+
+static enum srd_verdict admit_read(struct srd_conn_state *c, u64 now,
+				   const struct srd_header *header, u32 id)
+{
+	struct srd_message *answer;
+	u8 status = 0;
+
+	/* The second limit is for failed answers, which each leave a record. */
+	if (c->out.answers.count == SRD_MAX_ANSWERS || c->pool.nr_used >= 2 * SRD_MAX_RECORDS)
+		return SRD_DROP_WINDOW;
+	if (!srd_pool_reserve(c))
+		return SRD_DROP_NO_MEMORY;
+	answer = c->host->ops->answer(srd_conn_of(c), header, &status);
+	if (!answer)
+		return refuse(c, header, id, status);
+	answer->header = *header;
+	srd_message_answer(c, answer, id, now);
+	return SRD_ACCEPTED;
+}
+
+static enum srd_verdict admit_data(struct srd_conn_state *c, const struct srd_header *header,
+				   u32 id)
+{
+	struct srd_inbound *inbound;
+	u8 status = 0;
+
+	if (c->in.open.count == SRD_MAX_INBOUND)
+		return SRD_DROP_WINDOW;
+	inbound = c->host->ops->admit(srd_conn_of(c), header, &status);
+	if (!inbound)
+		return refuse(c, header, id, status);
+	inbound->state = (struct srd_inbound_state){
+		.entry.id = id,
+		.assembly.length = header->length,
+		.unreliable = header->flags & SRD_UNRELIABLE,
+	};
+	srd_table_add(c, &c->in.open, &inbound->state.entry);
+	c->in.latest = &inbound->state;
+	return SRD_ACCEPTED;
+}
+
+static enum srd_verdict decide(struct srd_conn_state *c, u64 now,
+			       const struct srd_wire_chunk *chunk, u32 id)
+{
+	struct srd_header header;
+	enum srd_verdict verdict;
+
+	if (chunk->kind == SRD_KIND_MORE)
+		return SRD_DROP_WINDOW;
+	if (!srd_refusals_reserve(c))
+		return SRD_DROP_NO_MEMORY;
+	srd_wire_get_request(chunk, &header);
+	if (header.op == SRD_OP_READ)
+		verdict = admit_read(c, now, &header, id);
+	else
+		verdict = admit_data(c, &header, id);
+	if (verdict == SRD_ACCEPTED)
+		mark_decided(&c->in, id);
+	return verdict;
+}
+
+static enum srd_verdict take_request(struct srd_conn_state *c, u64 now,
+				     const struct srd_wire_chunk *chunk, u32 id,
+				     struct srd_placement *placement)
+{
+	struct srd_inbound_state *inbound;
+	enum srd_verdict verdict;
+
+	if (!is_decided(&c->in, id)) {
+		verdict = decide(c, now, chunk, id);
+		if (verdict != SRD_ACCEPTED)
+			return verdict;
+	}
+	inbound = find_open(&c->in, id);
+	if (!inbound)
+		return SRD_ACCEPTED;
+	if (inbound->assembly.status) {
+		if (!srd_inbound_fail(c, inbound, 0))
+			return SRD_DROP_NO_MEMORY;
+		srd_inbound_settle(c, inbound);
+		return SRD_ACCEPTED;
+	}
+	verdict = srd_assembly_claim(c, &inbound->assembly, placement);
+	if (verdict == SRD_ACCEPTED)
+		placement->inbound = owner_of(inbound);
+	return verdict;
+}
+
+static void take_abandon(struct srd_conn_state *c, u32 id)
+{
+	struct srd_message *answer = srd_message_find(&c->out.answers, id);
+	struct srd_inbound_state *inbound = find_open(&c->in, id);
+
+	if (answer)
+		srd_message_end(c, answer, SEFA_STATUS_REMOTE_ABORT);
+	if (inbound)
+		abandon(c, inbound);
+	if (!is_decided(&c->in, id))
+		mark_decided(&c->in, id);
+}
+
+static enum srd_verdict take_answer(struct srd_conn_state *c, u64 now,
+				    const struct srd_wire_chunk *chunk, u32 id,
+				    struct srd_placement *placement)
+{
+	struct srd_message *read = srd_message_find(&c->out.requests, id);
+	enum srd_verdict verdict;
+
+	c->out.answered_at = now;
+	if (!read)
+		return SRD_ACCEPTED;
+	if (!read->state.assembly.is_read)
+		return SRD_DROP_MALFORMED;
+	if (chunk->kind == SRD_KIND_FAIL) {
+		srd_message_end(c, read, chunk->flags);
+		return SRD_ACCEPTED;
+	}
+	verdict = srd_assembly_claim(c, &read->state.assembly, placement);
+	if (verdict == SRD_ACCEPTED)
+		placement->read = read;
+	return verdict;
+}
+
+/*
+ * The placement comes with the chunk's range and no target. It gets one if it
+ * has been opened. Unless the chunk is accepted, its packet must come again.
+ */
+enum srd_verdict srd_inbound_chunk(struct srd_conn_state *c, u64 now,
+				   const struct srd_wire_chunk *chunk,
+				   struct srd_placement *placement)
+{
+	u32 id = le32_to_cpu(chunk->id);
+
+	switch (chunk->kind) {
+	case SRD_KIND_ANSWER:
+	case SRD_KIND_FAIL:
+		return take_answer(c, now, chunk, id, placement);
+	case SRD_KIND_ABANDON:
+		take_abandon(c, id);
+		return SRD_ACCEPTED;
+	default:
+		c->in.chunk_at = now;
+		return take_request(c, now, chunk, id, placement);
+	}
+}

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * Which path each burst takes. A path is just a number that the network hashes.
+ *
+ * A burst that arrives promptly and unmarked earns its path one more burst;
+ * any other is replaced by a random one. So each path's load is clocked by its
+ * own acks, and moves from the slow paths to the quick.
+ */
+#include "internal.h"
+
+/* After a path has swallowed a burst, random ones are tried sparingly for this long. */
+#define CAUTIOUS_FOR SRD_SECOND
+#define CAUTIOUS_ODDS 8
+
+u16 srd_path_random(struct srd_paths *paths)
+{
+	paths->seed = paths->seed * 1664525 + 1013904223;
+	return paths->seed >> 16;
+}
+
+void srd_paths_init(struct srd_paths *paths, u32 seed)
+{
+	*paths = (struct srd_paths){ .seed = seed };
+	paths->current_path = srd_path_random(paths);
+	paths->ack_path = paths->current_path;
+}
+
+/* Age 1 is the latest. */
+static u32 slot(const struct srd_paths *paths, u32 age)
+{
+	return (paths->head - age) % SRD_PATHS;
+}
+
+/* Sets current_path for the next batch. Returns the flags for its last record. */
+u8 srd_path_choose(struct srd_conn_state *c, u64 now)
+{
+	struct srd_paths *paths = &c->paths;
+	u32 age = 0;
+
+	if (paths->burst_left >= c->mtu.size)
+		return paths->exploring ? SRD_RECORD_EXPLORES : 0;
+	if (paths->nr_fresh)
+		age = paths->nr_fresh--;
+	else if (paths->nr_good && now < paths->cautious_until &&
+		 srd_path_random(paths) % CAUTIOUS_ODDS)
+		age = 1 + srd_path_random(paths) % paths->nr_good;
+	paths->current_path = age ? paths->good[slot(paths, age)] : srd_path_random(paths);
+	paths->exploring = !age;
+	paths->burst_left = srd_burst(c);
+	return SRD_RECORD_SCOUT | (paths->exploring ? SRD_RECORD_EXPLORES : 0);
+}
+
+void srd_path_acked(struct srd_conn_state *c, const struct srd_record *record, u32 rtt, bool marked)
+{
+	struct srd_paths *paths = &c->paths;
+
+	if (marked || rtt > c->recovery.srtt + c->recovery.srtt / 4)
+		return;
+	paths->good[slot(paths, 0)] = record->path;
+	paths->head++;
+	paths->nr_fresh = min(paths->nr_fresh + 1, SRD_PATHS);
+	paths->nr_good = min(paths->nr_good + 1, SRD_PATHS);
+}
+
+/* Returns true if the path was among the good ones. */
+static bool forget(struct srd_paths *paths, u16 path)
+{
+	u32 nr_fresh = paths->nr_fresh;
+	u32 nr_good = paths->nr_good;
+	u32 age;
+
+	paths->nr_fresh = 0;
+	paths->nr_good = 0;
+	for (age = 1; age <= nr_good; age++) {
+		u16 other = paths->good[slot(paths, age)];
+
+		if (other == path)
+			continue;
+		paths->good[slot(paths, ++paths->nr_good)] = other;
+		paths->nr_fresh += age <= nr_fresh;
+	}
+	return paths->nr_good < nr_good;
+}
+
+void srd_path_lost(struct srd_conn_state *c, const struct srd_record *record, u64 now)
+{
+	struct srd_paths *paths = &c->paths;
+
+	/* A path that delivered some of the packets is alive. */
+	if (!record->packet_size || record->pending != srd_low_bits(record->count))
+		return;
+	if (record->path == paths->current_path)
+		paths->burst_left = 0;
+	paths->cautious_until = now + CAUTIOUS_FOR;
+	if (forget(paths, record->path))
+		srd_report(c, SRD_EVENT_IMPAIRED, 1);
+}
+
+u32 srd_paths_in_use(const struct srd_paths *paths)
+{
+	u32 count = 0;
+	u32 age, other;
+
+	for (age = 1; age <= paths->nr_good; age++) {
+		for (other = 1; other < age; other++)
+			if (paths->good[slot(paths, other)] == paths->good[slot(paths, age)])
+				break;
+		count += other == age;
+	}
+	return max(count, 1u);
+}

@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * Taking a packet in two steps, with the owner's copying between them. It is
+ * acknowledged only in the second, once all of its bytes are in place.
+ */
+#include "internal.h"
+
+static enum srd_verdict take_sections(struct srd_conn_state *c, u64 now,
+				      const struct srd_sections *sections)
+{
+	const struct srd_wire_ack *ack = sections->ack;
+
+	if (ack && le64_to_cpu(ack->top) > c->recovery.next_number)
+		return SRD_DROP_WINDOW;
+	if (sections->confirm)
+		srd_refusals_confirm(c, le32_to_cpu(sections->confirm->serial));
+	if (ack && (!sections->refusals ||
+		    srd_refusals_take(c, now, sections->refusals, ack->nr_refusals)))
+		srd_recovery_ack(c, now, ack);
+	return SRD_ACCEPTED;
+}
+
+static void take_probe(struct srd_conn_state *c, u64 now)
+{
+	if (c->acks.hold_until != SRD_NEVER)
+		srd_acks_hold_expired(&c->acks);
+	else
+		/* Our acks may be what is getting lost. */
+		c->paths.ack_path = srd_path_random(&c->paths);
+	srd_acks_owe(c, now, true);
+}
+
+static enum srd_verdict take_chunks(struct srd_conn_state *c, u64 now,
+				    const struct srd_packet *packet,
+				    const struct srd_wire_chunk *chunk,
+				    struct srd_placement *placements, u32 *count)
+{
+	const struct srd_wire_data *data = (const void *)packet->header;
+	struct srd_placement *first = placements + *count;
+	u64 number = le64_to_cpu(data->number);
+	enum srd_verdict verdict = SRD_ACCEPTED;
+	struct srd_placement *next = first;
+	u32 from = packet->header_size;
+	u32 i;
+
+	for (i = 0; i < data->nr_chunks; i++, chunk = srd_chunk_next(chunk)) {
+		enum srd_verdict result;
+
+		*next = (struct srd_placement){
+			.offset = le32_to_cpu(chunk->offset),
+			.length = le16_to_cpu(chunk->length),
+			.from = from,
+			.state = { .number = number, .epoch = c->epoch },
+		};
+		from += next->length;
+		result = srd_inbound_chunk(c, now, chunk, next);
+		if (result != SRD_ACCEPTED)
+			verdict = result;
+		else if (next->inbound || next->read)
+			next++;
+	}
+
+	if (next > first) {
+		next[-1].state.flags |= SRD_PLACE_LAST |
+					(verdict == SRD_ACCEPTED ? 0 : SRD_PLACE_NO_ACK) |
+					(data->flags & SRD_DATA_ACK_NOW ? SRD_PLACE_ACK_NOW : 0);
+		*count += next - first;
+		return SRD_ACCEPTED;
+	}
+	if (verdict == SRD_ACCEPTED) {
+		srd_acks_add(&c->acks, number, number + 1);
+		if (data->nr_chunks)
+			srd_acks_owe(c, now, true);
+	}
+	return verdict;
+}
+
+enum srd_verdict srd_receive(struct srd_conn *conn, u64 now, const struct srd_packet *packet,
+			     struct srd_placement *placements, u32 *count,
+			     struct srd_reply *reply)
+{
+	const struct srd_wire_data *data = (const void *)packet->header;
+	struct srd_conn_state *c = &conn->state;
+	struct srd_sections sections;
+	enum srd_verdict verdict;
+	u64 number;
+	u16 floor;
+
+	reply->size = 0;
+	verdict = srd_wire_check(packet, &sections);
+	if (verdict != SRD_ACCEPTED)
+		return verdict;
+	if (data->prefix.type != SRD_TYPE_DATA)
+		return srd_handshake_control(c, now, (const void *)data, reply);
+	if (le64_to_cpu(data->id) != c->handshake.local_id || !c->handshake.peer_id ||
+	    sections.source) {
+		verdict = srd_handshake_data(c, now, data, sections.source, reply);
+		if (verdict != SRD_ACCEPTED)
+			return verdict;
+	}
+
+	number = le64_to_cpu(data->number);
+	if (!srd_acks_is_new(&c->acks, number))
+		return SRD_DROP_DUPLICATE;
+	verdict = take_sections(c, now, &sections);
+	if (verdict != SRD_ACCEPTED)
+		return verdict;
+	c->handshake.introduced = true;
+	c->handshake.stale = false;
+	c->heard_at = now;
+	c->active_at = now;
+	floor = le16_to_cpu(data->floor);
+	if (floor != SRD_NO_FLOOR && floor <= number)
+		srd_acks_raise_floor(&c->acks, number - floor);
+	if (data->flags & SRD_DATA_PROBE)
+		take_probe(c, now);
+	c->acks.marks += packet->congested && data->nr_chunks;
+	return take_chunks(c, now, packet, sections.chunks, placements, count);
+}
+
+static struct srd_assembly *assembly_of(const struct srd_placement *placement)
+{
+	return placement->inbound ? &placement->inbound->state.assembly :
+				    &placement->read->state.assembly;
+}
+
+/* Returns a list of the assemblies that are left with no placement open. */
+static struct srd_assembly *close_placements(struct srd_conn_state *c, u64 now,
+					     const struct srd_placement *placements, u32 count)
+{
+	struct srd_assembly *closed = NULL, **tail = &closed;
+	const struct srd_placement *placement;
+
+	for (placement = placements; placement < placements + count; placement++) {
+		struct srd_assembly *assembly = assembly_of(placement);
+
+		if (placement->status && placement->inbound)
+			srd_inbound_fail(c, &placement->inbound->state, placement->status);
+		else if (placement->status)
+			srd_message_abort(c, placement->read, placement->status, now);
+		if (!--assembly->open) {
+			*tail = assembly;
+			tail = &assembly->next_closed;
+		}
+	}
+	*tail = NULL;
+	return closed;
+}
+
+static bool may_ack(const struct srd_conn_state *c, const struct srd_placement *placement)
+{
+	const struct srd_inbound_state *inbound;
+
+	if (placement->state.epoch != c->epoch || placement->state.flags & SRD_PLACE_NO_ACK)
+		return false;
+	if (!placement->inbound)
+		return true;
+	inbound = &placement->inbound->state;
+	/* A failure must be on record first. */
+	if (inbound->assembly.status)
+		return !srd_entry_hashed(&inbound->entry);
+	return !(placement->state.flags & SRD_PLACE_REPEAT) || !inbound->assembly.open;
+}
+
+static void ack_packets(struct srd_conn_state *c, u64 now, const struct srd_placement *placements,
+			u32 count)
+{
+	const struct srd_placement *placement;
+	u64 start = 0, end = 0;
+	bool whole = true;
+	u8 flags = 0;
+
+	for (placement = placements; placement < placements + count; placement++) {
+		whole &= may_ack(c, placement);
+		if (!(placement->state.flags & SRD_PLACE_LAST))
+			continue;
+		if (whole) {
+			if (placement->state.number != end) {
+				srd_acks_add(&c->acks, start, end);
+				start = placement->state.number;
+			}
+			end = placement->state.number + 1;
+			flags |= placement->state.flags;
+		}
+		whole = true;
+	}
+	if (end) {
+		srd_acks_add(&c->acks, start, end);
+		srd_acks_owe(c, now, flags & SRD_PLACE_ACK_NOW);
+	}
+}
+
+static void settle_read(struct srd_conn_state *c, struct srd_message *read)
+{
+	const struct srd_assembly *assembly = &read->state.assembly;
+
+	if (!read->state.flow)
+		c->host->ops->complete(srd_conn_of(c), read, assembly->status);
+	else if (assembly->filled == assembly->length)
+		srd_message_end(c, read, SEFA_STATUS_OK);
+}
+
+void srd_placed(struct srd_conn *conn, u64 now, const struct srd_placement *placements, u32 count)
+{
+	struct srd_conn_state *c = &conn->state;
+	struct srd_assembly *closed = close_placements(c, now, placements, count);
+
+	/* This reads the messages, so it must come before the owner gets them back. */
+	ack_packets(c, now, placements, count);
+	while (closed) {
+		struct srd_assembly *assembly = closed;
+
+		closed = assembly->next_closed;
+		if (assembly->is_read)
+			settle_read(c, container_of(assembly, struct srd_message, state.assembly));
+		else
+			srd_inbound_settle(c, container_of(assembly, struct srd_inbound_state,
+							   assembly));
+	}
+}

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The pool of records. It keeps what it has allocated until the connection idles. */
+#include "internal.h"
+
+#define TRIM_BUDGET 512
+
+bool srd_pool_grow(struct srd_conn_state *c, u32 count)
+{
+	struct srd_pool *pool = &c->pool;
+
+	for (; pool->nr_spare < count; pool->nr_spare++) {
+		struct srd_record *record = srd_alloc(c, sizeof(*record));
+
+		if (!record)
+			return false;
+		list_add(&record->link, &pool->spare);
+	}
+	return true;
+}
+
+void srd_pool_trim(struct srd_conn_state *c)
+{
+	struct srd_pool *pool = &c->pool;
+	u32 budget;
+
+	for (budget = TRIM_BUDGET; budget && pool->nr_spare; budget--, pool->nr_spare--) {
+		struct srd_record *record = list_first_entry(&pool->spare, struct srd_record, link);
+
+		list_del(&record->link);
+		srd_free(c, record);
+	}
+}
+
+/* One that was reserved. It has no message; the caller fills the rest and lists it. */
+struct srd_record *srd_record_get(struct srd_conn_state *c)
+{
+	struct srd_record *record = list_first_entry(&c->pool.spare, struct srd_record, link);
+
+	list_del(&record->link);
+	c->pool.nr_spare--;
+	c->pool.nr_used++;
+	record->message = NULL;
+	record->pending = 0;
+	return record;
+}
+
+void srd_record_put(struct srd_conn_state *c, struct srd_record *record)
+{
+	if (record->pending && !(record->flags & SRD_RECORD_LOST))
+		c->recovery.in_flight -= hweight64(record->pending) * record->weight;
+	if (record->message)
+		hlist_del(&record->sibling);
+	list_move(&record->link, &c->pool.spare);
+	c->pool.nr_spare++;
+	c->pool.nr_used--;
+}

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * Reading acks, and finding losses by time as RFC 8985 does: a packet is lost
+ * once a later one has been acknowledged and a little more than a round trip
+ * has passed. Packet numbers are never used twice, so no ack is ambiguous.
+ */
+#include "internal.h"
+
+#define LONGEST_RTT SRD_SECOND
+#define LONGEST_REORDER (500 * SRD_MS)
+#define LOSSY_FOR SRD_SECOND
+#define SUSPECT_FOR (10ULL * SRD_MS)
+
+/* Walks an ack's ranges from the lowest up. */
+struct cursor {
+	const struct srd_wire_ack *ack;
+	u64 start;
+	u64 end;
+	u32 index;
+};
+
+void srd_recovery_init(struct srd_conn_state *c)
+{
+	c->recovery = (struct srd_recovery){ .loss_at = SRD_NEVER };
+	INIT_LIST_HEAD(&c->recovery.sent);
+	INIT_LIST_HEAD(&c->recovery.lost);
+}
+
+void srd_recovery_clear(struct srd_conn_state *c)
+{
+	struct srd_record *record, *next;
+
+	list_splice_init(&c->recovery.lost, &c->recovery.sent);
+	list_for_each_entry_safe(record, next, &c->recovery.sent, link)
+		srd_record_put(c, record);
+}
+
+void srd_recovery_sample(struct srd_recovery *recovery, u32 rtt)
+{
+	recovery->latest_rtt = rtt;
+	recovery->srtt = recovery->srtt ? recovery->srtt - recovery->srtt / 8 + rtt / 8 : rtt;
+}
+
+/* The lowest packet number whose ack would still be of use. */
+u64 srd_recovery_floor(struct srd_conn_state *c, u64 now)
+{
+	struct srd_recovery *recovery = &c->recovery;
+	u64 floor = recovery->next_number;
+
+	if (!list_empty(&recovery->sent))
+		floor = list_first_entry(&recovery->sent, struct srd_record, link)->number;
+	return now < recovery->suspect_until ? min(floor, recovery->suspect) : floor;
+}
+
+static void cursor_start(struct cursor *cursor, const struct srd_wire_ack *ack)
+{
+	u64 bottom = le64_to_cpu(ack->top);
+	u32 i;
+
+	for (i = 0; i < ack->nr_ranges; i++)
+		bottom -= le16_to_cpu(ack->ranges[i].gap) + le16_to_cpu(ack->ranges[i].length);
+	cursor->ack = ack;
+	cursor->index = ack->nr_ranges - 1;
+	cursor->start = bottom;
+	cursor->end = bottom + le16_to_cpu(ack->ranges[cursor->index].length);
+}
+
+static bool cursor_advance(struct cursor *cursor)
+{
+	const struct srd_wire_range *ranges = cursor->ack->ranges;
+
+	if (!cursor->index)
+		return false;
+	cursor->start = cursor->end + le16_to_cpu(ranges[cursor->index--].gap);
+	cursor->end = cursor->start + le16_to_cpu(ranges[cursor->index].length);
+	return true;
+}
+
+/* A bit for each acknowledged packet of count from first. Calls must ascend. */
+static u64 cursor_mask(struct cursor *cursor, u64 first, u32 count)
+{
+	u64 end = first + count;
+	u64 mask = 0;
+
+	do {
+		u64 from = max(cursor->start, first);
+		u64 to = min(cursor->end, end);
+
+		if (from < to)
+			mask |= srd_low_bits(to - from) << (from - first);
+	} while (cursor->end < end && cursor_advance(cursor));
+	return mask;
+}
+
+static bool is_acked(const struct srd_wire_ack *ack, u64 number)
+{
+	struct cursor cursor;
+
+	cursor_start(&cursor, ack);
+	return cursor_mask(&cursor, number, 1);
+}
+
+/* The time that the peer held its ack is not the network's. */
+static u32 round_trip(const struct srd_wire_ack *ack, u64 now, u64 sent_at)
+{
+	u32 rtt = min(srd_since(now, sent_at), LONGEST_RTT);
+	u32 held = le16_to_cpu(ack->delay_us) * SRD_US;
+
+	return held < rtt ? rtt - held : rtt;
+}
+
+static void take_records(struct srd_conn_state *c, u64 now, const struct srd_wire_ack *ack,
+			 struct srd_feedback *feedback)
+{
+	struct srd_recovery *recovery = &c->recovery;
+	struct srd_record *record, *next;
+	u64 top = le64_to_cpu(ack->top);
+	struct cursor cursor;
+
+	cursor_start(&cursor, ack);
+	list_for_each_entry_safe(record, next, &recovery->sent, link) {
+		struct srd_message *message = record->message;
+		u32 packets;
+		u64 acked;
+
+		if (record->number >= top)
+			break;
+		acked = cursor_mask(&cursor, record->number, record->count) & record->pending;
+		if (!acked)
+			continue;
+		packets = record->count > 1 ? hweight64(acked) : 1;
+		record->pending &= ~acked;
+		recovery->in_flight -= packets * record->weight;
+		feedback->bytes += packets * record->weight;
+		if (record->packet_size) {
+			feedback->packets += packets;
+			feedback->rtt = round_trip(ack, now, record->sent_at);
+			if (c->mtu.strikes)
+				srd_mtu_acked(&c->mtu, record->packet_size);
+		}
+		if (!record->pending) {
+			if (record->flags & SRD_RECORD_SCOUT)
+				srd_path_acked(c, record, round_trip(ack, now, record->sent_at),
+					       feedback->marks);
+			srd_record_put(c, record);
+		}
+		/* This ends only a message that has no record left, so next is safe. */
+		if (message)
+			srd_message_acked(c, message);
+	}
+}
+
+/* The packet was late, not lost: wait longer from now on. One stall must not count for much. */
+static void acquit(struct srd_conn_state *c, u64 now)
+{
+	struct srd_recovery *recovery = &c->recovery;
+	u64 late = srd_since(now, recovery->suspect_sent_at + recovery->srtt);
+	u64 reorder = min(late + late / 4, 2ULL * recovery->reorder + recovery->srtt);
+
+	recovery->reorder = clamp_t(u64, reorder, recovery->reorder, LONGEST_REORDER);
+	recovery->suspect_until = 0;
+	srd_congestion_undo(&c->congestion);
+}
+
+void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_ack *ack)
+{
+	struct srd_recovery *recovery = &c->recovery;
+	s16 marks = le16_to_cpu(ack->marks) - recovery->marks;
+	struct srd_feedback feedback = { .marks = max_t(s16, marks, 0) };
+
+	if (!ack->nr_ranges)
+		return;
+	recovery->marks += feedback.marks;
+	take_records(c, now, ack, &feedback);
+	if (feedback.bytes) {
+		recovery->progress_at = now;
+		c->probe.quiet_since = now;
+		c->probe.unanswered = 0;
+	}
+	/* An ack that a probe had to fetch says nothing of the data's round trip. */
+	if (c->probe.sent_at && is_acked(ack, c->probe.number)) {
+		feedback.rtt = round_trip(ack, now, c->probe.sent_at);
+		c->probe.sent_at = 0;
+		c->probe.unanswered = 0;
+	}
+	if (feedback.rtt)
+		srd_recovery_sample(recovery, feedback.rtt);
+	if (now < recovery->suspect_until && is_acked(ack, recovery->suspect))
+		acquit(c, now);
+	recovery->top_acked = max(recovery->top_acked, le64_to_cpu(ack->top));
+	srd_recovery_detect(c, now);
+	srd_congestion_ack(c, now, &feedback);
+	/* The window of message ids may have moved. */
+	list_splice_init(&c->schedule.parked, &c->schedule.active);
+}
+
+static void lose(struct srd_conn_state *c, struct srd_record *record, u64 now)
+{
+	struct srd_recovery *recovery = &c->recovery;
+	u32 bytes = hweight64(record->pending) * record->weight;
+
+	if (now >= recovery->suspect_until) {
+		if (recovery->suspect_until)
+			recovery->reorder -= recovery->reorder / 8;
+		recovery->suspect = record->number + __ffs64(record->pending);
+		recovery->suspect_sent_at = record->sent_at;
+		recovery->suspect_until = now + max(4ULL * recovery->srtt, SUSPECT_FOR);
+	}
+	recovery->lossy_until = now + LOSSY_FOR;
+	recovery->in_flight -= bytes;
+	srd_congestion_loss(c, record, bytes);
+	srd_path_lost(c, record, now);
+	srd_mtu_lost(c, record, now);
+	record->flags |= SRD_RECORD_LOST;
+	record->resent_to = record->offset;
+	list_move_tail(&record->link, &recovery->lost);
+}
+
+void srd_recovery_detect(struct srd_conn_state *c, u64 now)
+{
+	struct srd_recovery *recovery = &c->recovery;
+	u64 wait = (u64)max(recovery->srtt, recovery->latest_rtt) + recovery->srtt / 4 +
+		   recovery->reorder;
+	struct srd_record *record, *next;
+
+	recovery->loss_at = SRD_NEVER;
+	list_for_each_entry_safe(record, next, &recovery->sent, link) {
+		if (record->number + record->count > recovery->top_acked)
+			break;
+		if (now < record->sent_at + wait) {
+			recovery->loss_at = record->sent_at + wait;
+			break;
+		}
+		lose(c, record, now);
+	}
+}

@@ -1,0 +1,271 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The transport's private state. It is visible only so that its owner can embed it. */
+#ifndef SEFA_SRD_STATE_H
+#define SEFA_SRD_STATE_H
+
+#ifdef __KERNEL__
+#include <asm/byteorder.h>
+#include <linux/bitops.h>
+#include <linux/kernel.h>
+#include <linux/list.h>
+#include <linux/math64.h>
+#include <linux/overflow.h>
+#include <linux/string.h>
+#include <linux/time64.h>
+#include <linux/types.h>
+#else
+#include <kernel_shim.h>
+#endif
+
+#define SRD_MAX_RANGES 64
+#define SRD_TABLE_INLINE 4
+#define SRD_REFUSALS_INLINE 4
+#define SRD_SEEN_WORDS 32
+#define SRD_PATHS 32
+
+struct srd_host;
+
+struct srd_range {
+	u64 start;
+	u64 end;
+};
+
+/* Ascending, and no two touch. */
+struct srd_ranges {
+	u32 count;
+	struct srd_range at[SRD_MAX_RANGES];
+};
+
+struct srd_entry {
+	struct hlist_node node;
+	u32 id;
+};
+
+struct srd_table {
+	struct hlist_head *buckets;
+	u32 mask;
+	u32 count;
+	struct hlist_head first_buckets[SRD_TABLE_INLINE];
+};
+
+/* Which bytes of a message have been given out for placement. */
+struct srd_assembly {
+	struct srd_ranges *ahead; /* beyond filled; NULL if none */
+	struct srd_assembly *next_closed; /* within srd_placed() */
+	u32 length;
+	u32 filled;
+	u32 open; /* placements */
+	u8 status; /* not 0 once it has failed */
+	bool is_read;
+};
+
+struct srd_inbound_state {
+	struct srd_entry entry; /* unhashed once it only waits for its placements */
+	struct srd_assembly assembly;
+	bool unreliable;
+};
+
+struct srd_message_state {
+	struct list_head link; /* in a lane of its flow, or in departed */
+	struct list_head unheard_link;
+	struct srd_entry entry; /* hashed from its first packet, or an answer's birth */
+	struct hlist_head records;
+	struct srd_flow *flow; /* NULL once it has ended */
+	struct srd_assembly assembly; /* a read's */
+	u32 sent; /* bytes that have left at least once */
+	u8 kind; /* of its next chunk */
+};
+
+struct srd_placement_state {
+	u64 number; /* of the packet */
+	u32 epoch;
+	u8 flags;
+};
+
+enum srd_lane {
+	SRD_LANE_SHORT,
+	SRD_LANE_LONG,
+	SRD_LANE_READS,
+	SRD_LANES,
+};
+
+/* The messages of one QP, or the answers to one of the peer's. */
+struct srd_flow {
+	struct srd_entry entry;
+	struct list_head link; /* in active, parked or spare; or alone */
+	struct list_head lanes[SRD_LANES];
+	u32 messages; /* that have not ended */
+	u32 reads; /* of those, the reads that have left */
+	u32 used; /* bytes in this turn */
+	u8 lane; /* the one to try first */
+};
+
+struct srd_schedule {
+	struct srd_table flows;
+	struct list_head active;
+	struct list_head parked; /* held back by a limit on open messages */
+	struct list_head spare;
+	struct srd_flow shared; /* for when no flow can be allocated */
+};
+
+struct srd_outbound {
+	struct srd_table requests;
+	struct srd_table answers;
+	struct list_head unheard; /* requests with no packet acknowledged, by id */
+	struct list_head departed; /* unreliable sends that the last batch ended */
+	u64 answered_at; /* when the reads last made progress */
+	u32 messages; /* that have not ended */
+	u32 reads; /* that have left */
+	u32 next_id;
+};
+
+struct srd_pool {
+	struct list_head spare;
+	u32 nr_spare;
+	u32 nr_used;
+	u64 retry_at; /* after an allocation failed */
+};
+
+struct srd_recovery {
+	struct list_head sent; /* records, by number */
+	struct list_head lost; /* records to send again */
+	u64 next_number;
+	u64 top_acked;
+	u64 progress_at;
+	u64 loss_at;
+	u64 lossy_until;
+	/* A packet taken for lost. An ack for it shows that it was only late. */
+	u64 suspect;
+	u64 suspect_sent_at;
+	u64 suspect_until; /* 0 for none */
+	u32 in_flight; /* bytes */
+	u32 srtt;
+	u32 latest_rtt;
+	u32 reorder; /* time allowed for it, beyond the usual */
+	u16 marks;
+};
+
+struct srd_probe {
+	u64 quiet_since;
+	u64 number;
+	u64 sent_at; /* 0 once answered */
+	u8 unanswered;
+	bool wanted;
+};
+
+struct srd_congestion {
+	u64 round_end; /* packet numbers */
+	u64 cut_end;
+	u64 base_rtt_at;
+	u64 compete_until;
+	u32 window;
+	u32 undo_window;
+	u32 contested_window; /* before delay first cut it */
+	u32 base_rtt;
+	u32 next_base_rtt;
+	u32 round_rtt; /* the least */
+	u32 round_acked;
+	u32 round_lost;
+	u32 round_packets;
+	u32 round_marks;
+	u16 mark_rate; /* in 1,024ths */
+	u16 loss_rate;
+	u8 calm_rounds;
+	u8 delayed_rounds;
+	bool starting;
+	bool limited; /* the window held data back in this round */
+};
+
+struct srd_paths {
+	u64 cautious_until;
+	u32 seed;
+	u32 burst_left;
+	u16 good[SRD_PATHS]; /* a ring; the last nr_fresh have not been used again */
+	u16 current_path;
+	u16 ack_path;
+	u8 head;
+	u8 nr_fresh;
+	u8 nr_good;
+	bool exploring;
+};
+
+struct srd_mtu {
+	u64 strike_end; /* a packet number */
+	u64 raise_at;
+	u16 route;
+	u16 size;
+	u16 struck_size; /* the least of the strikes */
+	u8 strikes;
+	u8 falls;
+};
+
+struct srd_acks {
+	struct srd_ranges received;
+	u64 floor;
+	u64 arrived_at; /* the last packet that wanted an ack */
+	u64 hold_until;
+	u16 marks;
+	u16 streak; /* quick replies in a row */
+	u16 streak_needed;
+	bool owed;
+	bool urgent;
+	bool awaiting_reply;
+};
+
+struct srd_refusal {
+	u32 id;
+	u8 status;
+};
+
+struct srd_refusals {
+	struct srd_refusal *ring;
+	u32 capacity;
+	u32 first; /* serials: the oldest unconfirmed, and the next to give */
+	u32 end;
+	u32 expected; /* the peer's next serial */
+	bool confirm_owed;
+	struct srd_refusal first_ring[SRD_REFUSALS_INLINE];
+};
+
+struct srd_admission {
+	struct srd_table open;
+	struct srd_inbound_state *latest; /* saves a look-up; may be NULL */
+	struct srd_ranges *spare_ranges;
+	u64 seen[SRD_SEEN_WORDS]; /* a ring of bits, by message id */
+	u64 chunk_at;
+	u32 top_id; /* the highest seen */
+	u32 nr_ranges;
+};
+
+struct srd_handshake {
+	u64 local_id;
+	u64 peer_id; /* 0 until established */
+	u64 cookie;
+	u64 doubted_at;
+	bool introduced; /* the peer has shown that it knows local_id */
+	bool stale; /* the peer may have dropped the connection as idle */
+	bool ever_answered;
+};
+
+struct srd_conn_state {
+	const struct srd_host *host;
+	u64 heard_at;
+	u64 active_at;
+	u64 resent_packets;
+	u32 epoch; /* counts resets */
+	bool trimmed;
+	struct srd_handshake handshake;
+	struct srd_outbound out;
+	struct srd_schedule schedule;
+	struct srd_pool pool;
+	struct srd_recovery recovery;
+	struct srd_probe probe;
+	struct srd_congestion congestion;
+	struct srd_paths paths;
+	struct srd_mtu mtu;
+	struct srd_refusals refusals;
+	struct srd_admission in;
+	struct srd_acks acks;
+};
+
+#endif /* SEFA_SRD_STATE_H */

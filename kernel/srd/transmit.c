@@ -1,0 +1,487 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * Building batches. All packets but the last must be of one size, so each is
+ * filled to that size: by splitting a message, or by a little padding. The
+ * middle of a long message goes as a run of packets that share one record and
+ * nearly the same header.
+ */
+#include "internal.h"
+
+/* Less room than this is padded, rather than filled with a scrap of a message. */
+#define MAX_PADDING 256
+/* Chunks stop here, which leaves room in the header for the usual padding. */
+#define CHUNKS_END (SRD_MAX_HEADER - 96)
+/* The headers, with the largest chunk, that a packet needs before it is worth starting. */
+#define LEAST_HEADER 96
+#define RETRY_ALLOCATION SRD_MS
+
+/* Bytes to send, or (message == NULL) a notice. */
+struct work {
+	struct srd_message *message;
+	struct srd_record *lost; /* NULL for new data */
+	u32 offset;
+	u32 end;
+	u32 chunk_size;
+};
+
+struct builder {
+	struct srd_conn_state *c;
+	struct srd_batch *batch;
+	struct srd_record *last; /* the batch's latest record */
+	struct work work;
+	bool has_work;
+	u64 now;
+	u32 headers_used;
+	u32 segment;
+	u32 budget;
+	u8 record_flags;
+	u8 packet_flags;
+};
+
+/* The first stretch of a lost record that has not been resent. */
+static void find_lost_range(struct work *work, const struct srd_record *lost)
+{
+	u32 first = __ffs64(lost->pending);
+	u64 rest = ~(lost->pending >> first);
+	u32 count = rest ? __ffs64(rest) : 64;
+
+	work->offset = max(lost->offset + first * lost->stride, lost->resent_to);
+	work->end = lost->offset + (first + count) * lost->stride;
+}
+
+static void find_work(struct builder *b)
+{
+	struct srd_conn_state *c = b->c;
+	struct work *work = &b->work;
+
+	b->has_work = false;
+	work->lost = list_first_entry_or_null(&c->recovery.lost, struct srd_record, link);
+	if (work->lost) {
+		work->message = work->lost->message;
+		work->offset = 0;
+		work->end = 0;
+		if (work->message)
+			find_lost_range(work, work->lost);
+	} else {
+		work->message = c->pool.nr_used < SRD_MAX_RECORDS ? srd_schedule_next(c) : NULL;
+		if (!work->message)
+			return;
+		work->offset = work->message->state.sent;
+		work->end = srd_payload(work->message);
+	}
+	work->chunk_size = work->message ? srd_chunk_size(work->message->state.kind,
+							  work->message->header.flags) :
+					   sizeof(struct srd_wire_chunk);
+	b->has_work = srd_pool_reserve(c);
+	if (!b->has_work)
+		c->pool.retry_at = min(c->pool.retry_at, b->now + RETRY_ALLOCATION);
+}
+
+/* How much of the work fits in room, cut where its message allows. */
+static u32 cut_work(const struct work *work, u32 room)
+{
+	const struct srd_header *header;
+	u32 excess;
+
+	if (work->end - work->offset <= room)
+		return work->end - work->offset;
+	header = &work->message->header;
+	if (!(header->flags & SRD_ORDERED))
+		return room;
+	excess = (header->phase + work->offset + room) % SRD_ORDERED_BLOCK;
+	return room > excess ? room - excess : 0;
+}
+
+static void put_chunk(struct builder *b, struct srd_wire_chunk *chunk, u32 length)
+{
+	struct srd_message *message = b->work.message;
+
+	chunk->length = cpu_to_le16(length);
+	chunk->offset = cpu_to_le32(b->work.offset);
+	if (!message) {
+		chunk->kind = b->work.lost->kind;
+		chunk->flags = b->work.lost->status;
+		chunk->id = cpu_to_le32(b->work.lost->id);
+		return;
+	}
+	if (!srd_entry_hashed(&message->state.entry))
+		srd_message_start(b->c, message, b->now);
+	chunk->kind = message->state.kind;
+	chunk->flags = 0;
+	chunk->id = cpu_to_le32(message->state.entry.id);
+	if (chunk->kind <= SRD_OP_WRITE) {
+		chunk->flags = message->header.flags;
+		srd_wire_put_request(chunk, &message->header);
+	}
+}
+
+static bool is_unreliable(const struct srd_message *message)
+{
+	return message->header.flags & SRD_UNRELIABLE;
+}
+
+static void add_record(struct builder *b, u32 count, u32 stride, u32 weight)
+{
+	struct srd_record *record = srd_record_get(b->c);
+	struct srd_recovery *recovery = &b->c->recovery;
+	struct srd_message *message = b->work.message;
+
+	record->number = recovery->next_number;
+	record->sent_at = b->now;
+	record->pending = srd_low_bits(count);
+	record->offset = b->work.offset;
+	record->stride = stride;
+	record->weight = weight;
+	record->packet_size = 0;
+	record->path = b->batch->path;
+	record->count = count;
+	record->flags = b->record_flags & ~SRD_RECORD_SCOUT;
+	if (!message) {
+		record->id = b->work.lost->id;
+		record->kind = b->work.lost->kind;
+		record->status = b->work.lost->status;
+	} else if (is_unreliable(message)) {
+		/* Its loss frees the receive that the other pieces may have claimed. */
+		record->id = message->state.entry.id;
+		record->kind = SRD_KIND_ABANDON;
+		record->status = 0;
+	} else {
+		record->message = message;
+		hlist_add_head(&record->sibling, &message->state.records);
+	}
+	list_add_tail(&record->link, &recovery->sent);
+	recovery->in_flight += count * weight;
+	b->last = record;
+}
+
+static void advance_lost(struct builder *b, u32 count, u32 stride)
+{
+	struct srd_record *lost = b->work.lost;
+	u32 i;
+
+	if (lost->message) {
+		b->c->resent_packets += count;
+		for (i = 0; i < count; i++)
+			srd_report(b->c, SRD_EVENT_RESENT, stride);
+		lost->resent_to = b->work.offset + count * stride;
+		if (lost->resent_to < b->work.end)
+			return;
+		/* Adding the lowest bit carries through the stretch just resent. */
+		lost->pending &= lost->pending + (lost->pending & -lost->pending);
+		if (lost->pending)
+			return;
+	}
+	srd_record_put(b->c, lost);
+}
+
+/* Accounts for count chunks of the work, from packet next_number on, and finds more. */
+static void commit(struct builder *b, u32 count, u32 stride, u32 weight)
+{
+	struct srd_message *message = b->work.message;
+
+	add_record(b, count, stride, weight);
+	if (b->work.lost) {
+		advance_lost(b, count, stride);
+	} else {
+		message->state.sent += count * stride;
+		if (message->state.sent == b->work.end) {
+			list_del_init(&message->state.link);
+			if (is_unreliable(message))
+				list_add_tail(&message->state.link, &b->c->out.departed);
+		}
+		srd_schedule_charge(b->c, message->state.flow, count * weight);
+	}
+	find_work(b);
+}
+
+static void add_piece(struct srd_batch *batch, struct srd_message *message, u32 offset, u32 length)
+{
+	batch->pieces[batch->nr_pieces++] = (struct srd_piece){ message, offset, length };
+}
+
+/* Writes the next packet's fixed header and source. Returns their size. */
+static u32 open_packet(struct builder *b, struct srd_wire_data *data)
+{
+	struct srd_conn_state *c = b->c;
+	struct srd_wire_source *source = (void *)(data + 1);
+	u64 floor = SRD_NO_FLOOR;
+
+	if (!b->batch->nr_packets)
+		floor = min(floor, c->recovery.next_number - srd_recovery_floor(c, b->now));
+	data->prefix.version = SRD_VERSION;
+	data->prefix.type = SRD_TYPE_DATA;
+	data->id = cpu_to_le64(c->handshake.peer_id);
+	data->number = cpu_to_le64(c->recovery.next_number);
+	data->floor = cpu_to_le16(floor);
+	data->flags = b->packet_flags;
+	data->nr_chunks = 0;
+	if (c->handshake.introduced)
+		return sizeof(*data);
+	data->flags |= SRD_DATA_SOURCE;
+	source->id = cpu_to_le64(c->handshake.local_id);
+	return sizeof(*data) + sizeof(*source);
+}
+
+static bool owes_feedback(const struct srd_conn_state *c)
+{
+	return c->acks.owed || c->acks.urgent || c->refusals.confirm_owed || c->probe.wanted;
+}
+
+/* Appends what the peer is owed to a header of this size. Returns the new size. */
+static u32 put_feedback(struct builder *b, struct srd_wire_data *data, u32 size)
+{
+	struct srd_conn_state *c = b->c;
+
+	if (c->refusals.confirm_owed) {
+		struct srd_wire_confirm *confirm = (void *)data + size;
+
+		data->flags |= SRD_DATA_CONFIRM;
+		confirm->serial = cpu_to_le32(c->refusals.expected);
+		c->refusals.confirm_owed = false;
+		size += sizeof(*confirm);
+	}
+	if (c->acks.owed || c->acks.urgent || c->probe.wanted) {
+		data->flags |= SRD_DATA_ACK;
+		size += srd_acks_put(c, b->now, (void *)data + size);
+	}
+	if (c->probe.wanted) {
+		data->flags |= SRD_DATA_PROBE;
+		c->probe.wanted = false;
+		c->probe.number = c->recovery.next_number;
+		c->probe.sent_at = b->now;
+	}
+	return size;
+}
+
+/* Is there work, and room in the batch to start a packet for it? */
+static bool may_continue(const struct builder *b)
+{
+	const struct srd_batch *batch = b->batch;
+	u32 left = b->work.end - b->work.offset;
+
+	if (!b->has_work || batch->size >= b->budget || batch->nr_packets == SRD_BATCH_PACKETS ||
+	    batch->nr_pieces + 2 > SRD_BATCH_PIECES ||
+	    b->headers_used + LEAST_HEADER > SRD_BATCH_HEADERS)
+		return false;
+	/* Bulk data should not inherit the size of a packet of small messages. */
+	if (left + LEAST_HEADER > b->segment && b->segment + MAX_PADDING < b->c->mtu.size)
+		return false;
+	return batch->size + min(b->segment, left + LEAST_HEADER) <= SRD_BATCH_BYTES;
+}
+
+/* Adds as many full packets of the work as fit. Returns false if that is less than two. */
+static bool add_run(struct builder *b)
+{
+	struct srd_batch *batch = b->batch;
+	struct srd_wire_data *first = (void *)batch->headers + b->headers_used;
+	const struct work *work = &b->work;
+	u32 chunk_at, header, stride, segment, count, i;
+
+	if (work->end - work->offset < b->segment)
+		return false;
+	chunk_at = open_packet(b, first);
+	header = chunk_at + work->chunk_size;
+	stride = cut_work(work, b->segment - header);
+	if (work->message->header.flags & SRD_ORDERED && (!stride || stride % SRD_ORDERED_BLOCK))
+		return false;
+	segment = batch->nr_packets ? b->segment : header + stride;
+	count = min3((work->end - work->offset) / stride,
+		     DIV_ROUND_UP(b->budget - batch->size, segment),
+		     (SRD_BATCH_BYTES - batch->size) / segment);
+	count = min3(count, (u32)(SRD_BATCH_PACKETS - batch->nr_packets),
+		     (u32)(SRD_BATCH_PIECES - batch->nr_pieces) / 2);
+	count = min(count, (SRD_BATCH_HEADERS - b->headers_used) / (segment - stride));
+	if (count < 2)
+		return false;
+
+	memset((void *)first + header, 0, segment - stride - header);
+	header = segment - stride;
+	first->prefix.header_size = cpu_to_le16(header);
+	first->nr_chunks = 1;
+	put_chunk(b, (void *)first + chunk_at, stride);
+	for (i = 0; i < count; i++) {
+		struct srd_wire_data *data = (void *)first + i * header;
+		struct srd_wire_chunk *chunk = (void *)data + chunk_at;
+		u32 offset = work->offset + i * stride;
+
+		if (i) {
+			memcpy((void *)data, first, header);
+			data->number = cpu_to_le64(b->c->recovery.next_number + i);
+			data->floor = cpu_to_le16(SRD_NO_FLOOR);
+			chunk->offset = cpu_to_le32(offset);
+		}
+		add_piece(batch, NULL, b->headers_used + i * header, header);
+		add_piece(batch, work->message, offset, stride);
+	}
+	commit(b, count, stride, segment);
+	b->last->packet_size = segment;
+	b->c->recovery.next_number += count;
+	b->headers_used += count * header;
+	b->segment = segment;
+	batch->nr_packets += count;
+	batch->size += count * segment;
+	return true;
+}
+
+/* Adds chunks to a header of *header bytes. Returns the size of their payload. */
+static u32 add_chunks(struct builder *b, struct srd_wire_data *data, u32 *header)
+{
+	u32 header_limit = min_t(u32, CHUNKS_END, SRD_BATCH_HEADERS - b->headers_used);
+	u32 limit = min(b->segment, SRD_BATCH_BYTES - b->batch->size);
+	const struct work *work = &b->work;
+	u32 payload = 0;
+
+	while (b->has_work && data->nr_chunks < SRD_MAX_CHUNKS &&
+	       b->batch->nr_pieces < SRD_BATCH_PIECES) {
+		u32 chunk_size = work->chunk_size;
+		u32 used = *header + chunk_size + payload;
+		u32 length;
+
+		if (*header + chunk_size > header_limit || used > limit)
+			break;
+		length = cut_work(work, limit - used);
+		if (length < work->end - work->offset &&
+		    (!length || (data->nr_chunks && limit - *header - payload <= MAX_PADDING)))
+			break;
+		put_chunk(b, (void *)data + *header, length);
+		if (length)
+			add_piece(b->batch, work->message, work->offset, length);
+		commit(b, 1, length, chunk_size + length + (data->nr_chunks ? 0 : *header));
+		data->nr_chunks++;
+		*header += chunk_size;
+		payload += length;
+	}
+	return payload;
+}
+
+/* Adds one packet of any mix. Returns true if another may follow. */
+static bool add_packet(struct builder *b)
+{
+	struct srd_batch *batch = b->batch;
+	struct srd_wire_data *data = (void *)batch->headers + b->headers_used;
+	struct srd_piece *piece = &batch->pieces[batch->nr_pieces++];
+	u32 header = open_packet(b, data);
+	u32 size, padding;
+	bool more;
+
+	if (!batch->nr_packets && owes_feedback(b->c))
+		header = put_feedback(b, data, header);
+	size = add_chunks(b, data, &header);
+	size += header;
+	if (!batch->nr_packets++)
+		b->segment = size;
+
+	padding = b->segment - size;
+	batch->size += b->segment;
+	b->headers_used += header + padding;
+	more = data->nr_chunks && padding <= MAX_PADDING && header + padding <= SRD_MAX_HEADER &&
+	       may_continue(b);
+	if (!more) {
+		batch->size -= padding;
+		b->headers_used -= padding;
+	} else if (padding) {
+		memset((void *)data + header, 0, padding);
+		header += padding;
+		size += padding;
+	}
+	data->prefix.header_size = cpu_to_le16(header);
+	*piece = (struct srd_piece){ NULL, b->headers_used - header, header };
+	if (data->nr_chunks)
+		b->last->packet_size = size;
+	b->c->recovery.next_number++;
+	return more;
+}
+
+static void add_data(struct builder *b)
+{
+	struct srd_conn_state *c = b->c;
+	struct srd_batch *batch = b->batch;
+	bool was_quiet = list_empty(&c->recovery.sent);
+	bool more;
+
+	srd_acks_replied(c, b->now);
+	b->budget = srd_burst(c);
+	b->record_flags = srd_path_choose(c, b->now);
+	batch->path = c->paths.current_path;
+	/* Only the ack of a lone, whole message can afford to wait for a reply. */
+	if (!was_quiet || b->work.lost || b->work.end - b->work.offset > b->budget - b->budget / 8)
+		b->packet_flags = SRD_DATA_ACK_NOW;
+	do {
+		more = !owes_feedback(c) && add_run(b) ? may_continue(b) : add_packet(b);
+	} while (more);
+
+	if (!b->last)
+		return;
+	b->last->flags |= b->record_flags;
+	c->paths.burst_left -= min(c->paths.burst_left, batch->size);
+	if (was_quiet || !c->probe.unanswered)
+		c->probe.quiet_since = b->now;
+}
+
+/* The first probe follows the data, so that it cannot overtake it. Later ones try other paths. */
+static u16 bare_path(struct srd_conn_state *c)
+{
+	if (!c->probe.wanted)
+		return c->paths.ack_path;
+	return c->probe.unanswered > 1 ? srd_path_random(&c->paths) : c->paths.current_path;
+}
+
+static void add_hello(struct builder *b)
+{
+	struct srd_conn_state *c = b->c;
+	struct srd_batch *batch = b->batch;
+
+	batch->size = srd_wire_put_control(batch->headers, SRD_TYPE_HELLO, c->handshake.local_id,
+					   c->handshake.cookie);
+	batch->path = bare_path(c);
+	batch->nr_packets = 1;
+	add_piece(batch, NULL, 0, batch->size);
+	b->segment = batch->size;
+	c->probe.wanted = false;
+	c->probe.sent_at = b->now;
+	c->probe.quiet_since = b->now;
+}
+
+/* A batch may overshoot the window, so that a window that opens slowly still gives full ones. */
+static bool may_send_data(struct srd_conn_state *c)
+{
+	if (list_empty(&c->schedule.active) && list_empty(&c->recovery.lost))
+		return false;
+	if (!c->handshake.peer_id || c->handshake.stale)
+		return false;
+	if (c->recovery.in_flight < c->congestion.window)
+		return true;
+	c->congestion.limited = true;
+	return false;
+}
+
+bool srd_next_batch(struct srd_conn *conn, u64 now, struct srd_batch *batch)
+{
+	struct srd_conn_state *c = &conn->state;
+	struct builder b = { .c = c, .batch = batch, .now = now };
+
+	if (!list_empty(&c->out.departed))
+		srd_messages_end_departed(c);
+	if (may_send_data(c))
+		find_work(&b);
+	if (!b.has_work && !c->acks.urgent && !c->refusals.confirm_owed && !c->probe.wanted)
+		return false;
+
+	batch->size = 0;
+	batch->nr_packets = 0;
+	batch->nr_pieces = 0;
+	b.segment = srd_mtu_size(&c->mtu, now);
+	if (!c->handshake.peer_id) {
+		add_hello(&b);
+	} else if (b.has_work && !c->probe.wanted) {
+		add_data(&b);
+	} else {
+		/* A probe goes alone: it must get through where large packets do not. */
+		b.has_work = false;
+		batch->path = bare_path(c);
+		add_packet(&b);
+	}
+	batch->segment_size = b.segment;
+	c->active_at = now;
+	return true;
+}

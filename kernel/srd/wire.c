@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Checking, reading and writing headers. Nothing here knows of connections. */
+#include "wire.h"
+
+u32 srd_header_size(const u8 *prefix)
+{
+	u32 size = le16_to_cpu(((const struct srd_wire_prefix *)prefix)->header_size);
+
+	return size >= sizeof(struct srd_wire_control) && size <= SRD_MAX_HEADER ? size : 0;
+}
+
+/* Returns the next size bytes, or NULL if the header ends first. */
+static const void *take(const u8 **at, const u8 *end, u32 size)
+{
+	const u8 *start = *at;
+
+	if (size > (u32)(end - start))
+		return NULL;
+	*at += size;
+	return start;
+}
+
+static bool check_ack(const u8 **at, const u8 *end, struct srd_sections *sections)
+{
+	const struct srd_wire_ack *ack = take(at, end, sizeof(*ack));
+	const struct srd_wire_refusals *refusals;
+	u32 span = 0;
+	u32 i;
+
+	if (!ack || !take(at, end, ack->nr_ranges * sizeof(ack->ranges[0])))
+		return false;
+	for (i = 0; i < ack->nr_ranges; i++) {
+		if (!ack->ranges[i].length)
+			return false;
+		span += le16_to_cpu(ack->ranges[i].gap) + le16_to_cpu(ack->ranges[i].length);
+	}
+	if (span > le64_to_cpu(ack->top))
+		return false;
+	sections->ack = ack;
+	if (!ack->nr_refusals)
+		return true;
+
+	refusals = take(at, end, struct_size(refusals, entries, ack->nr_refusals));
+	if (!refusals)
+		return false;
+	for (i = 0; i < ack->nr_refusals; i++)
+		if (!refusals->entries[i].status)
+			return false;
+	sections->refusals = refusals;
+	return true;
+}
+
+static bool check_sections(const u8 **at, const u8 *end, u8 flags, struct srd_sections *sections)
+{
+	if (flags & SRD_DATA_SOURCE) {
+		sections->source = take(at, end, sizeof(*sections->source));
+		if (!sections->source)
+			return false;
+	}
+	if (flags & SRD_DATA_CONFIRM) {
+		sections->confirm = take(at, end, sizeof(*sections->confirm));
+		if (!sections->confirm)
+			return false;
+	}
+	return !(flags & SRD_DATA_ACK) || check_ack(at, end, sections);
+}
+
+static bool check_chunk(const struct srd_wire_chunk *chunk)
+{
+	const struct srd_wire_request *request = (const void *)(chunk + 1);
+	u64 end = (u64)le32_to_cpu(chunk->offset) + le16_to_cpu(chunk->length);
+
+	switch (chunk->kind) {
+	case SRD_KIND_MORE:
+	case SRD_KIND_ANSWER:
+		return !chunk->flags && end <= SRD_MAX_LENGTH;
+	case SRD_KIND_ABANDON:
+		return !chunk->flags && !end;
+	case SRD_KIND_FAIL:
+		return chunk->flags && !end;
+	case SRD_OP_READ:
+		if (end)
+			return false;
+		fallthrough;
+	case SRD_OP_WRITE:
+		if (chunk->flags & SRD_UNRELIABLE)
+			return false;
+		fallthrough;
+	case SRD_OP_SEND:
+		return !(chunk->flags & ~SRD_REQUEST_FLAGS) &&
+		       le32_to_cpu(request->length) <= SRD_MAX_LENGTH &&
+		       end <= le32_to_cpu(request->length);
+	default:
+		return false;
+	}
+}
+
+static bool check_data(const struct srd_packet *packet, struct srd_sections *sections)
+{
+	const u8 *end = packet->header + packet->header_size;
+	const u8 *at = packet->header;
+	const struct srd_wire_data *data = take(&at, end, sizeof(*data));
+	u32 size = packet->header_size;
+	u32 i;
+
+	if (!data || (data->flags & ~SRD_DATA_FLAGS) || data->nr_chunks > SRD_MAX_CHUNKS ||
+	    le64_to_cpu(data->number) >= SRD_MAX_NUMBER)
+		return false;
+	*sections = (struct srd_sections){};
+	if (!check_sections(&at, end, data->flags, sections))
+		return false;
+
+	sections->chunks = (const void *)at;
+	for (i = 0; i < data->nr_chunks; i++) {
+		const struct srd_wire_chunk *chunk = take(&at, end, sizeof(*chunk));
+
+		if (!chunk ||
+		    !take(&at, end, srd_chunk_size(chunk->kind, chunk->flags) - sizeof(*chunk)) ||
+		    !check_chunk(chunk))
+			return false;
+		size += le16_to_cpu(chunk->length);
+	}
+	return size == packet->size;
+}
+
+/* Once this accepts a packet, all of its header may be read with no further check. */
+enum srd_verdict srd_wire_check(const struct srd_packet *packet, struct srd_sections *sections)
+{
+	const struct srd_wire_prefix *prefix = (const void *)packet->header;
+
+	if (packet->header_size < sizeof(struct srd_wire_control))
+		return SRD_DROP_MALFORMED;
+	if (prefix->version != SRD_VERSION)
+		return SRD_DROP_VERSION;
+	if (prefix->type == SRD_TYPE_DATA)
+		return check_data(packet, sections) ? SRD_ACCEPTED : SRD_DROP_MALFORMED;
+	if (prefix->type > SRD_TYPE_RESET || packet->size != sizeof(struct srd_wire_control) ||
+	    packet->size != packet->header_size)
+		return SRD_DROP_MALFORMED;
+	return SRD_ACCEPTED;
+}
+
+void srd_wire_get_request(const struct srd_wire_chunk *chunk, struct srd_header *header)
+{
+	const struct srd_wire_request *request = (const void *)(chunk + 1);
+	const struct srd_wire_word *word = (const void *)(request + 1);
+
+	*header = (struct srd_header){
+		.length = le32_to_cpu(request->length),
+		.qkey = le32_to_cpu(request->qkey),
+		.dest_qpn = le16_to_cpu(request->dest_qpn),
+		.src_qpn = le16_to_cpu(request->src_qpn),
+		.op = chunk->kind,
+		.flags = chunk->flags,
+	};
+	if (header->op != SRD_OP_SEND) {
+		const struct srd_wire_remote *remote = (const void *)word;
+
+		header->addr = le64_to_cpu(remote->addr);
+		header->key = le32_to_cpu(remote->key);
+		word = (const void *)(remote + 1);
+	}
+	if (header->flags & SRD_HAS_IMM)
+		header->imm = le32_to_cpu(word++->value);
+	if (header->flags & SRD_APP_KEY)
+		header->key |= (u64)le32_to_cpu(word++->value) << 32;
+	if (header->flags & SRD_ORDERED)
+		header->phase = *(const u8 *)word % SRD_ORDERED_BLOCK;
+}
+
+/* Fills what follows the chunk. */
+void srd_wire_put_request(struct srd_wire_chunk *chunk, const struct srd_header *header)
+{
+	struct srd_wire_request *request = (void *)(chunk + 1);
+	struct srd_wire_word *word = (void *)(request + 1);
+
+	request->length = cpu_to_le32(header->length);
+	request->qkey = cpu_to_le32(header->qkey);
+	request->dest_qpn = cpu_to_le16(header->dest_qpn);
+	request->src_qpn = cpu_to_le16(header->src_qpn);
+	if (header->op != SRD_OP_SEND) {
+		struct srd_wire_remote *remote = (void *)word;
+
+		remote->addr = cpu_to_le64(header->addr);
+		remote->key = cpu_to_le32((u32)header->key);
+		word = (void *)(remote + 1);
+	}
+	if (header->flags & SRD_HAS_IMM)
+		word++->value = cpu_to_le32(header->imm);
+	if (header->flags & SRD_APP_KEY)
+		word++->value = cpu_to_le32(header->key >> 32);
+	if (header->flags & SRD_ORDERED)
+		*(u8 *)word = header->phase;
+}
+
+u32 srd_wire_put_control(void *to, enum srd_type type, u64 id, u64 value)
+{
+	struct srd_wire_control *control = to;
+
+	control->prefix.version = SRD_VERSION;
+	control->prefix.type = type;
+	control->prefix.header_size = cpu_to_le16(sizeof(*control));
+	control->id = cpu_to_le64(id);
+	control->value = cpu_to_le64(value);
+	return sizeof(*control);
+}
