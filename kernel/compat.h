@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Every difference between the kernels that the module builds for. */
+#ifndef SEFA_COMPAT_H
+#define SEFA_COMPAT_H
+
+#include <linux/hrtimer.h>
+#include <linux/mm.h>
+#include <linux/version.h>
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
+static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_flags_t clear)
+{
+	vma->vm_flags = (vma->vm_flags | set) & ~clear;
+}
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 11, 0)
+#define SEFA_CREATE_CQ_ARG struct ib_udata
+#define sefa_create_cq_udata(arg) (arg)
+#else
+#define SEFA_CREATE_CQ_ARG struct uverbs_attr_bundle
+#define sefa_create_cq_udata(arg) (&(arg)->driver_udata)
+#endif
+
+/* Timers run in softirq, like the rest of the data path. */
+static inline void sefa_timer_setup(struct hrtimer *timer,
+				    enum hrtimer_restart (*function)(struct hrtimer *))
+{
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
+	hrtimer_init(timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
+	timer->function = function;
+#else
+	hrtimer_setup(timer, function, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
+#endif
+}
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 17, 0)
+#define SEFA_REG_MR_ARGS struct ib_udata *udata
+#define sefa_reg_mr_has_dma_handle() false
+#define sefa_udp4_xmit(...) udp_tunnel_xmit_skb(__VA_ARGS__)
+#define sefa_udp6_xmit(...) udp_tunnel6_xmit_skb(__VA_ARGS__)
+#else
+#define SEFA_REG_MR_ARGS struct ib_dmah *dmah, struct ib_udata *udata
+#define sefa_reg_mr_has_dma_handle() (dmah)
+#define sefa_udp4_xmit(...) udp_tunnel_xmit_skb(__VA_ARGS__, 0)
+#define sefa_udp6_xmit(...) udp_tunnel6_xmit_skb(__VA_ARGS__, 0)
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(7, 1, 0)
+#define sefa_ip6_lookup(net, flow) ipv6_stub->ipv6_dst_lookup_flow(net, NULL, flow, NULL)
+#else
+#define sefa_ip6_lookup(net, flow) ip6_dst_lookup_flow(net, NULL, flow, NULL)
+#endif
+
+#endif /* SEFA_COMPAT_H */

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The way from a port to one peer. Its user serialises the calls, in an RCU section. */
+#ifndef SEFA_NET_ROUTE_H
+#define SEFA_NET_ROUTE_H
+
+#include "port.h"
+
+struct sefa_route {
+	struct dst_entry *dst;
+	struct in6_addr from;
+	struct in6_addr to;
+	u32 cookie;
+};
+
+/* Makes the route current. Returns the largest UDP payload, or 0 if there is no route. */
+u32 sefa_route_refresh(struct sefa_route *route, const struct sefa_port *port);
+void sefa_route_release(struct sefa_route *route);
+
+/* Prepares a UDP payload for sefa_route_send(). Different paths get different source ports. */
+void sefa_route_address(const struct sefa_route *route, struct sk_buff *skb, u16 path);
+/* With bottom halves off and no lock held, since the stack may deliver at once. */
+void sefa_route_send(struct sk_buff *skb);
+
+#endif /* SEFA_NET_ROUTE_H */
