@@ -77,13 +77,6 @@ struct ibv_qp *sefadv_create_qp(struct ibv_context *context, struct ibv_qp_init_
 enum sefadv_mr_flags {
 	/* Also answer to app_key. EEXIST if the PD has it in this key space. */
 	SEFADV_MR_APP_KEY = 1 << 0,
-	/*
-	 * Each remote write, once wholly placed, gives the target QP's receive
-	 * CQ an unsolicited IBV_WC_RECV_RDMA_WITH_IMM entry. IBV_WC_WITH_IMM is
-	 * set only if the write had an immediate. Writers wait, as for RNR,
-	 * while that CQ is far behind.
-	 */
-	SEFADV_MR_WRITE_EVENTS = 1 << 1,
 };
 
 struct sefadv_mr_attr {

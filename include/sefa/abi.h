@@ -61,8 +61,6 @@ struct sefa_alloc_pd_resp {
 enum {
 	/* The region also answers to (key_space, app_key) within its PD. */
 	SEFA_REG_MR_APP_KEY = 1 << 0,
-	/* Each remote write gives the target QP a completion. */
-	SEFA_REG_MR_WRITE_EVENTS = 1 << 1,
 };
 
 /* Native, and optional. */

@@ -7,7 +7,6 @@
 
 _Static_assert(SEFADV_AH_NONE == SEFA_AH_NONE, "public constant");
 _Static_assert((int)SEFADV_MR_APP_KEY == (int)SEFA_REG_MR_APP_KEY, "public constant");
-_Static_assert((int)SEFADV_MR_WRITE_EVENTS == (int)SEFA_REG_MR_WRITE_EVENTS, "public constant");
 
 struct ibv_pd *sefa_alloc_pd(struct ibv_context *context)
 {

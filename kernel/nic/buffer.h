@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The checked memory of one message: inline bytes, or parts of regions. */
+#ifndef SEFA_NIC_BUFFER_H
+#define SEFA_NIC_BUFFER_H
+
+#include <linux/mm.h>
+#include <sefa/rings.h>
+
+#include "region.h"
+
+#define SEFA_ORDERED_BLOCK 128
+
+struct sefa_span {
+	struct sefa_region *region; /* counted */
+	u64 start; /* from the start of the region's first page */
+	u32 length; /* not 0 */
+};
+
+struct sefa_buffer {
+	const u8 *bytes; /* inline data, in place of spans */
+	u32 nr_spans;
+	struct sefa_span spans[SEFA_RECV_SGES];
+};
+
+/* A part of a buffer that lies in one page. */
+struct sefa_extent {
+	struct page *page;
+	u32 offset;
+	u32 length;
+};
+
+static inline void sefa_buffer_init(struct sefa_buffer *buffer)
+{
+	buffer->bytes = NULL;
+	buffer->nr_spans = 0;
+}
+
+/* Takes over a reference. The range must lie in the region. */
+static inline void sefa_buffer_add(struct sefa_buffer *buffer, struct sefa_region *region,
+				   u64 offset, u32 length)
+{
+	buffer->spans[buffer->nr_spans++] = (struct sefa_span){
+		.region = region,
+		.start = region->first_offset + offset,
+		.length = length,
+	};
+}
+
+void sefa_buffer_release(struct sefa_buffer *buffer);
+
+/* Fails if a region has been deregistered. The calls below need it. */
+bool sefa_buffer_enter(const struct sefa_buffer *buffer);
+void sefa_buffer_leave(const struct sefa_buffer *buffer);
+
+/* The first part of a range, which must lie in the buffer's spans. */
+static inline struct sefa_extent sefa_buffer_extent(const struct sefa_buffer *buffer, u32 offset,
+						    u32 length)
+{
+	const struct sefa_span *span = buffer->spans;
+	u64 position;
+
+	while (offset >= span->length)
+		offset -= span++->length;
+	position = span->start + offset;
+	return (struct sefa_extent){
+		.page = span->region->pages[position >> PAGE_SHIFT],
+		.offset = offset_in_page(position),
+		.length = min3(length, span->length - offset,
+			       (u32)(PAGE_SIZE - offset_in_page(position))),
+	};
+}
+
+/* If ordered, other CPUs see the stores in ascending order. */
+void sefa_buffer_write(const struct sefa_buffer *buffer, u32 offset, const void *from, u32 length,
+		       bool ordered);
+void sefa_buffer_copy(const struct sefa_buffer *to, u32 to_offset, const struct sefa_buffer *from,
+		      u32 from_offset, u32 length, bool ordered);
+
+#endif /* SEFA_NIC_BUFFER_H */

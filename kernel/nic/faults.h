@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Makes the NIC as awkward as a real network may be, from a seed. */
+#ifndef SEFA_NIC_FAULTS_H
+#define SEFA_NIC_FAULTS_H
+
+#include <linux/bits.h>
+#include <linux/hrtimer.h>
+#include <linux/prandom.h>
+#include <linux/skbuff.h>
+
+struct sefa_nic;
+
+enum sefa_fault {
+	SEFA_FAULT_REORDER, /* of requests */
+	SEFA_FAULT_DELAY,
+	SEFA_FAULT_RNR,
+	SEFA_FAULT_LOSS,
+	SEFA_FAULT_UNRESPONSIVE,
+	SEFA_NR_FAULTS
+};
+
+/* These act on packets, so the same-host path is not taken while one is on. */
+#define SEFA_PACKET_FAULTS \
+	(BIT(SEFA_FAULT_REORDER) | BIT(SEFA_FAULT_LOSS) | BIT(SEFA_FAULT_UNRESPONSIVE))
+
+struct sefa_faults {
+	unsigned long active; /* a bit for each fault that is on */
+	spinlock_t lock; /* innermost; for all below */
+	u64 seed;
+	u8 percent[SEFA_NR_FAULTS];
+	/* Separate streams, so that packets, whose number varies, do not shift the others. */
+	struct rnd_state dice[SEFA_NR_FAULTS];
+	struct rnd_state packet_dice;
+	struct sk_buff_head held;
+	struct hrtimer timer;
+};
+
+void sefa_faults_init(struct sefa_faults *faults);
+/* Also restarts the random streams. */
+void sefa_faults_seed(struct sefa_faults *faults, u64 seed);
+void sefa_faults_set(struct sefa_faults *faults, enum sefa_fault fault, u8 percent);
+u32 __sefa_fault_strikes(struct sefa_faults *faults, enum sefa_fault fault);
+
+static inline bool sefa_faults_any(const struct sefa_faults *faults, unsigned long mask)
+{
+	return unlikely(READ_ONCE(faults->active) & mask);
+}
+
+/* 0 if the fault does not strike this time, else random bits. */
+static inline u32 sefa_fault_strikes(struct sefa_faults *faults, enum sefa_fault fault)
+{
+	return sefa_faults_any(faults, BIT(fault)) ? __sefa_fault_strikes(faults, fault) : 0;
+}
+
+/* How long to hold something back, from what sefa_fault_strikes() gave. */
+static inline u64 sefa_fault_hold_ns(u32 bits)
+{
+	return (100 + (bits >> 8) % 400) * NSEC_PER_USEC;
+}
+
+/* Sends one packet now, later or never. */
+void sefa_faults_send(struct sefa_nic *nic, struct sk_buff *skb);
+void sefa_faults_drop_held(struct sefa_faults *faults);
+
+#endif /* SEFA_NIC_FAULTS_H */

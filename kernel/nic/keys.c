@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <linux/random.h>
+#include <linux/rhashtable.h>
+
+#include "keys.h"
+
+static const struct rhashtable_params key_table = {
+	.head_offset = offsetof(struct sefa_key, hash),
+	.key_offset = offsetof(struct sefa_key, name),
+	.key_len = sizeof(struct sefa_key_name),
+	.nelem_hint = 12,
+	.min_size = 16,
+	.automatic_shrinking = true,
+};
+
+int sefa_keys_init(struct sefa_domain *domain)
+{
+	return rhashtable_init(&domain->keys, &key_table);
+}
+
+void sefa_keys_destroy(struct sefa_domain *domain)
+{
+	WARN_ON(atomic_read(&domain->keys.nelems));
+	rhashtable_destroy(&domain->keys);
+}
+
+static int add_key(struct sefa_domain *domain, struct sefa_region *region,
+		   const struct sefa_key_name *name)
+{
+	struct sefa_key *key = &region->keys[name->kind];
+	int err;
+
+	key->name = *name;
+	err = rhashtable_lookup_insert_fast(&domain->keys, &key->hash, key_table);
+	if (!err)
+		region->nr_keys++;
+	return err;
+}
+
+/* Never 0 or all ones, which programs use for "no key". */
+static int add_random_key(struct sefa_domain *domain, struct sefa_region *region,
+			  enum sefa_key_kind kind, u32 mask)
+{
+	struct sefa_key_name name = { .kind = kind };
+	int err;
+
+	do {
+		name.value = get_random_u32() & mask;
+		err = name.value && name.value != mask ? add_key(domain, region, &name) : -EEXIST;
+	} while (err == -EEXIST);
+	return err;
+}
+
+int sefa_keys_register(struct sefa_domain *domain, struct sefa_region *region,
+		       const struct sefa_key_name *app_key)
+{
+	int err = add_random_key(domain, region, SEFA_LKEY, SEFA_LKEY_MASK);
+
+	if (!err)
+		err = add_random_key(domain, region, SEFA_RKEY, U32_MAX);
+	if (!err && app_key)
+		err = add_key(domain, region, app_key);
+	if (err)
+		sefa_keys_deregister(domain, region);
+	return err;
+}
+
+/* nr_keys stays as it is: it also tells a request that the region is not its own. */
+void sefa_keys_deregister(struct sefa_domain *domain, struct sefa_region *region)
+{
+	int kind;
+
+	for (kind = 0; kind < region->nr_keys; kind++)
+		rhashtable_remove_fast(&domain->keys, &region->keys[kind].hash, key_table);
+}
+
+static enum sefa_denial check(struct sefa_region *region, struct sefa_access *access)
+{
+	access->offset = access->addr - (access->key.kind == SEFA_APP_KEY ? 0 : region->iova);
+	access->region_length = region->length;
+	if (access->right & ~region->rights)
+		return SEFA_DENIED_RIGHT;
+	/* An address below the region has wrapped to a huge offset. */
+	if (access->offset > region->length || access->length > region->length - access->offset)
+		return SEFA_DENIED_RANGE;
+	if (access->length && !refcount_inc_not_zero(&region->refs))
+		return SEFA_DENIED_KEY;
+	access->cookie = region->cookie;
+	return SEFA_ALLOWED;
+}
+
+bool sefa_keys_resolve(struct sefa_domain *domain, struct sefa_access *access,
+		       struct sefa_buffer *buffer)
+{
+	struct sefa_region *region;
+	struct sefa_key *key;
+
+	access->denial = SEFA_DENIED_KEY;
+	rcu_read_lock();
+	key = rhashtable_lookup(&domain->keys, &access->key, key_table);
+	if (likely(key)) {
+		region = container_of(key - key->name.kind, struct sefa_region, keys[0]);
+		access->denial = check(region, access);
+		if (!access->denial && access->length)
+			sefa_buffer_add(buffer, region, access->offset, access->length);
+	}
+	rcu_read_unlock();
+	return !access->denial;
+}
+
+static const char *right_name(u8 right)
+{
+	if (right == SEFA_MAY_LOCAL_WRITE)
+		return "LOCAL_WRITE";
+	return right == SEFA_MAY_REMOTE_READ ? "REMOTE_READ" : "REMOTE_WRITE";
+}
+
+const char *sefa_access_describe(const struct sefa_access *access, char cause[SEFA_CAUSE_SIZE])
+{
+	static const char *const kinds[] = { "lkey", "rkey", "application key" };
+	/* One byte is enough to tell keys apart, and too little to use one. */
+	int used = scnprintf(cause, SEFA_CAUSE_SIZE, "the %s ending in %02x ",
+			     kinds[access->key.kind], (u8)access->key.value);
+	size_t room = SEFA_CAUSE_SIZE - used;
+
+	if (access->denial == SEFA_DENIED_RIGHT)
+		scnprintf(cause + used, room, "names a region without %s access",
+			  right_name(access->right));
+	else if (access->denial == SEFA_DENIED_RANGE && abs((s64)access->offset) < SZ_1G * 64LL)
+		scnprintf(cause + used, room, "covers %llu bytes, not %u bytes at offset %lld",
+			  access->region_length, access->length, (s64)access->offset);
+	else if (access->denial == SEFA_DENIED_RANGE)
+		/* The offset would give the region's address away. */
+		scnprintf(cause + used, room, "covers %llu bytes, far from the address given",
+			  access->region_length);
+	else
+		scnprintf(cause + used, room, "names no region in the QP's PD");
+	return cause;
+}

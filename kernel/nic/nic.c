@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "nic.h"
+#include "report.h"
+#include "target.h"
+#include "wire.h"
+
+#define EXPLAIN_LINES_PER_SECOND 50
+
+struct workqueue_struct *sefa_wq;
+
+static LIST_HEAD(nics);
+static DEFINE_MUTEX(nics_lock); /* taken before RTNL */
+
+static struct sefa_nic *nic_of(struct sefa_port *port)
+{
+	return container_of(port, struct sefa_nic, port);
+}
+
+static void port_receive(struct sefa_port *port, struct sefa_arrival *arrival)
+{
+	sefa_receive(nic_of(port), arrival);
+}
+
+static void port_dropped(struct sefa_port *port, enum sefa_port_drop reason)
+{
+	sefa_report_drop(nic_of(port), reason == SEFA_PORT_DROP_CHECKSUM ? SEFA_RX_DROP_CHECKSUM :
+									   SEFA_RX_DROP_ADDRESS);
+}
+
+static void port_reset(struct sefa_port *port)
+{
+	sefa_peers_end(nic_of(port));
+	sefa_faults_drop_held(&nic_of(port)->faults);
+}
+
+static void port_changed(struct sefa_port *port)
+{
+	blocking_notifier_call_chain(&nic_of(port)->listeners, 0, NULL);
+}
+
+static const struct sefa_port_ops port_ops = {
+	.receive = port_receive,
+	.dropped = port_dropped,
+	.reset = port_reset,
+	.changed = port_changed,
+};
+
+static struct sefa_nic *create(struct net_device *netdev, const char *name)
+{
+	struct sefa_nic *nic = kzalloc(sizeof(*nic), GFP_KERNEL);
+	int err = -ENOMEM;
+
+	if (!nic)
+		return ERR_PTR(err);
+	strscpy(nic->name, name, sizeof(nic->name));
+	xa_init_flags(&nic->qps, XA_FLAGS_ACCOUNT);
+	ratelimit_state_init(&nic->explain_limit, HZ, EXPLAIN_LINES_PER_SECOND);
+	BLOCKING_INIT_NOTIFIER_HEAD(&nic->listeners);
+	sefa_faults_init(&nic->faults);
+
+	nic->counters = alloc_percpu(struct sefa_counters);
+	if (!nic->counters)
+		goto err_free;
+	err = sefa_peers_init(nic);
+	if (err)
+		goto err_free;
+	err = sefa_port_open(&nic->port, netdev, &port_ops);
+	if (err)
+		goto err_destroy_peers;
+	list_add(&nic->node, &nics);
+	return nic;
+
+err_destroy_peers:
+	sefa_peers_destroy(nic);
+	sefa_faults_drop_held(&nic->faults);
+err_free:
+	free_percpu(nic->counters);
+	kfree(nic);
+	return ERR_PTR(err);
+}
+
+static void destroy(struct sefa_nic *nic)
+{
+	list_del(&nic->node);
+	sefa_port_close(&nic->port);
+	sefa_peers_destroy(nic);
+	WARN_ON(!xa_empty(&nic->qps));
+	free_percpu(nic->counters);
+	kfree(nic);
+}
+
+static struct sefa_nic *find(const struct net_device *netdev)
+{
+	struct sefa_nic *nic;
+
+	lockdep_assert_held(&nics_lock);
+	list_for_each_entry(nic, &nics, node)
+		if (nic->port.netdev == netdev && !READ_ONCE(nic->port.gone))
+			return nic;
+	return NULL;
+}
+
+struct sefa_nic *sefa_nic_get(struct net_device *netdev, const char *name)
+{
+	struct sefa_nic *nic;
+
+	mutex_lock(&nics_lock);
+	nic = find(netdev) ?: create(netdev, name);
+	if (!IS_ERR(nic))
+		nic->links++;
+	mutex_unlock(&nics_lock);
+	return nic;
+}
+
+void sefa_nic_put(struct sefa_nic *nic)
+{
+	mutex_lock(&nics_lock);
+	if (!--nic->links)
+		destroy(nic);
+	mutex_unlock(&nics_lock);
+}
+
+int __init sefa_nics_init(void)
+{
+	int err;
+
+	sefa_wq = alloc_workqueue("sefa", WQ_UNBOUND, 0);
+	if (!sefa_wq)
+		return -ENOMEM;
+	err = sefa_targets_init();
+	if (err)
+		goto err_destroy_workqueue;
+	err = sefa_transmit_init();
+	if (err)
+		goto err_exit_targets;
+	err = sefa_receive_init();
+	if (err)
+		goto err_exit_transmit;
+	err = sefa_ports_init();
+	if (err)
+		goto err_exit_receive;
+	return 0;
+
+err_exit_receive:
+	sefa_receive_exit();
+err_exit_transmit:
+	sefa_transmit_exit();
+err_exit_targets:
+	sefa_targets_exit();
+err_destroy_workqueue:
+	destroy_workqueue(sefa_wq);
+	return err;
+}
+
+void sefa_nics_exit(void)
+{
+	WARN_ON(!list_empty(&nics));
+	sefa_ports_exit();
+	destroy_workqueue(sefa_wq);
+	sefa_receive_exit();
+	sefa_transmit_exit();
+	sefa_targets_exit();
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * The NIC: one for each netdev, shared by the links on it.
+ *
+ * Context. Work runs where it is caused: sending in the process that rings a
+ * doorbell, receiving in softirq, retries in soft timers. Every spinlock is
+ * taken with bottom halves off, which also counts as an RCU section.
+ *
+ * Lock order, outermost first:
+ *
+ *	domain->lock (mutex)
+ *	peer->lock
+ *	qp->sq.lock, qp->rq.lock or nic->peers.lock (never two of them)
+ *	cq->lock
+ *
+ * No lock is held while a packet is sent or while payload is placed.
+ *
+ * Lifetime. The RDMA core destroys a QP before its CQs and domain, regions and
+ * addresses before their domain, and all of them before the NIC.
+ *
+ * A remote peer can keep a message half received for seconds, and no verb may
+ * wait for that. So such a message holds counted references, which keep only
+ * the structures of its QP and regions. What they own (rings, CQs, the domain,
+ * pages) is touched only inside their gates, for a bounded time; destroying
+ * closes the gate, and the message fails at its next packet.
+ *
+ * A request belongs to one list or one connection at a time, and a QP ends all
+ * its requests before it goes. A peer is found under RCU and used under its lock.
+ */
+#ifndef SEFA_NIC_H
+#define SEFA_NIC_H
+
+#include <linux/notifier.h>
+#include <linux/ratelimit.h>
+#include <linux/xarray.h>
+
+#include "../net/port.h"
+#include "counters.h"
+#include "faults.h"
+#include "peer.h"
+
+#define SEFA_MAX_SEND 8928
+#define SEFA_MAX_RDMA SZ_1G
+#define SEFA_NAME_SIZE 64
+
+struct sefa_nic {
+	struct sefa_port port;
+	struct sefa_peers peers;
+	struct sefa_faults faults;
+	struct xarray qps; /* by number */
+	atomic_t last_qpn;
+	struct sefa_counters __percpu *counters;
+
+	bool explain;
+	struct ratelimit_state explain_limit;
+	char name[SEFA_NAME_SIZE]; /* for the log and for tracepoints */
+
+	/* Called when the port's address or state may have changed. */
+	struct blocking_notifier_head listeners;
+
+	/* Under the lock of the list of NICs. */
+	struct list_head node;
+	unsigned int links;
+};
+
+extern struct workqueue_struct *sefa_wq;
+
+/* Finds or makes the netdev's NIC. */
+struct sefa_nic *sefa_nic_get(struct net_device *netdev, const char *name);
+void sefa_nic_put(struct sefa_nic *nic);
+
+static inline void sefa_count(struct sefa_nic *nic, enum sefa_counter counter, u64 amount)
+{
+	this_cpu_add(nic->counters->value[counter], amount);
+}
+
+int sefa_nics_init(void);
+void sefa_nics_exit(void);
+
+#endif /* SEFA_NIC_H */

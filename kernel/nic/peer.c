@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * A peer ends in three steps. It is marked dead and unhashed under its lock, so
+ * that nothing more is queued, sent or timed. A grace period then sees every
+ * receiver close its placements. Only then is the connection closed. Its
+ * requests point to it until that moment, so its memory waits a second period.
+ */
+#include <linux/random.h>
+#include <linux/rhashtable.h>
+#include <linux/seq_file.h>
+
+#include "../compat.h"
+#include "report.h"
+#include "request.h"
+#include "target.h"
+#include "wire.h"
+
+/* Callers from outside cannot take the room that our own requests need. */
+#define MAX_PEERS_FOR_ARRIVALS 16384
+#define MAX_PEERS (2 * MAX_PEERS_FOR_ARRIVALS)
+
+static const struct rhashtable_params peer_table = {
+	.head_offset = offsetof(struct sefa_peer, hash),
+	.key_offset = offsetof(struct sefa_peer, route.to),
+	.key_len = sizeof(struct in6_addr),
+	.automatic_shrinking = true,
+};
+
+static struct sefa_peer *peer_of(struct srd_conn *conn)
+{
+	struct sefa_peer *peer = container_of(conn, struct sefa_peer, conn);
+
+	lockdep_assert_held(&peer->lock);
+	return peer;
+}
+
+static void *conn_alloc(struct srd_conn *conn, size_t size)
+{
+	return kzalloc(size, GFP_ATOMIC | __GFP_NOWARN);
+}
+
+static void conn_free(struct srd_conn *conn, void *memory)
+{
+	kfree(memory);
+}
+
+static u64 conn_random(struct srd_conn *conn)
+{
+	return get_random_u64();
+}
+
+static u64 host_sign(const struct srd_host *host, const void *data, size_t size)
+{
+	return siphash(data, size, &container_of(host, struct sefa_peers, host)->secret);
+}
+
+static struct srd_inbound *conn_admit(struct srd_conn *conn, const struct srd_header *header,
+				      u8 *status)
+{
+	struct sefa_peer *peer = peer_of(conn);
+	struct sefa_inbound *inbound = sefa_target_admit(peer->nic, &peer->route.to, header, status);
+
+	return inbound ? &inbound->transport : NULL;
+}
+
+static void conn_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole)
+{
+	sefa_target_finish(sefa_inbound_of(inbound), whole);
+}
+
+static struct srd_message *conn_answer(struct srd_conn *conn, const struct srd_header *header,
+				       u8 *status)
+{
+	struct sefa_peer *peer = peer_of(conn);
+	struct sefa_outbound *answer = sefa_target_answer(peer->nic, &peer->route.to, header, status);
+
+	return answer ? &answer->message : NULL;
+}
+
+static void conn_complete(struct srd_conn *conn, struct srd_message *message, u8 status)
+{
+	struct sefa_outbound *outbound = sefa_outbound_of(message);
+
+	if (outbound->is_answer)
+		sefa_target_answered(peer_of(conn)->nic, outbound, !status);
+	else
+		sefa_request_ended(sefa_request_of(outbound), status);
+}
+
+static void conn_event(struct srd_conn *conn, enum srd_event event, u32 amount)
+{
+	static const u8 counters[] = {
+		[SRD_EVENT_RESENT] = SEFA_RESENT_PKTS,
+		[SRD_EVENT_TIMEOUT] = SEFA_TIMEOUTS,
+		[SRD_EVENT_UNRESPONSIVE] = SEFA_UNRESPONSIVE,
+		[SRD_EVENT_IMPAIRED] = SEFA_IMPAIRED,
+		[SRD_EVENT_RESTARTED] = SEFA_RESTARTS,
+	};
+	struct sefa_nic *nic = peer_of(conn)->nic;
+
+	sefa_count(nic, counters[event], 1);
+	if (event == SRD_EVENT_RESENT)
+		sefa_count(nic, SEFA_RESENT_BYTES, amount);
+}
+
+static const struct srd_ops transport_ops = {
+	.alloc = conn_alloc,
+	.free = conn_free,
+	.random = conn_random,
+	.sign = host_sign,
+	.admit = conn_admit,
+	.finish = conn_finish,
+	.answer = conn_answer,
+	.complete = conn_complete,
+	.event = conn_event,
+};
+
+static void reap(struct work_struct *work)
+{
+	struct sefa_peer *peer = container_of(to_rcu_work(work), struct sefa_peer, reap);
+	struct sefa_peers *peers = &peer->nic->peers;
+
+	hrtimer_cancel(&peer->timer);
+	spin_lock_bh(&peer->lock);
+	srd_conn_close(&peer->conn, SEFA_STATUS_REMOTE_ABORT);
+	spin_unlock_bh(&peer->lock);
+
+	spin_lock_bh(&peers->lock);
+	list_del_rcu(&peer->node);
+	peers->count--;
+	spin_unlock_bh(&peers->lock);
+	kfree_rcu(peer, rcu);
+}
+
+static void kill(struct sefa_peer *peer)
+{
+	lockdep_assert_held(&peer->lock);
+	if (peer->dead)
+		return;
+	peer->dead = true;
+	rhashtable_remove_fast(&peer->nic->peers.table, &peer->hash, peer_table);
+	sefa_route_release(&peer->route);
+	queue_rcu_work(sefa_wq, &peer->reap);
+}
+
+static enum hrtimer_restart time_out(struct hrtimer *timer)
+{
+	struct sefa_peer *peer = container_of(timer, struct sefa_peer, timer);
+	u64 now = ktime_get_ns();
+
+	sefa_count(peer->nic, SEFA_TIMER_RUNS, 1);
+	spin_lock(&peer->lock);
+	peer->timer_at = SRD_NEVER;
+	if (srd_conn_expired(&peer->conn, now))
+		kill(peer);
+	if (!peer->dead)
+		srd_timeout(&peer->conn, now);
+	sefa_peer_flush(peer, now);
+	return HRTIMER_NORESTART;
+}
+
+/* A deadline that moves later leaves the timer alone: setting one costs more than a spare run. */
+void sefa_peer_set_timer(struct sefa_peer *peer, u64 deadline)
+{
+	lockdep_assert_held(&peer->lock);
+	if (deadline >= peer->timer_at)
+		return;
+	peer->timer_at = deadline;
+	hrtimer_start(&peer->timer, deadline, HRTIMER_MODE_ABS_SOFT);
+}
+
+/* Returns false if the table will not have the address, whoever adds it. */
+static bool create(struct sefa_nic *nic, const struct in6_addr *address, u32 limit)
+{
+	struct sefa_peers *peers = &nic->peers;
+	struct sefa_peer *peer = kzalloc(sizeof(*peer), GFP_ATOMIC | __GFP_NOWARN);
+	int err = -ENOSPC;
+
+	if (!peer)
+		return false;
+	peer->nic = nic;
+	peer->route.to = *address;
+	peer->timer_at = SRD_NEVER;
+	spin_lock_init(&peer->lock);
+	sefa_timer_setup(&peer->timer, time_out);
+	INIT_RCU_WORK(&peer->reap, reap);
+	srd_conn_init(&peer->conn, &peers->host, (const struct srd_address *)address,
+		      ktime_get_ns());
+
+	spin_lock(&peers->lock);
+	if (peers->count < limit)
+		err = rhashtable_lookup_insert_fast(&peers->table, &peer->hash, peer_table);
+	if (!err) {
+		list_add_tail_rcu(&peer->node, &peers->all);
+		peers->count++;
+	}
+	spin_unlock(&peers->lock);
+	if (err)
+		kfree(peer);
+	return !err || err == -EEXIST;
+}
+
+struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address,
+				 enum sefa_peer_cause cause)
+{
+	u32 limit = cause == SEFA_PEER_FOR_REQUEST ? MAX_PEERS : MAX_PEERS_FOR_ARRIVALS;
+	struct sefa_peer *peer;
+
+	lockdep_assert_in_softirq();
+	for (;;) {
+		peer = rhashtable_lookup_fast(&nic->peers.table, address, peer_table);
+		if (likely(peer)) {
+			spin_lock(&peer->lock);
+			if (likely(!peer->dead))
+				break;
+			spin_unlock(&peer->lock);
+		} else if (cause == SEFA_PEER_EXISTING || !create(nic, address, limit)) {
+			return NULL;
+		}
+	}
+	/* Sparse cannot follow a lock that a result brings along. */
+	__release(&peer->lock);
+	return peer;
+}
+
+void sefa_peers_end(struct sefa_nic *nic)
+{
+	struct sefa_peer *peer;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(peer, &nic->peers.all, node) {
+		spin_lock_bh(&peer->lock);
+		kill(peer);
+		spin_unlock_bh(&peer->lock);
+	}
+	rcu_read_unlock();
+}
+
+void sefa_peers_show(struct sefa_nic *nic, struct seq_file *file)
+{
+	struct sefa_peer *peer;
+	struct srd_info info;
+
+	seq_puts(file, "address state rtt_us window_bytes packet_bytes paths resent_packets\n");
+	rcu_read_lock();
+	list_for_each_entry_rcu(peer, &nic->peers.all, node) {
+		spin_lock_bh(&peer->lock);
+		srd_conn_info(&peer->conn, &info);
+		spin_unlock_bh(&peer->lock);
+		seq_printf(file, "%pI6c %s %llu %u %u %u %llu\n", &peer->route.to,
+			   info.established ? "connected" : "connecting",
+			   div_u64(info.rtt_ns, NSEC_PER_USEC), info.window_bytes, info.packet_size,
+			   info.paths, info.resent_packets);
+	}
+	rcu_read_unlock();
+}
+
+int sefa_peers_init(struct sefa_nic *nic)
+{
+	struct sefa_peers *peers = &nic->peers;
+
+	peers->host.ops = &transport_ops;
+	get_random_bytes(&peers->secret, sizeof(peers->secret));
+	spin_lock_init(&peers->lock);
+	INIT_LIST_HEAD(&peers->all);
+	return rhashtable_init(&peers->table, &peer_table);
+}
+
+void sefa_peers_destroy(struct sefa_nic *nic)
+{
+	sefa_peers_end(nic);
+	rcu_barrier();
+	flush_workqueue(sefa_wq);
+	WARN_ON(nic->peers.count);
+	rhashtable_destroy(&nic->peers.table);
+}

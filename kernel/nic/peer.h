@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The NIC's connections: one transport state, route and timer for each remote host. */
+#ifndef SEFA_NIC_PEER_H
+#define SEFA_NIC_PEER_H
+
+#include <linux/hrtimer.h>
+#include <linux/rhashtable-types.h>
+#include <linux/siphash.h>
+
+#include "../net/route.h"
+#include "../srd/srd.h"
+#include "buffer.h"
+
+struct seq_file;
+struct sefa_nic;
+
+/* A request, or the answer to a read. */
+struct sefa_outbound {
+	struct srd_message message;
+	struct sefa_buffer buffer;
+	bool is_answer;
+};
+
+struct sefa_peer {
+	struct rhash_head hash; /* by route.to, until it is dead */
+	struct sefa_nic *nic;
+
+	spinlock_t lock; /* for the next five */
+	bool dead;
+	struct sefa_route route;
+	u64 timer_at;
+	struct hrtimer timer;
+	struct srd_conn conn;
+
+	struct list_head node; /* until it is reaped */
+	struct rcu_work reap;
+	struct rcu_head rcu;
+};
+
+struct sefa_peers {
+	struct srd_host host;
+	siphash_key_t secret;
+	struct rhashtable table;
+	spinlock_t lock; /* for changes to the next two */
+	struct list_head all;
+	u32 count;
+};
+
+enum sefa_peer_cause {
+	SEFA_PEER_EXISTING,
+	SEFA_PEER_FOR_ARRIVAL,
+	SEFA_PEER_FOR_REQUEST,
+};
+
+int sefa_peers_init(struct sefa_nic *nic);
+void sefa_peers_destroy(struct sefa_nic *nic);
+/* Ends every connection, and with it the requests under way. */
+void sefa_peers_end(struct sefa_nic *nic);
+void sefa_peers_show(struct sefa_nic *nic, struct seq_file *file);
+
+/*
+ * With bottom halves off. Returns a live peer with its lock held, making one if
+ * there is cause; or NULL. sefa_peer_flush() drops the lock.
+ */
+struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address,
+				 enum sefa_peer_cause cause);
+void sefa_peer_set_timer(struct sefa_peer *peer, u64 deadline);
+
+static inline struct sefa_outbound *sefa_outbound_of(struct srd_message *message)
+{
+	return container_of(message, struct sefa_outbound, message);
+}
+
+#endif /* SEFA_NIC_PEER_H */

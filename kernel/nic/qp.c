@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cq.h"
+#include "nic.h"
+#include "qp.h"
+
+/* 0 and 1 mean special QPs to the RDMA core. */
+#define FIRST_QPN 2
+
+struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config)
+{
+	struct sefa_qp *qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
+	struct sefa_domain *domain = config->domain;
+
+	if (!qp)
+		return NULL;
+	qp->config = *config;
+	qp->nic = domain->nic;
+	qp->rnr_retry = SEFA_RNR_FOREVER;
+	refcount_set(&qp->refs, 1);
+	if (sefa_sq_init(qp)) {
+		kfree(qp);
+		return NULL;
+	}
+	sefa_watch_init(&qp->watch);
+	sefa_rq_init(&qp->rq);
+
+	mutex_lock(&domain->lock);
+	list_add(&qp->node, &domain->qps);
+	mutex_unlock(&domain->lock);
+	return qp;
+}
+
+u16 sefa_qp_propose_number(struct sefa_nic *nic)
+{
+	u16 number;
+
+	do {
+		number = atomic_inc_return(&nic->last_qpn);
+	} while (number < FIRST_QPN);
+	return number;
+}
+
+int sefa_qp_publish(struct sefa_qp *qp, u16 number)
+{
+	int err;
+
+	qp->number = number;
+	err = xa_insert(&qp->nic->qps, number, qp, GFP_KERNEL);
+	if (err)
+		qp->number = 0;
+	return err;
+}
+
+/* Leaves the gate closed, and nothing under way in either direction. */
+static void stop(struct sefa_qp *qp, bool discard)
+{
+	WRITE_ONCE(qp->discarding, discard);
+	sefa_gate_close(&qp->gate);
+	sefa_sq_stop(qp);
+	sefa_rq_stop(qp, discard);
+	if (discard) {
+		sefa_cq_forget(qp->config.send_cq, qp->number);
+		sefa_cq_forget(qp->config.recv_cq, qp->number);
+	}
+}
+
+void sefa_qp_set_mode(struct sefa_qp *qp, enum sefa_qp_mode mode)
+{
+	bool stops = mode == SEFA_QP_RESET || mode == SEFA_QP_FAILED;
+
+	if (stops)
+		stop(qp, mode == SEFA_QP_RESET);
+	if (mode == SEFA_QP_RESET) {
+		sefa_sq_rewind(qp);
+		sefa_rq_rewind(qp);
+	}
+	WRITE_ONCE(qp->mode, mode);
+	if (stops) {
+		WRITE_ONCE(qp->discarding, false);
+		sefa_gate_open(&qp->gate);
+	}
+	/* Requests may have been posted while the queue stood still. */
+	sefa_sq_run(qp, &(struct sefa_turn){
+		.context = qp->config.native ? SEFA_IN_KICK : SEFA_IN_WORKER,
+		.doorbell = qp->config.native ? SEFA_READ_WORD : SEFA_READ_NOTHING,
+	});
+}
+
+void sefa_qp_destroy(struct sefa_qp *qp)
+{
+	struct sefa_domain *domain = qp->config.domain;
+
+	if (qp->number)
+		xa_erase(&qp->nic->qps, qp->number);
+	stop(qp, true);
+	mutex_lock(&domain->lock);
+	list_del(&qp->node);
+	mutex_unlock(&domain->lock);
+	sefa_watch_destroy(qp);
+	sefa_sq_destroy(qp);
+	sefa_qp_put(qp);
+}

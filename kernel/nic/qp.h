@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* A queue pair, as the NIC sees it. */
+#ifndef SEFA_NIC_QP_H
+#define SEFA_NIC_QP_H
+
+#include <sefa/abi.h>
+
+#include "domain.h"
+#include "gate.h"
+#include "rq.h"
+#include "sq.h"
+#include "watch.h"
+
+#define SEFA_RNR_FOREVER 7
+
+enum sefa_qp_mode {
+	SEFA_QP_RESET,
+	SEFA_QP_IDLE,
+	SEFA_QP_RECEIVING,
+	SEFA_QP_RUNNING,
+	SEFA_QP_FAILED,
+};
+
+/* The owner keeps what this points to until sefa_qp_destroy() has returned. */
+struct sefa_qp_config {
+	struct sefa_domain *domain;
+	struct sefa_cq *send_cq;
+	struct sefa_cq *recv_cq;
+	struct mm_struct *mm; /* where unregistered buffers lie */
+	bool native;
+	bool unreliable;
+	u8 ops; /* a bit for each enum sefa_op */
+	u16 flags; /* SEFA_CREATE_QP_* */
+	u32 key_space;
+
+	void *sq_ring;
+	struct sefa_sq_doorbell *sq_doorbell;
+	u32 sq_depth; /* a power of two up to 16384, or 0 */
+	u32 wqe_size;
+	u32 max_inline;
+	struct sefa_recv_desc *rq_ring;
+	struct sefa_rq_doorbell *rq_doorbell;
+	u32 rq_depth; /* a power of two up to 32768, or 0 */
+
+	/* In softirq, over and over, until the owner calls sefa_watch_stop(). */
+	void (*watch_is_idle)(struct sefa_qp *qp);
+	void *owner;
+};
+
+struct sefa_qp {
+	struct sefa_qp_config config;
+	struct sefa_nic *nic;
+	u16 number; /* 0 until published */
+
+	/* Written by the owner, one call at a time. */
+	enum sefa_qp_mode mode;
+	u32 qkey;
+	u8 rnr_retry;
+	bool discarding; /* requests end without a completion */
+
+	refcount_t refs; /* keeps the structure */
+	struct sefa_gate gate; /* keeps what config points to */
+	struct sefa_sq sq;
+	struct sefa_watch watch;
+	struct sefa_rq rq;
+	struct list_head node; /* in the domain */
+	struct rcu_head rcu;
+};
+
+struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config);
+/* Cyclic, so that a number comes back late. It may be in use. */
+u16 sefa_qp_propose_number(struct sefa_nic *nic);
+/* -EBUSY if the number is in use. */
+int sefa_qp_publish(struct sefa_qp *qp, u16 number);
+/* RESET discards all work, and FAILED flushes it. */
+void sefa_qp_set_mode(struct sefa_qp *qp, enum sefa_qp_mode mode);
+void sefa_qp_destroy(struct sefa_qp *qp);
+
+static inline void sefa_qp_put(struct sefa_qp *qp)
+{
+	if (refcount_dec_and_test(&qp->refs))
+		kfree_rcu(qp, rcu);
+}
+
+#endif /* SEFA_NIC_QP_H */

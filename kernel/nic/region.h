@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Pinned pages of a process. */
+#ifndef SEFA_NIC_REGION_H
+#define SEFA_NIC_REGION_H
+
+#include <linux/llist.h>
+#include <linux/refcount.h>
+#include <linux/rhashtable-types.h>
+
+#include "gate.h"
+
+enum sefa_right {
+	SEFA_MAY_LOCAL_WRITE = BIT(0),
+	SEFA_MAY_REMOTE_READ = BIT(1),
+	SEFA_MAY_REMOTE_WRITE = BIT(2),
+};
+
+enum sefa_key_kind {
+	SEFA_LKEY,
+	SEFA_RKEY,
+	SEFA_APP_KEY,
+	SEFA_NR_KEY_KINDS
+};
+
+/* Hashed whole, so it has no padding. */
+struct sefa_key_name {
+	u64 value;
+	u32 space; /* 0 but for application keys */
+	u32 kind;
+};
+
+struct sefa_key {
+	struct rhash_head hash;
+	struct sefa_key_name name;
+};
+
+struct sefa_region {
+	refcount_t refs; /* keeps the structure */
+	struct sefa_gate gate; /* keeps the pages */
+	struct page **pages;
+	u64 length;
+	u64 iova;
+	u32 first_offset; /* of byte 0, in pages[0] */
+	u8 rights;
+	u8 nr_keys; /* 0 for the unregistered buffer of one request */
+	u64 cookie;
+	struct sefa_key keys[SEFA_NR_KEY_KINDS];
+
+	unsigned long nr_pages;
+	struct mm_struct *mm;
+	union {
+		struct llist_node spent;
+		struct rcu_head rcu;
+	};
+};
+
+/* Pins memory of the caller. -EDQUOT if that would pass its RLIMIT_MEMLOCK. */
+struct sefa_region *sefa_region_pin(u64 start, u64 length, u8 rights);
+/* Gives the memlock charge back, in any context. */
+void sefa_region_uncharge(struct sefa_region *region);
+/* Waits for the pages' users, unpins, and drops the reference that pinning gave. */
+void sefa_region_unpin(struct sefa_region *region);
+
+static inline void sefa_region_put(struct sefa_region *region)
+{
+	if (refcount_dec_and_test(&region->refs))
+		kfree_rcu(region, rcu);
+}
+
+#endif /* SEFA_NIC_REGION_H */

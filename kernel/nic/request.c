@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Sending a request on its way, trying it again, and completing it. */
+#include "address.h"
+#include "report.h"
+#include "request.h"
+#include "wire.h"
+
+#define FIRST_RNR_WAIT_NS (50 * NSEC_PER_USEC)
+#define RNR_DOUBLINGS 5
+/* Retries at a time. A queue full of refused sends must not flood the responder. */
+#define SMALLEST_BURST 16
+#define LARGEST_BURST 256
+#define UNPIN_DELAY_MS 10
+
+static void release(struct sefa_completion *completion)
+{
+	struct sefa_request *request = container_of(completion, struct sefa_request, completion);
+
+	llist_add(&request->free_node, &request->qp->sq.returned);
+}
+
+/* The memlock charge must be back before the process sees the completion and pins again. */
+static void release_buffer(struct sefa_sq *sq, struct sefa_buffer *buffer)
+{
+	while (buffer->nr_spans) {
+		struct sefa_region *region = buffer->spans[--buffer->nr_spans].region;
+
+		if (region->nr_keys) {
+			sefa_region_put(region);
+			continue;
+		}
+		sefa_region_uncharge(region);
+		llist_add(&region->spent, &sq->spent);
+		if (!delayed_work_pending(&sq->unpinner))
+			queue_delayed_work(sefa_wq, &sq->unpinner, msecs_to_jiffies(UNPIN_DELAY_MS));
+	}
+}
+
+static void complete_request(struct sefa_request *request, u8 status)
+{
+	u8 op = request->out.message.header.op;
+	struct sefa_qp *qp = request->qp;
+
+	release_buffer(&qp->sq, &request->out.buffer);
+	request->completion.release = release;
+	request->completion.cqe = (struct sefa_cqe){
+		.req_id = request->wqe.req_id,
+		.status = status,
+		.flags = SEFA_CQE_SEND_QUEUE | (op <= SEFA_OP_WRITE ? op << SEFA_CQE_OP_SHIFT : 0),
+		.qpn = qp->number,
+	};
+	if (unlikely(READ_ONCE(qp->discarding)))
+		release(&request->completion);
+	else
+		sefa_cq_push(qp->config.send_cq, &request->completion);
+	/* From here on only RCU keeps the QP. */
+	if (atomic_dec_and_test(&qp->sq.active) && unlikely(sefa_gate_is_closed(&qp->gate)))
+		wake_up_var(&qp->sq.active);
+}
+
+static void succeed(struct sefa_request *request)
+{
+	static const struct {
+		u8 requests;
+		u8 bytes;
+	} counters[] = {
+		[SEFA_OP_SEND] = { SEFA_SEND_WRS, SEFA_SEND_BYTES },
+		[SEFA_OP_READ] = { SEFA_READ_WRS, SEFA_READ_BYTES },
+		[SEFA_OP_WRITE] = { SEFA_WRITE_WRS, SEFA_WRITE_BYTES },
+	};
+	const struct srd_header *header = &request->out.message.header;
+
+	sefa_count(request->qp->nic, counters[header->op].requests, 1);
+	sefa_count(request->qp->nic, counters[header->op].bytes, header->length);
+	complete_request(request, SEFA_STATUS_OK);
+}
+
+static void report(const struct sefa_request *request, u8 status, const char *cause)
+{
+	const struct srd_header *header = &request->out.message.header;
+	struct sefa_nic *nic = request->qp->nic;
+
+	if (header->op == SEFA_OP_READ || header->op == SEFA_OP_WRITE)
+		sefa_count(nic, header->op == SEFA_OP_READ ? SEFA_READ_ERRORS : SEFA_WRITE_ERRORS, 1);
+	if (request->dispatched)
+		sefa_report_failure(nic, status,
+				    "QP %u: a %s of %u bytes to QP %u at %pI6c failed with status %u: %s",
+				    header->src_qpn, sefa_op_name(header->op), header->length,
+				    header->dest_qpn, &request->to, status, cause);
+	else
+		sefa_report_failure(nic, status, "QP %u: a %s failed with status %u: %s",
+				    header->src_qpn, sefa_op_name(header->op), status, cause);
+}
+
+void sefa_request_fail(struct sefa_request *request, u8 status, const char *cause)
+{
+	local_bh_disable();
+	if (!READ_ONCE(request->qp->discarding))
+		report(request, status, cause ?: sefa_status_cause(status));
+	complete_request(request, status);
+	local_bh_enable();
+}
+
+static void set_timer(struct sefa_sq *sq, u64 wait_ns)
+{
+	lockdep_assert_held(&sq->lock);
+	if (!sq->timer_set)
+		hrtimer_start(&sq->timer, wait_ns, HRTIMER_MODE_REL_SOFT);
+	sq->timer_set = true;
+}
+
+static u64 rnr_wait_ns(const struct sefa_request *request)
+{
+	return FIRST_RNR_WAIT_NS << clamp(request->refusals - 1, 0, RNR_DOUBLINGS);
+}
+
+static void retry_later(struct sefa_request *request)
+{
+	struct sefa_qp *qp = request->qp;
+	bool stopping;
+
+	sefa_count(qp->nic, SEFA_RNR_RETRIES, 1);
+	if (request->refusals < U8_MAX)
+		request->refusals++;
+	spin_lock(&qp->sq.lock);
+	/* Whoever closed the gate may have emptied the list already. */
+	stopping = sefa_gate_is_closed(&qp->gate);
+	if (!stopping) {
+		list_add_tail(&request->completion.node, &qp->sq.waiting);
+		qp->sq.refused = true;
+		set_timer(&qp->sq, rnr_wait_ns(request));
+	}
+	spin_unlock(&qp->sq.lock);
+	if (stopping)
+		sefa_request_fail(request, SEFA_STATUS_FLUSHED, NULL);
+}
+
+void sefa_request_ended(struct sefa_request *request, u8 status)
+{
+	struct sefa_qp *qp = request->qp;
+	u8 rnr_retry = READ_ONCE(qp->rnr_retry);
+
+	lockdep_assert_in_softirq();
+	WRITE_ONCE(request->peer, NULL);
+	/* An unreliable send has done its part, whatever became of it. */
+	if (likely(!status) || (qp->config.unreliable && status > SEFA_STATUS_LOCAL_BAD_LENGTH))
+		succeed(request);
+	else if (status == SEFA_STATUS_REMOTE_RNR &&
+		 (rnr_retry == SEFA_RNR_FOREVER || request->refusals < rnr_retry))
+		retry_later(request);
+	else if (sefa_status_cause(status) && status != SEFA_STATUS_LOCAL_MEMLOCK)
+		sefa_request_fail(request, status, NULL);
+	else
+		sefa_request_fail(request, SEFA_STATUS_REMOTE_BAD_STATUS, NULL);
+}
+
+enum hrtimer_restart sefa_requests_retry(struct hrtimer *timer)
+{
+	struct sefa_qp *qp = container_of(timer, struct sefa_qp, sq.timer);
+	struct sefa_turn turn = { .context = SEFA_IN_SOFTIRQ };
+	bool entered = sefa_gate_enter(&qp->gate);
+	struct sefa_request *request;
+	struct sefa_sq *sq = &qp->sq;
+	LIST_HEAD(due);
+	u32 i;
+
+	sefa_count(qp->nic, SEFA_TIMER_RUNS, 1);
+	spin_lock(&sq->lock);
+	sq->timer_set = false;
+	sq->burst = clamp(sq->refused ? 0 : 2 * sq->burst, SMALLEST_BURST, LARGEST_BURST);
+	sq->refused = false;
+	for (i = 0; entered && i < sq->burst && (request = sefa_request_pop(&sq->waiting)); i++)
+		list_add_tail(&request->completion.node, &due);
+	request = list_first_entry_or_null(&sq->waiting, struct sefa_request, completion.node);
+	if (request)
+		set_timer(sq, rnr_wait_ns(request));
+	spin_unlock(&sq->lock);
+
+	if (entered) {
+		sefa_requests_dispatch(qp, &due, &turn);
+		sefa_gate_leave(&qp->gate);
+	}
+	return HRTIMER_NORESTART;
+}
+
+/* The reordering fault: later requests overtake this one. */
+static bool hold_back(struct sefa_request *request)
+{
+	struct sefa_qp *qp = request->qp;
+	u32 bits = sefa_fault_strikes(&qp->nic->faults, SEFA_FAULT_REORDER);
+
+	if (likely(!bits))
+		return false;
+	spin_lock(&qp->sq.lock);
+	/* Only in a short list, or the others could wait for ever. */
+	if (bits & 1 && list_is_singular(&qp->sq.waiting))
+		list_add(&request->completion.node, &qp->sq.waiting);
+	else
+		list_add_tail(&request->completion.node, &qp->sq.waiting);
+	set_timer(&qp->sq, sefa_fault_hold_ns(bits));
+	spin_unlock(&qp->sq.lock);
+	return true;
+}
+
+/* Returns false if the request has ended, or waits. */
+static bool find_destination(struct sefa_request *request)
+{
+	const struct sefa_address *address;
+	bool again = request->dispatched;
+
+	address = sefa_address_find(request->qp->config.domain, request->wqe.ah);
+	if (unlikely(!address)) {
+		sefa_request_fail(request, again ? SEFA_STATUS_FLUSHED : SEFA_STATUS_LOCAL_BAD_AH,
+				  NULL);
+		return false;
+	}
+	request->to = address->gid;
+	request->dispatched = true;
+	return again || !hold_back(request);
+}
+
+static void flush(struct sefa_peer *peer, u64 now)
+{
+	if (!peer)
+		return;
+	__acquire(&peer->lock);
+	sefa_peer_flush(peer, now);
+}
+
+/* Requests to one peer in a row share its lock and its batches. */
+static void send_remote(struct sefa_nic *nic, struct list_head *list)
+{
+	struct sefa_peer *peer = NULL;
+	struct sefa_request *request;
+	u64 now = ktime_get_ns();
+
+	while ((request = sefa_request_pop(list))) {
+		if (!peer || !ipv6_addr_equal(&peer->route.to, &request->to)) {
+			flush(peer, now);
+			peer = sefa_peer_lock(nic, &request->to, SEFA_PEER_FOR_REQUEST);
+		}
+		if (unlikely(!peer)) {
+			sefa_request_fail(request, SEFA_STATUS_LOCAL_INTERNAL,
+					  "there is no memory or room for another connection");
+			continue;
+		}
+		WRITE_ONCE(request->peer, peer);
+		srd_send(&peer->conn, &request->out.message, now);
+	}
+	flush(peer, now);
+}
+
+void sefa_requests_dispatch(struct sefa_qp *qp, struct list_head *list, struct sefa_turn *turn)
+{
+	struct sefa_nic *nic = qp->nic;
+	bool shortcut = !(qp->config.flags & SEFA_CREATE_QP_NO_LOCAL_PATH) &&
+			!sefa_faults_any(&nic->faults, SEFA_PACKET_FAULTS);
+	struct in6_addr own = sefa_port_address(&nic->port);
+	struct sefa_request *request;
+	LIST_HEAD(remote);
+	LIST_HEAD(local);
+
+	local_bh_disable();
+	while ((request = sefa_request_pop(list)))
+		if (find_destination(request))
+			list_add_tail(&request->completion.node,
+				      shortcut && ipv6_addr_equal(&request->to, &own) ? &local :
+											&remote);
+	if (!list_empty(&remote))
+		send_remote(nic, &remote);
+	local_bh_enable();
+	sefa_local_deliver(qp, &local, turn);
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* A receive queue: claiming posted receives, and completing them or giving them back. */
+#ifndef SEFA_NIC_RQ_H
+#define SEFA_NIC_RQ_H
+
+#include <linux/spinlock.h>
+#include <sefa/rings.h>
+
+struct sefa_inbound;
+struct sefa_qp;
+
+/* The NIC's copy of one posted receive. */
+struct sefa_posted {
+	struct sefa_recv_desc descs[SEFA_RECV_SGES];
+	u32 nr_descs;
+};
+
+struct sefa_rq {
+	spinlock_t lock; /* for all but the last */
+	u32 epoch; /* counts stops; a message of an earlier one is void */
+	u16 consumer;
+	u32 taken; /* receives */
+	struct list_head claimed; /* messages that hold a receive */
+	struct list_head spare; /* abandoned ones, whose receive comes next */
+	u32 reported; /* of those taken; under the CQ's lock */
+};
+
+void sefa_rq_init(struct sefa_rq *rq);
+
+/*
+ * Inside the QP's gate. Gives the message the next receive, if that has room.
+ * Returns 0, REMOTE_RNR, or REMOTE_BAD_LENGTH with the room that there is.
+ */
+u8 sefa_rq_claim(struct sefa_inbound *inbound, u32 *room);
+/* These two take the message over, with bottom halves off. */
+void sefa_rq_complete(struct sefa_inbound *inbound);
+void sefa_rq_abandon(struct sefa_inbound *inbound);
+
+/* These two need the QP's gate closed. */
+void sefa_rq_stop(struct sefa_qp *qp, bool discard);
+void sefa_rq_rewind(struct sefa_qp *qp);
+
+#endif /* SEFA_NIC_RQ_H */

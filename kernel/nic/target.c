@@ -1,0 +1,344 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "address.h"
+#include "keys.h"
+#include "report.h"
+#include "target.h"
+
+static struct kmem_cache *inbound_cache;
+static struct kmem_cache *answer_cache;
+
+/* A message under decision. */
+struct visit {
+	struct sefa_nic *nic;
+	const struct in6_addr *from;
+	const struct srd_header *header;
+	struct sefa_qp *qp; /* inside its gate */
+};
+
+struct sefa_inbound *sefa_inbound_alloc(struct sefa_qp *qp, gfp_t flags)
+{
+	struct sefa_inbound *inbound = kmem_cache_alloc(inbound_cache, flags);
+
+	if (unlikely(!inbound))
+		return NULL;
+	refcount_inc(&qp->refs);
+	inbound->qp = qp;
+	inbound->epoch = READ_ONCE(qp->rq.epoch);
+	sefa_buffer_init(&inbound->buffer);
+	inbound->completion.cqe = (struct sefa_cqe){
+		.flags = SEFA_CQE_RECV_QUEUE,
+		.qpn = qp->number,
+	};
+	return inbound;
+}
+
+void sefa_inbound_free(struct sefa_inbound *inbound)
+{
+	sefa_buffer_release(&inbound->buffer);
+	sefa_qp_put(inbound->qp);
+	kmem_cache_free(inbound_cache, inbound);
+}
+
+static __printf(3, 4) u8 refuse(const struct visit *visit, u8 status, const char *format, ...)
+{
+	const struct srd_header *header = visit->header;
+	va_list arguments;
+	struct va_format cause = { .fmt = format, .va = &arguments };
+
+	va_start(arguments, format);
+	sefa_report_refusal(visit->nic, "QP %u: refused a %s of %u bytes from QP %u at %pI6c: %pV",
+			    header->dest_qpn, sefa_op_name(header->op), header->length,
+			    header->src_qpn, visit->from, &cause);
+	va_end(arguments);
+	return status;
+}
+
+static noinline u8 deny(const struct visit *visit, const struct sefa_access *access)
+{
+	char cause[SEFA_CAUSE_SIZE];
+
+	return refuse(visit, SEFA_STATUS_REMOTE_BAD_KEY, "%s", sefa_access_describe(access, cause));
+}
+
+static u8 not_ready(const struct visit *visit)
+{
+	sefa_report_not_ready(visit->nic, visit->qp->number);
+	return SEFA_STATUS_REMOTE_RNR;
+}
+
+static u8 check_qp(const struct visit *visit)
+{
+	const struct srd_header *header = visit->header;
+	const struct sefa_qp *qp = visit->qp;
+	enum sefa_qp_mode mode = READ_ONCE(qp->mode);
+
+	if (unlikely(mode != SEFA_QP_RUNNING && mode != SEFA_QP_RECEIVING))
+		return refuse(visit, SEFA_STATUS_REMOTE_BAD_QP, "the QP is in RESET, INIT or ERR");
+	if (unlikely(qp->config.unreliable != !!(header->flags & SRD_UNRELIABLE)))
+		return refuse(visit, SEFA_STATUS_REMOTE_BAD_QP, "one QP is UD and the other SRD");
+	if (unlikely(header->qkey != READ_ONCE(qp->qkey)))
+		return refuse(visit, SEFA_STATUS_REMOTE_BAD_QP, "the qkey is not the QP's");
+	if (unlikely(!(qp->config.ops & BIT(header->op))))
+		return refuse(visit, SEFA_STATUS_REMOTE_UNSUPPORTED,
+			      "the device's profile lacks that operation");
+	if (unlikely(header->op == SEFA_OP_SEND && header->length > SEFA_MAX_SEND))
+		return refuse(visit, SEFA_STATUS_REMOTE_BAD_LENGTH, "no send is that long");
+	if (header->op != SEFA_OP_SEND && !(qp->config.flags & SEFA_CREATE_QP_RDMA_WITHOUT_AH) &&
+	    sefa_address_number(qp->config.domain, visit->from) == SEFA_AH_NONE)
+		return refuse(visit, SEFA_STATUS_REMOTE_NO_AH,
+			      "the QP's PD has no AH for the requester");
+	return 0;
+}
+
+/* On success the caller must leave the QP's gate. */
+static u8 enter_qp(struct visit *visit)
+{
+	u8 status;
+
+	visit->qp = xa_load(&visit->nic->qps, visit->header->dest_qpn);
+	if (unlikely(!visit->qp || !sefa_gate_enter(&visit->qp->gate)))
+		return refuse(visit, SEFA_STATUS_REMOTE_BAD_QP, "there is no such QP");
+	status = check_qp(visit);
+	if (unlikely(status))
+		sefa_gate_leave(&visit->qp->gate);
+	return status;
+}
+
+static u8 resolve_remote(const struct visit *visit, u8 right, struct sefa_access *access,
+			 struct sefa_buffer *buffer)
+{
+	const struct srd_header *header = visit->header;
+	bool app_key = header->flags & SRD_APP_KEY;
+
+	*access = (struct sefa_access){
+		.key.value = header->key,
+		.key.space = app_key ? visit->qp->config.key_space : 0,
+		.key.kind = app_key ? SEFA_APP_KEY : SEFA_RKEY,
+		.addr = header->addr,
+		.length = header->length,
+		.right = right,
+	};
+	/* As in InfiniBand, an empty access needs no rkey. */
+	if (sefa_keys_resolve(visit->qp->config.domain, access, buffer) ||
+	    (!header->length && !app_key))
+		return 0;
+	return deny(visit, access);
+}
+
+static void describe_sender(const struct visit *visit, struct sefa_cqe *cqe)
+{
+	const struct srd_header *header = visit->header;
+
+	cqe->flags |= header->op << SEFA_CQE_OP_SHIFT;
+	if (header->flags & SRD_HAS_IMM)
+		cqe->flags |= SEFA_CQE_HAS_IMM;
+	cqe->imm = header->imm;
+	cqe->src_qpn = header->src_qpn;
+	cqe->ah = sefa_address_number(visit->qp->config.domain, visit->from);
+}
+
+static u8 claim(const struct visit *visit, struct sefa_inbound *inbound, u32 needed)
+{
+	u32 room = needed;
+	u8 status;
+
+	/* Nobody would retry an unreliable send. */
+	if (!visit->qp->config.unreliable && sefa_fault_strikes(&visit->nic->faults, SEFA_FAULT_RNR))
+		return not_ready(visit);
+	status = sefa_rq_claim(inbound, &room);
+	if (status == SEFA_STATUS_REMOTE_BAD_LENGTH)
+		return refuse(visit, status, "the next receive holds %u bytes, and %u are needed",
+			      room, needed);
+	return status ? not_ready(visit) : 0;
+}
+
+static bool resolve_receive(struct sefa_inbound *inbound, struct sefa_access *access)
+{
+	const struct sefa_recv_desc *desc = inbound->posted.descs;
+	u32 covered;
+
+	for (covered = 0; covered < inbound->gap + inbound->length; covered += desc++->length) {
+		*access = (struct sefa_access){
+			.key = { .value = desc->ctrl & SEFA_LKEY_MASK, .kind = SEFA_LKEY },
+			.addr = desc->addr,
+			.length = desc->length,
+			.right = SEFA_MAY_LOCAL_WRITE,
+		};
+		if (desc->length &&
+		    !sefa_keys_resolve(inbound->qp->config.domain, access, &inbound->buffer))
+			return false;
+	}
+	return true;
+}
+
+/* Both of these free or complete the message if they refuse it. */
+static u8 admit_send(const struct visit *visit, struct sefa_inbound *inbound)
+{
+	struct sefa_cqe *cqe = &inbound->completion.cqe;
+	struct sefa_access access;
+	u8 status;
+
+	inbound->gap = visit->qp->config.unreliable ? SEFA_UD_GAP : 0;
+	inbound->completes = true;
+	status = claim(visit, inbound, inbound->gap + inbound->length);
+	if (unlikely(status)) {
+		sefa_inbound_free(inbound);
+		return status;
+	}
+	if (unlikely(!resolve_receive(inbound, &access))) {
+		cqe->status = SEFA_STATUS_LOCAL_BAD_KEY;
+		sefa_count(visit->nic, SEFA_ERR_BAD_LKEY, 1);
+		sefa_rq_complete(inbound);
+		return deny(visit, &access);
+	}
+	describe_sender(visit, cqe);
+	cqe->length = inbound->gap + inbound->length;
+	if (cqe->ah == SEFA_AH_NONE && visit->qp->config.recv_cq->with_source_gid)
+		memcpy(cqe->src_gid, visit->from, sizeof(cqe->src_gid));
+	return 0;
+}
+
+static u8 prepare_write_completion(const struct visit *visit, struct sefa_inbound *inbound)
+{
+	const struct sefa_qp_config *config = &visit->qp->config;
+	bool unsolicited = config->flags & SEFA_CREATE_QP_UNSOLICITED_WRITE;
+	struct sefa_cqe *cqe = &inbound->completion.cqe;
+	u8 flags = visit->header->flags;
+
+	if (unlikely(!config->native && unsolicited != !!(flags & SRD_UNSOLICITED)))
+		return refuse(visit, SEFA_STATUS_REMOTE_UNSUPPORTED,
+			      "only one of the QPs has unsolicited write receives");
+	describe_sender(visit, cqe);
+	cqe->length = inbound->length;
+	cqe->write.length_hi = inbound->length >> 16;
+	if (!unsolicited)
+		return claim(visit, inbound, 0);
+	cqe->flags |= SEFA_CQE_UNSOLICITED;
+	/* No receive queue bounds these, so the CQ must. */
+	return sefa_cq_backlog(config->recv_cq) >= config->recv_cq->depth ? not_ready(visit) : 0;
+}
+
+static u8 admit_write(const struct visit *visit, struct sefa_inbound *inbound)
+{
+	struct sefa_access access;
+	u8 status = resolve_remote(visit, SEFA_MAY_REMOTE_WRITE, &access, &inbound->buffer);
+
+	inbound->gap = 0;
+	inbound->completes = visit->header->flags & SRD_HAS_IMM;
+	/* A process may poll such a word, and clear it as soon as it changes. */
+	inbound->ordered |= inbound->length <= SEFA_ORDERED_BLOCK;
+	inbound->completion.cqe.write.mr_cookie = access.cookie;
+	if (!status && inbound->completes)
+		status = prepare_write_completion(visit, inbound);
+	if (unlikely(status))
+		sefa_inbound_free(inbound);
+	return status;
+}
+
+struct sefa_inbound *sefa_target_admit(struct sefa_nic *nic, const struct in6_addr *from,
+				       const struct srd_header *header, u8 *status)
+{
+	struct visit visit = { .nic = nic, .from = from, .header = header };
+	struct sefa_inbound *inbound;
+
+	*status = enter_qp(&visit);
+	if (unlikely(*status))
+		return NULL;
+	inbound = sefa_inbound_alloc(visit.qp, GFP_ATOMIC | __GFP_NOWARN);
+	if (likely(inbound)) {
+		inbound->op = header->op;
+		inbound->length = header->length;
+		inbound->ordered = header->flags & SRD_ORDERED ||
+				   visit.qp->config.flags & SEFA_CREATE_QP_IN_ORDER_128;
+		*status = header->op == SEFA_OP_SEND ? admit_send(&visit, inbound) :
+						       admit_write(&visit, inbound);
+	}
+	sefa_gate_leave(&visit.qp->gate);
+	return *status ? NULL : inbound;
+}
+
+u8 sefa_target_enter(struct sefa_inbound *inbound)
+{
+	struct sefa_qp *qp = inbound->qp;
+	u8 status = SEFA_STATUS_REMOTE_BAD_QP;
+
+	if (unlikely(!sefa_gate_enter(&qp->gate)))
+		return status;
+	if (likely(READ_ONCE(inbound->epoch) == READ_ONCE(qp->rq.epoch)))
+		status = sefa_buffer_enter(&inbound->buffer) ? 0 : SEFA_STATUS_REMOTE_BAD_KEY;
+	if (unlikely(status))
+		sefa_gate_leave(&qp->gate);
+	return status;
+}
+
+void sefa_target_leave(struct sefa_inbound *inbound)
+{
+	sefa_buffer_leave(&inbound->buffer);
+	sefa_gate_leave(&inbound->qp->gate);
+}
+
+void sefa_target_finish(struct sefa_inbound *inbound, bool whole)
+{
+	struct sefa_nic *nic = inbound->qp->nic;
+
+	sefa_buffer_release(&inbound->buffer);
+	if (whole && inbound->op == SEFA_OP_SEND) {
+		sefa_count(nic, SEFA_RECV_WRS, 1);
+		sefa_count(nic, SEFA_RECV_BYTES, inbound->length);
+	} else if (whole) {
+		sefa_count(nic, SEFA_WRITE_RECV_BYTES, inbound->length);
+	}
+	if (!inbound->completes)
+		sefa_inbound_free(inbound);
+	else if (likely(whole))
+		sefa_rq_complete(inbound);
+	else
+		sefa_rq_abandon(inbound);
+}
+
+struct sefa_outbound *sefa_target_answer(struct sefa_nic *nic, const struct in6_addr *from,
+					 const struct srd_header *header, u8 *status)
+{
+	struct visit visit = { .nic = nic, .from = from, .header = header };
+	struct sefa_outbound *answer;
+	struct sefa_access access;
+
+	*status = enter_qp(&visit);
+	if (unlikely(*status))
+		return NULL;
+	answer = kmem_cache_alloc(answer_cache, GFP_ATOMIC | __GFP_NOWARN);
+	if (likely(answer)) {
+		answer->is_answer = true;
+		answer->message.header.length = header->length;
+		sefa_buffer_init(&answer->buffer);
+		*status = resolve_remote(&visit, SEFA_MAY_REMOTE_READ, &access, &answer->buffer);
+		if (unlikely(*status))
+			kmem_cache_free(answer_cache, answer);
+	}
+	sefa_gate_leave(&visit.qp->gate);
+	return *status ? NULL : answer;
+}
+
+void sefa_target_answered(struct sefa_nic *nic, struct sefa_outbound *answer, bool whole)
+{
+	if (whole)
+		sefa_count(nic, SEFA_READ_ANSWER_BYTES, answer->message.header.length);
+	sefa_buffer_release(&answer->buffer);
+	kmem_cache_free(answer_cache, answer);
+}
+
+int __init sefa_targets_init(void)
+{
+	inbound_cache = KMEM_CACHE(sefa_inbound, 0);
+	answer_cache = KMEM_CACHE(sefa_outbound, 0);
+	if (inbound_cache && answer_cache)
+		return 0;
+	sefa_targets_exit();
+	return -ENOMEM;
+}
+
+void sefa_targets_exit(void)
+{
+	kmem_cache_destroy(answer_cache);
+	kmem_cache_destroy(inbound_cache);
+}

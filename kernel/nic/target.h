@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The responder: deciding on a message, from the network or from this host. */
+#ifndef SEFA_NIC_TARGET_H
+#define SEFA_NIC_TARGET_H
+
+#include "cq.h"
+#include "peer.h"
+#include "qp.h"
+
+/* An admitted send or write. */
+struct sefa_inbound {
+	struct srd_inbound transport;
+	struct sefa_qp *qp; /* counted */
+	u32 epoch; /* of the QP's receive queue */
+	u32 length;
+	struct sefa_buffer buffer;
+	u8 gap; /* in the buffer, before the message */
+	u8 op;
+	bool ordered;
+	bool completes;
+	struct sefa_completion completion; /* until then, its node is in the receive queue's lists */
+	struct sefa_posted posted;
+};
+
+static inline struct sefa_inbound *sefa_inbound_of(struct srd_inbound *transport)
+{
+	return container_of(transport, struct sefa_inbound, transport);
+}
+
+struct sefa_inbound *sefa_inbound_alloc(struct sefa_qp *qp, gfp_t flags);
+void sefa_inbound_free(struct sefa_inbound *inbound);
+
+/* With bottom halves off. These four do what struct srd_ops describes. */
+struct sefa_inbound *sefa_target_admit(struct sefa_nic *nic, const struct in6_addr *from,
+				       const struct srd_header *header, u8 *status);
+void sefa_target_finish(struct sefa_inbound *inbound, bool whole);
+struct sefa_outbound *sefa_target_answer(struct sefa_nic *nic, const struct in6_addr *from,
+					 const struct srd_header *header, u8 *status);
+void sefa_target_answered(struct sefa_nic *nic, struct sefa_outbound *answer, bool whole);
+
+/* Around every write to the message's buffer. Returns the status that fails it, or 0. */
+u8 sefa_target_enter(struct sefa_inbound *inbound);
+void sefa_target_leave(struct sefa_inbound *inbound);
+
+int sefa_targets_init(void);
+void sefa_targets_exit(void);
+
+#endif /* SEFA_NIC_TARGET_H */

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * A watch turns many doorbells into one batch, but delays each request by up to
+ * a tick. A process that waits for each request before it posts the next looks
+ * hurried too, and only a watch tells the two apart. So a watch that finds
+ * little is tried again less and less often.
+ */
+#include <linux/sizes.h>
+
+#include "../compat.h"
+#include "nic.h"
+#include "qp.h"
+
+#define TICK_NS (100 * NSEC_PER_USEC)
+#define STREAK 8
+/* A doorbell that moves more than this has paid for itself. */
+#define SMALL_BYTES SZ_16K
+#define SMALL_REQUESTS 16
+#define IDLE_TICKS 2
+#define BUSY_REQUESTS 2 /* in a tick */
+#define FIRST_COOLDOWN_NS (2 * NSEC_PER_MSEC)
+#define LONGEST_COOLDOWN_NS (256 * NSEC_PER_MSEC)
+
+static enum hrtimer_restart tick(struct hrtimer *timer)
+{
+	struct sefa_turn turn = { .context = SEFA_IN_SOFTIRQ, .doorbell = SEFA_READ_WORD };
+	struct sefa_qp *qp = container_of(timer, struct sefa_qp, watch.timer);
+	struct sefa_watch *watch = &qp->watch;
+	bool idle;
+
+	sefa_count(qp->nic, SEFA_TIMER_RUNS, 1);
+	sefa_sq_run(qp, &turn);
+
+	spin_lock(&qp->sq.lock);
+	watch->ticks++;
+	watch->requests += turn.requests;
+	watch->idle_ticks = turn.requests >= BUSY_REQUESTS ? 0 :
+			    min(watch->idle_ticks + 1, IDLE_TICKS);
+	idle = watch->on && watch->idle_ticks == IDLE_TICKS;
+	spin_unlock(&qp->sq.lock);
+	if (idle && sefa_gate_enter(&qp->gate)) {
+		qp->config.watch_is_idle(qp);
+		sefa_gate_leave(&qp->gate);
+	}
+
+	spin_lock(&qp->sq.lock);
+	if (watch->on)
+		hrtimer_start(timer, TICK_NS, HRTIMER_MODE_REL_SOFT);
+	spin_unlock(&qp->sq.lock);
+	return HRTIMER_NORESTART;
+}
+
+static void begin(struct sefa_qp *qp)
+{
+	struct sefa_watch *watch = &qp->watch;
+
+	watch->on = true;
+	watch->streak = 0;
+	watch->idle_ticks = 0;
+	watch->ticks = 0;
+	watch->requests = 0;
+	if (qp->config.native)
+		WRITE_ONCE(qp->config.sq_doorbell->nic_awake, cpu_to_le32(1));
+	hrtimer_start(&watch->timer, TICK_NS, HRTIMER_MODE_REL_SOFT);
+	sefa_count(qp->nic, SEFA_WATCHES, 1);
+}
+
+bool sefa_watch_consider(struct sefa_qp *qp, const struct sefa_turn *turn, u64 started_at)
+{
+	bool small = turn->requests && turn->requests < SMALL_REQUESTS && turn->bytes < SMALL_BYTES;
+	struct sefa_watch *watch = &qp->watch;
+	u64 now = ktime_get_ns();
+	bool begins;
+
+	sefa_count(qp->nic, SEFA_DOORBELLS, 1);
+	spin_lock_bh(&qp->sq.lock);
+	/* Hurried: the process spends more time on doorbells than between them. */
+	watch->streak = small && started_at < watch->hurried_until ?
+			min(watch->streak + 1, STREAK) : 0;
+	watch->hurried_until = now + (now - started_at);
+	begins = !watch->on && watch->streak == STREAK && now >= watch->allowed_at;
+	if (begins)
+		begin(qp);
+	spin_unlock_bh(&qp->sq.lock);
+	return begins;
+}
+
+void sefa_watch_stop(struct sefa_qp *qp, enum sefa_turn_context context)
+{
+	struct sefa_watch *watch = &qp->watch;
+
+	spin_lock_bh(&qp->sq.lock);
+	watch->on = false;
+	if (watch->requests >= STREAK + watch->ticks)
+		watch->cooldown_ns = 0;
+	else
+		watch->cooldown_ns = clamp_t(u32, 2 * watch->cooldown_ns, FIRST_COOLDOWN_NS,
+					     LONGEST_COOLDOWN_NS);
+	watch->allowed_at = ktime_get_ns() + watch->cooldown_ns;
+	if (qp->config.native)
+		WRITE_ONCE(qp->config.sq_doorbell->nic_awake, 0);
+	spin_unlock_bh(&qp->sq.lock);
+	/* Either the process sees that it must ring, or we see its word. */
+	smp_mb();
+	sefa_sq_run(qp, &(struct sefa_turn){ .context = context, .doorbell = SEFA_READ_WORD });
+}
+
+void sefa_watch_init(struct sefa_watch *watch)
+{
+	sefa_timer_setup(&watch->timer, tick);
+}
+
+void sefa_watch_destroy(struct sefa_qp *qp)
+{
+	spin_lock_bh(&qp->sq.lock);
+	qp->watch.on = false;
+	spin_unlock_bh(&qp->sq.lock);
+	hrtimer_cancel(&qp->watch.timer);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Between the transport and packet buffers. Every call needs bottom halves off. */
+#ifndef SEFA_NIC_WIRE_H
+#define SEFA_NIC_WIRE_H
+
+#include "nic.h"
+
+/* Sends what the connection has to send, sets its timer, and drops its lock. */
+void sefa_peer_flush(struct sefa_peer *peer, u64 now) __releases(&peer->lock);
+void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
+		     const struct srd_reply *reply);
+void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival);
+
+int sefa_transmit_init(void);
+void sefa_transmit_exit(void);
+int sefa_receive_init(void);
+void sefa_receive_exit(void);
+
+#endif /* SEFA_NIC_WIRE_H */
