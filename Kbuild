@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#
+# make -C /lib/modules/$(uname -r)/build M=$PWD
+
+obj-m += sefa.o
+
+driver := command cq device handoff main mapping memory methods model parent qp qp_state query \
+	stats sysfs verbs
+nic := address buffer cq domain faults keys local nic peer qp receive region report request rq \
+	sq target transmit watch wqe
+srd := ack assembly congestion conn handshake inbound message mtu path ranges receive record \
+	recovery refusal schedule table timer transmit wire
+net := port route socket train
+
+sefa-y := $(foreach layer,driver nic srd net,$($(layer):%=kernel/$(layer)/%.o))
+
+# The second is for the tracepoints' header.
+ccflags-y := -I$(src)/include -I$(src)/kernel

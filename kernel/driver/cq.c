@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Making and destroying completion queues. */
+#include "mapping.h"
+#include "verbs.h"
+
+#define refuse(device, ...) sefa_refuse(device, SEFA_CREATE_CQ_ERR, __VA_ARGS__)
+
+static void raise_event(struct sefa_cq *cq)
+{
+	struct ib_cq *ib = &container_of(cq, struct sefa_ib_cq, cq)->ib;
+
+	ib->comp_handler(ib, ib->cq_context);
+}
+
+static int check(struct sefa_device *device, const struct ib_cq_init_attr *attr,
+		 const struct sefa_create_cq_cmd *command)
+{
+	const struct sefa_profile *profile = device->profile;
+
+	if (attr->flags)
+		return refuse(device, -EOPNOTSUPP, "there are no CQ flags");
+	if (!is_power_of_2(attr->cqe) || attr->cqe > device->limits[SEFA_MAX_CQE])
+		return refuse(device, -EINVAL, "a CQ holds a power of two up to %u entries, not %u",
+			      device->limits[SEFA_MAX_CQE], attr->cqe);
+	if (command->comp_mask || memchr_inv(command->reserved, 0, sizeof(command->reserved)) ||
+	    command->flags & ~(SEFA_CREATE_CQ_CHANNEL | SEFA_CREATE_CQ_SGID) ||
+	    command->num_sub_cqs != 1)
+		return refuse(device, -EINVAL, "the CQ command has an unknown flag or field");
+	if (command->entry_size != sizeof(struct sefa_cqe) &&
+	    (command->entry_size != SEFA_CQE_SHORT_SIZE || command->flags & SEFA_CREATE_CQ_SGID))
+		return refuse(device, -EINVAL, "a CQE cannot have %u bytes", command->entry_size);
+	if (command->flags & SEFA_CREATE_CQ_CHANNEL && !(profile->caps & SEFA_CAP_CQ_EVENTS))
+		return refuse(device, -EOPNOTSUPP, "profile %s has no CQ events", profile->name);
+	if (command->flags & SEFA_CREATE_CQ_SGID && !(profile->caps & SEFA_CAP_CQ_SGID))
+		return refuse(device, -EOPNOTSUPP, "profile %s has no source GIDs", profile->name);
+	return 0;
+}
+
+static int map(struct sefa_ib_cq *cq, size_t size, struct ib_udata *udata)
+{
+	struct ib_ucontext *context = &sefa_context_of(udata)->ib;
+	struct sefa_create_cq_resp response = { .comp_mask = SEFA_CREATE_CQ_RESP_DOORBELL };
+
+	cq->ring = sefa_mapping_create(context, size, false, NULL);
+	cq->doorbell = sefa_mapping_create(context, PAGE_SIZE, true, NULL);
+	if (!cq->ring || !cq->doorbell)
+		return -ENOMEM;
+	response.ring_key = cq->ring->key;
+	response.ring_size = cq->ring->size;
+	response.doorbell_key = cq->doorbell->key;
+	return sefa_respond(udata, &response, sizeof(response));
+}
+
+static void release(struct sefa_ib_cq *cq)
+{
+	sefa_mapping_remove(cq->ring);
+	sefa_mapping_remove(cq->doorbell);
+	sefa_unclaim(sefa_device_of(cq->ib.device), SEFA_MAX_CQ);
+}
+
+static int create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr, SEFA_CREATE_CQ_ARG *arg)
+{
+	struct sefa_device *device = sefa_device_of(ib->device);
+	struct ib_udata *udata = sefa_create_cq_udata(arg);
+	struct sefa_ib_cq *cq = sefa_ib_of(cq, ib);
+	struct sefa_create_cq_cmd command;
+	int err;
+
+	err = sefa_read_command(device, SEFA_CREATE_CQ_ERR, udata, &command, sizeof(command)) ?:
+	      check(device, attr, &command) ?: sefa_claim(device, SEFA_MAX_CQ);
+	if (err)
+		return err;
+	err = map(cq, attr->cqe * command.entry_size, udata);
+	if (err) {
+		release(cq);
+		return refuse(device, err, "cannot make a CQ's ring");
+	}
+	ib->cqe = attr->cqe;
+	cq->cq = (struct sefa_cq){
+		.nic = device->nic,
+		.ring = cq->ring->memory,
+		.doorbell = cq->doorbell->memory,
+		.depth = attr->cqe,
+		.entry_size = command.entry_size,
+		.with_source_gid = command.flags & SEFA_CREATE_CQ_SGID,
+		.raise_event = raise_event,
+	};
+	if (command.flags & SEFA_CREATE_CQ_CHANNEL)
+		cq->cq.arming = device->type->native ? SEFA_ARM_BY_COUNT : SEFA_ARM_BY_SEQUENCE;
+	sefa_cq_init(&cq->cq);
+	return 0;
+}
+
+static int destroy_cq(struct ib_cq *ib, struct ib_udata *udata)
+{
+	sefa_cq_destroy(&sefa_ib_of(cq, ib)->cq);
+	release(sefa_ib_of(cq, ib));
+	return 0;
+}
+
+const struct ib_device_ops sefa_cq_ops = {
+	.create_cq = create_cq,
+	.destroy_cq = destroy_cq,
+
+	INIT_RDMA_OBJ_SIZE(ib_cq, sefa_ib_cq, ib),
+};

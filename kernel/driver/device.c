@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * A device's life. The RDMA core may unregister one at any time, and tells us
+ * through dealloc_driver. Every device also passes through our removal work,
+ * whose ib_unregister_device() waits for the core to be done with our code.
+ * ib_unregister_driver() would do that too, but would take real EFAs along.
+ */
+#include <linux/debugfs.h>
+#include <linux/platform_device.h>
+#include <net/addrconf.h>
+
+#include "verbs.h"
+
+static LIST_HEAD(devices);
+static DEFINE_MUTEX(devices_lock);
+static struct workqueue_struct *removals;
+static struct dentry *debug_root;
+
+static void remove(struct work_struct *work)
+{
+	struct sefa_device *device = container_of(work, struct sefa_device, removal);
+
+	ib_unregister_device(&device->ib);
+	mutex_lock(&devices_lock);
+	list_del(&device->node);
+	mutex_unlock(&devices_lock);
+	put_device(&device->ib.dev);
+}
+
+static void queue_removal(struct sefa_device *device)
+{
+	lockdep_assert_held(&devices_lock);
+	if (!device->removing && !list_empty(&device->node))
+		queue_work(removals, &device->removal);
+	device->removing = true;
+}
+
+static void remove_later(struct sefa_device *device)
+{
+	mutex_lock(&devices_lock);
+	queue_removal(device);
+	mutex_unlock(&devices_lock);
+}
+
+static void raise_event(struct sefa_device *device, enum ib_event_type type)
+{
+	struct ib_event event = { .device = &device->ib, .element.port_num = 1, .event = type };
+
+	ib_dispatch_event(&event);
+}
+
+static int port_changed(struct notifier_block *listener, unsigned long action, void *data)
+{
+	struct sefa_device *device = container_of(listener, struct sefa_device, listener);
+	const struct sefa_port *port = &device->nic->port;
+	struct in6_addr address = sefa_port_address(port);
+	bool up = READ_ONCE(port->up);
+
+	if (ib_device_try_get(&device->ib)) {
+		if (!ipv6_addr_equal(&address, &device->known_address))
+			raise_event(device, IB_EVENT_GID_CHANGE);
+		if (up != device->known_up)
+			raise_event(device, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
+		device->known_address = address;
+		device->known_up = up;
+		ib_device_put(&device->ib);
+	}
+	if (READ_ONCE(port->gone))
+		remove_later(device);
+	return NOTIFY_DONE;
+}
+
+static int peers_show(struct seq_file *file, void *unused)
+{
+	sefa_peers_show(file->private, file);
+	return 0;
+}
+DEFINE_SHOW_ATTRIBUTE(peers);
+
+/* Also undoes a device that was only partly made. */
+static void dealloc_driver(struct ib_device *ib)
+{
+	struct sefa_device *device = sefa_device_of(ib);
+	int kind;
+
+	for (kind = 0; kind < SEFA_NR_OBJECT_KINDS; kind++)
+		WARN_ON(atomic_read(&device->objects[kind]));
+	debugfs_remove(device->debug_directory);
+	if (device->nic) {
+		blocking_notifier_chain_unregister(&device->nic->listeners, &device->listener);
+		sefa_nic_put(device->nic);
+	}
+	if (device->parent)
+		sefa_parent_remove(device->parent);
+	remove_later(device);
+}
+
+static const struct ib_device_ops device_ops = {
+	.owner = THIS_MODULE,
+	.dealloc_driver = dealloc_driver,
+	.device_group = &sefa_attribute_group,
+};
+
+void sefa_device_set_profile(struct sefa_device *device, const struct sefa_profile *profile)
+{
+	WRITE_ONCE(device->profile, profile);
+	memcpy(device->limits, device->type->limits, sizeof(device->limits));
+}
+
+static int set_up(struct sefa_device *device, const char *name, struct net_device *netdev)
+{
+	struct platform_device *parent;
+	struct sefa_nic *nic;
+
+	nic = sefa_nic_get(netdev, name);
+	if (IS_ERR(nic))
+		return PTR_ERR(nic);
+	device->nic = nic;
+	device->known_address = sefa_port_address(&nic->port);
+	device->known_up = READ_ONCE(nic->port.up);
+	device->listener.notifier_call = port_changed;
+	blocking_notifier_chain_register(&nic->listeners, &device->listener);
+
+	parent = sefa_parent_add(device->type);
+	if (IS_ERR(parent))
+		return PTR_ERR(parent);
+	device->parent = parent;
+	device->ib.dev.parent = &parent->dev;
+	device->debug_directory = debugfs_create_dir(dev_name(&parent->dev), debug_root);
+	debugfs_create_file("peers", 0400, device->debug_directory, nic, &peers_fops);
+
+	if (netdev->addr_len == ETH_ALEN)
+		addrconf_addr_eui48((u8 *)&device->ib.node_guid, netdev->dev_addr);
+	return 0;
+}
+
+/* From registration on, the core may take the device away; our reference keeps its memory. */
+static int publish(struct sefa_device *device, const char *name)
+{
+	int err;
+
+	get_device(&device->ib.dev);
+	err = ib_register_device(&device->ib, name, NULL);
+	if (err) {
+		put_device(&device->ib.dev);
+		return err == -ENFILE ? -EEXIST : err;
+	}
+	/* The port may have changed before events could be raised. */
+	if (ib_device_try_get(&device->ib)) {
+		sefa_port_announce(&device->nic->port);
+		ib_device_put(&device->ib);
+	}
+	mutex_lock(&devices_lock);
+	list_add(&device->node, &devices);
+	if (device->removing)
+		queue_work(removals, &device->removal);
+	mutex_unlock(&devices_lock);
+	return 0;
+}
+
+int sefa_device_add(const struct sefa_link_type *type, const char *name, struct net_device *netdev)
+{
+	struct sefa_device *device = ib_alloc_device(sefa_device, ib);
+	int err;
+
+	if (!device)
+		return -ENOMEM;
+	device->type = type;
+	mutex_init(&device->lock);
+	INIT_LIST_HEAD(&device->node);
+	INIT_WORK(&device->removal, remove);
+	sefa_device_set_profile(device, &type->profiles[type->nr_profiles - 1]);
+	ib_set_device_ops(&device->ib, &device_ops);
+	sefa_verbs_set_ops(device);
+
+	err = set_up(device, name, netdev) ?: publish(device, name);
+	if (err)
+		ib_dealloc_device(&device->ib);
+	return err;
+}
+
+int __init sefa_devices_init(void)
+{
+	removals = alloc_workqueue("sefa-removal", WQ_UNBOUND, 0);
+	if (!removals)
+		return -ENOMEM;
+	debug_root = debugfs_create_dir("sefa", NULL);
+	return 0;
+}
+
+void sefa_devices_exit(void)
+{
+	struct sefa_device *device;
+
+	mutex_lock(&devices_lock);
+	list_for_each_entry(device, &devices, node)
+		queue_removal(device);
+	mutex_unlock(&devices_lock);
+	destroy_workqueue(removals);
+	debugfs_remove(debug_root);
+}

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * A post writes the send ring and then the doorbell. At most one of the two is
+ * mapped, so each post faults on the doorbell, with all of its WQEs whole and
+ * the word not yet stored. During a watch both are mapped, and a timer reads
+ * the word.
+ *
+ * Lock order: mmap_lock, then handoff->lock, then i_mmap_rwsem and the NIC's.
+ */
+#include "../nic/nic.h"
+#include "../nic/qp.h"
+#include "handoff.h"
+#include "mapping.h"
+
+struct sefa_handoff {
+	struct kref refs;
+	struct work_struct unwatch;
+
+	struct mutex lock; /* for all below, and for mapping and unmapping */
+	struct sefa_qp *qp; /* the next three are valid while it is set */
+	const struct sefa_mapping *ring;
+	const struct sefa_mapping *doorbell;
+	struct address_space *space; /* from the first fault on */
+	bool ring_mapped;
+	bool doorbell_mapped;
+	bool watching;
+	u64 post_began_at;
+};
+
+static void unmap(struct sefa_handoff *handoff, const struct sefa_mapping *mapping, bool *mapped)
+{
+	lockdep_assert_held(&handoff->lock);
+	if (*mapped)
+		unmap_mapping_range(handoff->space, mapping->key, mapping->size, 1);
+	*mapped = false;
+}
+
+static void ring_touched(struct sefa_handoff *handoff)
+{
+	if (!handoff->ring_mapped)
+		handoff->post_began_at = ktime_get_ns();
+	if (!handoff->watching)
+		unmap(handoff, handoff->doorbell, &handoff->doorbell_mapped);
+	handoff->ring_mapped = true;
+}
+
+static void doorbell_touched(struct sefa_handoff *handoff)
+{
+	struct sefa_turn turn = { .context = SEFA_IN_FAULT, .doorbell = SEFA_READ_MARKS };
+
+	/* First, since a peer may be waiting. */
+	sefa_sq_run(handoff->qp, &turn);
+	if (!handoff->watching)
+		handoff->watching = sefa_watch_consider(handoff->qp, &turn, handoff->post_began_at);
+	if (!handoff->watching)
+		unmap(handoff, handoff->ring, &handoff->ring_mapped);
+	handoff->doorbell_mapped = true;
+}
+
+vm_fault_t sefa_handoff_fault(struct sefa_handoff *handoff, const struct sefa_mapping *mapping,
+			      struct vm_fault *fault)
+{
+	vm_fault_t result = VM_FAULT_SIGBUS;
+
+	mutex_lock(&handoff->lock);
+	handoff->space = fault->vma->vm_file->f_mapping;
+	if (handoff->qp && mapping == handoff->ring)
+		ring_touched(handoff);
+	else if (handoff->qp)
+		doorbell_touched(handoff);
+	/* Until the QP has been made, a page that was mapped would never be unmapped. */
+	if (handoff->ring)
+		result = sefa_mapping_insert(mapping, fault);
+	mutex_unlock(&handoff->lock);
+	return result;
+}
+
+static void unwatch(struct work_struct *work)
+{
+	struct sefa_handoff *handoff = container_of(work, struct sefa_handoff, unwatch);
+
+	mutex_lock(&handoff->lock);
+	if (handoff->qp && handoff->watching) {
+		handoff->watching = false;
+		unmap(handoff, handoff->doorbell, &handoff->doorbell_mapped);
+		sefa_watch_stop(handoff->qp, SEFA_IN_WORKER);
+	}
+	mutex_unlock(&handoff->lock);
+}
+
+/* A process that spins on its CQ would keep an ordinary worker off the CPU for a time slice. */
+void sefa_handoff_watch_is_idle(struct sefa_handoff *handoff)
+{
+	queue_work(system_highpri_wq, &handoff->unwatch);
+}
+
+struct sefa_handoff *sefa_handoff_create(void)
+{
+	struct sefa_handoff *handoff = kzalloc(sizeof(*handoff), GFP_KERNEL_ACCOUNT);
+
+	if (!handoff)
+		return NULL;
+	kref_init(&handoff->refs);
+	mutex_init(&handoff->lock);
+	INIT_WORK(&handoff->unwatch, unwatch);
+	return handoff;
+}
+
+void sefa_handoff_attach(struct sefa_handoff *handoff, struct sefa_qp *qp,
+			 const struct sefa_mapping *ring, const struct sefa_mapping *doorbell)
+{
+	mutex_lock(&handoff->lock);
+	handoff->qp = qp;
+	handoff->ring = ring;
+	handoff->doorbell = doorbell;
+	mutex_unlock(&handoff->lock);
+}
+
+void sefa_handoff_detach(struct sefa_handoff *handoff)
+{
+	mutex_lock(&handoff->lock);
+	handoff->qp = NULL;
+	mutex_unlock(&handoff->lock);
+}
+
+void sefa_handoff_destroy(struct sefa_handoff *handoff)
+{
+	cancel_work_sync(&handoff->unwatch);
+	sefa_handoff_put(handoff);
+}
+
+struct sefa_handoff *sefa_handoff_get(struct sefa_handoff *handoff)
+{
+	kref_get(&handoff->refs);
+	return handoff;
+}
+
+static void free_handoff(struct kref *refs)
+{
+	kfree(container_of(refs, struct sefa_handoff, refs));
+}
+
+void sefa_handoff_put(struct sefa_handoff *handoff)
+{
+	kref_put(&handoff->refs, free_handoff);
+}

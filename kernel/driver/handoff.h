@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Hears the doorbell of a process that makes no system call to post. */
+#ifndef SEFA_DRIVER_HANDOFF_H
+#define SEFA_DRIVER_HANDOFF_H
+
+#include <linux/mm_types.h>
+
+struct sefa_handoff;
+struct sefa_mapping;
+struct sefa_qp;
+
+struct sefa_handoff *sefa_handoff_create(void);
+struct sefa_handoff *sefa_handoff_get(struct sefa_handoff *handoff);
+void sefa_handoff_put(struct sefa_handoff *handoff);
+
+void sefa_handoff_attach(struct sefa_handoff *handoff, struct sefa_qp *qp,
+			 const struct sefa_mapping *ring, const struct sefa_mapping *doorbell);
+/* Before the QP is destroyed. From then on both mappings are plain memory. */
+void sefa_handoff_detach(struct sefa_handoff *handoff);
+/* After the QP is destroyed. Drops the creator's reference. */
+void sefa_handoff_destroy(struct sefa_handoff *handoff);
+
+vm_fault_t sefa_handoff_fault(struct sefa_handoff *handoff, const struct sefa_mapping *mapping,
+			      struct vm_fault *fault);
+/* In softirq: the QP's watch should end. */
+void sefa_handoff_watch_is_idle(struct sefa_handoff *handoff);
+
+#endif /* SEFA_DRIVER_HANDOFF_H */

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Zeroed pages that the NIC shares with one context. */
+#ifndef SEFA_DRIVER_MAPPING_H
+#define SEFA_DRIVER_MAPPING_H
+
+#include <rdma/ib_verbs.h>
+
+struct sefa_handoff;
+
+/* The object holds a reference, and so does each of the process's areas. */
+struct sefa_mapping {
+	struct kref refs;
+	void *memory;
+	size_t size; /* whole pages */
+	u64 key; /* the offset to map */
+	bool writable;
+	struct sefa_handoff *handoff; /* counted; it takes the faults */
+	struct rdma_user_mmap_entry *entry; /* until it is removed */
+};
+
+/* NULL for lack of memory. */
+struct sefa_mapping *sefa_mapping_create(struct ib_ucontext *context, size_t size, bool writable,
+					 struct sefa_handoff *handoff);
+/* What the process has mapped stays, as inert memory. NULL is ignored. */
+void sefa_mapping_remove(struct sefa_mapping *mapping);
+/* Maps the page that has faulted. */
+vm_fault_t sefa_mapping_insert(const struct sefa_mapping *mapping, struct vm_fault *fault);
+
+#endif /* SEFA_DRIVER_MAPPING_H */

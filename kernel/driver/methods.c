@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The driver's own ioctl methods. */
+#include <rdma/uverbs_std_types.h>
+
+#include "verbs.h"
+
+#define UVERBS_MODULE_NAME sefa
+#include <rdma/uverbs_named_ioctl.h>
+
+static int UVERBS_HANDLER(SEFA_METHOD_QP_KICK)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_qp *ib = uverbs_attr_get_obj(attrs, SEFA_ATTR_KICK_QP_HANDLE);
+	struct sefa_turn turn = { .context = SEFA_IN_KICK, .doorbell = SEFA_READ_WORD };
+	struct sefa_qp *qp = sefa_ib_of(qp, ib)->qp;
+	u64 started_at = ktime_get_ns();
+
+	sefa_sq_run(qp, &turn);
+	sefa_watch_consider(qp, &turn, started_at);
+	return 0;
+}
+
+DECLARE_UVERBS_NAMED_METHOD(SEFA_METHOD_QP_KICK,
+			    UVERBS_ATTR_IDR(SEFA_ATTR_KICK_QP_HANDLE, UVERBS_OBJECT_QP,
+					    UVERBS_ACCESS_READ, UA_MANDATORY));
+
+ADD_UVERBS_METHODS(sefa_qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(SEFA_METHOD_QP_KICK));
+
+const struct uapi_definition sefa_native_methods[] = {
+	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &sefa_qp_methods),
+	{}
+};
+
+static int UVERBS_HANDLER(SEFA_METHOD_MR_QUERY)(struct uverbs_attr_bundle *attrs)
+{
+	u16 none = 0;
+	int id, err = 0;
+
+	for (id = SEFA_ATTR_QUERY_MR_VALIDITY; !err && id <= SEFA_ATTR_QUERY_MR_RDMA_RECV_ID; id++)
+		err = uverbs_copy_to(attrs, id, &none, sizeof(none));
+	return err;
+}
+
+#define U16_OUTPUT(id) UVERBS_ATTR_PTR_OUT(id, UVERBS_ATTR_TYPE(u16), UA_MANDATORY)
+
+DECLARE_UVERBS_NAMED_METHOD(SEFA_METHOD_MR_QUERY,
+			    UVERBS_ATTR_IDR(SEFA_ATTR_QUERY_MR_HANDLE, UVERBS_OBJECT_MR,
+					    UVERBS_ACCESS_READ, UA_MANDATORY),
+			    U16_OUTPUT(SEFA_ATTR_QUERY_MR_VALIDITY),
+			    U16_OUTPUT(SEFA_ATTR_QUERY_MR_RECV_ID),
+			    U16_OUTPUT(SEFA_ATTR_QUERY_MR_READ_ID),
+			    U16_OUTPUT(SEFA_ATTR_QUERY_MR_RDMA_RECV_ID));
+
+ADD_UVERBS_METHODS(sefa_mr_methods, UVERBS_OBJECT_MR, &UVERBS_METHOD(SEFA_METHOD_MR_QUERY));
+
+const struct uapi_definition sefa_efa_methods[] = {
+	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_MR, &sefa_mr_methods),
+	{}
+};

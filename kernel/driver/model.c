@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <linux/kernel.h>
+#include <linux/sizes.h>
+#include <sefa/abi.h>
+#include <sefa/rings.h>
+
+#include "model.h"
+
+#define AMAZON_VENDOR_ID 0x1d0f
+
+#define EFA1_CAPS (SEFA_CAP_RDMA_READ | SEFA_CAP_RNR_RETRY | SEFA_CAP_CQ_EVENTS | SEFA_CAP_CQ_SGID)
+#define EFA2_CAPS (EFA1_CAPS | SEFA_CAP_RDMA_WRITE)
+#define EFA3_CAPS (EFA2_CAPS | SEFA_CAP_UNSOLICITED_WRITE)
+
+static const struct sefa_profile native_profiles[] = {
+	{ .name = "sefa", .part_id = 0x5efa, .caps = EFA3_CAPS, .max_inline = 224 },
+};
+
+static const struct sefa_profile efa_profiles[] = {
+	{ .name = "efa0", .part_id = 0xefa0, .caps = 0, .max_inline = 32 },
+	{ .name = "efa1", .part_id = 0xefa1, .caps = EFA1_CAPS, .max_inline = 32 },
+	{ .name = "efa2", .part_id = 0xefa2, .caps = EFA2_CAPS, .max_inline = 80 },
+	{ .name = "efa3", .part_id = 0xefa3, .caps = EFA3_CAPS, .max_inline = 80 },
+};
+
+const struct sefa_link_type sefa_native_type = {
+	.native = true,
+	.max_mr_size = 1ULL << 39,
+	.max_wqe_size = SEFA_WQE_MAX_SIZE,
+	.qp_flags = SEFA_CREATE_QP_UNSOLICITED_WRITE | SEFA_CREATE_QP_RDMA_WITHOUT_AH |
+		    SEFA_CREATE_QP_NO_LOCAL_PATH | SEFA_CREATE_QP_IN_ORDER_128,
+	.limits = {
+		[SEFA_MAX_QP] = 4096,
+		[SEFA_MAX_CQ] = 8192,
+		[SEFA_MAX_PD] = 4096,
+		[SEFA_MAX_AH] = SZ_1M,
+		[SEFA_MAX_MR] = SZ_1M,
+		[SEFA_MAX_SQ_WR] = 4096,
+		[SEFA_MAX_RQ_WR] = 32768,
+		[SEFA_MAX_CQE] = 32768,
+	},
+	.profiles = native_profiles,
+	.nr_profiles = ARRAY_SIZE(native_profiles),
+};
+
+const struct sefa_link_type sefa_efa_type = {
+	.vendor_id = AMAZON_VENDOR_ID,
+	.max_mr_size = 96ULL * SZ_1G,
+	.max_wqe_size = 128,
+	.qp_flags = SEFA_CREATE_QP_UNSOLICITED_WRITE,
+	.limits = {
+		[SEFA_MAX_QP] = 256,
+		[SEFA_MAX_CQ] = 512,
+		[SEFA_MAX_PD] = 256,
+		[SEFA_MAX_AH] = 1024,
+		[SEFA_MAX_MR] = 262144,
+		[SEFA_MAX_SQ_WR] = 4096,
+		[SEFA_MAX_RQ_WR] = 32768,
+		[SEFA_MAX_CQE] = 32768,
+	},
+	.profiles = efa_profiles,
+	.nr_profiles = ARRAY_SIZE(efa_profiles),
+};
+
+const struct sefa_limit_info sefa_limit_info[SEFA_NR_LIMITS] = {
+	[SEFA_MAX_QP] = { "max_qp", SEFA_MOST_QPS },
+	[SEFA_MAX_CQ] = { "max_cq", SZ_64K },
+	[SEFA_MAX_PD] = { "max_pd", SZ_64K },
+	[SEFA_MAX_AH] = { "max_ah", SZ_4M },
+	/* Half of all lkeys, so that a random one is soon found. */
+	[SEFA_MAX_MR] = { "max_mr", SZ_8M },
+	[SEFA_MAX_SQ_WR] = { "max_sq_wr", SEFA_DEEPEST_SQ },
+	[SEFA_MAX_RQ_WR] = { "max_rq_wr", SEFA_DEEPEST_RING },
+	[SEFA_MAX_CQE] = { "max_cqe", SEFA_DEEPEST_RING },
+};

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What a device claims to be: its link type, its profile and its limits. */
+#ifndef SEFA_DRIVER_MODEL_H
+#define SEFA_DRIVER_MODEL_H
+
+#include <linux/types.h>
+
+enum sefa_limit {
+	/* Objects in the device. */
+	SEFA_MAX_QP,
+	SEFA_MAX_CQ,
+	SEFA_MAX_PD,
+	SEFA_MAX_AH,
+	SEFA_MAX_MR,
+	SEFA_NR_OBJECT_KINDS,
+	/* Entries in one queue; powers of two. */
+	SEFA_MAX_SQ_WR = SEFA_NR_OBJECT_KINDS,
+	SEFA_MAX_RQ_WR,
+	SEFA_MAX_CQE,
+	SEFA_NR_LIMITS
+};
+
+/* The rings' 16-bit counters set these. */
+#define SEFA_MOST_QPS 32768
+#define SEFA_DEEPEST_SQ 16384
+#define SEFA_DEEPEST_RING 32768
+
+struct sefa_profile {
+	const char *name;
+	u32 part_id;
+	u32 caps; /* SEFA_CAP_* */
+	u16 max_inline;
+};
+
+struct sefa_link_type {
+	bool native; /* kicked, and with the extras of abi.h; else doorbells are trapped */
+	u32 vendor_id;
+	u64 max_mr_size;
+	u16 max_wqe_size;
+	u16 qp_flags; /* SEFA_CREATE_QP_* */
+	u32 limits[SEFA_NR_LIMITS];
+	const struct sefa_profile *profiles; /* the last is the default */
+	unsigned int nr_profiles;
+};
+
+extern const struct sefa_link_type sefa_native_type;
+extern const struct sefa_link_type sefa_efa_type;
+
+struct sefa_limit_info {
+	const char *name;
+	u32 highest;
+};
+
+extern const struct sefa_limit_info sefa_limit_info[SEFA_NR_LIMITS];
+
+#endif /* SEFA_DRIVER_MODEL_H */

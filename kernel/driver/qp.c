@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Making and destroying queue pairs. */
+#include "handoff.h"
+#include "mapping.h"
+#include "verbs.h"
+
+#define refuse(device, ...) sefa_refuse(device, SEFA_CREATE_QP_ERR, __VA_ARGS__)
+
+static int check_kind(struct sefa_device *device, const struct ib_qp_init_attr *attr,
+		      const struct sefa_create_qp_cmd *command)
+{
+	u16 known_flags = device->type->qp_flags;
+
+	if (!(device->profile->caps & SEFA_CAP_UNSOLICITED_WRITE))
+		known_flags &= ~SEFA_CREATE_QP_UNSOLICITED_WRITE;
+	if (attr->qp_type != IB_QPT_UD &&
+	    (attr->qp_type != IB_QPT_DRIVER || command->driver_qp_type != SEFA_DRIVER_QP_SRD))
+		return refuse(device, -EOPNOTSUPP, "a QP is UD or SRD");
+	if (attr->create_flags || attr->srq || attr->rwq_ind_tbl)
+		return refuse(device, -EOPNOTSUPP, "a QP has no creation flags and no SRQ");
+	if (command->flags & ~known_flags)
+		return refuse(device, -EOPNOTSUPP, "profile %s lacks QP flags %#x",
+			      device->profile->name, command->flags & ~known_flags);
+	if (command->comp_mask || command->reserved || (command->key_space && !device->type->native))
+		return refuse(device, -EINVAL, "the QP command has an unknown field");
+	if (!attr->send_cq || !attr->recv_cq)
+		return refuse(device, -EINVAL, "a QP needs a CQ for each queue");
+	return 0;
+}
+
+static int size_sq(struct sefa_device *device, const struct ib_qp_cap *cap, u32 ring_size,
+		   struct sefa_qp_config *config)
+{
+	u32 depth = cap->max_send_wr;
+
+	config->sq_depth = depth;
+	config->wqe_size = depth ? ring_size / depth : SEFA_WQE_MIN_SIZE;
+	if (depth > device->limits[SEFA_MAX_SQ_WR] || (depth && !is_power_of_2(depth)))
+		return refuse(device, -EINVAL, "a send queue holds a power of two up to %u, not %u",
+			      device->limits[SEFA_MAX_SQ_WR], depth);
+	if (config->wqe_size < SEFA_WQE_MIN_SIZE || config->wqe_size > device->type->max_wqe_size ||
+	    !is_power_of_2(config->wqe_size) || config->wqe_size * depth != ring_size)
+		return refuse(device, -EINVAL, "a ring of %u bytes does not hold %u WQEs", ring_size,
+			      depth);
+	config->max_inline = min_t(u32, device->profile->max_inline,
+				   config->wqe_size - offsetof(struct sefa_wqe, sge));
+	if (depth && cap->max_inline_data > config->max_inline)
+		return refuse(device, -EINVAL, "max_inline_data may be at most %u, not %u",
+			      config->max_inline, cap->max_inline_data);
+	if (cap->max_send_sge > SEFA_WQE_SGES)
+		return refuse(device, -EINVAL, "max_send_sge may be at most %u", SEFA_WQE_SGES);
+	return 0;
+}
+
+static int size_rq(struct sefa_device *device, const struct ib_qp_cap *cap, u32 ring_size,
+		   struct sefa_qp_config *config)
+{
+	config->rq_depth = ring_size / sizeof(struct sefa_recv_desc);
+	if (cap->max_recv_sge > SEFA_RECV_SGES)
+		return refuse(device, -EINVAL, "max_recv_sge may be at most %u", SEFA_RECV_SGES);
+	if (config->rq_depth > device->limits[SEFA_MAX_RQ_WR])
+		return refuse(device, -EINVAL, "max_recv_wr times max_recv_sge may be at most %u",
+			      device->limits[SEFA_MAX_RQ_WR]);
+	if ((ring_size && (!is_power_of_2(ring_size) || !config->rq_depth)) ||
+	    (u64)cap->max_recv_wr * cap->max_recv_sge > config->rq_depth)
+		return refuse(device, -EINVAL, "a ring of %u bytes does not hold %u receives",
+			      ring_size, cap->max_recv_wr);
+	return 0;
+}
+
+static void watch_is_idle(struct sefa_qp *nic_qp)
+{
+	struct sefa_ib_qp *qp = nic_qp->config.owner;
+
+	if (qp->handoff)
+		sefa_handoff_watch_is_idle(qp->handoff);
+	else
+		sefa_watch_stop(nic_qp, SEFA_IN_SOFTIRQ);
+}
+
+static int configure(struct sefa_ib_qp *qp, const struct ib_qp_init_attr *attr,
+		     struct ib_udata *udata, struct sefa_qp_config *config)
+{
+	struct sefa_device *device = sefa_device_of(qp->ib.device);
+	struct sefa_create_qp_cmd command;
+	u32 caps = device->profile->caps;
+	int err;
+
+	err = sefa_read_command(device, SEFA_CREATE_QP_ERR, udata, &command, sizeof(command)) ?:
+	      check_kind(device, attr, &command);
+	if (err)
+		return err;
+	*config = (struct sefa_qp_config){
+		.domain = sefa_domain_of(qp->ib.pd),
+		.send_cq = &sefa_ib_of(cq, attr->send_cq)->cq,
+		.recv_cq = &sefa_ib_of(cq, attr->recv_cq)->cq,
+		.mm = sefa_context_of(udata)->mm,
+		.native = device->type->native,
+		.unreliable = attr->qp_type == IB_QPT_UD,
+		.ops = BIT(SEFA_OP_SEND),
+		.flags = command.flags,
+		.key_space = command.key_space,
+		.watch_is_idle = watch_is_idle,
+		.owner = qp,
+	};
+	if (!config->unreliable)
+		config->ops |= (caps & SEFA_CAP_RDMA_READ ? BIT(SEFA_OP_READ) : 0) |
+			       (caps & SEFA_CAP_RDMA_WRITE ? BIT(SEFA_OP_WRITE) : 0);
+	return size_sq(device, &attr->cap, command.sq_ring_size, config) ?:
+	       size_rq(device, &attr->cap, command.rq_ring_size, config);
+}
+
+static bool map_queue(struct sefa_ib_queue *queue, struct ib_ucontext *context, size_t size,
+		      struct sefa_handoff *handoff)
+{
+	queue->ring = sefa_mapping_create(context, size, true, handoff);
+	queue->doorbell = sefa_mapping_create(context, PAGE_SIZE, true, handoff);
+	return queue->ring && queue->doorbell;
+}
+
+static int make_rings(struct sefa_ib_qp *qp, struct ib_ucontext *context,
+		      struct sefa_qp_config *config, struct sefa_create_qp_resp *response)
+{
+	if (config->sq_depth) {
+		qp->handoff = config->native ? NULL : sefa_handoff_create();
+		if ((!config->native && !qp->handoff) ||
+		    !map_queue(&qp->sq, context, config->sq_depth * config->wqe_size, qp->handoff))
+			return -ENOMEM;
+		config->sq_ring = qp->sq.ring->memory;
+		config->sq_doorbell = qp->sq.doorbell->memory;
+		response->sq_ring_key = qp->sq.ring->key;
+		response->sq_doorbell_key = qp->sq.doorbell->key;
+	}
+	if (config->rq_depth) {
+		if (!map_queue(&qp->rq, context, config->rq_depth * sizeof(*config->rq_ring), NULL))
+			return -ENOMEM;
+		config->rq_ring = qp->rq.ring->memory;
+		config->rq_doorbell = qp->rq.doorbell->memory;
+		response->rq_ring_key = qp->rq.ring->key;
+		response->rq_ring_size = qp->rq.ring->size;
+		response->rq_doorbell_key = qp->rq.doorbell->key;
+	}
+	return 0;
+}
+
+/* User space finds a QP by the low bits of its number. */
+static u32 slot_of(const struct sefa_device *device, u16 number)
+{
+	return number & (roundup_pow_of_two(device->limits[SEFA_MAX_QP]) - 1);
+}
+
+static int give_number(struct sefa_device *device, struct sefa_qp *qp)
+{
+	int tries, err = -EBUSY;
+
+	for (tries = 0; err == -EBUSY && tries <= U16_MAX; tries++) {
+		u16 number = sefa_qp_propose_number(device->nic);
+
+		if (test_and_set_bit(slot_of(device, number), device->qp_slots))
+			continue;
+		err = sefa_qp_publish(qp, number);
+		if (err)
+			clear_bit(slot_of(device, number), device->qp_slots);
+	}
+	return err ? -ENOMEM : 0;
+}
+
+/* Also undoes a QP that was only partly made. */
+static int destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
+{
+	struct sefa_device *device = sefa_device_of(ib->device);
+	struct sefa_ib_qp *qp = sefa_ib_of(qp, ib);
+
+	if (qp->handoff)
+		sefa_handoff_detach(qp->handoff);
+	if (qp->qp)
+		sefa_qp_destroy(qp->qp);
+	if (qp->handoff)
+		sefa_handoff_destroy(qp->handoff);
+	if (ib->qp_num)
+		clear_bit(slot_of(device, ib->qp_num), device->qp_slots);
+	sefa_mapping_remove(qp->sq.ring);
+	sefa_mapping_remove(qp->sq.doorbell);
+	sefa_mapping_remove(qp->rq.ring);
+	sefa_mapping_remove(qp->rq.doorbell);
+	sefa_unclaim(device, SEFA_MAX_QP);
+	return 0;
+}
+
+static int build(struct sefa_ib_qp *qp, struct sefa_qp_config *config, struct ib_udata *udata)
+{
+	struct sefa_create_qp_resp response = {};
+	int err = make_rings(qp, &sefa_context_of(udata)->ib, config, &response);
+
+	if (err)
+		return err;
+	qp->qp = sefa_qp_create(config);
+	if (!qp->qp)
+		return -ENOMEM;
+	err = give_number(sefa_device_of(qp->ib.device), qp->qp);
+	if (err)
+		return err;
+	qp->ib.qp_num = qp->qp->number;
+	if (qp->handoff)
+		sefa_handoff_attach(qp->handoff, qp->qp, qp->sq.ring, qp->sq.doorbell);
+	return sefa_respond(udata, &response, sizeof(response));
+}
+
+static int create_qp(struct ib_qp *ib, struct ib_qp_init_attr *attr, struct ib_udata *udata)
+{
+	struct sefa_device *device = sefa_device_of(ib->device);
+	struct sefa_ib_qp *qp = sefa_ib_of(qp, ib);
+	struct sefa_qp_config config;
+	int err;
+
+	err = configure(qp, attr, udata, &config) ?: sefa_claim(device, SEFA_MAX_QP);
+	if (err)
+		return err;
+	mutex_init(&qp->lock);
+	qp->cap = attr->cap;
+	err = build(qp, &config, udata);
+	if (!err)
+		return 0;
+	destroy_qp(ib, udata);
+	return refuse(device, err, "cannot make a QP's rings, or give it a number");
+}
+
+const struct ib_device_ops sefa_qp_ops = {
+	.create_qp = create_qp,
+	.destroy_qp = destroy_qp,
+
+	INIT_RDMA_OBJ_SIZE(ib_qp, sefa_ib_qp, ib),
+};

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The device's "sefa" directory. A write can return only a number, so the log says the rest. */
+#include "device.h"
+
+/* A file for one limit or one fault. */
+struct indexed_attribute {
+	struct device_attribute attribute;
+	int index;
+	u32 highest; /* of a fault */
+};
+
+static struct sefa_device *device_of(struct device *dev)
+{
+	return rdma_device_to_drv_device(dev, struct sefa_device, ib);
+}
+
+static struct indexed_attribute *indexed(struct device_attribute *attribute)
+{
+	return container_of(attribute, struct indexed_attribute, attribute);
+}
+
+static __printf(4, 5) int refuse(struct device *dev, struct device_attribute *attribute, int err,
+				 const char *format, ...)
+{
+	va_list arguments;
+	struct va_format cause = { .fmt = format, .va = &arguments };
+
+	va_start(arguments, format);
+	pr_notice("sefa: %s: %s %pV\n", dev_name(dev), attribute->attr.name, &cause);
+	va_end(arguments);
+	return err;
+}
+
+/* User space sizes its tables when it opens the device. Returns 0 with the lock held. */
+static int lock_unopened(struct device *dev, struct device_attribute *attribute)
+{
+	struct sefa_device *device = device_of(dev);
+
+	mutex_lock(&device->lock);
+	if (!device->contexts)
+		return 0;
+	mutex_unlock(&device->lock);
+	return refuse(dev, attribute, -EBUSY, "cannot change while a process has the device open");
+}
+
+static ssize_t profile_show(struct device *dev, struct device_attribute *attribute, char *text)
+{
+	return sysfs_emit(text, "%s\n", READ_ONCE(device_of(dev)->profile)->name);
+}
+
+static ssize_t profile_store(struct device *dev, struct device_attribute *attribute,
+			     const char *text, size_t size)
+{
+	struct sefa_device *device = device_of(dev);
+	const struct sefa_link_type *type = device->type;
+	char allowed[64];
+	int i, err, used = 0;
+
+	for (i = 0; i < type->nr_profiles && !sysfs_streq(text, type->profiles[i].name); i++)
+		used += scnprintf(allowed + used, sizeof(allowed) - used, "%s%s", i ? ", " : "",
+				  type->profiles[i].name);
+	if (i == type->nr_profiles)
+		return refuse(dev, attribute, -EINVAL, "must be one of: %s", allowed);
+	err = lock_unopened(dev, attribute);
+	if (err)
+		return err;
+	sefa_device_set_profile(device, &type->profiles[i]);
+	mutex_unlock(&device->lock);
+	return size;
+}
+
+static ssize_t limit_show(struct device *dev, struct device_attribute *attribute, char *text)
+{
+	return sysfs_emit(text, "%u\n", READ_ONCE(device_of(dev)->limits[indexed(attribute)->index]));
+}
+
+static ssize_t limit_store(struct device *dev, struct device_attribute *attribute,
+			   const char *text, size_t size)
+{
+	enum sefa_limit limit = indexed(attribute)->index;
+	u32 value, highest = sefa_limit_info[limit].highest;
+	bool is_depth = limit >= SEFA_NR_OBJECT_KINDS;
+	int err;
+
+	if (kstrtou32(text, 0, &value) || !value || value > highest ||
+	    (is_depth && !is_power_of_2(value)))
+		return refuse(dev, attribute, -EINVAL, "must be %s from 1 to %u",
+			      is_depth ? "a power of two" : "a number", highest);
+	err = lock_unopened(dev, attribute);
+	if (err)
+		return err;
+	WRITE_ONCE(device_of(dev)->limits[limit], value);
+	mutex_unlock(&device_of(dev)->lock);
+	return size;
+}
+
+static ssize_t fault_show(struct device *dev, struct device_attribute *attribute, char *text)
+{
+	const struct sefa_faults *faults = &device_of(dev)->nic->faults;
+
+	return sysfs_emit(text, "%u\n", READ_ONCE(faults->percent[indexed(attribute)->index]));
+}
+
+static ssize_t fault_store(struct device *dev, struct device_attribute *attribute,
+			   const char *text, size_t size)
+{
+	const struct indexed_attribute *fault = indexed(attribute);
+	u32 value;
+
+	if (kstrtou32(text, 0, &value) || value > fault->highest)
+		return refuse(dev, attribute, -EINVAL, "must be a number from 0 to %u",
+			      fault->highest);
+	sefa_faults_set(&device_of(dev)->nic->faults, fault->index, value);
+	return size;
+}
+
+static ssize_t fault_seed_show(struct device *dev, struct device_attribute *attribute, char *text)
+{
+	return sysfs_emit(text, "%llu\n", device_of(dev)->nic->faults.seed);
+}
+
+static ssize_t fault_seed_store(struct device *dev, struct device_attribute *attribute,
+				const char *text, size_t size)
+{
+	u64 seed;
+
+	if (kstrtou64(text, 0, &seed))
+		return refuse(dev, attribute, -EINVAL, "must be a number from 0 to %llu", U64_MAX);
+	sefa_faults_seed(&device_of(dev)->nic->faults, seed);
+	return size;
+}
+
+static ssize_t explain_show(struct device *dev, struct device_attribute *attribute, char *text)
+{
+	return sysfs_emit(text, "%d\n", READ_ONCE(device_of(dev)->nic->explain));
+}
+
+static ssize_t explain_store(struct device *dev, struct device_attribute *attribute,
+			     const char *text, size_t size)
+{
+	bool explain;
+
+	if (kstrtobool(text, &explain))
+		return refuse(dev, attribute, -EINVAL, "must be 0 or 1");
+	WRITE_ONCE(device_of(dev)->nic->explain, explain);
+	return size;
+}
+
+/* Not through ib_device_set_netdev(): programs would then expect the RDMA CM to work. */
+static ssize_t netdev_show(struct device *dev, struct device_attribute *attribute, char *text)
+{
+	return sysfs_emit(text, "%s\n", netdev_name(device_of(dev)->nic->port.netdev));
+}
+
+static DEVICE_ATTR_RW(profile);
+static DEVICE_ATTR_RW(fault_seed);
+static DEVICE_ATTR_RW(explain);
+static DEVICE_ATTR_RO(netdev);
+
+#define INDEXED(name, kind, ...) \
+	(&((struct indexed_attribute){ __ATTR(name, 0644, kind##_show, kind##_store), \
+				       __VA_ARGS__ }).attribute.attr)
+
+static struct attribute *attributes[] = {
+	&dev_attr_netdev.attr,
+	&dev_attr_explain.attr,
+	&dev_attr_profile.attr,
+	INDEXED(max_qp, limit, SEFA_MAX_QP),
+	INDEXED(max_cq, limit, SEFA_MAX_CQ),
+	INDEXED(max_pd, limit, SEFA_MAX_PD),
+	INDEXED(max_ah, limit, SEFA_MAX_AH),
+	INDEXED(max_mr, limit, SEFA_MAX_MR),
+	INDEXED(max_sq_wr, limit, SEFA_MAX_SQ_WR),
+	INDEXED(max_rq_wr, limit, SEFA_MAX_RQ_WR),
+	INDEXED(max_cqe, limit, SEFA_MAX_CQE),
+	&dev_attr_fault_seed.attr,
+	/* Percentages. Past these, a correct program would no longer get through. */
+	INDEXED(fault_reorder, fault, SEFA_FAULT_REORDER, 100),
+	INDEXED(fault_delay, fault, SEFA_FAULT_DELAY, 100),
+	INDEXED(fault_rnr, fault, SEFA_FAULT_RNR, 90),
+	INDEXED(fault_loss, fault, SEFA_FAULT_LOSS, 30),
+	INDEXED(fault_unresponsive, fault, SEFA_FAULT_UNRESPONSIVE, 1),
+	NULL
+};
+
+const struct attribute_group sefa_attribute_group = {
+	.name = "sefa",
+	.attrs = attributes,
+};

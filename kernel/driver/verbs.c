@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Contexts, protection domains and address handles; and the table of all operations. */
+#include <linux/sched/mm.h>
+
+#include "../nic/address.h"
+#include "verbs.h"
+
+static int alloc_ucontext(struct ib_ucontext *ib, struct ib_udata *udata)
+{
+	struct sefa_device *device = sefa_device_of(ib->device);
+	struct sefa_alloc_context_resp response = {
+		.udata_commands = SEFA_UDATA_QUERY_DEVICE | SEFA_UDATA_CREATE_AH,
+		.sub_cqs_per_cq = 1,
+		.max_inline_short = SEFA_WQE_MIN_SIZE - offsetof(struct sefa_wqe, sge),
+	};
+	int err;
+
+	mutex_lock(&device->lock);
+	device->contexts++;
+	mutex_unlock(&device->lock);
+
+	response.max_inline = device->profile->max_inline;
+	response.max_sq_bytes = device->limits[SEFA_MAX_SQ_WR] *
+				(device->type->native ? SEFA_WQE_MAX_SIZE : SEFA_WQE_MIN_SIZE);
+	err = sefa_respond(udata, &response, sizeof(response));
+	if (err) {
+		mutex_lock(&device->lock);
+		device->contexts--;
+		mutex_unlock(&device->lock);
+		return sefa_refuse(device, SEFA_ALLOC_UCONTEXT_ERR, err, "bad response buffer");
+	}
+	sefa_ib_of(context, ib)->mm = current->mm;
+	mmgrab(current->mm);
+	return 0;
+}
+
+static void dealloc_ucontext(struct ib_ucontext *ib)
+{
+	struct sefa_device *device = sefa_device_of(ib->device);
+
+	mmdrop(sefa_ib_of(context, ib)->mm);
+	mutex_lock(&device->lock);
+	device->contexts--;
+	mutex_unlock(&device->lock);
+}
+
+/* Having this lets a device go while it is open. Its mappings live on by themselves. */
+static void disassociate_ucontext(struct ib_ucontext *ib)
+{
+}
+
+static int alloc_pd(struct ib_pd *ib, struct ib_udata *udata)
+{
+	struct sefa_device *device = sefa_device_of(ib->device);
+	struct sefa_alloc_pd_resp response = {};
+	int err;
+
+	if (!udata)
+		return -EOPNOTSUPP;
+	err = sefa_claim(device, SEFA_MAX_PD);
+	if (err)
+		return err;
+	err = sefa_respond(udata, &response, sizeof(response)) ?:
+	      sefa_domain_init(sefa_domain_of(ib), device->nic);
+	if (!err)
+		return 0;
+	sefa_unclaim(device, SEFA_MAX_PD);
+	return sefa_refuse(device, SEFA_ALLOC_PD_ERR, err, "cannot make a PD");
+}
+
+static int dealloc_pd(struct ib_pd *ib, struct ib_udata *udata)
+{
+	sefa_domain_destroy(sefa_domain_of(ib));
+	sefa_unclaim(sefa_device_of(ib->device), SEFA_MAX_PD);
+	return 0;
+}
+
+static int create_ah(struct ib_ah *ib, struct rdma_ah_init_attr *attr, struct ib_udata *udata)
+{
+	struct sefa_device *device = sefa_device_of(ib->device);
+	struct sefa_domain *domain = sefa_domain_of(ib->pd);
+	struct sefa_create_ah_resp response = {};
+	struct sefa_address *address;
+	struct in6_addr gid;
+	int err;
+
+	memcpy(&gid, rdma_ah_read_grh(attr->ah_attr)->dgid.raw, sizeof(gid));
+	if (ipv6_addr_any(&gid))
+		return sefa_refuse(device, SEFA_CREATE_AH_ERR, -EINVAL,
+				   "an AH needs the peer's GID; most tools have an option for GID index 0");
+	err = sefa_claim(device, SEFA_MAX_AH);
+	if (err)
+		return err;
+	address = sefa_address_get(domain, &gid);
+	err = PTR_ERR_OR_ZERO(address);
+	if (err)
+		goto err_unclaim;
+	response.ah = address->number;
+	err = sefa_respond(udata, &response, sizeof(response));
+	if (err)
+		goto err_put;
+	sefa_ib_of(ah, ib)->address = address;
+	return 0;
+
+err_put:
+	sefa_address_put(domain, address);
+err_unclaim:
+	sefa_unclaim(device, SEFA_MAX_AH);
+	return sefa_refuse(device, SEFA_CREATE_AH_ERR, err, "cannot make an AH");
+}
+
+static int destroy_ah(struct ib_ah *ib, u32 flags)
+{
+	sefa_address_put(sefa_domain_of(ib->pd), sefa_ib_of(ah, ib)->address);
+	sefa_unclaim(sefa_device_of(ib->device), SEFA_MAX_AH);
+	return 0;
+}
+
+static const struct ib_device_ops context_ops = {
+	.uverbs_abi_ver = SEFA_ABI_VERSION,
+
+	.alloc_pd = alloc_pd,
+	.alloc_ucontext = alloc_ucontext,
+	.create_user_ah = create_ah,
+	.dealloc_pd = dealloc_pd,
+	.dealloc_ucontext = dealloc_ucontext,
+	.destroy_ah = destroy_ah,
+	.disassociate_ucontext = disassociate_ucontext,
+
+	INIT_RDMA_OBJ_SIZE(ib_ah, sefa_ib_ah, ib),
+	INIT_RDMA_OBJ_SIZE(ib_pd, sefa_ib_pd, ib),
+	INIT_RDMA_OBJ_SIZE(ib_ucontext, sefa_ib_context, ib),
+};
+
+static const struct ib_device_ops native_ops = { .uverbs_no_driver_id_binding = true };
+static const struct ib_device_ops efa_ops = { .driver_id = RDMA_DRIVER_EFA };
+
+void sefa_verbs_set_ops(struct sefa_device *device)
+{
+	static const struct ib_device_ops *const shared[] = {
+		&context_ops, &sefa_query_ops, &sefa_memory_ops, &sefa_cq_ops, &sefa_qp_ops,
+		&sefa_qp_state_ops, &sefa_mapping_ops, &sefa_stats_ops,
+	};
+	struct ib_device *ib = &device->ib;
+	int i;
+
+	ib->node_type = RDMA_NODE_UNSPECIFIED;
+	ib->phys_port_cnt = 1;
+	ib->num_comp_vectors = 1;
+	ib->driver_def = device->type->native ? sefa_native_methods : sefa_efa_methods;
+	ib_set_device_ops(ib, device->type->native ? &native_ops : &efa_ops);
+	for (i = 0; i < ARRAY_SIZE(shared); i++)
+		ib_set_device_ops(ib, shared[i]);
+}

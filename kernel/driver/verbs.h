@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The verbs objects, and the operations that the RDMA core calls. */
+#ifndef SEFA_DRIVER_VERBS_H
+#define SEFA_DRIVER_VERBS_H
+
+#include <rdma/uverbs_ioctl.h>
+#include <sefa/abi.h>
+
+#include "../compat.h"
+#include "../nic/cq.h"
+#include "../nic/qp.h"
+#include "device.h"
+
+struct sefa_ib_context {
+	struct ib_ucontext ib;
+	struct mm_struct *mm; /* of the process that opened it */
+};
+
+struct sefa_ib_pd {
+	struct ib_pd ib;
+	struct sefa_domain domain;
+};
+
+struct sefa_ib_ah {
+	struct ib_ah ib;
+	struct sefa_address *address;
+};
+
+struct sefa_ib_cq {
+	struct ib_cq ib;
+	struct sefa_cq cq;
+	struct sefa_mapping *ring;
+	struct sefa_mapping *doorbell;
+};
+
+struct sefa_ib_queue {
+	struct sefa_mapping *ring; /* both NULL for a queue of depth 0 */
+	struct sefa_mapping *doorbell;
+};
+
+struct sefa_ib_qp {
+	struct ib_qp ib;
+	struct sefa_qp *qp;
+	struct sefa_ib_queue sq;
+	struct sefa_ib_queue rq;
+	struct sefa_handoff *handoff; /* for a send queue of link type efa */
+	struct ib_qp_cap cap;
+
+	struct mutex lock; /* for the next two, and for changes to qp */
+	enum ib_qp_state state;
+	u32 sq_psn;
+};
+
+#define sefa_ib_of(kind, pointer) container_of(pointer, struct sefa_ib_##kind, ib)
+
+static inline struct sefa_domain *sefa_domain_of(struct ib_pd *pd)
+{
+	return &sefa_ib_of(pd, pd)->domain;
+}
+
+static inline struct sefa_ib_context *sefa_context_of(struct ib_udata *udata)
+{
+	return rdma_udata_to_drv_context(udata, struct sefa_ib_context, ib);
+}
+
+/* verbs.c */
+void sefa_verbs_set_ops(struct sefa_device *device);
+
+/* command.c */
+/* Counts a command that is refused, says why, and returns err. */
+__printf(4, 5) int sefa_refuse(struct sefa_device *device, enum sefa_device_counter counter,
+			       int err, const char *format, ...);
+/* Zero-extends a short command. A long one must end in zeroes. */
+int sefa_read_command(struct sefa_device *device, enum sefa_device_counter counter,
+		      struct ib_udata *udata, void *command, size_t size);
+int sefa_respond(struct ib_udata *udata, const void *response, size_t size);
+void sefa_count_command(struct sefa_device *device);
+/* Counts one more object against its limit. */
+int sefa_claim(struct sefa_device *device, enum sefa_limit kind);
+void sefa_unclaim(struct sefa_device *device, enum sefa_limit kind);
+
+/* Each file's share of the operations. */
+extern const struct ib_device_ops sefa_query_ops;
+extern const struct ib_device_ops sefa_memory_ops;
+extern const struct ib_device_ops sefa_cq_ops;
+extern const struct ib_device_ops sefa_qp_ops;
+extern const struct ib_device_ops sefa_qp_state_ops;
+extern const struct ib_device_ops sefa_mapping_ops;
+extern const struct ib_device_ops sefa_stats_ops;
+
+/* methods.c */
+extern const struct uapi_definition sefa_native_methods[];
+extern const struct uapi_definition sefa_efa_methods[];
+
+/* stats.c */
+const char *sefa_device_counter_name(enum sefa_device_counter counter);
+
+#endif /* SEFA_DRIVER_VERBS_H */
