@@ -34,4 +34,5 @@ set_target_properties(ibverbs PROPERTIES
 # The target `sefa` is missing when this libibverbs has an unknown private ABI.
 # Directories that link to it test if(TARGET sefa).
 add_subdirectory(providers/sefa)
+add_subdirectory(libfabric-prov)
 add_subdirectory(scripts/demo)

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "domain.h"
+#include "atomic.h"
+#include "av.h"
+#include "counter.h"
+#include "cq.h"
+#include "endpoint.h"
+#include "fabric.h"
+#include "region.h"
+
+#include <stdlib.h>
+
+void domain_add_object(struct domain *domain)
+{
+	domain_lock(domain);
+	domain->objects++;
+	domain_unlock(domain);
+}
+
+int domain_remove_object(struct domain *domain, const unsigned int *users)
+{
+	bool busy;
+
+	domain_lock(domain);
+	busy = users && *users;
+	if (!busy)
+		domain->objects--;
+	domain_unlock(domain);
+	return busy ? refuse(FI_EBUSY, DOMAIN, "close what this object is bound to first") : 0;
+}
+
+static void destroy(struct domain *domain)
+{
+	hash_free(&domain->regions_by_key);
+	ids_free(&domain->regions);
+	if (domain->device)
+		device_close(domain->device);
+	pthread_mutex_destroy(&domain->lock);
+	free(domain);
+}
+
+static int domain_close(struct fid *fid)
+{
+	struct domain *domain = container_of(fid, struct domain, fid.fid);
+	unsigned int objects;
+
+	domain_lock(domain);
+	objects = domain->objects;
+	domain_unlock(domain);
+	if (objects)
+		return refuse(FI_EBUSY, DOMAIN, "the domain still has %u open objects", objects);
+	fabric_remove_domain(domain->fabric, domain);
+	progress_close(domain);
+	destroy(domain);
+	return 0;
+}
+
+/* An EQ would never hear anything, so there is nothing to keep. */
+static int domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	if (other->fclass != FI_CLASS_EQ || flags)
+		return refuse(FI_EINVAL, DOMAIN, "a domain binds only an EQ, without flags");
+	return 0;
+}
+
+static struct fi_ops fid_ops = FID_OPS(domain_close, domain_bind, NOT_SUPPORTED);
+
+static struct fi_ops_domain domain_ops = {
+	.size = sizeof(domain_ops),
+	.av_open = av_open,
+	.cq_open = cq_open,
+	.endpoint = endpoint_open,
+	.scalable_ep = NOT_SUPPORTED,
+	.cntr_open = counter_open,
+	.poll_open = NOT_SUPPORTED,
+	.stx_ctx = NOT_SUPPORTED,
+	.srx_ctx = NOT_SUPPORTED,
+	.query_atomic = atomic_query,
+	.query_collective = NOT_SUPPORTED,
+};
+
+static int set_up(struct domain *domain, const struct fi_domain_attr *attr)
+{
+	bool automatic = attr->data_progress == FI_PROGRESS_AUTO;
+	int err = device_open(attr->name, &domain->device);
+
+	if (!err)
+		err = hash_init(&domain->regions_by_key, region_hash);
+	if (err)
+		return err;
+	domain->key_space = device_new_key_space(domain->device);
+	domain->needs_lock = automatic || attr->threading != FI_THREAD_DOMAIN;
+	domain->threading = domain->needs_lock ? FI_THREAD_SAFE : FI_THREAD_DOMAIN;
+	return progress_open(domain, automatic);
+}
+
+/* The capabilities in info play no part: every domain can do everything. */
+int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
+		void *context)
+{
+	struct domain *domain;
+	int err;
+
+	if (!info || !info->domain_attr)
+		return refuse(FI_EINVAL, DOMAIN, "fi_domain needs a result of fi_getinfo");
+	domain = calloc(1, sizeof(*domain));
+	if (!domain)
+		return -FI_ENOMEM;
+	pthread_mutex_init(&domain->lock, NULL);
+	domain->fid = (struct fid_domain){
+		.fid = { FI_CLASS_DOMAIN, context, &fid_ops },
+		.ops = &domain_ops,
+		.mr = &region_ops,
+	};
+	domain->fabric = container_of(fabric, struct fabric, fid);
+	err = set_up(domain, info->domain_attr);
+	if (err) {
+		destroy(domain);
+		return err;
+	}
+	fabric_add_domain(domain->fabric, domain);
+	*fid = &domain->fid;
+	return 0;
+}

@@ -1,0 +1,324 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "endpoint.h"
+
+#include <rdma/fi_cm.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#define LINGER_NAP_MICROSECONDS 200
+
+static const uint64_t role_flags[ROLES] = {
+	[ROLE_SEND] = FI_SEND,
+	[ROLE_RECV] = FI_RECV,
+	[ROLE_READ] = FI_READ,
+	[ROLE_WRITE] = FI_WRITE,
+	[ROLE_REMOTE_READ] = FI_REMOTE_READ,
+	[ROLE_REMOTE_WRITE] = FI_REMOTE_WRITE,
+};
+
+static struct endpoint *from_fid(struct fid *fid)
+{
+	return container_of(fid, struct endpoint, fid.fid);
+}
+
+void endpoint_warn_of_memlock(struct endpoint *endpoint)
+{
+	if (!endpoint->warned_of_memlock)
+		log_warn(EP_DATA, "cannot pin a buffer, so it is copied, which is slower; %s",
+			 MEMLOCK_CURE);
+	endpoint->warned_of_memlock = true;
+}
+
+static int bind_av(struct endpoint *endpoint, struct av *av)
+{
+	if (endpoint->av || av->domain != endpoint->domain)
+		return refuse(FI_EINVAL, EP_CTRL, "an endpoint binds one AV, of its own domain");
+	endpoint->av = av;
+	av->users++;
+	list_append(&av->endpoints, &endpoint->av_link);
+	return 0;
+}
+
+static void bind_direction(struct direction *direction, struct cq *cq, uint64_t flags)
+{
+	direction->cq = cq;
+	direction->selective = flags & FI_SELECTIVE_COMPLETION;
+	cq->users++;
+}
+
+static int bind_cq(struct endpoint *endpoint, struct cq *cq, uint64_t flags)
+{
+	if (flags & ~(FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION) ||
+	    !(flags & (FI_TRANSMIT | FI_RECV)))
+		return refuse(FI_EBADFLAGS, EP_CTRL, "a CQ is bound for FI_TRANSMIT, FI_RECV or both");
+	if (cq->domain != endpoint->domain || (flags & FI_TRANSMIT && endpoint->tx.cq) ||
+	    (flags & FI_RECV && endpoint->rx.cq))
+		return refuse(FI_EINVAL, EP_CTRL, "each direction binds one CQ, of the same domain");
+	if (flags & FI_TRANSMIT)
+		bind_direction(&endpoint->tx, cq, flags);
+	if (flags & FI_RECV)
+		bind_direction(&endpoint->rx, cq, flags);
+	return 0;
+}
+
+static int bind_counter(struct endpoint *endpoint, struct counter *counter, uint64_t flags)
+{
+	uint64_t unknown = flags;
+
+	for (int role = 0; role < ROLES; role++) {
+		unknown &= ~role_flags[role];
+		if (counter->domain != endpoint->domain ||
+		    (flags & role_flags[role] && endpoint->counters[role]))
+			return refuse(FI_EINVAL, EP_CTRL,
+				      "each kind of event binds one counter, of the same domain");
+	}
+	if (unknown)
+		return refuse(FI_EBADFLAGS, EP_CTRL, "a counter cannot count flags %#llx",
+			      (unsigned long long)unknown);
+	/* Peers learn from the address whether to tell us of their RMA. */
+	if (flags & (FI_REMOTE_READ | FI_REMOTE_WRITE) && !(endpoint->caps & FI_RMA_EVENT))
+		return refuse(FI_EOPNOTSUPP, EP_CTRL, "counting remote access needs FI_RMA_EVENT");
+	for (int role = 0; role < ROLES; role++) {
+		if (flags & role_flags[role]) {
+			endpoint->counters[role] = counter;
+			counter->users++;
+		}
+	}
+	return 0;
+}
+
+static int endpoint_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	struct endpoint *endpoint = from_fid(fid);
+	int err = 0;
+
+	domain_lock(endpoint->domain);
+	if (other->fclass == FI_CLASS_AV)
+		err = bind_av(endpoint, container_of(other, struct av, fid.fid));
+	else if (other->fclass == FI_CLASS_CQ)
+		err = bind_cq(endpoint, container_of(other, struct cq, fid.fid), flags);
+	else if (other->fclass == FI_CLASS_CNTR)
+		err = bind_counter(endpoint, container_of(other, struct counter, fid.fid), flags);
+	else if (other->fclass != FI_CLASS_EQ)
+		err = refuse(FI_EINVAL, EP_CTRL, "an endpoint binds an AV, CQs, counters and an EQ");
+	domain_unlock(endpoint->domain);
+	return err;
+}
+
+static uint8_t wishes(const struct endpoint *endpoint)
+{
+	/* A write's completion does not say which endpoint it came from. */
+	bool notices = endpoint->caps & FI_SOURCE || !endpoint->options.unsolicited_writes;
+
+	return (endpoint->caps & FI_RMA_EVENT ? WISH_EVENTS : 0) | (notices ? WISH_NOTICES : 0) |
+	       (endpoint->options.device_rdma ? 0 : WISH_SENDS);
+}
+
+static int enable(struct endpoint *endpoint)
+{
+	struct address *address = &endpoint->address;
+	int err;
+
+	if (endpoint->enabled)
+		return 0;
+	if (!endpoint->av)
+		return refuse(FI_ENOAV, EP_CTRL, "bind an AV before fi_enable");
+	if (!endpoint->tx.cq && !endpoint->rx.cq && !endpoint->counters[ROLE_SEND] &&
+	    endpoint->caps & (FI_MSG | FI_TAGGED))
+		return refuse(FI_ENOCQ, EP_CTRL, "bind a CQ before fi_enable");
+	/* The high bit is for privileged users. */
+	while (!(address->qkey &= INT32_MAX))
+		if (getrandom(&address->qkey, sizeof(address->qkey), 0) < 0 && errno != EINTR)
+			return -errno;
+	err = device_gid(endpoint->domain->device, address->gid) ?: port_open(&endpoint->port);
+	if (err)
+		return err;
+	address->qp_number = endpoint->port.qp->qp_base.qp_num;
+	address->version = WIRE_VERSION;
+	address->wishes = wishes(endpoint);
+	endpoint->enabled = true;
+	list_append(&endpoint->domain->endpoints, &endpoint->link);
+	return 0;
+}
+
+static int control_flags(struct endpoint *endpoint, int command, uint64_t *flags)
+{
+	uint64_t which = *flags & (FI_TRANSMIT | FI_RECV);
+	struct direction *direction = which == FI_RECV ? &endpoint->rx : &endpoint->tx;
+
+	if (which != FI_TRANSMIT && which != FI_RECV)
+		return refuse(FI_EINVAL, EP_CTRL, "name either FI_TRANSMIT or FI_RECV");
+	if (command == FI_GETOPSFLAG)
+		*flags = direction->flags;
+	else
+		direction->flags = *flags & ~which;
+	return 0;
+}
+
+static int endpoint_control(struct fid *fid, int command, void *argument)
+{
+	struct endpoint *endpoint = from_fid(fid);
+	int err = -FI_ENOSYS;
+
+	domain_lock(endpoint->domain);
+	if (command == FI_ENABLE)
+		err = enable(endpoint);
+	else if (command == FI_GETOPSFLAG || command == FI_SETOPSFLAG)
+		err = control_flags(endpoint, command, argument);
+	domain_unlock(endpoint->domain);
+	return err;
+}
+
+void endpoint_abandon(struct endpoint *endpoint, int err)
+{
+	list_for_each (peer, &endpoint->peers, struct peer, link)
+		peer_abandon(peer, err, 0);
+	match_fail_posted(endpoint, err);
+}
+
+static void unbind_reports(struct endpoint *endpoint)
+{
+	if (endpoint->tx.cq)
+		endpoint->tx.cq->users--;
+	if (endpoint->rx.cq)
+		endpoint->rx.cq->users--;
+	endpoint->tx.cq = endpoint->rx.cq = NULL;
+	for (int role = 0; role < ROLES; role++) {
+		if (endpoint->counters[role])
+			endpoint->counters[role]->users--;
+		endpoint->counters[role] = NULL;
+	}
+}
+
+/* Injected messages, and answers that peers wait for, have no completion to wait on. */
+static void linger(struct endpoint *endpoint)
+{
+	uint64_t deadline = deadline_after((int)settings.linger);
+
+	for (;;) {
+		bool busy = domain_progress(endpoint->domain);
+
+		if (port_is_idle(&endpoint->port) || !milliseconds_until(deadline))
+			return;
+		domain_unlock(endpoint->domain);
+		if (!busy)
+			usleep(LINGER_NAP_MICROSECONDS);
+		domain_lock(endpoint->domain);
+	}
+}
+
+static int endpoint_close(struct fid *fid)
+{
+	struct endpoint *endpoint = from_fid(fid);
+	struct domain *domain = endpoint->domain;
+
+	domain_lock(domain);
+	unbind_reports(endpoint);
+	if (endpoint->enabled) {
+		match_fail_posted(endpoint, FI_ECANCELED);
+		linger(endpoint);
+		list_remove(&domain->endpoints, &endpoint->link);
+		port_close(&endpoint->port);
+		endpoint_abandon(endpoint, FI_ECANCELED);
+		match_drop_unexpected(endpoint);
+	}
+	list_for_each (peer, &endpoint->peers, struct peer, link)
+		peer_free(peer);
+	if (endpoint->av) {
+		list_remove(&endpoint->av->endpoints, &endpoint->av_link);
+		endpoint->av->users--;
+	}
+	domain->objects--;
+	domain_unlock(domain);
+	ids_free(&endpoint->operations);
+	ids_free(&endpoint->grants);
+	free(endpoint);
+	return 0;
+}
+
+static ssize_t endpoint_cancel(fid_t fid, void *context)
+{
+	struct endpoint *endpoint = from_fid(fid);
+	int err;
+
+	domain_lock(endpoint->domain);
+	err = match_cancel(endpoint, context);
+	domain_unlock(endpoint->domain);
+	return err;
+}
+
+static int endpoint_name(fid_t fid, void *address, size_t *size)
+{
+	struct endpoint *endpoint = from_fid(fid);
+	size_t room = *size;
+
+	*size = sizeof(endpoint->address);
+	if (room < sizeof(endpoint->address)) {
+		if (room)
+			memcpy(address, &endpoint->address, room);
+		return -FI_ETOOSMALL;
+	}
+	if (!endpoint->enabled)
+		return refuse(FI_EOPBADSTATE, EP_CTRL, "an endpoint gets its address in fi_enable");
+	memcpy(address, &endpoint->address, sizeof(endpoint->address));
+	return 0;
+}
+
+static struct fi_ops fid_ops = FID_OPS(endpoint_close, endpoint_bind, endpoint_control);
+
+static struct fi_ops_ep endpoint_ops = {
+	.size = sizeof(endpoint_ops),
+	.cancel = endpoint_cancel,
+	.getopt = options_get,
+	.setopt = options_set,
+	.tx_ctx = NOT_SUPPORTED,
+	.rx_ctx = NOT_SUPPORTED,
+	.rx_size_left = NOT_SUPPORTED,
+	.tx_size_left = NOT_SUPPORTED,
+};
+
+static struct fi_ops_cm connection_ops = {
+	.size = sizeof(connection_ops),
+	.setname = NOT_SUPPORTED,
+	.getname = endpoint_name,
+	.getpeer = NOT_SUPPORTED,
+	.connect = NOT_SUPPORTED,
+	.listen = NOT_SUPPORTED,
+	.accept = NOT_SUPPORTED,
+	.reject = NOT_SUPPORTED,
+	.shutdown = NOT_SUPPORTED,
+	.join = NOT_SUPPORTED,
+};
+
+int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
+		  void *context)
+{
+	struct endpoint *endpoint;
+
+	if (!info || !info->ep_attr ||
+	    (info->ep_attr->type != FI_EP_RDM && info->ep_attr->type != FI_EP_DGRAM))
+		return refuse(FI_EINVAL, EP_CTRL, "an endpoint is FI_EP_RDM or FI_EP_DGRAM");
+	endpoint = calloc(1, sizeof(*endpoint));
+	if (!endpoint)
+		return -FI_ENOMEM;
+	endpoint->fid = (struct fid_ep){
+		.fid = { FI_CLASS_EP, context, &fid_ops },
+		.ops = &endpoint_ops,
+		.cm = &connection_ops,
+		.msg = &message_ops,
+		.rma = &rma_ops,
+		.tagged = &tagged_ops,
+		.atomic = &atomic_ops,
+	};
+	endpoint->domain = to_domain(domain);
+	endpoint->caps = info->caps;
+	endpoint->unreliable = info->ep_attr->type == FI_EP_DGRAM;
+	endpoint->queue_size = (info->tx_attr ? info->tx_attr->size : 0) ?: DEFAULT_QUEUE_SIZE;
+	endpoint->tx.flags = info->tx_attr ? info->tx_attr->op_flags : 0;
+	endpoint->rx.flags = info->rx_attr ? info->rx_attr->op_flags : 0;
+	options_init(&endpoint->options, info);
+	domain_add_object(endpoint->domain);
+	*fid = &endpoint->fid;
+	return 0;
+}

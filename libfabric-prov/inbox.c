@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "inbox.h"
+#include "atomic.h"
+#include "endpoint.h"
+#include "outbox.h"
+#include "rendezvous.h"
+#include "rma.h"
+
+#include <stdlib.h>
+
+/* A copy, so that a gap never ties up the device's receives. */
+struct early_packet {
+	struct link link;
+	struct packet packet;
+	char payload[];
+};
+
+static void handle(struct peer *peer, const struct packet *packet)
+{
+	static void (*const handlers[PACKET_TYPES])(struct peer *, const struct packet *) = {
+		[PACKET_MESSAGE] = match_take_message,	 [PACKET_START] = match_take_message,
+		[PACKET_MORE] = match_take_more,	 [PACKET_OFFER] = match_take_message,
+		[PACKET_GRANT] = rendezvous_take_grant,	 [PACKET_DATA] = rendezvous_take_data,
+		[PACKET_ANSWER] = operation_take_answer, [PACKET_WRITE] = rma_take_write,
+		[PACKET_READ] = rma_take_read,		 [PACKET_NOTICE] = rma_take_notice,
+		[PACKET_ATOMIC] = atomic_take,
+	};
+	const struct header *header = &packet->header;
+
+	peer->expected = header->sequence + 1;
+	peer->is_full = header->flags & FLAG_FULL;
+	if (unlikely(header->flags & FLAG_RESET))
+		peer_abandon(peer, FI_ECONNRESET, 0);
+	if (handlers[header->type])
+		handlers[header->type](peer, packet);
+	if (unlikely(header->flags & FLAG_PING))
+		outbox_send_flags(peer, 0);
+}
+
+/* Handles those that are next in order, taking all before floor to have come or failed. */
+static void handle_early(struct peer *peer, uint64_t floor)
+{
+	struct early_packet *early;
+
+	while ((early = list_first(&peer->early, struct early_packet, link)) &&
+	       early->packet.header.sequence <= MAX(peer->expected, floor)) {
+		list_remove(&peer->early, &early->link);
+		handle(peer, &early->packet);
+		free(early);
+	}
+}
+
+void inbox_skip_gaps(struct peer *peer)
+{
+	handle_early(peer, UINT64_MAX);
+}
+
+void inbox_discard(struct peer *peer)
+{
+	list_for_each (early, &peer->early, struct early_packet, link) {
+		list_remove(&peer->early, &early->link);
+		free(early);
+	}
+}
+
+static uint64_t sequence_at(struct link *link)
+{
+	return container_of(link, struct early_packet, link)->packet.header.sequence;
+}
+
+static void keep_early(struct peer *peer, const struct packet *packet)
+{
+	struct link *before = list_last(&peer->early);
+	struct early_packet *early;
+
+	while (before && sequence_at(before) > packet->header.sequence)
+		before = list_previous(&peer->early, before);
+	if (before && sequence_at(before) == packet->header.sequence)
+		return;
+	early = malloc(sizeof(*early) + packet->size);
+	if (!early) {
+		peer_lose_packet(peer);
+		return;
+	}
+	early->packet = *packet;
+	early->packet.payload = memcpy(early->payload, packet->payload, packet->size);
+	list_insert_after(&peer->early, before, &early->link);
+	peer_watch(peer);
+}
+
+static void take_in_order(struct peer *peer, const struct packet *packet)
+{
+	uint64_t sequence = packet->header.sequence;
+	uint64_t floor = sequence - packet->header.lag;
+
+	if (unlikely(floor > peer->expected)) {
+		handle_early(peer, floor);
+		peer->expected = MAX(peer->expected, floor);
+	}
+	if (sequence == peer->expected) {
+		handle(peer, packet);
+		handle_early(peer, 0);
+	} else if (sequence > peer->expected) {
+		keep_early(peer, packet);
+		/* The gap may hold packets that came before we forgot this peer. */
+		if (!peer->heard)
+			outbox_send_flags(peer, FLAG_PING);
+	}
+	peer->heard = true;
+}
+
+void inbox_take(struct endpoint *endpoint, const uint8_t *gid, uint16_t qp_number,
+		const char *bytes, size_t size)
+{
+	struct address address = { .qp_number = qp_number, .version = WIRE_VERSION };
+	struct packet packet;
+	struct peer *peer;
+
+	if (unlikely(!wire_parse(&packet, bytes, size))) {
+		log_warn(EP_DATA, "dropped a malformed packet of %zu bytes", size);
+		return;
+	}
+	memcpy(address.gid, gid, sizeof(address.gid));
+	address.qkey = packet.header.qkey;
+	peer = peer_get(endpoint, &address);
+	if (unlikely(!peer))
+		log_warn(EP_DATA, "dropped a packet: there is no memory or AH for its sender");
+	else if (!endpoint->unreliable)
+		take_in_order(peer, &packet);
+	else if (packet.header.type == PACKET_MESSAGE)
+		match_take_message(peer, &packet);
+}
+
+void inbox_take_write(struct endpoint *endpoint, uint64_t cookie, uint32_t data, size_t length)
+{
+	if (cookie & GRANT_COOKIE)
+		rendezvous_take_write(endpoint, cookie, length);
+	else
+		rma_take_immediate(endpoint, cookie, data, length);
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Puts what arrives from each peer in order, and hands it on. */
+#ifndef SEFA_FI_INBOX_H
+#define SEFA_FI_INBOX_H
+
+#include "peer.h"
+
+void inbox_take(struct endpoint *endpoint, const uint8_t *gid, uint16_t qp_number,
+		const char *bytes, size_t size);
+/* A write with an immediate has been placed. */
+void inbox_take_write(struct endpoint *endpoint, uint64_t cookie, uint32_t data, size_t length);
+/* Handles every early packet, without waiting for those before it. */
+void inbox_skip_gaps(struct peer *peer);
+void inbox_discard(struct peer *peer);
+
+#endif /* SEFA_FI_INBOX_H */

@@ -1,0 +1,412 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "match.h"
+#include "endpoint.h"
+#include "outbox.h"
+#include "rendezvous.h"
+
+#include <stdlib.h>
+
+struct message {
+	struct envelope envelope;
+	void *claim; /* the context that has claimed it */
+	char bytes[];
+};
+
+static bool is_tagged(const struct envelope *envelope)
+{
+	return envelope->flags & FLAG_TAGGED;
+}
+
+static bool matches(const struct receive *receive, const struct envelope *message)
+{
+	const struct envelope *wanted = &receive->envelope;
+
+	return !((wanted->tag ^ message->tag) & ~receive->ignore) &&
+	       (!wanted->peer || wanted->peer == message->peer);
+}
+
+static void set_peer(struct envelope *envelope, struct peer *peer)
+{
+	if (envelope->peer)
+		envelope->peer->references--;
+	envelope->peer = peer;
+	if (peer)
+		peer->references++;
+}
+
+static void free_receive(struct receive *receive)
+{
+	set_peer(&receive->envelope, NULL);
+	free(receive);
+}
+
+static size_t message_size(const struct envelope *envelope)
+{
+	return sizeof(struct message) + (envelope->is_offer ? 0 : envelope->length);
+}
+
+static void free_message(struct match *match, struct list *list, struct message *message)
+{
+	list_remove(list, &message->envelope.link);
+	match->unexpected_bytes -= message_size(&message->envelope);
+	set_peer(&message->envelope, NULL);
+	free(message);
+}
+
+static void confirm(struct envelope *envelope, uint16_t flag)
+{
+	if (unlikely(envelope->flags & flag)) {
+		envelope->flags &= ~(FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
+		operation_answer(envelope->peer, &(struct header){ .id = envelope->id },
+				 envelope->err, NULL, 0);
+	}
+}
+
+static struct completion describe(const struct receive *receive, const struct envelope *envelope)
+{
+	return (struct completion){
+		.entry = { .op_context = receive->context,
+			   .flags = FI_RECV | (is_tagged(envelope) ? FI_TAGGED : FI_MSG) |
+				    (envelope->flags & FLAG_DATA ? FI_REMOTE_CQ_DATA : 0),
+			   .len = envelope->length,
+			   .data = envelope->data,
+			   .tag = envelope->tag },
+		.source = peer_index(envelope->peer),
+		.err = envelope->err,
+	};
+}
+
+static bool wants_success(const struct receive *receive)
+{
+	return !receive->endpoint->rx.selective || receive->flags & FI_COMPLETION;
+}
+
+/* Ends a receive that no message has taken, or a multi-receive buffer. */
+static void end_unmatched(struct receive *receive)
+{
+	struct completion completion = describe(receive, &receive->envelope);
+
+	completion.entry.flags |= receive->flags & FI_MULTI_RECV;
+	if (!completion.err)
+		completion.entry.flags = FI_MULTI_RECV;
+	cq_add(receive->endpoint->rx.cq, &completion);
+	if (completion.err)
+		counter_count(receive->endpoint->counters[ROLE_RECV], true);
+	free_receive(receive);
+}
+
+void match_complete(struct receive *receive)
+{
+	struct envelope *envelope = &receive->envelope;
+	struct completion completion = describe(receive, envelope);
+	struct receive *parent = receive->parent;
+	bool releases = parent && !--parent->holds;
+	bool reports;
+
+	confirm(envelope, FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
+	if (unlikely(envelope->length > receive->buffer.length) && !(receive->flags & FI_DISCARD)) {
+		completion.entry.len = receive->buffer.length;
+		completion.overflow = envelope->length - receive->buffer.length;
+		completion.err = completion.err ?: FI_ETRUNC;
+	}
+	if (receive->buffer.count)
+		completion.entry.buf = receive->buffer.parts[0].iov_base;
+	reports = completion.err || wants_success(receive);
+	if (releases && reports && !parent->envelope.err) {
+		completion.entry.flags |= FI_MULTI_RECV;
+		free_receive(parent);
+		releases = false;
+	}
+	if (reports)
+		cq_add(receive->endpoint->rx.cq, &completion);
+	counter_count(receive->endpoint->counters[ROLE_RECV], completion.err);
+	if (releases)
+		end_unmatched(parent);
+	free_receive(receive);
+}
+
+static struct list *posted_list(struct receive *receive)
+{
+	return &receive->endpoint->match.posted[is_tagged(&receive->envelope)];
+}
+
+static void withdraw(struct receive *receive, int err)
+{
+	list_remove(posted_list(receive), &receive->envelope.link);
+	receive->envelope.err = err;
+	if (!(receive->flags & FI_MULTI_RECV) || !--receive->holds)
+		end_unmatched(receive);
+}
+
+/* Cuts a receive for one message off the front of a multi-receive buffer. */
+static struct receive *carve(struct receive *parent, size_t length, bool *used_up)
+{
+	struct iovec *rest = &parent->buffer.parts[0];
+	struct receive *part = malloc(sizeof(*part));
+
+	*used_up = false;
+	if (!part)
+		return NULL;
+	*part = (struct receive){ .endpoint = parent->endpoint,
+				  .context = parent->context,
+				  .flags = parent->flags & ~FI_MULTI_RECV,
+				  .parent = parent };
+	length = MIN(length, rest->iov_len);
+	buffer_set_one(&part->buffer, rest->iov_base, length);
+	buffer_set_one(&parent->buffer, (char *)rest->iov_base + length, rest->iov_len - length);
+	*used_up = !rest->iov_len || rest->iov_len < parent->endpoint->options.min_multi_recv;
+	if (*used_up)
+		list_remove(posted_list(parent), &parent->envelope.link);
+	else
+		parent->holds++;
+	return part;
+}
+
+static void place(struct envelope *envelope, const char *bytes, size_t size)
+{
+	struct receive *receive = container_of(envelope, struct receive, envelope);
+	size_t offset = envelope->arrived;
+
+	envelope->arrived += size;
+	if (!envelope->is_matched)
+		memcpy(container_of(envelope, struct message, envelope)->bytes + offset, bytes, size);
+	else if (offset < receive->buffer.length)
+		buffer_write(&receive->buffer, offset, bytes,
+			     MIN(size, receive->buffer.length - offset),
+			     envelope->flags & FLAG_ASCENDING ||
+				     receive->endpoint->options.receive_in_order);
+}
+
+/* Goes on with a message after some of it has been placed. */
+static void proceed(struct envelope *envelope)
+{
+	struct receive *receive = container_of(envelope, struct receive, envelope);
+	struct peer *peer = envelope->peer;
+
+	if (envelope->is_offer) {
+		if (envelope->is_matched)
+			rendezvous_pull(receive);
+	} else if (envelope->arrived < envelope->length && !envelope->err) {
+		peer->arriving = envelope;
+		peer_watch(peer);
+	} else if (envelope->is_matched) {
+		match_complete(receive);
+	} else {
+		confirm(envelope, FLAG_CONFIRM);
+	}
+}
+
+static void adopt(struct receive *receive, const struct envelope *message, const char *bytes,
+		  size_t size)
+{
+	set_peer(&receive->envelope, message->peer);
+	receive->envelope = *message;
+	receive->envelope.link.next = NULL;
+	receive->envelope.is_matched = true;
+	receive->envelope.arrived = 0;
+	place(&receive->envelope, bytes, size);
+	proceed(&receive->envelope);
+}
+
+static void keep_unexpected(struct peer *peer, const struct envelope *envelope,
+			    const struct packet *packet)
+{
+	struct match *match = &peer->endpoint->match;
+	struct message *message;
+
+	if (peer->endpoint->unreliable && match_is_full(match))
+		return;
+	message = malloc(message_size(envelope));
+	if (!message) {
+		peer_lose_packet(peer);
+		return;
+	}
+	message->envelope = *envelope;
+	peer->references++;
+	list_append(&match->unexpected[is_tagged(envelope)], &message->envelope.link);
+	match->unexpected_bytes += message_size(envelope);
+	place(&message->envelope, packet->payload, packet->size);
+	proceed(&message->envelope);
+	if (match_is_full(match) && !peer->told_full && !peer->endpoint->unreliable)
+		outbox_send_flags(peer, 0);
+}
+
+void match_take_message(struct peer *peer, const struct packet *packet)
+{
+	const struct header *header = &packet->header;
+	const struct envelope envelope = {
+		.peer = peer,
+		.tag = header->flags & FLAG_TAGGED ? header->tag : 0,
+		.id = header->id,
+		.length = header->length,
+		.data = header->data,
+		.flags = header->flags,
+		.is_offer = header->type == PACKET_OFFER,
+	};
+	struct list *posted = &peer->endpoint->match.posted[is_tagged(&envelope)];
+	bool used_up;
+
+	if (unlikely(peer->arriving))
+		match_abandon(peer, FI_ECONNABORTED);
+	list_for_each (receive, posted, struct receive, envelope.link) {
+		if (!matches(receive, &envelope))
+			continue;
+		if (receive->flags & FI_MULTI_RECV)
+			receive = carve(receive, envelope.length, &used_up);
+		else
+			list_remove(posted, &receive->envelope.link);
+		if (receive)
+			adopt(receive, &envelope, packet->payload, packet->size);
+		else
+			peer_lose_packet(peer);
+		return;
+	}
+	keep_unexpected(peer, &envelope, packet);
+}
+
+void match_take_more(struct peer *peer, const struct packet *packet)
+{
+	struct envelope *envelope = peer->arriving;
+
+	if (!envelope)
+		return;
+	peer->arriving = NULL;
+	if (packet->header.offset != envelope->arrived ||
+	    packet->size > envelope->length - envelope->arrived)
+		envelope->err = FI_ECONNABORTED;
+	else
+		place(envelope, packet->payload, packet->size);
+	proceed(envelope);
+}
+
+/* An unexpected one stays, since a peek may have promised it, and fails its receive. */
+void match_abandon(struct peer *peer, int err)
+{
+	struct envelope *envelope = peer->arriving;
+
+	if (!envelope)
+		return;
+	peer->arriving = NULL;
+	envelope->err = err;
+	proceed(envelope);
+}
+
+static void deliver(struct receive *receive, struct list *list, struct message *message)
+{
+	struct match *match = &receive->endpoint->match;
+	struct peer *peer = message->envelope.peer;
+
+	if (peer->arriving == &message->envelope)
+		peer->arriving = NULL;
+	adopt(receive, &message->envelope, message->bytes, message->envelope.arrived);
+	free_message(match, list, message);
+}
+
+static struct message *find_unexpected(struct list *list, const struct receive *receive)
+{
+	list_for_each (message, list, struct message, envelope.link)
+		if (matches(receive, &message->envelope))
+			return message;
+	return NULL;
+}
+
+static void peek(struct receive *receive, struct list *list)
+{
+	struct message *message = find_unexpected(list, receive);
+	struct completion completion;
+
+	if (message && receive->flags & FI_DISCARD) {
+		deliver(receive, list, message);
+		return;
+	}
+	completion = describe(receive, message ? &message->envelope : &receive->envelope);
+	completion.err = message ? 0 : FI_ENOMSG;
+	cq_add(receive->endpoint->rx.cq, &completion);
+	if (message && receive->flags & FI_CLAIM) {
+		message->claim = receive->context;
+		list_remove(list, &message->envelope.link);
+		list_append(&receive->endpoint->match.claimed, &message->envelope.link);
+	}
+	free_receive(receive);
+}
+
+static int take_claimed(struct receive *receive)
+{
+	struct list *claimed = &receive->endpoint->match.claimed;
+
+	list_for_each (message, claimed, struct message, envelope.link) {
+		if (message->claim == receive->context) {
+			deliver(receive, claimed, message);
+			return 0;
+		}
+	}
+	return refuse(FI_ENOMSG, EP_DATA, "this context has claimed no message");
+}
+
+static void post_multi(struct receive *parent, struct list *list)
+{
+	struct message *message;
+	bool used_up = false;
+
+	parent->holds = 1;
+	list_append(posted_list(parent), &parent->envelope.link);
+	while (!used_up && (message = find_unexpected(list, parent))) {
+		struct receive *part = carve(parent, message->envelope.length, &used_up);
+
+		if (!part) {
+			withdraw(parent, FI_ENOMEM);
+			return;
+		}
+		deliver(part, list, message);
+	}
+}
+
+int match_post(struct receive *receive)
+{
+	struct list *list = &receive->endpoint->match.unexpected[is_tagged(&receive->envelope)];
+	struct message *message;
+
+	if (unlikely((receive->flags & (FI_PEEK | FI_CLAIM)) == FI_CLAIM))
+		return take_claimed(receive);
+	if (receive->envelope.peer)
+		receive->envelope.peer->references++;
+	if (unlikely(receive->flags & FI_PEEK))
+		peek(receive, list);
+	else if (unlikely(receive->flags & FI_MULTI_RECV))
+		post_multi(receive, list);
+	else if ((message = find_unexpected(list, receive)))
+		deliver(receive, list, message);
+	else
+		list_append(posted_list(receive), &receive->envelope.link);
+	return 0;
+}
+
+int match_cancel(struct endpoint *endpoint, void *context)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(endpoint->match.posted); i++) {
+		list_for_each (receive, &endpoint->match.posted[i], struct receive, envelope.link) {
+			if (receive->context == context) {
+				withdraw(receive, FI_ECANCELED);
+				return 0;
+			}
+		}
+	}
+	return -FI_ENOENT;
+}
+
+void match_fail_posted(struct endpoint *endpoint, int err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(endpoint->match.posted); i++)
+		list_for_each (receive, &endpoint->match.posted[i], struct receive, envelope.link)
+			withdraw(receive, err);
+}
+
+void match_drop_unexpected(struct endpoint *endpoint)
+{
+	struct match *match = &endpoint->match;
+	struct list *lists[] = { &match->unexpected[0], &match->unexpected[1], &match->claimed };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		list_for_each (message, lists[i], struct message, envelope.link)
+			free_message(match, lists[i], message);
+}

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "operation.h"
+#include "endpoint.h"
+#include "outbox.h"
+#include "region.h"
+
+#include <stdlib.h>
+
+/* Each offer is an entry in the peer's list of unexpected messages. */
+#define MAX_OPERATIONS 65536
+
+static struct operation *create(struct peer *peer)
+{
+	struct operation *operation = malloc(sizeof(*operation));
+
+	if (unlikely(!operation))
+		return NULL;
+	memset(operation, 0, offsetof(struct operation, source));
+	operation->peer = peer;
+	operation->holds = 1;
+	operation->source.length = operation->source.count = 0;
+	operation->result.length = operation->result.count = 0;
+	operation->copy = NULL;
+	return operation;
+}
+
+/* An injected request may be the application's last call, so it must be able to leave now. */
+static bool has_room(const struct peer *peer, const struct request *request)
+{
+	const struct endpoint *endpoint = peer->endpoint;
+
+	if (unlikely(endpoint->operation_count >= MAX_OPERATIONS))
+		return false;
+	if (request->silent && (!outbox_is_clear(peer) || endpoint->copied > settings.unexpected_size))
+		return false;
+	return peer->jobs < endpoint->queue_size;
+}
+
+int operation_start(struct endpoint *endpoint, const struct request *request,
+		    struct operation **result)
+{
+	struct operation *operation;
+	struct peer *peer;
+	int err = endpoint_check_usable(endpoint);
+
+	if (unlikely(err))
+		return err;
+	if (unlikely(endpoint->unreliable) && !(request->kind & FI_MSG))
+		return refuse(FI_EOPNOTSUPP, EP_DATA, "FI_EP_DGRAM has only untagged messages");
+	peer = peer_at(endpoint, request->destination);
+	if (unlikely(!peer))
+		return av_entry(endpoint->av, request->destination) ? -FI_ENOMEM : -FI_EINVAL;
+	if (unlikely(!outbox_is_clear(peer) || !has_room(peer, request))) {
+		domain_progress(endpoint->domain);
+		if (!has_room(peer, request))
+			return -FI_EAGAIN;
+	}
+	operation = create(peer);
+	if (unlikely(!operation))
+		return -FI_ENOMEM;
+	operation->context = request->context;
+	operation->flags = request->kind;
+	operation->reports_success =
+		!request->silent && (!endpoint->tx.selective || request->flags & FI_COMPLETION);
+	list_append(&peer->operations, &operation->link);
+	endpoint->operation_count++;
+	*result = operation;
+	return 0;
+}
+
+static void destroy(struct operation *operation)
+{
+	struct endpoint *endpoint = operation->peer->endpoint;
+
+	if (operation->flags) {
+		list_remove(&operation->peer->operations, &operation->link);
+		endpoint->operation_count--;
+	}
+	if (operation->id)
+		ids_remove(&endpoint->operations, operation->id);
+	if (operation->copy)
+		endpoint->copied -= operation->source.length;
+	free(operation->copy);
+	free(operation);
+}
+
+int operation_launch(struct operation *operation, const struct request *request, int err)
+{
+	struct port *port = &operation->peer->endpoint->port;
+
+	if (unlikely(err)) {
+		destroy(operation);
+		return err;
+	}
+	operation_release(operation);
+	if (!(request->flags & FI_MORE))
+		port_flush(port);
+	return 0;
+}
+
+void operation_set_lkeys(struct operation *operation, const struct buffer *buffer, void **descriptors)
+{
+	for (size_t i = 0; i < buffer->count; i++)
+		operation->lkeys[i] =
+			region_lkey(operation->peer->endpoint->domain,
+				    descriptors ? descriptors[i] : NULL, &buffer->parts[i],
+				    buffer == &operation->result);
+}
+
+int operation_copy_source(struct operation *operation)
+{
+	size_t length = operation->source.length;
+
+	operation->copy = malloc(length ?: 1);
+	if (!operation->copy)
+		return -FI_ENOMEM;
+	buffer_read(&operation->source, 0, operation->copy, length);
+	buffer_set_one(&operation->source, operation->copy, length);
+	operation->lkeys[0] = SEFADV_LKEY_UNREGISTERED;
+	operation->peer->endpoint->copied += length;
+	return 0;
+}
+
+int operation_name(struct operation *operation)
+{
+	operation->id = ids_add(&operation->peer->endpoint->operations, operation);
+	peer_watch(operation->peer);
+	return operation->id ? 0 : -FI_ENOMEM;
+}
+
+struct operation *operation_awaiting(struct peer *peer, uint64_t id)
+{
+	struct operation *operation = ids_find(&peer->endpoint->operations, id);
+
+	return operation && operation->peer == peer && operation->awaited ? operation : NULL;
+}
+
+void operation_answer(struct peer *peer, const struct header *question, int err, const void *bytes,
+		      size_t length)
+{
+	struct job job = {
+		.kind = JOB_PACKETS,
+		.end = length,
+		.header = { .type = PACKET_ANSWER,
+			    .status = err,
+			    .offset = question->offset,
+			    .reply_to = question->id },
+	};
+
+	if (!length) {
+		outbox_reply(peer, &job);
+		return;
+	}
+	job.operation = create(peer);
+	if (!job.operation) {
+		peer_lose_packet(peer);
+		return;
+	}
+	buffer_set_one(&job.operation->source, bytes, length);
+	if (outbox_can_reply(peer) || !operation_copy_source(job.operation))
+		outbox_reply(peer, &job);
+	else
+		peer_lose_packet(peer);
+	operation_release(job.operation);
+}
+
+void operation_take_answer(struct peer *peer, const struct packet *packet)
+{
+	const struct header *header = &packet->header;
+	struct operation *operation = operation_awaiting(peer, header->reply_to);
+
+	if (!operation || operation->awaited == operation->is_offer)
+		return;
+	if (header->status)
+		operation_fail(operation, header->status, 0);
+	else if (packet->size && header->offset + packet->size > operation->result.length)
+		operation_fail(operation, FI_EIO, 0);
+	else
+		buffer_write(&operation->result, header->offset, packet->payload, packet->size, false);
+	if (operation->answers_due) {
+		operation->answers_due--;
+		peer->answers_due--;
+	}
+	operation->awaited--;
+	operation->holds++;
+	operation_release(operation);
+}
+
+void operation_fail(struct operation *operation, int err, int device_status)
+{
+	if (operation->err)
+		return;
+	operation->err = err;
+	operation->device_status = device_status;
+}
+
+/* A read is complete whether or not its target has yet heard of it. */
+static void send_notice(struct operation *operation)
+{
+	bool is_read = operation->notice_flags & FLAG_READ;
+	struct job job = {
+		.kind = JOB_PACKETS,
+		.operation = is_read ? NULL : operation,
+		.header = { .type = PACKET_NOTICE,
+			    .flags = operation->notice_flags,
+			    .key = operation->key,
+			    .data = operation->data,
+			    .length = is_read ? operation->result.length : operation->source.length },
+	};
+
+	operation->needs_notice = false;
+	outbox_reply(operation->peer, &job);
+}
+
+static void complete(struct operation *operation)
+{
+	struct endpoint *endpoint = operation->peer->endpoint;
+	enum role role = ROLE_SEND;
+
+	if (!(operation->flags & FI_SEND))
+		role = operation->flags & FI_READ ? ROLE_READ : ROLE_WRITE;
+	if (operation->reports_success || unlikely(operation->err))
+		cq_add(endpoint->tx.cq,
+		       &(struct completion){
+			       .entry = { .op_context = operation->context, .flags = operation->flags },
+			       .source = FI_ADDR_NOTAVAIL,
+			       .err = operation->err,
+			       .device_status = operation->device_status,
+		       });
+	counter_count(endpoint->counters[role], operation->err);
+}
+
+void operation_release(struct operation *operation)
+{
+	if (operation->holds == 1 && !operation->awaited && operation->needs_notice &&
+	    !operation->err)
+		send_notice(operation);
+	if (--operation->holds || operation->awaited)
+		return;
+	if (operation->flags)
+		complete(operation);
+	destroy(operation);
+}
+
+void operations_abandon(struct peer *peer, int err, int device_status)
+{
+	list_for_each (operation, &peer->operations, struct operation, link) {
+		if (!operation->awaited)
+			continue;
+		operation_fail(operation, err, device_status);
+		operation->awaited = 0;
+		operation->answers_due = 0;
+		operation->holds++;
+		operation_release(operation);
+	}
+	peer->answers_due = 0;
+}

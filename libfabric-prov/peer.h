@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What one endpoint knows of one other, whether or not that is in the AV. */
+#ifndef SEFA_FI_PEER_H
+#define SEFA_FI_PEER_H
+
+#include "av.h"
+
+struct peer {
+	struct hash_node node; /* in the AV's peers */
+	struct address address;
+	struct endpoint *endpoint;
+	struct host *host;
+	struct av_entry *entry; /* NULL if it is not in the AV */
+	struct link link; /* in the endpoint */
+	struct link watch_link; /* in the domain, while the tick has a reason to look */
+
+	/* outbox.c */
+	struct link blocked_link; /* in the endpoint, while it has jobs */
+	struct list requests; /* jobs, in the application's order */
+	struct list replies; /* jobs that must not wait behind a fence */
+	struct list in_flight; /* slots of packets, oldest first */
+	uint64_t next_sequence;
+	uint32_t jobs;
+	uint16_t slots, buffers;
+	uint16_t pinned_slots;
+
+	/* operation.c */
+	uint16_t answers_due;
+	struct list operations; /* the application's, oldest first */
+
+	/* inbox.c */
+	struct list early; /* packets, by sequence */
+	uint64_t expected;
+
+	/* match.c and rendezvous.c */
+	struct envelope *arriving; /* a message that has begun */
+	struct list pulling; /* receives that need more grants */
+	struct list grants;
+	uint32_t references; /* from receives and messages */
+
+	bool heard : 1;
+	bool removed : 1; /* from the AV; it goes once it is idle */
+	bool is_full : 1; /* it wants offers */
+	bool told_full : 1;
+	bool owes_reset : 1;
+	bool lost_packet : 1; /* for lack of memory, so the next tick fails it */
+};
+
+uint64_t peer_hash(const struct hash_node *node);
+struct peer *peer_find(const struct endpoint *endpoint, const struct address *address);
+/* These two make the peer if need be, and give NULL if they cannot. */
+struct peer *peer_get(struct endpoint *endpoint, const struct address *address);
+struct peer *peer_at(struct endpoint *endpoint, fi_addr_t index);
+/* It must have been abandoned, and nothing may refer to it. */
+void peer_free(struct peer *peer);
+
+/* The AV has gained or lost its address. */
+void peer_list(struct peer *peer, struct av_entry *entry);
+void peer_unlist(struct peer *peer);
+
+/* We wait for something from it, so the tick must make sure that it lives. */
+void peer_watch(struct peer *peer);
+void peer_tick(struct peer *peer);
+/* Ends all that waits for it with an error. Failing it also has it do the same. */
+void peer_abandon(struct peer *peer, int err, int device_status);
+void peer_fail(struct peer *peer, int err, int device_status);
+void peer_lose_packet(struct peer *peer);
+
+static inline fi_addr_t peer_index(const struct peer *peer)
+{
+	return peer && peer->entry ? peer->entry->index : FI_ADDR_NOTAVAIL;
+}
+
+#endif /* SEFA_FI_PEER_H */

@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "port.h"
+#include "endpoint.h"
+#include "inbox.h"
+#include "outbox.h"
+
+#include <endian.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define SLOTS 512
+#define UD_GAP 40
+/* In one call, so that a stream of arrivals cannot keep it. */
+#define COMPLETIONS_PER_POLL 256
+
+static struct endpoint *endpoint_of(struct port *port)
+{
+	return container_of(port, struct endpoint, port);
+}
+
+static size_t memory_size(void)
+{
+	return (settings.rx_buffers + settings.tx_buffers) * PORT_BUFFER_SIZE;
+}
+
+static int post_receive(struct port *port, char *buffer)
+{
+	struct ibv_sge sge = { (uintptr_t)buffer, PORT_BUFFER_SIZE, port->mr->lkey };
+	struct ibv_recv_wr *bad, wr = { .wr_id = sge.addr, .sg_list = &sge, .num_sge = 1 };
+
+	return ibv_post_recv(&port->qp->qp_base, &wr, &bad);
+}
+
+static int make_buffers(struct port *port, struct device *device)
+{
+	port->memory = mmap(NULL, memory_size(), PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (port->memory == MAP_FAILED)
+		port->memory = NULL;
+	port->slots = calloc(SLOTS, sizeof(*port->slots));
+	port->free_buffers = calloc(settings.tx_buffers, sizeof(*port->free_buffers));
+	if (!port->memory || !port->slots || !port->free_buffers)
+		return -FI_ENOMEM;
+	port->mr = ibv_reg_mr(device->pd, port->memory, memory_size(), IBV_ACCESS_LOCAL_WRITE);
+	if (!port->mr)
+		return refuse(errno, EP_CTRL,
+			      "cannot pin %zu bytes of buffers: %s; %s, or lower FI_SEFA_RX_BUFFERS",
+			      memory_size(), strerror(errno), MEMLOCK_CURE);
+	for (; port->free_slot_count < SLOTS; port->free_slot_count++)
+		list_append(&port->free_slots, &port->slots[port->free_slot_count].link);
+	for (size_t i = 0; i < settings.tx_buffers; i++)
+		port->free_buffers[port->free_buffer_count++] =
+			port->memory + (settings.rx_buffers + i) * PORT_BUFFER_SIZE;
+	return 0;
+}
+
+static int make_cq(struct port *port, struct domain *domain)
+{
+	struct ibv_cq_init_attr_ex attr = {
+		/* A full CQ only delays, so this need not bound the writes that we are told of. */
+		.cqe = MIN(2 * SLOTS + settings.rx_buffers, (size_t)domain->device->attr.max_cqe),
+		.channel = domain->channel,
+		.wc_flags = IBV_WC_STANDARD_FLAGS,
+		.comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS,
+		.flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED,
+	};
+
+	port->cq = ibv_create_cq_ex(domain->device->context, &attr);
+	if (!port->cq)
+		return refuse(errno, EP_CTRL, "cannot make a CQ: %s; see the device's max_cq",
+			      strerror(errno));
+	return -ibv_req_notify_cq(ibv_cq_ex_to_cq(port->cq), 0);
+}
+
+static uint32_t qp_flags(const struct endpoint *endpoint)
+{
+	const struct options *options = &endpoint->options;
+
+	return SEFADV_QP_UNSOLICITED_WRITE | SEFADV_QP_RDMA_WITHOUT_AH | SEFADV_QP_SINGLE_THREADED |
+	       (options->shared_memory ? 0 : SEFADV_QP_NO_LOCAL_PATH) |
+	       (options->write_in_order ? SEFADV_QP_IN_ORDER_128 : 0);
+}
+
+static int make_qp(struct port *port, const struct endpoint *endpoint)
+{
+	struct device *device = endpoint->domain->device;
+	struct sefadv_qp_attr extras = { qp_flags(endpoint), endpoint->domain->key_space };
+	struct ibv_qp_init_attr_ex attr = {
+		.send_cq = ibv_cq_ex_to_cq(port->cq),
+		.recv_cq = ibv_cq_ex_to_cq(port->cq),
+		.cap = { SLOTS, settings.rx_buffers, 1, 1, PORT_MAX_INLINE },
+		.qp_type = endpoint->unreliable ? IBV_QPT_UD : IBV_QPT_DRIVER,
+		.sq_sig_all = 1,
+		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+		.pd = device->pd,
+		.send_ops_flags = IBV_QP_EX_WITH_SEND,
+	};
+	struct ibv_qp *qp;
+
+	if (!endpoint->unreliable)
+		attr.send_ops_flags |= IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_RDMA_WRITE |
+				       IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+	qp = sefadv_create_qp(device->context, &attr, &extras, sizeof(extras));
+	if (!qp)
+		return refuse(errno, EP_CTRL,
+			      "cannot make a QP: %s; each endpoint takes one, and %s allows %d",
+			      strerror(errno), device_name(device), device->attr.max_qp);
+	port->qp = ibv_qp_to_qp_ex(qp);
+	port->gap = endpoint->unreliable ? UD_GAP : 0;
+	/* To send a packet again we need its bytes. */
+	port->max_inline = endpoint->options.rnr_retry == RNR_FOREVER ? PORT_MAX_INLINE : 0;
+	return 0;
+}
+
+static int start_qp(struct port *port, const struct endpoint *endpoint)
+{
+	struct ibv_qp *qp = &port->qp->qp_base;
+	struct ibv_qp_attr attr = {
+		.qp_state = IBV_QPS_INIT,
+		.qkey = endpoint->address.qkey,
+		.port_num = 1,
+		.rnr_retry = endpoint->options.rnr_retry,
+	};
+	int err = ibv_modify_qp(qp, &attr,
+				IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
+
+	for (size_t i = 0; i < settings.rx_buffers && !err; i++)
+		err = post_receive(port, port->memory + i * PORT_BUFFER_SIZE);
+	attr.qp_state = IBV_QPS_RTR;
+	err = err ?: ibv_modify_qp(qp, &attr, IBV_QP_STATE);
+	attr.qp_state = IBV_QPS_RTS;
+	err = err ?: ibv_modify_qp(qp, &attr,
+				   IBV_QP_STATE | IBV_QP_SQ_PSN |
+					   (endpoint->unreliable ? 0 : IBV_QP_RNR_RETRY));
+	return err ? refuse(err, EP_CTRL, "cannot start the QP: %s", strerror(err)) : 0;
+}
+
+int port_open(struct port *port)
+{
+	struct endpoint *endpoint = endpoint_of(port);
+	int err;
+
+	*port = (struct port){ 0 };
+	err = make_buffers(port, endpoint->domain->device);
+	err = err ?: make_cq(port, endpoint->domain);
+	err = err ?: make_qp(port, endpoint);
+	err = err ?: start_qp(port, endpoint);
+	if (err)
+		port_close(port);
+	return err;
+}
+
+static void end_all_slots(struct port *port)
+{
+	port->broken = true;
+	for (size_t i = 0; port->slots && i < SLOTS; i++)
+		if (port->slots[i].peer)
+			outbox_completed(&port->slots[i], IBV_WC_FATAL_ERR, 0);
+}
+
+void port_close(struct port *port)
+{
+	port_flush(port);
+	if (port->qp)
+		ibv_destroy_qp(&port->qp->qp_base);
+	end_all_slots(port);
+	if (port->cq)
+		ibv_destroy_cq(ibv_cq_ex_to_cq(port->cq));
+	if (port->mr)
+		ibv_dereg_mr(port->mr);
+	if (port->memory)
+		munmap(port->memory, memory_size());
+	free(port->slots);
+	free(port->free_buffers);
+	*port = (struct port){ .broken = true };
+}
+
+bool port_is_idle(const struct port *port)
+{
+	return port->free_slot_count == SLOTS;
+}
+
+bool port_tick(struct port *port)
+{
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
+
+	if (port_is_idle(port))
+		return false;
+	if (!port->broken && !ibv_query_qp(&port->qp->qp_base, &attr, IBV_QP_STATE, &init))
+		return true;
+	log_warn(EP_DATA, "the device has gone; close the endpoint and its domain");
+	end_all_slots(port);
+	endpoint_abandon(endpoint_of(port), FI_ENODEV);
+	return false;
+}
+
+bool port_has_room(const struct port *port, const struct peer *peer, bool with_buffer)
+{
+	return peer->slots < port->free_slot_count &&
+	       (!with_buffer || peer->buffers < port->free_buffer_count);
+}
+
+struct slot *port_take(struct port *port, struct peer *peer, bool with_buffer)
+{
+	struct slot *slot = list_first(&port->free_slots, struct slot, link);
+
+	list_remove(&port->free_slots, &slot->link);
+	port->free_slot_count--;
+	slot->peer = peer;
+	slot->buffer = with_buffer ? port->free_buffers[--port->free_buffer_count] : NULL;
+	peer->slots++;
+	peer->buffers += with_buffer;
+	return slot;
+}
+
+void port_give_back(struct port *port, struct slot *slot)
+{
+	if (slot->buffer) {
+		port->free_buffers[port->free_buffer_count++] = slot->buffer;
+		slot->peer->buffers--;
+	}
+	slot->peer->slots--;
+	slot->peer = NULL;
+	list_insert_after(&port->free_slots, NULL, &slot->link);
+	port->free_slot_count++;
+}
+
+struct ibv_qp_ex *port_begin(struct port *port, struct slot *slot)
+{
+	if (!port->batch_open)
+		ibv_wr_start(port->qp);
+	port->batch_open = true;
+	port->qp->wr_id = (uintptr_t)slot;
+	return port->qp;
+}
+
+void port_aim(struct port *port, const struct peer *peer)
+{
+	ibv_wr_set_ud_addr(port->qp, peer->host->ah, peer->address.qp_number, peer->address.qkey);
+}
+
+/* After a failure the next tick ends the requests, since no caller here could. */
+void port_submit(struct port *port)
+{
+	port->batch_open = false;
+	if (unlikely(ibv_wr_complete(port->qp)))
+		port->broken = true;
+	domain_schedule_tick(endpoint_of(port)->domain);
+}
+
+static void take_packet(struct port *port)
+{
+	struct endpoint *endpoint = endpoint_of(port);
+	char *buffer = (char *)(uintptr_t)port->cq->wr_id;
+	uint32_t number = ibv_wc_read_slid(port->cq);
+	const struct host *host = NULL;
+	union ibv_gid gid;
+
+	if (number != SEFADV_AH_NONE)
+		host = device_host_by_number(endpoint->domain->device, number);
+	if (host || !sefadv_wc_read_sgid(port->cq, &gid))
+		inbox_take(endpoint, host ? host->gid.raw : gid.raw, ibv_wc_read_src_qp(port->cq),
+			   buffer + port->gap, ibv_wc_read_byte_len(port->cq) - port->gap);
+	post_receive(port, buffer);
+}
+
+static void take_completion(struct port *port)
+{
+	struct ibv_cq_ex *cq = port->cq;
+	enum ibv_wc_opcode opcode = ibv_wc_read_opcode(cq);
+
+	if (opcode == IBV_WC_RECV_RDMA_WITH_IMM)
+		inbox_take_write(endpoint_of(port), sefadv_wc_read_mr_cookie(cq),
+				 be32toh(ibv_wc_read_imm_data(cq)), ibv_wc_read_byte_len(cq));
+	else if (opcode != IBV_WC_RECV)
+		outbox_completed((struct slot *)(uintptr_t)cq->wr_id, cq->status,
+				 ibv_wc_read_vendor_err(cq));
+	else if (cq->status == IBV_WC_SUCCESS)
+		take_packet(port);
+}
+
+bool port_poll(struct port *port)
+{
+	unsigned int count = 0;
+
+	if (unlikely(port->broken) || ibv_start_poll(port->cq, &(struct ibv_poll_cq_attr){ 0 }))
+		return false;
+	do
+		take_completion(port);
+	while (++count < COMPLETIONS_PER_POLL && !ibv_next_poll(port->cq));
+	ibv_end_poll(port->cq);
+	return true;
+}

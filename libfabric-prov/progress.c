@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Driving a domain's endpoints: from the application's calls, or from a thread that sleeps. */
+#include "domain.h"
+#include "endpoint.h"
+#include "outbox.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#define TICK_MILLISECONDS 1000
+/* The coarse clock must have reached the tick by the time the timer wakes a sleeper. */
+#define CLOCK_LAG_MILLISECONDS 20
+
+static void set_tick(struct domain *domain, uint64_t when)
+{
+	uint64_t wake = when ? when + CLOCK_LAG_MILLISECONDS : 0;
+	struct itimerspec timer = { .it_value = { (time_t)(wake / 1000),
+						  (long)(wake % 1000 * 1000000) } };
+
+	domain->next_tick = when;
+	timerfd_settime(domain->timer, TFD_TIMER_ABSTIME, &timer, NULL);
+}
+
+void domain_schedule_tick(struct domain *domain)
+{
+	if (!domain->next_tick)
+		set_tick(domain, now_milliseconds(CLOCK_MONOTONIC_COARSE) + TICK_MILLISECONDS);
+}
+
+static void tick_if_due(struct domain *domain)
+{
+	uint64_t now = now_milliseconds(CLOCK_MONOTONIC_COARSE);
+	bool sending = false;
+
+	if (now < domain->next_tick)
+		return;
+	list_for_each (peer, &domain->watched, struct peer, watch_link)
+		peer_tick(peer);
+	list_for_each (endpoint, &domain->endpoints, struct endpoint, link)
+		sending |= port_tick(&endpoint->port);
+	set_tick(domain, sending || domain->watched.first ? now + TICK_MILLISECONDS : 0);
+}
+
+bool domain_progress(struct domain *domain)
+{
+	bool busy = false;
+
+	if (domain->next_tick)
+		tick_if_due(domain);
+	list_for_each (endpoint, &domain->endpoints, struct endpoint, link) {
+		/* Whatever a job waits for comes with a completion. */
+		if (port_poll(&endpoint->port)) {
+			outbox_resume(endpoint);
+			busy = true;
+		}
+		port_flush(&endpoint->port);
+	}
+	return busy;
+}
+
+/* Whoever takes an event rearms, so each CQ is always either armed or has an event waiting. */
+void domain_rearm(struct domain *domain)
+{
+	struct ibv_cq *cq;
+	void *context;
+
+	while (!ibv_get_cq_event(domain->channel, &cq, &context)) {
+		ibv_ack_cq_events(cq, 1);
+		ibv_req_notify_cq(cq, 0);
+	}
+}
+
+static bool is_stopping(void *domain)
+{
+	return ((struct domain *)domain)->stopping;
+}
+
+static void *run_thread(void *argument)
+{
+	struct domain *domain = argument;
+
+	domain_lock(domain);
+	waiter_wait(&domain->thread_waiter, is_stopping, domain, -1);
+	domain_unlock(domain);
+	return NULL;
+}
+
+static int start_thread(struct domain *domain)
+{
+	int err = waiter_open(&domain->thread_waiter, domain, FI_WAIT_FD);
+	sigset_t all, old;
+
+	if (err)
+		return err;
+	/* The application's handlers expect its own threads. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	err = pthread_create(&domain->thread, NULL, run_thread, domain);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	if (err) {
+		waiter_close(&domain->thread_waiter);
+		return refuse(err, DOMAIN, "cannot start the progress thread: %s", strerror(err));
+	}
+	pthread_setname_np(domain->thread, "sefa-progress");
+	domain->has_thread = true;
+	return 0;
+}
+
+static int open_descriptors(struct domain *domain)
+{
+	domain->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (domain->timer >= 0)
+		domain->channel = ibv_create_comp_channel(domain->device->context);
+	if (domain->channel && !fcntl(domain->channel->fd, F_SETFL, O_NONBLOCK))
+		return 0;
+	return refuse(errno, DOMAIN, "cannot make a timer and a channel: %s", strerror(errno));
+}
+
+int progress_open(struct domain *domain, bool automatic)
+{
+	int err = open_descriptors(domain);
+
+	if (!err && automatic)
+		err = start_thread(domain);
+	if (err)
+		progress_close(domain);
+	return err;
+}
+
+void progress_close(struct domain *domain)
+{
+	if (domain->has_thread) {
+		domain_lock(domain);
+		domain->stopping = true;
+		waiter_wake(&domain->thread_waiter);
+		domain_unlock(domain);
+		pthread_join(domain->thread, NULL);
+		waiter_close(&domain->thread_waiter);
+	}
+	if (domain->channel)
+		ibv_destroy_comp_channel(domain->channel);
+	if (domain->timer >= 0)
+		close(domain->timer);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The RDMA jobs of the outbox, a bounded piece at a time. */
+#ifndef SEFA_FI_RDMA_H
+#define SEFA_FI_RDMA_H
+
+#include "outbox.h"
+
+/* Below this, pinning for one transfer is not worth it. */
+#define SMALLEST_PINNED_PIECE (128 << 10)
+
+/* How much of wanted to pin while in_use is: half of what is left, so no peer takes it all. */
+static inline size_t pin_allowance(size_t wanted, size_t in_use)
+{
+	size_t share = (settings.pin_size - in_use) / 2 & ~(size_t)4095;
+
+	return share < MIN(wanted, SMALLEST_PINNED_PIECE) ? 0 : MIN(wanted, share);
+}
+
+/* Returns false if there is no room. */
+bool rdma_send_piece(struct peer *peer, struct job *job);
+/* Frees the slot. Returns true if the piece is being done again. */
+bool rdma_piece_ended(struct slot *slot, int err, bool may_retry);
+
+#endif /* SEFA_FI_RDMA_H */
