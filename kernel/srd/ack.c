@@ -77,6 +77,13 @@ void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent)
 		acks->hold_until = now + srd_patience(c, now);
 }
 
+/* The packet's burst goes on, and its end will ask for the ack. If that is lost, a probe will. */
+void srd_acks_defer(struct srd_conn_state *c, u64 now)
+{
+	c->acks.arrived_at = now;
+	c->acks.owed = true;
+}
+
 /* Data is about to leave. */
 void srd_acks_replied(struct srd_conn_state *c, u64 now)
 {

@@ -12,8 +12,8 @@
  */
 #include "internal.h"
 
-#define FIRST_WINDOW (512 * 1024u)
-#define DELAY_FLOOR (512 * 1024u)
+#define FIRST_WINDOW (1024 * 1024u)
+#define DELAY_FLOOR (1024 * 1024u)
 #define MAX_WINDOW (16 * 1024 * 1024u)
 
 #define RATE_ONE 1024u

@@ -62,7 +62,8 @@ struct srd_record {
 #define SRD_PLACE_LAST 0x01 /* of its packet */
 #define SRD_PLACE_NO_ACK 0x02 /* its packet was not taken in full */
 #define SRD_PLACE_REPEAT 0x04 /* another placement may still hold some of its chunk */
-#define SRD_PLACE_ACK_NOW 0x08
+#define SRD_PLACE_ACK_NOW SRD_DATA_ACK_NOW
+#define SRD_PLACE_ACK_LATER SRD_DATA_ACK_LATER
 
 /* What one ack told the sender. */
 struct srd_feedback {
@@ -210,8 +211,14 @@ void srd_congestion_ack(struct srd_conn_state *c, u64 now, const struct srd_feed
 void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *record, u32 bytes);
 void srd_congestion_undo(struct srd_congestion *cc);
 
-/* The most to send at once, on one path or for one flow. */
+/* The most to send on one path, and for one ack. */
 static inline u32 srd_burst(const struct srd_conn_state *c)
+{
+	return min_t(u32, c->congestion.window / 4, 4 * SRD_BATCH_BYTES);
+}
+
+/* The most to send in one batch, or for one flow in its turn. */
+static inline u32 srd_quantum(const struct srd_conn_state *c)
 {
 	return min_t(u32, c->congestion.window / 4, SRD_BATCH_BYTES);
 }
@@ -242,6 +249,7 @@ bool srd_acks_is_new(const struct srd_acks *acks, u64 number);
 void srd_acks_raise_floor(struct srd_acks *acks, u64 floor);
 void srd_acks_add(struct srd_acks *acks, u64 start, u64 end);
 void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent);
+void srd_acks_defer(struct srd_conn_state *c, u64 now);
 void srd_acks_replied(struct srd_conn_state *c, u64 now);
 void srd_acks_hold_expired(struct srd_acks *acks);
 u32 srd_acks_put(struct srd_conn_state *c, u64 now, struct srd_wire_ack *ack);

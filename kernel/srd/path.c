@@ -31,13 +31,13 @@ static u32 slot(const struct srd_paths *paths, u32 age)
 	return (paths->head - age) % SRD_PATHS;
 }
 
-/* Sets current_path for the next batch. Returns the flags for its last record. */
+/* Sets current_path for the next batch. Returns the flags for its records. */
 u8 srd_path_choose(struct srd_conn_state *c, u64 now)
 {
 	struct srd_paths *paths = &c->paths;
 	u32 age = 0;
 
-	if (paths->burst_left >= c->mtu.size)
+	if (paths->burst_left >= max_t(u32, srd_quantum(c) / 2, c->mtu.size))
 		return paths->exploring ? SRD_RECORD_EXPLORES : 0;
 	if (paths->nr_fresh)
 		age = paths->nr_fresh--;
@@ -47,7 +47,8 @@ u8 srd_path_choose(struct srd_conn_state *c, u64 now)
 	paths->current_path = age ? paths->good[slot(paths, age)] : srd_path_random(paths);
 	paths->exploring = !age;
 	paths->burst_left = srd_burst(c);
-	return SRD_RECORD_SCOUT | (paths->exploring ? SRD_RECORD_EXPLORES : 0);
+	paths->unscouted = true;
+	return paths->exploring ? SRD_RECORD_EXPLORES : 0;
 }
 
 void srd_path_acked(struct srd_conn_state *c, const struct srd_record *record, u32 rtt, bool marked)

@@ -63,7 +63,7 @@ static enum srd_verdict take_chunks(struct srd_conn_state *c, u64 now,
 	if (next > first) {
 		next[-1].state.flags |= SRD_PLACE_LAST |
 					(verdict == SRD_ACCEPTED ? 0 : SRD_PLACE_NO_ACK) |
-					(data->flags & SRD_DATA_ACK_NOW ? SRD_PLACE_ACK_NOW : 0);
+					(data->flags & (SRD_PLACE_ACK_NOW | SRD_PLACE_ACK_LATER));
 		*count += next - first;
 		return SRD_ACCEPTED;
 	}
@@ -167,8 +167,7 @@ static void ack_packets(struct srd_conn_state *c, u64 now, const struct srd_plac
 {
 	const struct srd_placement *placement;
 	u64 start = 0, end = 0;
-	bool whole = true;
-	u8 flags = 0;
+	bool whole = true, urgent = false, deferred = true;
 
 	for (placement = placements; placement < placements + count; placement++) {
 		whole &= may_ack(c, placement);
@@ -180,14 +179,18 @@ static void ack_packets(struct srd_conn_state *c, u64 now, const struct srd_plac
 				start = placement->state.number;
 			}
 			end = placement->state.number + 1;
-			flags |= placement->state.flags;
+			urgent |= placement->state.flags & SRD_PLACE_ACK_NOW;
+			deferred &= !!(placement->state.flags & SRD_PLACE_ACK_LATER);
 		}
 		whole = true;
 	}
-	if (end) {
-		srd_acks_add(&c->acks, start, end);
-		srd_acks_owe(c, now, flags & SRD_PLACE_ACK_NOW);
-	}
+	if (!end)
+		return;
+	srd_acks_add(&c->acks, start, end);
+	if (deferred)
+		srd_acks_defer(c, now);
+	else
+		srd_acks_owe(c, now, urgent);
 }
 
 static void settle_read(struct srd_conn_state *c, struct srd_message *read)

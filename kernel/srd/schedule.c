@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * Which message sends next. Flows take turns of one burst. Within a flow the
+ * Which message sends next. Flows take turns of one batch. Within a flow the
  * lanes take turns too, so that neither a long message nor a read that waits
  * for a slot holds up a short one. Each lane is first in, first out.
  */
@@ -132,7 +132,7 @@ struct srd_message *srd_schedule_next(struct srd_conn_state *c)
 void srd_schedule_charge(struct srd_conn_state *c, struct srd_flow *flow, u32 bytes)
 {
 	flow->used += bytes;
-	if (flow->used + c->mtu.size <= srd_burst(c))
+	if (flow->used + c->mtu.size <= srd_quantum(c))
 		return;
 	flow->used = 0;
 	flow->lane = next_lane(flow->lane);

@@ -187,6 +187,7 @@ struct srd_paths {
 	u8 nr_fresh;
 	u8 nr_good;
 	bool exploring;
+	bool unscouted; /* no record of this burst judges its path yet */
 };
 
 struct srd_mtu {

@@ -20,7 +20,7 @@
  */
 u32 srd_patience(const struct srd_conn_state *c, u64 now)
 {
-	u32 patience = 16 * clamp(c->recovery.srtt, 10 * SRD_US, 50 * SRD_US);
+	u32 patience = 16 * clamp(c->recovery.srtt, 10 * SRD_US, 125 * SRD_US);
 
 	return now < c->recovery.lossy_until ? patience / 4 : patience;
 }

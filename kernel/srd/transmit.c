@@ -135,7 +135,7 @@ static void add_record(struct builder *b, u32 count, u32 stride, u32 weight)
 	record->packet_size = 0;
 	record->path = b->batch->path;
 	record->count = count;
-	record->flags = b->record_flags & ~SRD_RECORD_SCOUT;
+	record->flags = b->record_flags;
 	if (!message) {
 		record->id = b->work.lost->id;
 		record->kind = b->work.lost->kind;
@@ -392,6 +392,16 @@ static bool add_packet(struct builder *b)
 	return more;
 }
 
+/* Is another batch sure to follow this one at once, on the same path? */
+static bool burst_goes_on(const struct builder *b)
+{
+	const struct srd_conn_state *c = b->c;
+
+	return b->work.end - b->work.offset > SRD_BATCH_BYTES && !b->work.lost &&
+	       c->paths.burst_left >= SRD_BATCH_BYTES * 3 / 2 &&
+	       c->recovery.in_flight + SRD_BATCH_BYTES < c->congestion.window;
+}
+
 static void add_data(struct builder *b)
 {
 	struct srd_conn_state *c = b->c;
@@ -400,11 +410,13 @@ static void add_data(struct builder *b)
 	bool more;
 
 	srd_acks_replied(c, b->now);
-	b->budget = srd_burst(c);
+	b->budget = srd_quantum(c);
 	b->record_flags = srd_path_choose(c, b->now);
 	batch->path = c->paths.current_path;
+	if (burst_goes_on(b))
+		b->packet_flags = SRD_DATA_ACK_LATER;
 	/* Only the ack of a lone, whole message can afford to wait for a reply. */
-	if (!was_quiet || b->work.lost || b->work.end - b->work.offset > b->budget - b->budget / 8)
+	else if (!was_quiet || b->work.lost || b->work.end - b->work.offset > b->budget - b->budget / 8)
 		b->packet_flags = SRD_DATA_ACK_NOW;
 	do {
 		more = !owes_feedback(c) && add_run(b) ? may_continue(b) : add_packet(b);
@@ -412,7 +424,11 @@ static void add_data(struct builder *b)
 
 	if (!b->last)
 		return;
-	b->last->flags |= b->record_flags;
+	/* An ack that waits would make the path look slow. */
+	if (c->paths.unscouted && b->packet_flags != SRD_DATA_ACK_LATER) {
+		b->last->flags |= SRD_RECORD_SCOUT;
+		c->paths.unscouted = false;
+	}
 	c->paths.burst_left -= min(c->paths.burst_left, batch->size);
 	if (was_quiet || !c->probe.unanswered)
 		c->probe.quiet_since = b->now;

@@ -40,7 +40,8 @@ struct srd_wire_control {
 #define SRD_DATA_ACK 0x04
 #define SRD_DATA_ACK_NOW 0x08
 #define SRD_DATA_PROBE 0x10
-#define SRD_DATA_FLAGS 0x1f
+#define SRD_DATA_ACK_LATER 0x20 /* more of the burst follows at once */
+#define SRD_DATA_FLAGS 0x3f
 
 #define SRD_NO_FLOOR 0xffff
 
