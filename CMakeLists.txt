@@ -24,6 +24,15 @@ add_compile_options(-Wall -Wextra -Werror -Wno-unused-parameter)
 add_compile_definitions(_GNU_SOURCE)
 include_directories(include)
 
+# A message passes through many small functions in many files.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT HAS_LTO)
+function(optimise_calls target)
+	target_compile_options(${target} PRIVATE -fno-plt -fno-semantic-interposition
+		$<$<NOT:$<CONFIG:Debug>>:-O3>)
+	set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${HAS_LTO})
+endfunction()
+
 find_path(IBVERBS_INCLUDE_DIR infiniband/verbs.h REQUIRED)
 find_library(IBVERBS_LIBRARY ibverbs REQUIRED)
 add_library(ibverbs SHARED IMPORTED)

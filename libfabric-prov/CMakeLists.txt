@@ -27,5 +27,6 @@ target_link_libraries(sefa-fi-sources INTERFACE sefa fabric Threads::Threads)
 add_library(sefa-fi MODULE)
 target_link_libraries(sefa-fi PRIVATE sefa-fi-sources)
 target_link_options(sefa-fi PRIVATE LINKER:--no-undefined)
+optimise_calls(sefa-fi)
 
 install(TARGETS sefa-fi DESTINATION ${CMAKE_INSTALL_LIBDIR}/libfabric)

@@ -28,7 +28,7 @@ enum sefa_port_drop {
 };
 
 struct sefa_port_ops {
-	/* In softirq, on any number of CPUs at once. */
+	/* In softirq, under RCU, on any number of CPUs at once. */
 	void (*receive)(struct sefa_port *port, struct sefa_arrival *arrival);
 	void (*dropped)(struct sefa_port *port, enum sefa_port_drop reason);
 	/* Every route must be released now: its address or namespace is going. May sleep. */

@@ -122,7 +122,6 @@ void sefa_route_send(struct sk_buff *skb)
 		skb->csum_start = skb_headroom(skb) - sizeof(struct udphdr);
 		skb->csum_offset = offsetof(struct udphdr, check);
 	}
-	rcu_read_lock();
 	if (ipv6_addr_v4mapped(&envelope.to))
 		sefa_udp4_xmit(container_of(dst, struct rtable, dst), NULL, skb,
 			       envelope.from.s6_addr32[3], envelope.to.s6_addr32[3], INET_ECN_ECT_0,
@@ -132,5 +131,4 @@ void sefa_route_send(struct sk_buff *skb)
 		sefa_udp6_xmit(dst, NULL, skb, NULL, &envelope.from, &envelope.to, INET_ECN_ECT_0,
 			       ip6_dst_hoplimit(dst), 0, envelope.source_port, htons(sefa_udp_port),
 			       false);
-	rcu_read_unlock();
 }

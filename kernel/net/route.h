@@ -18,7 +18,7 @@ void sefa_route_release(struct sefa_route *route);
 
 /* Prepares a UDP payload for sefa_route_send(). Different paths get different source ports. */
 void sefa_route_address(const struct sefa_route *route, struct sk_buff *skb, u16 path);
-/* With bottom halves off and no lock held, since the stack may deliver at once. */
+/* With bottom halves off, under RCU, and with no lock held, since the stack may deliver at once. */
 void sefa_route_send(struct sk_buff *skb);
 
 #endif /* SEFA_NET_ROUTE_H */

@@ -1,11 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <linux/rhashtable.h>
 #include <linux/slab.h>
+#include <net/ipv6.h>
 
 #include "address.h"
 #include "qp.h"
 
+static int compare_address(struct rhashtable_compare_arg *argument, const void *object)
+{
+	return !ipv6_addr_equal(argument->key, &((const struct sefa_address *)object)->gid);
+}
+
 static const struct rhashtable_params address_table = {
+	.obj_cmpfn = compare_address,
 	.head_offset = offsetof(struct sefa_address, hash),
 	.key_offset = offsetof(struct sefa_address, gid),
 	.key_len = sizeof(struct in6_addr),
@@ -81,12 +88,7 @@ void sefa_address_put(struct sefa_domain *domain, struct sefa_address *address)
 
 u16 sefa_address_number(struct sefa_domain *domain, const struct in6_addr *gid)
 {
-	struct sefa_address *address;
-	u16 number;
+	struct sefa_address *address = rhashtable_lookup(&domain->addresses, gid, address_table);
 
-	rcu_read_lock();
-	address = rhashtable_lookup(&domain->addresses, gid, address_table);
-	number = address ? address->number : SEFA_AH_NONE;
-	rcu_read_unlock();
-	return number;
+	return address ? address->number : SEFA_AH_NONE;
 }

@@ -28,7 +28,7 @@ static inline const struct sefa_address *sefa_address_find(struct sefa_domain *d
 	return xa_load(&domain->numbered_addresses, number);
 }
 
-/* SEFA_AH_NONE if the domain has no handle for the GID. */
+/* Under RCU. SEFA_AH_NONE if the domain has no handle for the GID. */
 u16 sefa_address_number(struct sefa_domain *domain, const struct in6_addr *gid);
 
 #endif /* SEFA_NIC_ADDRESS_H */

@@ -16,8 +16,10 @@ static enum hrtimer_restart release_held(struct hrtimer *timer)
 	spin_lock(&faults->lock);
 	skb_queue_splice_init(&faults->held, &due);
 	spin_unlock(&faults->lock);
+	rcu_read_lock();
 	while ((skb = __skb_dequeue(&due)))
 		sefa_route_send(skb);
+	rcu_read_unlock();
 	return HRTIMER_NORESTART;
 }
 

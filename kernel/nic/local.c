@@ -50,10 +50,12 @@ static u8 admit(struct sefa_request *request)
 	u8 status = 0;
 
 	local_bh_disable();
+	rcu_read_lock();
 	if (header->op == SEFA_OP_READ)
 		request->answer = sefa_target_answer(nic, &request->to, header, &status);
 	else
 		request->inbound = sefa_target_admit(nic, &request->to, header, &status);
+	rcu_read_unlock();
 	local_bh_enable();
 	if (request->inbound || request->answer)
 		return 0;

@@ -19,7 +19,13 @@
 #define MAX_PEERS_FOR_ARRIVALS 16384
 #define MAX_PEERS (2 * MAX_PEERS_FOR_ARRIVALS)
 
+static int compare_peer(struct rhashtable_compare_arg *argument, const void *object)
+{
+	return !ipv6_addr_equal(argument->key, &((const struct sefa_peer *)object)->route.to);
+}
+
 static const struct rhashtable_params peer_table = {
+	.obj_cmpfn = compare_peer,
 	.head_offset = offsetof(struct sefa_peer, hash),
 	.key_offset = offsetof(struct sefa_peer, route.to),
 	.key_len = sizeof(struct in6_addr),
@@ -149,6 +155,7 @@ static enum hrtimer_restart time_out(struct hrtimer *timer)
 	u64 now = ktime_get_ns();
 
 	sefa_count(peer->nic, SEFA_TIMER_RUNS, 1);
+	rcu_read_lock();
 	spin_lock(&peer->lock);
 	peer->timer_at = SRD_NEVER;
 	if (srd_conn_expired(&peer->conn, now))
@@ -156,6 +163,7 @@ static enum hrtimer_restart time_out(struct hrtimer *timer)
 	if (!peer->dead)
 		srd_timeout(&peer->conn, now);
 	sefa_peer_flush(peer, now);
+	rcu_read_unlock();
 	return HRTIMER_NORESTART;
 }
 
@@ -208,7 +216,7 @@ struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *ad
 
 	lockdep_assert_in_softirq();
 	for (;;) {
-		peer = rhashtable_lookup_fast(&nic->peers.table, address, peer_table);
+		peer = rhashtable_lookup(&nic->peers.table, address, peer_table);
 		if (likely(peer)) {
 			spin_lock(&peer->lock);
 			if (likely(!peer->dead))

@@ -59,7 +59,7 @@ void sefa_peers_end(struct sefa_nic *nic);
 void sefa_peers_show(struct sefa_nic *nic, struct seq_file *file);
 
 /*
- * With bottom halves off. Returns a live peer with its lock held, making one if
+ * With bottom halves off, under RCU. Returns a live peer with its lock held, making one if
  * there is cause; or NULL. sefa_peer_flush() drops the lock.
  */
 struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address,

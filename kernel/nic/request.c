@@ -266,8 +266,12 @@ void sefa_requests_dispatch(struct sefa_qp *qp, struct list_head *list, struct s
 			list_add_tail(&request->completion.node,
 				      shortcut && ipv6_addr_equal(&request->to, &own) ? &local :
 											&remote);
-	if (!list_empty(&remote))
+	if (!list_empty(&remote)) {
+		rcu_read_lock();
 		send_remote(nic, &remote);
+		rcu_read_unlock();
+	}
 	local_bh_enable();
-	sefa_local_deliver(qp, &local, turn);
+	if (!list_empty(&local))
+		sefa_local_deliver(qp, &local, turn);
 }

@@ -30,7 +30,7 @@ static inline struct sefa_inbound *sefa_inbound_of(struct srd_inbound *transport
 struct sefa_inbound *sefa_inbound_alloc(struct sefa_qp *qp, gfp_t flags);
 void sefa_inbound_free(struct sefa_inbound *inbound);
 
-/* With bottom halves off. These four do what struct srd_ops describes. */
+/* With bottom halves off, under RCU. These four do what struct srd_ops describes. */
 struct sefa_inbound *sefa_target_admit(struct sefa_nic *nic, const struct in6_addr *from,
 				       const struct srd_header *header, u8 *status);
 void sefa_target_finish(struct sefa_inbound *inbound, bool whole);

@@ -143,7 +143,7 @@ static bool build_some(struct sefa_peer *peer, u64 now, struct sk_buff_head *out
 	if (likely(mtu))
 		srd_set_mtu(&peer->conn, mtu);
 	for (i = 0; i < BATCHES_PER_LOCK; i++) {
-		if (!srd_next_batch(&peer->conn, now, batch))
+		if (!srd_may_have_batch(&peer->conn) || !srd_next_batch(&peer->conn, now, batch))
 			return false;
 		if (likely(mtu >= batch->segment_size))
 			build(peer, batch, now, out);
@@ -172,9 +172,8 @@ void sefa_peer_flush(struct sefa_peer *peer, u64 now) __releases(&peer->lock)
 
 	lockdep_assert_held(&peer->lock);
 	__skb_queue_head_init(&out);
-	rcu_read_lock();
 	for (;;) {
-		more = !peer->dead && build_some(peer, now, &out);
+		more = !peer->dead && srd_may_have_batch(&peer->conn) && build_some(peer, now, &out);
 		budget -= BATCHES_PER_LOCK;
 		if (!more || budget <= 0)
 			break;
@@ -187,7 +186,6 @@ void sefa_peer_flush(struct sefa_peer *peer, u64 now) __releases(&peer->lock)
 		sefa_peer_set_timer(peer, more ? now : srd_deadline(&peer->conn));
 	spin_unlock(&peer->lock);
 	send_all(peer->nic, &out);
-	rcu_read_unlock();
 }
 
 void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to, const struct srd_reply *reply)
@@ -196,7 +194,6 @@ void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to, const stru
 	struct sefa_train train;
 
 	sefa_train_start(&train, reply->size, reply->size, false);
-	rcu_read_lock();
 	if (!sefa_route_refresh(&route, &nic->port)) {
 		sefa_report_drop(nic, SEFA_TX_DROP_NO_ROUTE);
 	} else if (sefa_train_packet(&train, 0)) {
@@ -208,7 +205,6 @@ void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to, const stru
 	} else {
 		sefa_report_drop(nic, SEFA_TX_DROP_NO_MEMORY);
 	}
-	rcu_read_unlock();
 	sefa_route_release(&route);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Between the transport and packet buffers. Every call needs bottom halves off. */
+/* Between the transport and packet buffers. Every call needs bottom halves off, and RCU. */
 #ifndef SEFA_NIC_WIRE_H
 #define SEFA_NIC_WIRE_H
 

@@ -91,7 +91,7 @@ void srd_acks_replied(struct srd_conn_state *c, u64 now)
 
 	if (!acks->awaiting_reply)
 		return;
-	if (srd_since(now, acks->arrived_at) > srd_patience(c, SRD_NEVER) / 4)
+	if (srd_since(now, acks->arrived_at) > srd_patience(c, SRD_NEVER) / 2)
 		break_streak(acks, acks->hold_until != SRD_NEVER);
 	else if (acks->streak < U16_MAX)
 		acks->streak++;

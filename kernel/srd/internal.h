@@ -32,6 +32,7 @@
 #define SRD_RECORD_LOST 0x01
 #define SRD_RECORD_SCOUT 0x02 /* its fate decides that of its path */
 #define SRD_RECORD_EXPLORES 0x04 /* its path is untried */
+#define SRD_RECORD_UNRELIABLE 0x08 /* of a send that cannot be repeated */
 
 /*
  * One chunk in each of up to 64 consecutive packets, of equal length and

@@ -100,8 +100,9 @@ enum srd_verdict srd_receive(struct srd_conn *conn, u64 now, const struct srd_pa
 	}
 
 	number = le64_to_cpu(data->number);
+	/* An ack that a later one has overtaken is no fault of the network's. */
 	if (!srd_acks_is_new(&c->acks, number))
-		return SRD_DROP_DUPLICATE;
+		return data->nr_chunks ? SRD_DROP_DUPLICATE : SRD_ACCEPTED;
 	verdict = take_sections(c, now, &sections);
 	if (verdict != SRD_ACCEPTED)
 		return verdict;

@@ -9,6 +9,8 @@
 #define LONGEST_RTT SRD_SECOND
 #define LONGEST_REORDER (500 * SRD_MS)
 #define LOSSY_FOR SRD_SECOND
+/* Giving up on an unreliable send drops it, so one that is merely late gets this long. */
+#define UNRELIABLE_GRACE (250ULL * SRD_MS)
 #define SUSPECT_FOR (10ULL * SRD_MS)
 
 /* Walks an ack's ranges from the lowest up. */
@@ -194,7 +196,8 @@ void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_a
 	list_splice_init(&c->schedule.parked, &c->schedule.active);
 }
 
-static void lose(struct srd_conn_state *c, struct srd_record *record, u64 now)
+/* Takes the record's packets out of the window, and learns from their loss. */
+static void write_off(struct srd_conn_state *c, struct srd_record *record, u64 now)
 {
 	struct srd_recovery *recovery = &c->recovery;
 	u32 bytes = hweight64(record->pending) * record->weight;
@@ -211,9 +214,8 @@ static void lose(struct srd_conn_state *c, struct srd_record *record, u64 now)
 	srd_congestion_loss(c, record, bytes);
 	srd_path_lost(c, record, now);
 	srd_mtu_lost(c, record, now);
-	record->flags |= SRD_RECORD_LOST;
-	record->resent_to = record->offset;
-	list_move_tail(&record->link, &recovery->lost);
+	record->weight = 0;
+	record->packet_size = 0;
 }
 
 void srd_recovery_detect(struct srd_conn_state *c, u64 now)
@@ -228,9 +230,17 @@ void srd_recovery_detect(struct srd_conn_state *c, u64 now)
 		if (record->number + record->count > recovery->top_acked)
 			break;
 		if (now < record->sent_at + wait) {
-			recovery->loss_at = record->sent_at + wait;
+			recovery->loss_at = min(recovery->loss_at, record->sent_at + wait);
 			break;
 		}
-		lose(c, record, now);
+		if (record->weight)
+			write_off(c, record, now);
+		if (record->flags & SRD_RECORD_UNRELIABLE && now < record->sent_at + UNRELIABLE_GRACE) {
+			recovery->loss_at = min(recovery->loss_at, record->sent_at + UNRELIABLE_GRACE);
+			continue;
+		}
+		record->flags |= SRD_RECORD_LOST;
+		record->resent_to = record->offset;
+		list_move_tail(&record->link, &recovery->lost);
 	}
 }

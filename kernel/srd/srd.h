@@ -215,6 +215,17 @@ void srd_send(struct srd_conn *conn, struct srd_message *message, u64 now);
  * abandons a request, and fails the read of an answer with the status.
  */
 void srd_cancel(struct srd_conn *conn, struct srd_message *message, u8 status, u64 now);
+
+/* A cheap test. If it is false, srd_next_batch() would do nothing. */
+static inline bool srd_may_have_batch(const struct srd_conn *conn)
+{
+	const struct srd_conn_state *c = &conn->state;
+
+	return !list_empty(&c->schedule.active) || !list_empty(&c->recovery.lost) ||
+	       !list_empty(&c->out.departed) || c->acks.urgent || c->refusals.confirm_owed ||
+	       c->probe.wanted;
+}
+
 /* Returns false if nothing may be sent now. */
 bool srd_next_batch(struct srd_conn *conn, u64 now, struct srd_batch *batch);
 

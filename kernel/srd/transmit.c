@@ -145,6 +145,7 @@ static void add_record(struct builder *b, u32 count, u32 stride, u32 weight)
 		record->id = message->state.entry.id;
 		record->kind = SRD_KIND_ABANDON;
 		record->status = 0;
+		record->flags |= SRD_RECORD_UNRELIABLE;
 	} else {
 		record->message = message;
 		hlist_add_head(&record->sibling, &message->state.records);

@@ -24,7 +24,7 @@ find_package(Threads REQUIRED)
 
 add_library(sefa SHARED context.c cq.c pd.c poll.c qp.c receive.c requests.c send.c)
 target_compile_definitions(sefa PRIVATE VERBS_ABI=${verbs_abi} VERBS_RELEASE=${verbs_release})
-target_compile_options(sefa PRIVATE -fno-semantic-interposition)
+optimise_calls(sefa)
 target_link_libraries(sefa PUBLIC ibverbs PRIVATE Threads::Threads)
 # libibverbs keeps pointers into a provider for good, so it must never be unloaded.
 target_link_options(sefa PRIVATE

@@ -196,6 +196,30 @@ class Cluster:
         process.close_input()
         return process.wait(timeout, check)
 
+    def run_pair(
+        self,
+        server: Command,
+        client: Command,
+        port: int,
+        *,
+        hosts: tuple[int, int] = (2, 1),
+        env: Mapping[str, str] | None = None,
+        timeout: float = 120,
+    ) -> Result:
+        """Starts the client once the server listens on a TCP port. Returns the client's result."""
+        serving = self.start(server, hosts[0], env=env)
+        serving.close_input()
+        listening = f"grep -qs ':{port:04X} 0*:0000 0A' /proc/net/tcp /proc/net/tcp6"
+        try:
+            self.run(f"until {listening}; do sleep 0.05; done", hosts[0], timeout=30)
+            result = self.run(client, hosts[1], env=env, timeout=timeout)
+        except Failure as failure:
+            serving.kill()
+            said = serving.wait(timeout, check=False)
+            raise Failure(f"{failure}\nthe server said:\n{said.stdout}{said.stderr}") from failure
+        serving.wait(timeout)
+        return result
+
     def administer_each(self, hosts: Iterable[int], script: Callable[[int], str]) -> list[str]:
         """Runs a script as root on each host, all at once, and returns what each printed."""
         started = [self.spawn(f"set -e; {script(host)}", host, ROOT, ADMIN_ENV) for host in hosts]
