@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "endpoint.h"
+#include "rendezvous.h"
 
 #include <rdma/fi_cm.h>
 #include <stdlib.h>
@@ -222,6 +223,7 @@ static int endpoint_close(struct fid *fid)
 		port_close(&endpoint->port);
 		endpoint_abandon(endpoint, FI_ECANCELED);
 		match_drop_unexpected(endpoint);
+		rendezvous_unpin_spent(endpoint);
 	}
 	list_for_each (peer, &endpoint->peers, struct peer, link)
 		peer_free(peer);

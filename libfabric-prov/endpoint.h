@@ -48,6 +48,7 @@ struct endpoint {
 	struct list blocked; /* peers that have jobs */
 	struct ids operations;
 	struct ids grants;
+	struct list spent_grants; /* still pinned */
 	uint64_t packets_sent;
 	size_t operation_count;
 	size_t copied; /* bytes that operations keep */

@@ -3,6 +3,7 @@
 #include "domain.h"
 #include "endpoint.h"
 #include "outbox.h"
+#include "rendezvous.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -54,6 +55,8 @@ bool domain_progress(struct domain *domain)
 		if (port_poll(&endpoint->port)) {
 			outbox_resume(endpoint);
 			busy = true;
+		} else if (endpoint->spent_grants.first) {
+			rendezvous_unpin_spent(endpoint);
 		}
 		port_flush(&endpoint->port);
 	}

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "region.h"
-#include "counter.h"
+#include "endpoint.h"
+#include "rendezvous.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -112,6 +113,9 @@ static int pin(struct region *region)
 
 	if (!region->length)
 		return 0;
+	/* They would count against the memlock limit. */
+	list_for_each (endpoint, &region->domain->endpoints, struct endpoint, link)
+		rendezvous_unpin_spent(endpoint);
 	region->mr = sefadv_reg_mr(region->domain->device->pd, region->start, region->length,
 				   access, &attr, sizeof(attr));
 	if (region->mr)

@@ -5,8 +5,11 @@
 
 #include <stdlib.h>
 
+/* A short first grant has the sender start while the rest is being pinned. */
+#define FIRST_GRANT (256 << 10)
+
 struct grant {
-	struct link link; /* in the peer's grants */
+	struct link link; /* in the peer's grants, and then in the endpoint's spent ones */
 	struct receive *receive;
 	struct ibv_mr *mr; /* NULL if the bytes come in packets */
 	uint64_t id;
@@ -61,6 +64,27 @@ static void pin(struct grant *grant, void *start)
 		grant->receive->envelope.err = FI_EFAULT;
 }
 
+void rendezvous_unpin_spent(struct endpoint *endpoint)
+{
+	list_for_each (grant, &endpoint->spent_grants, struct grant, link) {
+		list_remove(&endpoint->spent_grants, &grant->link);
+		ibv_dereg_mr(grant->mr);
+		endpoint->pinned_to_receive -= grant->length;
+		free(grant);
+	}
+}
+
+static size_t allowance(struct peer *peer, size_t wanted)
+{
+	struct endpoint *endpoint = peer->endpoint;
+
+	port_flush(&endpoint->port);
+	rendezvous_unpin_spent(endpoint);
+	if (!peer->grants.first && wanted >= 2 * FIRST_GRANT)
+		wanted = FIRST_GRANT;
+	return pin_allowance(wanted, endpoint->pinned_to_receive);
+}
+
 /* Returns false if the next grant should wait for an earlier one to end. */
 static bool add_grant(struct peer *peer, struct receive *receive)
 {
@@ -68,7 +92,7 @@ static bool add_grant(struct peer *peer, struct receive *receive)
 	size_t left = wanted_length(receive) - receive->granted;
 	struct run run = buffer_run(&receive->buffer, receive->granted, left);
 	bool rdma = allows_rdma(receive) && left > WIRE_MAX_PAYLOAD;
-	size_t allowed = rdma ? pin_allowance(run.length, endpoint->pinned_to_receive) : 0;
+	size_t allowed = rdma ? allowance(peer, run.length) : 0;
 	struct grant *grant;
 
 	/* With none of its own to wait for, it does without: another peer may never finish. */
@@ -138,13 +162,15 @@ static void end_grant(struct grant *grant, int err)
 	struct receive *receive = grant->receive;
 	struct endpoint *endpoint = receive->endpoint;
 
-	if (grant->mr) {
-		ibv_dereg_mr(grant->mr);
-		endpoint->pinned_to_receive -= grant->length;
-	}
 	list_remove(&receive->envelope.peer->grants, &grant->link);
 	ids_remove(&endpoint->grants, grant->id);
-	free(grant);
+	if (grant->mr)
+		list_append(&endpoint->spent_grants, &grant->link);
+	else
+		free(grant);
+	/* Unpinning can wait for an idle moment, unless some of the range may yet be written. */
+	if (err)
+		rendezvous_unpin_spent(endpoint);
 	receive->envelope.err = receive->envelope.err ?: err;
 	receive->holds--;
 	complete_if_done(receive);

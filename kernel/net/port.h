@@ -20,6 +20,10 @@ struct sefa_arrival {
 	u32 packet_size;
 	bool congested;
 	struct skb_seq_state reader;
+	/* What the reader gave last. */
+	const u8 *block;
+	u32 block_start;
+	u32 block_end;
 };
 
 enum sefa_port_drop {
@@ -90,7 +94,12 @@ static inline bool sefa_port_has_address(const struct sefa_port *port, const str
 /* The bytes that lie together at offset, which must never go back. 0 if unreadable. */
 static inline u32 sefa_arrival_peek(struct sefa_arrival *arrival, u32 offset, const u8 **bytes)
 {
-	return skb_seq_read(offset, bytes, &arrival->reader);
+	if (offset >= arrival->block_end) {
+		arrival->block_start = offset;
+		arrival->block_end = offset + skb_seq_read(offset, &arrival->block, &arrival->reader);
+	}
+	*bytes = arrival->block + (offset - arrival->block_start);
+	return arrival->block_end - offset;
 }
 
 int sefa_ports_init(void);

@@ -53,6 +53,7 @@ static void deliver(struct sefa_port *port, struct sk_buff *skb)
 		return;
 	}
 	arrival.size = skb->len;
+	arrival.block_end = 0;
 	arrival.packet_size = skb_shinfo(skb)->gso_size ?: skb->len;
 	skb_prepare_seq_read(skb, 0, skb->len, &arrival.reader);
 	port->ops->receive(port, &arrival);

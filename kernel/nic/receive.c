@@ -30,7 +30,7 @@ struct reception {
 	struct sefa_outbound *read;
 };
 
-static bool copy_out(struct sefa_arrival *arrival, u32 offset, u8 *to, u32 length)
+static inline bool copy_out(struct sefa_arrival *arrival, u32 offset, u8 *to, u32 length)
 {
 	while (length) {
 		const u8 *bytes;

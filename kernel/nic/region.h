@@ -63,8 +63,13 @@ void sefa_region_unpin(struct sefa_region *region);
 
 static inline void sefa_region_put(struct sefa_region *region)
 {
-	if (refcount_dec_and_test(&region->refs))
+	if (!refcount_dec_and_test(&region->refs))
+		return;
+	/* Only a key lets a reader find it. */
+	if (region->nr_keys)
 		kfree_rcu(region, rcu);
+	else
+		kfree(region);
 }
 
 #endif /* SEFA_NIC_REGION_H */

@@ -87,8 +87,8 @@ def command(config: Config, image: Path, initramfs: int, console: int, channel: 
         cpu = ["-accel", "kvm", "-cpu", "host"]
         options = " ".join(KERNEL_OPTIONS)
     else:
-        # An emulated "rep movsb" is seven times slower than a loop.
-        cpu = ["-accel", "tcg,thread=multi", "-cpu", "max,-erms,-fsrm,-la57"]
+        # An emulated "rep movsb" or "rep stosb" is seven times slower than a loop.
+        cpu = ["-accel", "tcg,thread=multi", "-cpu", "max,-erms,-fsrm,-fsrs,-la57"]
         options = " ".join((*KERNEL_OPTIONS, "tsc=reliable"))
     return [
         # However this process ends, QEMU ends with it.
