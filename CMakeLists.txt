@@ -45,3 +45,7 @@ set_target_properties(ibverbs PROPERTIES
 add_subdirectory(providers/sefa)
 add_subdirectory(libfabric-prov)
 add_subdirectory(scripts/demo)
+
+if(BUILD_TESTING)
+	add_subdirectory(tests)
+endif()

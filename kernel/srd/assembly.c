@@ -65,7 +65,11 @@ static bool fill(struct srd_conn_state *c, struct srd_assembly *assembly, u32 st
 	return true;
 }
 
-/* Narrows a placement, which holds a whole chunk, to bytes that are new, and opens it. */
+/*
+ * Narrows a placement, which holds a whole chunk, to bytes that are new, and opens
+ * it if there are any. An empty one would keep a whole message from finishing,
+ * while the acks of its other packets told the sender that it had.
+ */
 enum srd_verdict srd_assembly_claim(struct srd_conn_state *c, struct srd_assembly *assembly,
 				    struct srd_placement *placement)
 {
@@ -78,10 +82,15 @@ enum srd_verdict srd_assembly_claim(struct srd_conn_state *c, struct srd_assembl
 	gap = gap_from(assembly, placement->offset);
 	start = min_t(u32, gap.start, end);
 	stop = min_t(u32, gap.end, end);
+	if (start >= stop && assembly->open)
+		return SRD_DROP_DUPLICATE;
+	if (start >= stop && assembly->length)
+		return SRD_ACCEPTED;
 	if (start < stop && !fill(c, assembly, start, stop))
 		return SRD_DROP_NO_MEMORY;
 
-	if (stop - start < placement->length || !placement->length)
+	placement->state.flags |= SRD_PLACE_OPEN;
+	if (stop - start < placement->length)
 		placement->state.flags |= SRD_PLACE_REPEAT;
 	/* A placement has one range. A second gap must wait for the chunk to come again. */
 	if (stop < end && gap_from(assembly, stop).start < end)

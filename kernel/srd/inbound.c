@@ -209,7 +209,7 @@ static enum srd_verdict take_request(struct srd_conn_state *c, u64 now,
 		return SRD_ACCEPTED;
 	}
 	verdict = srd_assembly_claim(c, &inbound->assembly, placement);
-	if (verdict == SRD_ACCEPTED)
+	if (placement->state.flags & SRD_PLACE_OPEN)
 		placement->inbound = owner_of(inbound);
 	return verdict;
 }
@@ -227,14 +227,12 @@ static void take_abandon(struct srd_conn_state *c, u32 id)
 		mark_decided(&c->in, id);
 }
 
-static enum srd_verdict take_answer(struct srd_conn_state *c, u64 now,
-				    const struct srd_wire_chunk *chunk, u32 id,
-				    struct srd_placement *placement)
+static enum srd_verdict take_answer(struct srd_conn_state *c, const struct srd_wire_chunk *chunk,
+				    u32 id, struct srd_placement *placement)
 {
 	struct srd_message *read = srd_message_find(&c->out.requests, id);
 	enum srd_verdict verdict;
 
-	c->out.answered_at = now;
 	if (!read)
 		return SRD_ACCEPTED;
 	if (!read->state.assembly.is_read)
@@ -244,7 +242,7 @@ static enum srd_verdict take_answer(struct srd_conn_state *c, u64 now,
 		return SRD_ACCEPTED;
 	}
 	verdict = srd_assembly_claim(c, &read->state.assembly, placement);
-	if (verdict == SRD_ACCEPTED)
+	if (placement->state.flags & SRD_PLACE_OPEN)
 		placement->read = read;
 	return verdict;
 }
@@ -259,15 +257,15 @@ enum srd_verdict srd_inbound_chunk(struct srd_conn_state *c, u64 now,
 {
 	u32 id = le32_to_cpu(chunk->id);
 
+	c->in.chunk_at = now;
 	switch (chunk->kind) {
 	case SRD_KIND_ANSWER:
 	case SRD_KIND_FAIL:
-		return take_answer(c, now, chunk, id, placement);
+		return take_answer(c, chunk, id, placement);
 	case SRD_KIND_ABANDON:
 		take_abandon(c, id);
 		return SRD_ACCEPTED;
 	default:
-		c->in.chunk_at = now;
 		return take_request(c, now, chunk, id, placement);
 	}
 }

@@ -63,6 +63,7 @@ struct srd_record {
 #define SRD_PLACE_LAST 0x01 /* of its packet */
 #define SRD_PLACE_NO_ACK 0x02 /* its packet was not taken in full */
 #define SRD_PLACE_REPEAT 0x04 /* another placement may still hold some of its chunk */
+#define SRD_PLACE_OPEN 0x10
 #define SRD_PLACE_ACK_NOW SRD_DATA_ACK_NOW
 #define SRD_PLACE_ACK_LATER SRD_DATA_ACK_LATER
 
@@ -147,7 +148,7 @@ u32 srd_patience(const struct srd_conn_state *c, u64 now);
 
 /* message.c */
 void srd_message_answer(struct srd_conn_state *c, struct srd_message *answer, u32 id, u64 now);
-void srd_message_start(struct srd_conn_state *c, struct srd_message *message, u64 now);
+void srd_message_start(struct srd_conn_state *c, struct srd_message *message);
 void srd_message_acked(struct srd_conn_state *c, struct srd_message *message);
 void srd_message_end(struct srd_conn_state *c, struct srd_message *message, u8 status);
 void srd_message_abort(struct srd_conn_state *c, struct srd_message *message, u8 status, u64 now);

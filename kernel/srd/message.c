@@ -48,7 +48,7 @@ void srd_message_answer(struct srd_conn_state *c, struct srd_message *answer, u3
 }
 
 /* Gives a request its id, just before its first packet. */
-void srd_message_start(struct srd_conn_state *c, struct srd_message *message, u64 now)
+void srd_message_start(struct srd_conn_state *c, struct srd_message *message)
 {
 	struct srd_message_state *state = &message->state;
 
@@ -57,8 +57,7 @@ void srd_message_start(struct srd_conn_state *c, struct srd_message *message, u6
 	list_add_tail(&state->unheard_link, &c->out.unheard);
 	if (state->assembly.is_read) {
 		state->flow->reads++;
-		if (!c->out.reads++)
-			c->out.answered_at = now;
+		c->out.reads++;
 	}
 }
 

@@ -101,8 +101,6 @@ bool srd_refusals_take(struct srd_conn_state *c, u64 now, const struct srd_wire_
 		message = srd_message_find(&c->out.requests, le32_to_cpu(refusal->id));
 		if (message) {
 			c->recovery.progress_at = now;
-			if (message->state.assembly.is_read)
-				c->out.answered_at = now;
 			srd_message_end(c, message, refusal->status);
 		}
 	}

@@ -113,7 +113,6 @@ struct srd_outbound {
 	struct srd_table answers;
 	struct list_head unheard; /* requests with no packet acknowledged, by id */
 	struct list_head departed; /* unreliable sends that the last batch ended */
-	u64 answered_at; /* when the reads last made progress */
 	u32 messages; /* that have not ended */
 	u32 reads; /* that have left */
 	u32 next_id;

@@ -56,8 +56,9 @@ static u64 give_up_time(const struct srd_conn_state *c)
 
 	if (is_sending(c))
 		since = c->recovery.progress_at;
+	/* What we wait for may be queued behind other data, so any data shows progress. */
 	if (c->out.reads)
-		since = min(since, c->out.answered_at);
+		since = min(since, max(c->in.chunk_at, c->recovery.progress_at));
 	if (c->in.open.count)
 		since = min(since, c->in.chunk_at);
 	if (srd_refusals_pending(&c->refusals))

@@ -105,7 +105,7 @@ static void put_chunk(struct builder *b, struct srd_wire_chunk *chunk, u32 lengt
 		return;
 	}
 	if (!srd_entry_hashed(&message->state.entry))
-		srd_message_start(b->c, message, b->now);
+		srd_message_start(b->c, message);
 	chunk->kind = message->state.kind;
 	chunk->flags = 0;
 	chunk->id = cpu_to_le32(message->state.entry.id);

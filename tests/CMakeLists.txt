@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+add_library(check STATIC harness/check.c)
+target_include_directories(check PUBLIC harness)
+
+add_subdirectory(sim)
+if(TARGET sefa)
+	add_subdirectory(verbs)
+endif()

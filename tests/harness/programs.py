@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Running the TESTs of the C programs; see check.h."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from sefarun.cluster import ROOT
+
+TESTS = Path(__file__).parents[1]
+# Every packet is on its own when netem sees it.
+LOSSY = {"netem": "loss 2% duplicate 1% delay 1ms 1ms", "segment": True}
+
+
+def cases_in(*sources):
+    names = []
+    for source in sources:
+        found = re.findall(r"^TEST\((\w+)\)", (TESTS / source).read_text(), re.MULTILINE)
+        assert found, source
+        names += found
+    return names
+
+
+def run_test(cluster, program, name, argument="", env=None, timeout=120):
+    result = cluster.run([program, name, argument], user=ROOT, env=env, timeout=timeout)
+    assert result.stdout.endswith(f"passed {name}\n")
+    return result
+
+
+def on(label, *values, full=False, **settings):
+    """A parameter that runs on a cluster with these settings."""
+    marks = [pytest.mark.cluster(**settings), *([pytest.mark.full] if full else [])]
+    return pytest.param(*(values or [label]), id=label, marks=marks)

@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The transport's owner, as kernel/nic is. Copying may take time, so that calls interleave. */
+#include "sim.h"
+
+#include <stdlib.h>
+
+/* The transport's stated limits, at their largest, come to less than this. */
+#define MOST_BYTES (2 << 20)
+#define MOST_IDLE_BYTES 4096
+
+struct block {
+	size_t size;
+	max_align_t memory[];
+};
+
+/* A packet whose placements are open. */
+struct copy {
+	struct link *link;
+	struct packet *packet;
+	u32 count;
+	struct srd_placement placements[SRD_MAX_CHUNKS];
+};
+
+struct nic nics[MAX_NICS];
+static u32 links;
+
+static struct link *link_of(struct srd_conn *conn)
+{
+	return container_of(conn, struct link, conn);
+}
+
+static void *conn_alloc(struct srd_conn *conn, size_t size)
+{
+	struct block *block;
+
+	if (!healed && chance(scenario.failed_allocations))
+		return NULL;
+	block = allocate(sizeof(*block) + size);
+	block->size = size;
+	link_of(conn)->allocated += size;
+	check(link_of(conn)->allocated <= MOST_BYTES, "a connection holds too much memory");
+	return block->memory;
+}
+
+static void conn_free(struct srd_conn *conn, void *memory)
+{
+	struct block *block = container_of(memory, struct block, memory);
+
+	link_of(conn)->allocated -= block->size;
+	free(block);
+}
+
+/* Message ids and refusal serials start from the low half. */
+static u64 conn_random(struct srd_conn *conn)
+{
+	u64 bits = random_bits();
+
+	return scenario.wraps ? bits | 0xffffffc0 : bits;
+}
+
+static u64 sign(const struct srd_host *host, const void *data, size_t size)
+{
+	u64 hash = container_of(host, struct nic, host)->secret;
+
+	for (size_t i = 0; i < size; i++)
+		hash = (hash ^ ((const u8 *)data)[i]) * 0x100000001b3;
+	return hash;
+}
+
+static void conn_event(struct srd_conn *conn, enum srd_event event, u32 amount)
+{
+	totals.resent += event == SRD_EVENT_RESENT;
+}
+
+static const struct srd_ops ops = {
+	.alloc = conn_alloc,
+	.free = conn_free,
+	.random = conn_random,
+	.sign = sign,
+	.admit = message_admit,
+	.finish = message_finish,
+	.answer = message_answer,
+	.complete = message_complete,
+	.event = conn_event,
+};
+
+void nics_start(void)
+{
+	for (u32 i = 0; i < MAX_NICS; i++)
+		nics[i] = (struct nic){ .host.ops = &ops, .index = i, .secret = random_bits() };
+}
+
+u32 open_links(void)
+{
+	return links;
+}
+
+static struct srd_address address_of(u32 index)
+{
+	return (struct srd_address){ .bytes[15] = index };
+}
+
+struct link *nic_link(struct nic *nic, u32 peer)
+{
+	struct srd_address address = address_of(peer);
+	struct link *link = nic->links[peer];
+
+	if (link)
+		return link;
+	link = nic->links[peer] = allocate(sizeof(*link));
+	link->nic = nic;
+	link->peer = peer;
+	link->timer_at = SRD_NEVER;
+	srd_conn_init(&link->conn, &nic->host, &address, now);
+	srd_set_mtu(&link->conn, scenario.mtu);
+	links++;
+	return link;
+}
+
+static void reap(struct link *link)
+{
+	if (!link->closing || link->copying)
+		return;
+	srd_conn_close(&link->conn, SEFA_STATUS_REMOTE_ABORT);
+	check(!link->allocated, "a closed connection has leaked %zu bytes", link->allocated);
+	free(link);
+	links--;
+}
+
+static void close_link(struct link *link)
+{
+	link->nic->links[link->peer] = NULL;
+	link->closing = true;
+	reap(link);
+}
+
+void nic_restart(struct nic *nic)
+{
+	nic->secret = random_bits();
+	for (u32 peer = 0; peer < MAX_NICS; peer++)
+		if (nic->links[peer])
+			close_link(nic->links[peer]);
+}
+
+static void time_out(void *place, u64 time)
+{
+	struct link *link = *(struct link **)place;
+
+	if (!link || link->timer_at != time)
+		return;
+	link->timer_at = SRD_NEVER;
+	if (srd_conn_expired(&link->conn, now)) {
+		check(sizeof(link->conn) + link->allocated <= MOST_IDLE_BYTES,
+		      "an idle connection holds %zu bytes", sizeof(link->conn) + link->allocated);
+		close_link(link);
+		return;
+	}
+	srd_timeout(&link->conn, now);
+	link_flush(link);
+}
+
+static struct packet *make_packet(u32 from, u32 to, u32 size)
+{
+	struct packet *packet = malloc(sizeof(*packet) + size);
+
+	check(packet, "out of memory");
+	*packet = (struct packet){ .from = from, .to = to, .size = size };
+	return packet;
+}
+
+static void send_batch(const struct link *link, const struct srd_batch *batch)
+{
+	const struct srd_piece *piece = batch->pieces;
+
+	check(batch->size <= SRD_BATCH_BYTES && batch->nr_packets <= SRD_BATCH_PACKETS &&
+		      batch->nr_packets == DIV_ROUND_UP(batch->size, batch->segment_size),
+	      "a batch cannot be segmented");
+	for (u32 start = 0; start < batch->size; start += batch->segment_size) {
+		struct packet *packet = make_packet(link->nic->index, link->peer,
+						    min(batch->segment_size, batch->size - start));
+
+		for (u32 done = 0; done < packet->size; done += piece++->length) {
+			check(piece->length <= packet->size - done, "a piece crosses a cut");
+			memcpy(packet->bytes + done,
+			       piece->message
+				       ? message_bytes(piece->message, piece->offset, piece->length)
+				       : batch->headers + piece->offset,
+			       piece->length);
+		}
+		network_send(packet, batch->path);
+	}
+}
+
+void link_flush(struct link *link)
+{
+	static struct srd_batch batch;
+	u64 deadline;
+
+	if (link->closing)
+		return;
+	while (srd_may_have_batch(&link->conn) && srd_next_batch(&link->conn, now, &batch))
+		send_batch(link, &batch);
+	/* A real timer takes a moment to fire. */
+	deadline = max(srd_deadline(&link->conn), now + US);
+	if (deadline < link->timer_at) {
+		link->timer_at = deadline;
+		schedule(deadline, time_out, &link->nic->links[link->peer], deadline);
+	}
+}
+
+static void finish_copy(void *argument, u64 unused)
+{
+	struct copy *copy = argument;
+	struct link *link = copy->link;
+
+	for (u32 i = 0; i < copy->count; i++)
+		message_place(&copy->placements[i], copy->packet->bytes + copy->placements[i].from);
+	if (copy->count)
+		srd_placed(&link->conn, now, copy->placements, copy->count);
+	free(copy->packet);
+	free(copy);
+	link->copying--;
+	link_flush(link);
+	reap(link);
+}
+
+static void send_reply(const struct packet *cause, const struct srd_reply *reply)
+{
+	struct packet *packet;
+
+	if (!reply->size)
+		return;
+	check(reply->size <= cause->size, "a reply is longer than its cause");
+	packet = make_packet(cause->to, cause->from, reply->size);
+	memcpy(packet->bytes, reply->bytes, reply->size);
+	network_send(packet, random_bits());
+}
+
+void nic_receive(struct packet *packet)
+{
+	struct srd_packet view = { packet->bytes, srd_header_size(packet->bytes), packet->size,
+				   packet->congested };
+	struct srd_address from = address_of(packet->from);
+	struct nic *nic = &nics[packet->to];
+	enum srd_verdict verdict;
+	struct srd_reply reply;
+	struct copy *copy;
+
+	if (!nic->links[packet->from] &&
+	    srd_screen(&nic->host, now, &from, &view, &reply) != SRD_CONNECT) {
+		send_reply(packet, &reply);
+		free(packet);
+		return;
+	}
+	copy = malloc(sizeof(*copy));
+	check(copy, "out of memory");
+	copy->link = nic_link(nic, packet->from);
+	copy->packet = packet;
+	copy->count = 0;
+	copy->link->copying++;
+	verdict = srd_receive(&copy->link->conn, now, &view, copy->placements, &copy->count, &reply);
+	check(verdict != SRD_DROP_MALFORMED, "the transport cannot read its own packet");
+	send_reply(packet, &reply);
+	if (copy->count && chance(scenario.slow_copies))
+		schedule(now + random_below(100 * US), finish_copy, copy, 0);
+	else
+		finish_copy(copy, 0);
+}

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* A seeded network of NICs that run the module's own transport. */
+#ifndef SIM_H
+#define SIM_H
+
+#include <sefa/rings.h>
+#include <srd/srd.h>
+
+#define MAX_NICS 6
+#define MAX_PATHS 4
+#define US 1000ULL
+#define MS 1000000ULL
+#define SECOND 1000000000ULL
+
+/* What a seed has chosen. Odds are in 10,000ths. */
+struct scenario {
+	u32 nics, paths, mtu, requests;
+	u64 delay, jitter, span;
+	u32 bytes_per_us, queue_bytes, mark_bytes;
+	u32 loss, burst_loss, duplication, long_delay;
+	u32 failed_allocations, refusals, cancels, slow_copies;
+	u32 black_hole; /* larger packets vanish; 0 for none */
+	bool dead_path, partitions, restarts, wraps;
+};
+
+struct packet {
+	u32 from, to, size;
+	bool congested;
+	u8 bytes[];
+};
+
+struct link {
+	struct srd_conn conn;
+	struct nic *nic;
+	u32 peer;
+	u64 timer_at;
+	u32 copying; /* packets whose placements are open */
+	bool closing;
+	size_t allocated;
+};
+
+struct nic {
+	struct srd_host host;
+	u32 index;
+	u64 secret;
+	struct link *links[MAX_NICS];
+};
+
+/* sim.c */
+extern struct scenario scenario;
+extern u64 now;
+/* Once this is set the network does no more harm than a full queue does. */
+extern bool healed;
+
+__attribute__((noreturn, format(printf, 1, 2))) void fail(const char *format, ...);
+#define check(condition, ...) ((condition) ? (void)0 : fail(__VA_ARGS__))
+void *allocate(size_t size);
+u64 random_bits(void);
+u64 random_below(u64 limit);
+bool chance(u32 odds);
+void schedule(u64 time, void (*run)(void *argument, u64 value), void *argument, u64 value);
+
+/* network.c */
+void network_start(void);
+void network_send(struct packet *packet, u16 path);
+
+/* nic.c */
+extern struct nic nics[MAX_NICS];
+void nics_start(void);
+struct link *nic_link(struct nic *nic, u32 peer);
+void nic_receive(struct packet *packet);
+void nic_restart(struct nic *nic);
+void link_flush(struct link *link);
+u32 open_links(void);
+
+/* workload.c */
+struct totals {
+	u64 succeeded, refused, failed, bytes, resent;
+};
+
+extern struct totals totals;
+void workload_start(void);
+void workload_verify(void);
+const u8 *message_bytes(const struct srd_message *message, u32 offset, u32 length);
+void message_place(struct srd_placement *placement, const u8 *bytes);
+struct srd_inbound *message_admit(struct srd_conn *conn, const struct srd_header *header, u8 *status);
+void message_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole);
+struct srd_message *message_answer(struct srd_conn *conn, const struct srd_header *header, u8 *status);
+void message_complete(struct srd_conn *conn, struct srd_message *message, u8 status);
+
+#endif /* SIM_H */

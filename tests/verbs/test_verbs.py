@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Runs the TESTs of verbs-test, on each link type and kind of link that they apply to."""
+
+import pytest
+
+from harness.programs import LOSSY, on, run_test, cases_in
+
+TRANSFERS = cases_in("verbs/transfers.c")
+BOTH_TYPES = [on("sefa"), on("efa", link_type="efa")]
+ALL_FAULTS = tuple((f"fault_{name}", "20") for name in ("reorder", "delay", "rnr", "loss"))
+
+
+@pytest.mark.parametrize("where", ["remote", "local"])
+@pytest.mark.parametrize("link", BOTH_TYPES)
+@pytest.mark.parametrize("name", TRANSFERS + cases_in("verbs/queues.c", "verbs/errors.c"))
+def test_on_a_clean_link(cluster, name, link, where):
+    run_test(cluster, "verbs-test", name, where)
+
+
+@pytest.mark.parametrize("where", ["remote", "local"])
+@pytest.mark.parametrize("name", cases_in("verbs/native.c"))
+def test_native(cluster, name, where):
+    run_test(cluster, "verbs-test", name, where)
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        on("lossy-1280", mtu=1280, **LOSSY),
+        on("lossy-ipv6-1280", ipv6=True, mtu=1280, **LOSSY),
+        on("ipv6", ipv6=True),
+        on("1500", mtu=1500),
+        on("faults", settings=ALL_FAULTS),
+    ],
+)
+@pytest.mark.parametrize("name", [*TRANSFERS, "writes"])
+def test_on_other_links(cluster, name, link):
+    run_test(cluster, "verbs-test", name, "short")
+    snmp = cluster.run("grep -h '^Ip:\\|Ip6FragCreates' /proc/net/snmp /proc/net/snmp6").stdout
+    names, values, ipv6 = (line.split() for line in snmp.splitlines())
+    assert (values[names.index("FragCreates")], ipv6[1]) == ("0", "0")
+
+
+@pytest.mark.cluster(link_type="none")
+@pytest.mark.parametrize("types", [("sefa", "efa"), ("efa", "sefa")], ids="-to-".join)
+def test_the_link_types_talk_to_each_other(cluster, types):
+    for host, link_type in enumerate(types, 1):
+        cluster.add_link(host, f"mixed{host}", link_type)
+    for name in [*TRANSFERS, "bad_remote_keys"]:
+        run_test(cluster, "verbs-test", name, "short")
+
+
+@pytest.mark.rebuilds
+@pytest.mark.parametrize("link", BOTH_TYPES)
+@pytest.mark.parametrize("name", cases_in("verbs/outages.c"))
+def test_outage(cluster, name, link):
+    run_test(cluster, "verbs-test", name)
