@@ -10,7 +10,7 @@ if(NOT CMAKE_BUILD_TYPE)
 	set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
 
-option(BUILD_TESTING "Build the tests' programs and the examples" ON)
+option(BUILD_TESTING "Offer the target test-programs" ON)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
@@ -45,7 +45,9 @@ set_target_properties(ibverbs PROPERTIES
 add_subdirectory(providers/sefa)
 add_subdirectory(libfabric-prov)
 add_subdirectory(scripts/demo)
+add_subdirectory(examples)
 
 if(BUILD_TESTING)
-	add_subdirectory(tests)
+	# Built by the target test-programs.
+	add_subdirectory(tests EXCLUDE_FROM_ALL)
 endif()

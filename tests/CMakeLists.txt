@@ -1,8 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+add_custom_target(test-programs)
+
 add_library(check STATIC harness/check.c)
 target_include_directories(check PUBLIC harness)
 
 add_subdirectory(sim)
-if(TARGET sefa)
+if(TARGET sefa-fi)
+	add_subdirectory(fabric)
+	add_subdirectory(mpi)
 	add_subdirectory(verbs)
 endif()

@@ -55,7 +55,7 @@ def pytest_runtestloop(session):
     configs = [wanted_config(item) for item in session.items if boot_order(item) != (0,)]
     try:
         packages.require("run", "test")
-        build.user_space()
+        build.user_space("test-programs")
         for config in {(c.kernel, c.root, c.link_type): c for c in configs}.values():
             parts.prepare(config)
     except Failure as failure:

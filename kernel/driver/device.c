@@ -57,8 +57,9 @@ static int port_changed(struct notifier_block *listener, unsigned long action, v
 	bool up = READ_ONCE(port->up);
 
 	if (ib_device_try_get(&device->ib)) {
+		/* The core reads the GID again for either, but passes GID_CHANGE on only for RoCE. */
 		if (!ipv6_addr_equal(&address, &device->known_address))
-			raise_event(device, IB_EVENT_GID_CHANGE);
+			raise_event(device, IB_EVENT_CLIENT_REREGISTER);
 		if (up != device->known_up)
 			raise_event(device, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
 		device->known_address = address;

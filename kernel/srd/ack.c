@@ -19,6 +19,8 @@
 void srd_acks_init(struct srd_acks *acks)
 {
 	memset(acks, 0, sizeof(*acks));
+	acks->received.at = acks->room;
+	acks->received.capacity = SRD_ACK_RANGES;
 	acks->hold_until = SRD_NEVER;
 	acks->streak_needed = SHORTEST_STREAK;
 }
@@ -133,6 +135,7 @@ u32 srd_acks_put(struct srd_conn_state *c, u64 now, struct srd_wire_ack *ack)
 	ack->nr_refusals = 0;
 	acks->owed = false;
 	acks->urgent = false;
+	acks->probed = false;
 	acks->hold_until = SRD_NEVER;
 
 	size = sizeof(*ack) + count * sizeof(ack->ranges[0]);

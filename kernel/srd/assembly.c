@@ -5,29 +5,39 @@
  */
 #include "internal.h"
 
-static bool get_ranges(struct srd_conn_state *c, struct srd_assembly *assembly)
-{
-	if (c->in.nr_ranges == SRD_MAX_SCATTERED)
-		return false;
-	assembly->ahead = c->in.spare_ranges ?: srd_alloc(c, sizeof(*assembly->ahead));
-	if (!assembly->ahead)
-		return false;
-	assembly->ahead->count = 0;
-	c->in.spare_ranges = NULL;
-	c->in.nr_ranges++;
-	return true;
-}
+#define FIRST_RANGES 8
+#define MOST_RANGES 2048
 
 void srd_assembly_release(struct srd_conn_state *c, struct srd_assembly *assembly)
 {
 	if (!assembly->ahead)
 		return;
-	if (c->in.spare_ranges)
-		srd_free(c, assembly->ahead);
-	else
-		c->in.spare_ranges = assembly->ahead;
+	c->in.range_capacity -= assembly->ahead->capacity;
+	srd_free(c, assembly->ahead);
 	assembly->ahead = NULL;
-	c->in.nr_ranges--;
+}
+
+static bool grow(struct srd_conn_state *c, struct srd_assembly *assembly)
+{
+	const struct srd_ranges *old = assembly->ahead;
+	u32 capacity = old ? 4 * old->capacity : FIRST_RANGES;
+	struct srd_ranges *ranges;
+
+	if (capacity > MOST_RANGES || c->in.range_capacity + capacity > SRD_MAX_SCATTERED)
+		return false;
+	ranges = srd_alloc(c, sizeof(*ranges) + capacity * sizeof(*ranges->at));
+	if (!ranges)
+		return false;
+	ranges->at = (struct srd_range *)(ranges + 1);
+	ranges->capacity = capacity;
+	if (old) {
+		ranges->count = old->count;
+		memcpy(ranges->at, old->at, old->count * sizeof(*old->at));
+		srd_assembly_release(c, assembly);
+	}
+	assembly->ahead = ranges;
+	c->in.range_capacity += capacity;
+	return true;
 }
 
 /* The first gap at or after offset. */
@@ -53,8 +63,8 @@ static bool fill(struct srd_conn_state *c, struct srd_assembly *assembly, u32 st
 	struct srd_ranges *ahead = assembly->ahead;
 
 	if (start != assembly->filled)
-		return (ahead || get_ranges(c, assembly)) &&
-		       srd_ranges_add(assembly->ahead, start, end);
+		return (ahead && srd_ranges_add(ahead, start, end)) ||
+		       (grow(c, assembly) && srd_ranges_add(assembly->ahead, start, end));
 	assembly->filled = end;
 	if (ahead && ahead->at[0].start == end) {
 		assembly->filled = ahead->at[0].end;

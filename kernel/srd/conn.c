@@ -71,9 +71,6 @@ void srd_conn_trim(struct srd_conn_state *c)
 	srd_schedule_trim(c);
 	srd_refusals_trim(c);
 	srd_pool_trim(c);
-	if (c->in.spare_ranges)
-		srd_free(c, c->in.spare_ranges);
-	c->in.spare_ranges = NULL;
 	c->trimmed = !c->pool.nr_spare;
 }
 

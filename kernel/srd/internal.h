@@ -26,7 +26,7 @@
 #define SRD_MAX_INBOUND 4096
 #define SRD_MAX_ANSWERS 2048
 #define SRD_MAX_REFUSALS 4096
-#define SRD_MAX_SCATTERED 256 /* messages with a gap */
+#define SRD_MAX_SCATTERED 16384 /* gaps, in all its messages */
 
 /* srd_record.flags */
 #define SRD_RECORD_LOST 0x01

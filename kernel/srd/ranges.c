@@ -36,7 +36,7 @@ bool srd_ranges_add(struct srd_ranges *ranges, u64 start, u64 end)
 			srd_ranges_remove(ranges, first + 1, after - first - 1);
 		return true;
 	}
-	if (ranges->count == SRD_MAX_RANGES)
+	if (ranges->count == ranges->capacity)
 		return false;
 	if (first < ranges->count)
 		memmove(range + 1, range, (ranges->count - first) * sizeof(*range));

@@ -27,6 +27,7 @@ static void take_probe(struct srd_conn_state *c, u64 now)
 	else
 		/* Our acks may be what is getting lost. */
 		c->paths.ack_path = srd_path_random(&c->paths);
+	c->acks.probed = true;
 	srd_acks_owe(c, now, true);
 }
 

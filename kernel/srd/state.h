@@ -17,7 +17,7 @@
 #include <kernel_shim.h>
 #endif
 
-#define SRD_MAX_RANGES 64
+#define SRD_ACK_RANGES 64
 #define SRD_TABLE_INLINE 4
 #define SRD_REFUSALS_INLINE 4
 #define SRD_SEEN_WORDS 32
@@ -33,7 +33,8 @@ struct srd_range {
 /* Ascending, and no two touch. */
 struct srd_ranges {
 	u32 count;
-	struct srd_range at[SRD_MAX_RANGES];
+	u32 capacity;
+	struct srd_range *at;
 };
 
 struct srd_entry {
@@ -201,6 +202,7 @@ struct srd_mtu {
 
 struct srd_acks {
 	struct srd_ranges received;
+	struct srd_range room[SRD_ACK_RANGES];
 	u64 floor;
 	u64 arrived_at; /* the last packet that wanted an ack */
 	u64 hold_until;
@@ -209,6 +211,7 @@ struct srd_acks {
 	u16 streak_needed;
 	bool owed;
 	bool urgent;
+	bool probed; /* the next ack answers a probe */
 	bool awaiting_reply;
 };
 
@@ -230,11 +233,10 @@ struct srd_refusals {
 struct srd_admission {
 	struct srd_table open;
 	struct srd_inbound_state *latest; /* saves a look-up; may be NULL */
-	struct srd_ranges *spare_ranges;
 	u64 seen[SRD_SEEN_WORDS]; /* a ring of bits, by message id */
 	u64 chunk_at;
 	u32 top_id; /* the highest seen */
-	u32 nr_ranges;
+	u32 range_capacity; /* of all assemblies */
 };
 
 struct srd_handshake {

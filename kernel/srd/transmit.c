@@ -490,10 +490,10 @@ bool srd_next_batch(struct srd_conn *conn, u64 now, struct srd_batch *batch)
 	b.segment = srd_mtu_size(&c->mtu, now);
 	if (!c->handshake.peer_id) {
 		add_hello(&b);
-	} else if (b.has_work && !c->probe.wanted) {
+	} else if (b.has_work && !c->probe.wanted && !c->acks.probed) {
 		add_data(&b);
 	} else {
-		/* A probe goes alone: it must get through where large packets do not. */
+		/* A probe and its ack go alone: they must get through where large packets do not. */
 		b.has_work = false;
 		batch->path = bare_path(c);
 		add_packet(&b);

@@ -87,12 +87,14 @@ def _cmake(directory: Path, options: list[str], targets: list[str], env: dict[st
         if not (directory / "Makefile").exists():
             say(f"building the providers in {directory}")
             run("cmake", "-G", "Unix Makefiles", "-S", CHECKOUT, "-B", directory, *options, env=env)
-        run("make", "-s", f"-j{cpu_count()}", "-C", directory, *targets, env=env)
+        # One at a time: the first may regenerate the Makefile that has the second.
+        for target in targets:
+            run("make", "-s", f"-j{cpu_count()}", "-C", directory, target, env=env)
 
 
-def user_space() -> Path:
+def user_space(*more_targets: str) -> Path:
     """Returns the build directory, which has lib/ and bin/."""
-    _cmake(USER_BUILD, [], [], {})
+    _cmake(USER_BUILD, [], ["all", *more_targets], {})
     return USER_BUILD
 
 

@@ -11,7 +11,7 @@ from .paths import cached, digest
 from .shell import Failure, run, say
 
 OWN = "/"
-NAMES = ("debian13", "conda")
+NAMES = ("debian13", "conda", "conda-mpich")
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ def find(name: str) -> Root | None:
     """None for the caller's own."""
     if name == "debian13":
         return Root(debian("trixie", packages.listed("debian13")), is_prefix=False)
-    if name == "conda":
-        return Root(conda("conda"), is_prefix=True)
+    if name in ("conda", "conda-mpich"):
+        return Root(conda(name), is_prefix=True)
     path = Path(name).resolve()
     if path == Path(OWN):
         return None

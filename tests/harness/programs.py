@@ -11,6 +11,7 @@ from sefarun.cluster import ROOT
 TESTS = Path(__file__).parents[1]
 # Every packet is on its own when netem sees it.
 LOSSY = {"netem": "loss 2% duplicate 1% delay 1ms 1ms", "segment": True}
+SHUFFLE = (("fault_seed", "1"), ("fault_reorder", "50"))
 
 
 def cases_in(*sources):

@@ -153,7 +153,10 @@ void message_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool who
 
 static bool may_lose_connection(const struct request *request)
 {
-	return !request->is_late && (scenario.partitions || scenario.restarts);
+	/* With all three, most probes fail as well as all data: that is as good as a partition. */
+	bool hopeless = scenario.loss > 1000 && scenario.dead_path && scenario.black_hole;
+
+	return !request->is_late && (scenario.partitions || scenario.restarts || hopeless);
 }
 
 static void check_failure(const struct request *request, u8 status)

@@ -3,3 +3,4 @@ add_executable(verbs-test errors.c native.c node.c outages.c queues.c transfers.
 target_link_libraries(verbs-test check sefa efa)
 # Requests are written by position, as far as they go.
 target_compile_options(verbs-test PRIVATE -Wno-missing-field-initializers)
+add_dependencies(test-programs verbs-test)

@@ -116,7 +116,7 @@ TEST(the_address_changes)
 	begin_traffic();
 	on_host(1, "ip address flush dev eth0 scope global; ip address add 192.0.2.77/24 dev eth0");
 	COMPLETES(a, REMOTE_ABORT);
-	await_event(a, IBV_EVENT_GID_CHANGE);
+	await_event(a, IBV_EVENT_CLIENT_REREGISTER);
 	UNTIL(!ibv_query_gid(a->context, 1, 0, &a->gid) && a->gid.raw[15] == 77)
 		usleep(1000);
 	node_aim(b, a);

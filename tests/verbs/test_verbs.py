@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Runs the TESTs of verbs-test, on each link type and kind of link that they apply to."""
 
+from pathlib import Path
+
 import pytest
 
 from harness.programs import LOSSY, on, run_test, cases_in
+from sefarun.cluster import ROOT
 
 TRANSFERS = cases_in("verbs/transfers.c")
 BOTH_TYPES = [on("sefa"), on("efa", link_type="efa")]
@@ -55,3 +58,9 @@ def test_the_link_types_talk_to_each_other(cluster, types):
 @pytest.mark.parametrize("name", cases_in("verbs/outages.c"))
 def test_outage(cluster, name, link):
     run_test(cluster, "verbs-test", name)
+
+
+@pytest.mark.cluster(mtu=1280, **LOSSY)
+def test_five_operations_through_pyverbs(cluster):
+    script = Path(__file__).with_name("five_operations.py")
+    assert len(cluster.run(["/usr/bin/python3", script], user=ROOT).stdout.split()) == 5

@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+set(sources failures.c footprint.c memory.c messages.c policy.c sharing.c side.c waiting.c)
+
+function(add_fabric_test name)
+	add_executable(${name} ${sources})
+	target_link_libraries(${name} check fabric Threads::Threads)
+	# Messages are written by position, as far as they go.
+	target_compile_options(${name} PRIVATE -Wno-missing-field-initializers)
+endfunction()
+
+# The test program and the provider, both with a sanitizer. FI_PROVIDER_PATH names lib/NAME.
+function(add_sanitized name)
+	add_fabric_test(fabric-test-${name})
+	add_library(sefa-fi-${name} MODULE)
+	target_link_libraries(sefa-fi-${name} PRIVATE sefa-fi-sources)
+	set_target_properties(sefa-fi-${name} PROPERTIES
+		OUTPUT_NAME sefa-fi LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${name})
+	foreach(target fabric-test-${name} sefa-fi-${name})
+		target_compile_options(${target} PRIVATE -O1 ${ARGN})
+		target_link_options(${target} PRIVATE ${ARGN})
+		set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+		add_dependencies(test-programs ${target})
+	endforeach()
+endfunction()
+
+find_package(Threads REQUIRED)
+add_fabric_test(fabric-test)
+add_dependencies(test-programs fabric-test)
+add_sanitized(address -fsanitize=address,undefined -fno-sanitize-recover=all)
+add_sanitized(thread -fsanitize=thread)

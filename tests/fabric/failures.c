@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Dead peers and bad buffers. These change the cluster. */
+#include "side.h"
+
+#include <sys/mman.h>
+
+static struct side *a, *b, *healthy;
+static char *memory;
+
+/* Leaves a waiting for b in every way that there is. Returns how many entries are due. */
+static int get_stuck(void)
+{
+	open_pair(&a, &b, (struct plan){ 0 });
+	healthy = side_open((struct plan){ 0 });
+	introduce(healthy, a);
+	memory = pages(32 * MIB);
+	POST(fi_tsend(b->ep, memory, 16 * MIB, NULL, b->peer, 1, NULL));
+	stays_quiet(a);
+	b->is_paused = true;
+	POST(fi_trecv(a->ep, memory + 16 * MIB, 16 * MIB, NULL, a->peer, 1, 0, NULL));
+	POST(fi_tsend(a->ep, memory, MIB, NULL, a->peer, 2, NULL));
+	POST(fi_atomic(a->ep, memory, 1, NULL, a->peer, 0, 0, FI_UINT64, FI_SUM, NULL));
+	stays_quiet(a);
+	exchange(healthy, a, 5 * MIB);
+	return 3;
+}
+
+TEST(a_peer_closes_and_comes_back)
+{
+	int due = get_stuck();
+
+	/* Without a word, as if it had been killed. */
+	on_host(0, "tc qdisc replace dev host1-0 root netem loss 100%%");
+	on_host(2, "name=$(ls /sys/class/infiniband); rdma link delete $name;"
+		   "rdma link add $name type sefa netdev eth0; sefa-on 0 rdma dev set $name netns host2");
+	on_host(0, "tc qdisc delete dev host1-0 root");
+	while (due--)
+		CHECK(next_entry(a, NULL).err);
+	b = side_open((struct plan){ .host = 2 });
+	POST(fi_inject(a->ep, "", 1, a->peer));
+	ENDS(a, FI_ECONNREFUSED);
+	stays_quiet(b);
+	introduce(a, b);
+	exchange(a, b, MIB);
+}
+
+TEST(a_host_falls_silent_and_answers_again)
+{
+	int due = get_stuck();
+
+	on_host(0, "ip link set host2-0 nomaster");
+	for (int i = 0; i < 600; i++, due++)
+		POST(fi_send(a->ep, memory, 8000, NULL, a->peer, NULL));
+	exchange(healthy, a, 5 * MIB);
+	while (due--)
+		ENDS(a, FI_ETIMEDOUT);
+	on_host(0, "ip link set host2-0 master br0");
+	b->is_paused = false;
+	/* b learns that its own send was given up. */
+	CHECK(next_entry(b, NULL).err);
+	exchange(a, b, MIB);
+	exchange(b, a, MIB);
+}
+
+TEST(the_device_goes)
+{
+	int due = get_stuck();
+
+	POST(fi_recv(a->ep, memory, 8, NULL, FI_ADDR_UNSPEC, NULL));
+	on_host(1, "rdma link delete $(ls /sys/class/infiniband)");
+	for (due++; due; due--)
+		ENDS(a, FI_ENODEV);
+	EQUAL(fi_inject(a->ep, "", 1, a->peer), -FI_ENODEV);
+	side_stop(a);
+}
+
+TEST(a_bad_buffer_fails_both_ends_of_its_message_alone)
+{
+	char *good = pages(2 * MIB), *holed = pages(2 * MIB);
+
+	open_pair(&a, &b, (struct plan){ 0 });
+	OK(mprotect(holed + MIB, 4096, PROT_NONE));
+	for (int bad_source = 0; bad_source < 2; bad_source++) {
+		POST(fi_recv(b->ep, bad_source ? good : holed, 2 * MIB, NULL, b->peer, NULL));
+		POST(fi_send(a->ep, bad_source ? holed : good, 2 * MIB, NULL, a->peer, NULL));
+		ENDS(b, bad_source ? FI_ECONNABORTED : FI_EFAULT);
+		CHECK(next_entry(a, NULL).err);
+		exchange(a, b, MIB);
+	}
+}

@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Runs the TESTs of fabric-test, on each kind of link and build that they apply to."""
+
+import pytest
+
+from harness.programs import LOSSY, SHUFFLE, cases_in, on, run_test
+
+TRAFFIC = cases_in("fabric/messages.c", "fabric/memory.c")
+WAITING = cases_in("fabric/waiting.c")
+# Two tests of the rails need four, and the others do not mind.
+RAILS = {"rails": 4}
+# Only our provider is set up, which saves an emulated CPU a second for each test.
+ONLY_OURS = {"FI_PROVIDER": "sefa"}
+
+
+def run(cluster, name, argument="", **env):
+    return run_test(cluster, "fabric-test", name, argument, {**ONLY_OURS, **env})
+
+
+def run_sanitized(cluster, sanitizer, name, **env):
+    """The tests keep what they open, so a leak is looked for only inside the provider."""
+    env |= {
+        "FI_PROVIDER_PATH": str(cluster.user_build / "lib" / sanitizer),
+        "ASAN_OPTIONS": "detect_leaks=0",
+        "TSAN_OPTIONS": "halt_on_error=1",
+    }
+    run_test(cluster, f"fabric-test-{sanitizer}", name, "", {**ONLY_OURS, **env})
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        on("remote"),
+        on("local"),
+        on("lossy", mtu=1500, **LOSSY),
+        on("libfabric-2.1", root="debian13", settings=SHUFFLE),
+        on("libfabric-2.6", root="conda", settings=SHUFFLE, full=True),
+    ],
+)
+@pytest.mark.parametrize("name", TRAFFIC)
+def test_traffic(cluster, name, link):
+    run(cluster, name, link)
+
+
+@pytest.mark.cluster(settings=SHUFFLE)
+@pytest.mark.parametrize("name", TRAFFIC)
+def test_traffic_without_rdma_and_with_asan(cluster, name):
+    run_sanitized(cluster, "address", name, FI_SEFA_USE_DEVICE_RDMA="0")
+
+
+@pytest.mark.parametrize("name", TRAFFIC + WAITING)
+def test_with_asan(cluster, name):
+    run_sanitized(cluster, "address", name)
+
+
+@pytest.mark.parametrize("name", [name for name in WAITING if "needs_no_call" not in name])
+def test_with_tsan(cluster, name):
+    run_sanitized(cluster, "thread", name)
+
+
+@pytest.mark.parametrize(
+    "link", [on("libfabric-1.17"), on("libfabric-2.1", root="debian13", full=True)]
+)
+@pytest.mark.parametrize("name", WAITING + cases_in("fabric/footprint.c"))
+def test_waiting_and_footprint(cluster, name, link):
+    run(cluster, name)
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        on("libfabric-1.17", settings=SHUFFLE, **RAILS),
+        on("libfabric-2.1", root="debian13", settings=SHUFFLE, **RAILS),
+        on("libfabric-2.6", root="conda", settings=SHUFFLE, full=True, **RAILS),
+    ],
+)
+@pytest.mark.parametrize("name", cases_in("fabric/sharing.c"))
+def test_sharing(cluster, name, link):
+    run(cluster, name)
+
+
+@pytest.mark.cluster(mtu=1500, **LOSSY)
+@pytest.mark.parametrize("name", cases_in("fabric/policy.c"))
+def test_policy(cluster, name):
+    run_sanitized(cluster, "address", name)
+
+
+@pytest.mark.rebuilds
+@pytest.mark.parametrize("name", cases_in("fabric/failures.c"))
+def test_failure(cluster, name):
+    run_sanitized(cluster, "address", name)
+
+
+def test_the_memlock_warning_names_the_cure(cluster):
+    result = run(cluster, "transfers_work_with_no_memlock_to_spare", FI_LOG_LEVEL="warn")
+    assert "raise the memlock limit" in result.stderr
+
+
+def test_fi_info_lists_the_provider_and_its_variables(cluster):
+    listing = cluster.run("fi_info -p sefa").stdout
+    assert "FI_EP_RDM" in listing
+    assert "ofi_rxd" not in listing
+    assert "FI_SEFA_EAGER_SIZE" in cluster.run("fi_info -e").stdout
+
+
+@pytest.mark.parametrize("kind", ["rdm", "dgram"])
+def test_fi_pingpong(cluster, kind):
+    command = f"fi_pingpong -p sefa -e {kind} -c -I 10"
+    output = cluster.run_pair(command, f"{command} host2", 47592).stdout
+    assert output.count("=10 ") == (6 if kind == "rdm" else 4)

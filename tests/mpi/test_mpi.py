@@ -1,0 +1,131 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Unmodified MPI libraries and programs, over both libfabric providers."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.programs import SHUFFLE, on
+from sefarun import roots
+
+NETEM = "loss 2% duplicate 1% delay 1ms 1ms"
+PARTS = ["point-to-point", "collectives", "one-sided"]
+MTL = "--mca pml cm --mca mtl ofi"
+BTL = "--mca btl self,ofi --mca osc rdma --mca osc_rdma_btls ofi"
+# The stock provider would otherwise bypass the device within a host.
+ENV = {"FI_EFA_ENABLE_SHM_TRANSFER": "0"}
+HPCC_SAMPLE = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
+
+
+def mpirun(cluster, ranks_per_host, options):
+    hosts = ",".join(f"host{host}:{ranks_per_host}" for host in cluster.hosts)
+    # Ranks take turns on the hosts, so that neighbours are on different ones.
+    return f"mpirun --host {hosts} --map-by node:oversubscribe -x {' -x '.join(ENV)} {options}"
+
+
+def growth(cluster, before):
+    after = cluster.counters(2)
+    return {name: after[name] - before[name] for name in after}
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        on("clean-9000"),
+        on("clean-1500", mtu=1500),
+        on("lossy-9000", netem=NETEM),
+        on("lossy-1500-segmented", netem=NETEM, mtu=1500, segment=True),
+        on("efa-lossy", link_type="efa", netem=NETEM),
+        on("efa-shuffled", link_type="efa", settings=SHUFFLE),
+        on("efa-lossy-6.1", link_type="efa", netem=NETEM, kernel="6.1", full=True),
+        on("efa-shuffled-6.1", link_type="efa", settings=SHUFFLE, kernel="6.1", full=True),
+        on("lossy-6.1", netem=NETEM, kernel="6.1", full=True),
+        on("efa-lossy-debian13", link_type="efa", netem=NETEM, root="debian13", full=True),
+        on("efa-shuffled-debian13", link_type="efa", settings=SHUFFLE, root="debian13", full=True),
+    ],
+)
+def test_hpcc(cluster, tmp_path, link):
+    sample = HPCC_SAMPLE.read_text()
+    (tmp_path / "hpccinf.txt").write_text(re.sub(r"(?m)^1000( +Ns)", r"256\1", sample))
+    before = cluster.counters(2)
+    cluster.run(f"{mpirun(cluster, 2, MTL)} hpcc", env=ENV, directory=tmp_path, timeout=900)
+    report = (tmp_path / "hpccoutf.txt").read_text()
+    summary = dict(re.findall(r"(?m)^(\w+)=(.*)$", report))
+    assert (summary["Success"], summary["CommWorldProcs"]) == ("1", "4")
+    assert summary["MPIRandomAccess_Errors"] == summary["MPIRandomAccess_LCG_Errors"] == "0"
+    assert "PASSED" in report
+    assert "FAILED" not in report
+    moved = growth(cluster, before)
+    assert moved["rx_bytes"] > 20e6
+    assert moved["recv_wrs"] - moved["same_host_wrs"] > 1000
+    assert moved["retrans_pkts"] > 100 or not cluster.config.netem
+
+
+def assert_all_passed(output, ranks):
+    assert re.findall(rf"passed (\S+) on {ranks} ranks", output) == PARTS
+
+
+@pytest.mark.parametrize(
+    "ranks_per_host",
+    [
+        on("loss", 2, netem="loss 2%", segment=True),
+        on("16-ranks-loss-shuffled", 4, hosts=4, netem="loss 1%", settings=SHUFFLE),
+        on("open-mpi-5.0.7", 2, root="debian13", netem="loss 1%", settings=SHUFFLE, full=True),
+        on("open-mpi-5", 4, hosts=4, root="conda", netem="loss 1%", settings=SHUFFLE, full=True),
+    ],
+)
+def test_open_mpi(cluster, user_build, ranks_per_host):
+    before = cluster.counters(2)
+    command = f"{mpirun(cluster, ranks_per_host, f'{MTL} {BTL}')} {user_build}/bin/mpi-test"
+    output = cluster.run(f"{command} {' '.join(PARTS)}", env=ENV, timeout=600).stdout
+    assert_all_passed(output, ranks_per_host * cluster.config.hosts)
+    moved = growth(cluster, before)
+    assert min(moved["rdma_read_bytes"], moved["rdma_write_bytes"], moved["send_bytes"]) > 1e5
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "link",
+    [
+        on("lossy", link_type="efa", root="conda", netem=NETEM),
+        on("shuffled", link_type="efa", root="conda", settings=SHUFFLE),
+    ],
+)
+def test_open_mpi_on_the_newest_efa_provider(cluster, user_build, link):
+    before = cluster.counters(2)
+    command = f"{mpirun(cluster, 2, f'{MTL} {BTL}')} {user_build}/bin/mpi-test {' '.join(PARTS)}"
+    assert_all_passed(cluster.run(command, env=ENV, timeout=600).stdout, 4)
+    assert growth(cluster, before)["rx_bytes"] > 1e6
+
+
+@pytest.mark.full
+@pytest.mark.cluster(root="conda-mpich", hosts=4, netem="loss 1%", settings=SHUFFLE)
+def test_mpich(cluster, tmp_path):
+    prefix = roots.find("conda-mpich").path
+    source = Path(__file__).with_name("checked.c")
+    libraries = [f"-L{prefix}/lib", f"-Wl,-rpath-link,{prefix}/lib", "-lmpi"]
+    build = ["gcc", "-O2", f"-I{prefix}/include", source, "-o", tmp_path / "mpi-test", *libraries]
+    subprocess.run(build, check=True)
+    env = {"FI_PROVIDER": "sefa", "MPIR_CVAR_CH4_NETMOD": "ofi", "MPIR_CVAR_NOLOCAL": "1"}
+    before = cluster.counters(2)
+    command = f"mpiexec -hosts host1,host2,host3,host4 -n 8 {tmp_path}/mpi-test {' '.join(PARTS)}"
+    assert_all_passed(cluster.run(command, env=env, timeout=900).stdout, 8)
+    assert growth(cluster, before)["rx_bytes"] > 1e6
+
+
+@pytest.mark.parametrize(
+    "reuses", [on("open-mpi-4", False), on("open-mpi-5", True, root="conda", full=True)]
+)
+def test_the_mtl_and_the_btl_share_a_context_and_a_pd(cluster, user_build, reuses):
+    options = f"{MTL} {BTL} --mca opal_common_ofi_verbose 1"
+    job = cluster.start(
+        f"{mpirun(cluster, 2, options)} {user_build}/bin/mpi-test one-sided pause", env=ENV
+    )
+    job.wait_for("paused", 180)
+    for kind, per_rank in (("ctx", 1), ("pd", 1), ("qp", 2)):
+        assert len(json.loads(cluster.administer(2, f"rdma -j resource show {kind}"))) == 2 * per_rank
+    job.write(b"\n")
+    assert ("Reusing existing domain" in job.wait().stderr) == reuses
