@@ -10,6 +10,7 @@
  * To stay short, it is one process with a QP for each of the three parts.
  */
 #include <infiniband/efadv.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

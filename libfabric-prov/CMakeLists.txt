@@ -22,6 +22,8 @@ target_sources(sefa-fi-sources INTERFACE
 target_compile_definitions(sefa-fi-sources INTERFACE
 	VERSION_MAJOR=${PROJECT_VERSION_MAJOR} VERSION_MINOR=${PROJECT_VERSION_MINOR})
 target_compile_options(sefa-fi-sources INTERFACE -fvisibility=hidden)
+# A progress thread may outlive libfabric, in a program that exits with its domain open.
+target_link_options(sefa-fi-sources INTERFACE LINKER:-z,nodelete)
 target_link_libraries(sefa-fi-sources INTERFACE sefa fabric Threads::Threads)
 
 add_library(sefa-fi MODULE)

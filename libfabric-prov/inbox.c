@@ -23,14 +23,14 @@ static void handle(struct peer *peer, const struct packet *packet)
 		[PACKET_GRANT] = rendezvous_take_grant,	 [PACKET_DATA] = rendezvous_take_data,
 		[PACKET_ANSWER] = operation_take_answer, [PACKET_WRITE] = rma_take_write,
 		[PACKET_READ] = rma_take_read,		 [PACKET_NOTICE] = rma_take_notice,
-		[PACKET_ATOMIC] = atomic_take,
+		[PACKET_ATOMIC] = atomic_take, [PACKET_RESET] = peer_take_reset,
 	};
 	const struct header *header = &packet->header;
 
+	if (unlikely(peer->owes_reset))
+		outbox_send_reset(peer);
 	peer->expected = header->sequence + 1;
 	peer->is_full = header->flags & FLAG_FULL;
-	if (unlikely(header->flags & FLAG_RESET))
-		peer_abandon(peer, FI_ECONNRESET, 0);
 	if (handlers[header->type])
 		handlers[header->type](peer, packet);
 	if (unlikely(header->flags & FLAG_PING))

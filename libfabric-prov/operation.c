@@ -18,6 +18,7 @@ static struct operation *create(struct peer *peer)
 	memset(operation, 0, offsetof(struct operation, source));
 	operation->peer = peer;
 	operation->holds = 1;
+	operation->sequence = UINT64_MAX;
 	operation->source.length = operation->source.count = 0;
 	operation->result.length = operation->result.count = 0;
 	operation->copy = NULL;
@@ -50,10 +51,13 @@ int operation_start(struct endpoint *endpoint, const struct request *request,
 	peer = peer_at(endpoint, request->destination);
 	if (unlikely(!peer))
 		return av_entry(endpoint->av, request->destination) ? -FI_ENOMEM : -FI_EINVAL;
-	if (unlikely(!outbox_is_clear(peer) || !has_room(peer, request))) {
+	if (unlikely(!outbox_is_clear(peer) || !has_room(peer, request)))
 		domain_progress(endpoint->domain);
-		if (!has_room(peer, request))
-			return -FI_EAGAIN;
+	if (unlikely(peer->owes_reset))
+		outbox_send_reset(peer);
+	if (unlikely(!has_room(peer, request))) {
+		port_flush(&endpoint->port);
+		return -FI_EAGAIN;
 	}
 	operation = create(peer);
 	if (unlikely(!operation))
@@ -242,16 +246,16 @@ void operation_release(struct operation *operation)
 	destroy(operation);
 }
 
-void operations_abandon(struct peer *peer, int err, int device_status)
+void operations_abandon(struct peer *peer, uint64_t last, int err, int device_status)
 {
 	list_for_each (operation, &peer->operations, struct operation, link) {
-		if (!operation->awaited)
+		if (!operation->awaited || operation->sequence > last)
 			continue;
 		operation_fail(operation, err, device_status);
 		operation->awaited = 0;
+		peer->answers_due -= operation->answers_due;
 		operation->answers_due = 0;
 		operation->holds++;
 		operation_release(operation);
 	}
-	peer->answers_due = 0;
 }

@@ -12,6 +12,7 @@ struct operation {
 	void *context;
 	uint64_t flags; /* for the completion; 0 for an answer */
 	bool reports_success;
+	uint64_t sequence; /* of its first packet; the highest number until then */
 	uint64_t id; /* 0 until a reply is awaited */
 
 	/* It ends when both are 0. */
@@ -61,6 +62,7 @@ void operation_take_answer(struct peer *peer, const struct packet *packet);
 
 void operation_fail(struct operation *operation, int err, int device_status);
 void operation_release(struct operation *operation);
-void operations_abandon(struct peer *peer, int err, int device_status);
+/* Stops waiting for replies to those whose sequence is at most last. */
+void operations_abandon(struct peer *peer, uint64_t last, int err, int device_status);
 
 #endif /* SEFA_FI_OPERATION_H */

@@ -38,8 +38,7 @@ static void stamp(struct peer *peer, struct header *header)
 	struct endpoint *endpoint = peer->endpoint;
 
 	peer->told_full = match_is_full(&endpoint->match);
-	header->flags |= (peer->told_full ? FLAG_FULL : 0) | (peer->owes_reset ? FLAG_RESET : 0);
-	peer->owes_reset = false;
+	header->flags |= peer->told_full ? FLAG_FULL : 0;
 	header->qkey = endpoint->address.qkey;
 	header->lag = peer->next_sequence - oldest_in_flight(peer);
 	header->sequence = peer->next_sequence++;
@@ -105,8 +104,10 @@ static bool send_packet(struct peer *peer, struct job *job)
 		operation->answers_due++;
 		peer->answers_due++;
 	}
-	if (operation)
+	if (operation) {
 		operation->holds++;
+		operation->sequence = MIN(operation->sequence, header->sequence);
+	}
 	slot->operation = operation;
 	slot->is_packet = true;
 	slot->length = size;
@@ -155,6 +156,13 @@ static void submit(struct peer *peer, struct list *queue, struct job *job)
 		list_append(&peer->endpoint->blocked, &peer->blocked_link);
 }
 
+void outbox_send_reset(struct peer *peer)
+{
+	peer->owes_reset = false;
+	submit(peer, &peer->replies,
+	       &(struct job){ .header = { .type = PACKET_RESET, .address = peer->expected } });
+}
+
 void outbox_request(struct peer *peer, struct job *job)
 {
 	submit(peer, &peer->requests, job);
@@ -162,6 +170,8 @@ void outbox_request(struct peer *peer, struct job *job)
 
 void outbox_reply(struct peer *peer, struct job *job)
 {
+	if (unlikely(peer->owes_reset))
+		outbox_send_reset(peer);
 	submit(peer, &peer->replies, job);
 }
 

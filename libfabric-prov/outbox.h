@@ -29,6 +29,8 @@ struct job {
 void outbox_request(struct peer *peer, struct job *job);
 void outbox_reply(struct peer *peer, struct job *job);
 void outbox_send_flags(struct peer *peer, uint16_t flags);
+/* The reset that a failed peer is owed must precede all else that we send, or take. */
+void outbox_send_reset(struct peer *peer);
 /* Holds back all later requests, if the flags have FI_FENCE. */
 void outbox_fence(struct operation *operation, uint64_t flags);
 

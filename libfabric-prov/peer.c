@@ -148,7 +148,15 @@ void peer_abandon(struct peer *peer, int err, int device_status)
 	rendezvous_abandon(peer, err);
 	match_abandon(peer, err);
 	outbox_abandon(peer, err, device_status);
-	operations_abandon(peer, err, device_status);
+	operations_abandon(peer, UINT64_MAX, err, device_status);
+}
+
+void peer_take_reset(struct peer *peer, const struct packet *packet)
+{
+	rendezvous_abandon(peer, FI_ECONNRESET);
+	match_abandon(peer, FI_ECONNRESET);
+	if (packet->header.address)
+		operations_abandon(peer, packet->header.address - 1, FI_ECONNRESET, 0);
 }
 
 void peer_fail(struct peer *peer, int err, int device_status)

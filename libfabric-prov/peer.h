@@ -64,6 +64,7 @@ void peer_tick(struct peer *peer);
 /* Ends all that waits for it with an error. Failing it also has it do the same. */
 void peer_abandon(struct peer *peer, int err, int device_status);
 void peer_fail(struct peer *peer, int err, int device_status);
+void peer_take_reset(struct peer *peer, const struct packet *packet);
 void peer_lose_packet(struct peer *peer);
 
 static inline fi_addr_t peer_index(const struct peer *peer)

@@ -70,21 +70,21 @@ enum packet_type {
 	PACKET_READ, /* key, address, length, id; offset for the ANSWER */
 	PACKET_NOTICE, /* a read or write is complete: key, length, data */
 	PACKET_ATOMIC, /* datatype, operation, data, id; length segments, operands, compares */
+	PACKET_RESET, /* I have given up my operations, and yours from before sequence "address" */
 	PACKET_TYPES
 };
 
 enum packet_flag {
 	FLAG_FULL = 1 << 0, /* I hold too many unmatched messages: OFFER yours */
-	FLAG_RESET = 1 << 1, /* I have given up all that was under way between us */
-	FLAG_PING = 1 << 2, /* send me any packet */
-	FLAG_TAGGED = 1 << 3,
-	FLAG_DATA = 1 << 4, /* data is CQ data */
-	FLAG_CONFIRM = 1 << 5, /* ANSWER once it has all arrived */
-	FLAG_CONFIRM_MATCH = 1 << 6, /* ANSWER once it is in a receive buffer */
-	FLAG_BY_SENDS = 1 << 7, /* OFFER, GRANT: the bytes go in DATA, not by RDMA */
-	FLAG_LAST = 1 << 8, /* GRANT: no more follow */
-	FLAG_ASCENDING = 1 << 9, /* place the message with ascending stores */
-	FLAG_READ = 1 << 10, /* NOTICE: of a read. ATOMIC: answer with the old values */
+	FLAG_PING = 1 << 1, /* send me any packet */
+	FLAG_TAGGED = 1 << 2,
+	FLAG_DATA = 1 << 3, /* data is CQ data */
+	FLAG_CONFIRM = 1 << 4, /* ANSWER once it has all arrived */
+	FLAG_CONFIRM_MATCH = 1 << 5, /* ANSWER once it is in a receive buffer */
+	FLAG_BY_SENDS = 1 << 6, /* OFFER, GRANT: the bytes go in DATA, not by RDMA */
+	FLAG_LAST = 1 << 7, /* GRANT: no more follow */
+	FLAG_ASCENDING = 1 << 8, /* place the message with ascending stores */
+	FLAG_READ = 1 << 9, /* NOTICE: of a read. ATOMIC: answer with the old values */
 };
 
 /* Sent only as far as wire_header_size says. */

@@ -78,6 +78,19 @@ static int peers_show(struct seq_file *file, void *unused)
 }
 DEFINE_SHOW_ATTRIBUTE(peers);
 
+/* `rdma resource` leaves SRD QPs out, as it does on hardware. */
+static int objects_show(struct seq_file *file, void *unused)
+{
+	struct sefa_device *device = file->private;
+	int kind;
+
+	for (kind = 0; kind < SEFA_NR_OBJECT_KINDS; kind++)
+		seq_printf(file, "%s %d\n", sefa_limit_info[kind].name + strlen("max_"),
+			   atomic_read(&device->objects[kind]));
+	return 0;
+}
+DEFINE_SHOW_ATTRIBUTE(objects);
+
 /* Also undoes a device that was only partly made. */
 static void dealloc_driver(struct ib_device *ib)
 {
@@ -128,6 +141,7 @@ static int set_up(struct sefa_device *device, const char *name, struct net_devic
 	device->parent = parent;
 	device->ib.dev.parent = &parent->dev;
 	device->debug_directory = debugfs_create_dir(dev_name(&parent->dev), debug_root);
+	debugfs_create_file("objects", 0400, device->debug_directory, device, &objects_fops);
 	debugfs_create_file("peers", 0400, device->debug_directory, nic, &peers_fops);
 
 	if (netdev->addr_len == ETH_ALEN)

@@ -6,8 +6,6 @@
 
 #include "model.h"
 
-#define AMAZON_VENDOR_ID 0x1d0f
-
 #define EFA1_CAPS (SEFA_CAP_RDMA_READ | SEFA_CAP_RNR_RETRY | SEFA_CAP_CQ_EVENTS | SEFA_CAP_CQ_SGID)
 #define EFA2_CAPS (EFA1_CAPS | SEFA_CAP_RDMA_WRITE)
 #define EFA3_CAPS (EFA2_CAPS | SEFA_CAP_UNSOLICITED_WRITE)
@@ -44,7 +42,6 @@ const struct sefa_link_type sefa_native_type = {
 };
 
 const struct sefa_link_type sefa_efa_type = {
-	.vendor_id = AMAZON_VENDOR_ID,
 	.max_mr_size = 96ULL * SZ_1G,
 	.max_wqe_size = 128,
 	.qp_flags = SEFA_CREATE_QP_UNSOLICITED_WRITE,

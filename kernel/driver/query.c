@@ -2,6 +2,11 @@
 /* What a device and its port report. The figures are those of EFA hardware. */
 #include "verbs.h"
 
+/*
+ * On both link types, since software takes it to mean "no RC and no RDMA CM". With any
+ * other, libfabric's verbs provider keeps the device open and offers itself ahead of ours.
+ */
+#define EFA_VENDOR_ID 0x1d0f
 #define DEFAULT_PKEY 0xffff
 
 static int query_device(struct ib_device *ib, struct ib_device_attr *attr, struct ib_udata *udata)
@@ -20,7 +25,7 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr, struc
 
 	*attr = (struct ib_device_attr){
 		.sys_image_guid = ib->node_guid,
-		.vendor_id = device->type->vendor_id,
+		.vendor_id = EFA_VENDOR_ID,
 		.vendor_part_id = profile->part_id,
 		.hw_ver = profile->part_id,
 		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,

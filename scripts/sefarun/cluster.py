@@ -167,8 +167,8 @@ class Cluster:
     ) -> Process:
         """Starts a user's command: in the chosen root, with what finds the providers."""
         root = self._parts.root
-        programs = [str(self.user_build / "bin")] if self.user_build else []
-        given = {"PATH": ":".join([*programs, SYSTEM_PATH]), "HOME": "/tmp", **(env or {})}
+        given = {"PATH": SYSTEM_PATH, "HOME": "/tmp", **(env or {})}
+        given["PATH"] += f":{self.user_build / 'bin'}"
         return self.spawn(
             command,
             host,

@@ -2,7 +2,6 @@
 #include "side.h"
 
 #include <malloc.h>
-#include <unistd.h>
 
 static struct side *sides[512];
 static size_t side_count;
@@ -160,5 +159,9 @@ size_t heap_bytes(void)
 
 void has_resources(const char *kind, int wanted)
 {
-	on_host(1, "[ $(rdma resource show %s | grep -c ' pid %d ') = %d ]", kind, getpid(), wanted);
+	if (strcmp(kind, "qp") != 0)
+		on_host(1, "[ $(rdma resource show %s | wc -l) = %d ]", kind, wanted);
+	else
+		on_host(1, "parent=$(readlink /sys/class/infiniband/sefa0/device);"
+			"grep -qx 'qp %d' /sys/kernel/debug/sefa/${parent##*/}/objects", wanted);
 }

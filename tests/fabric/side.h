@@ -98,7 +98,7 @@ void stays_quiet(struct side *side);
 /* Sends one checked message from one side to the other. */
 void exchange(struct side *from, struct side *to, size_t size);
 size_t heap_bytes(void);
-/* The number of this process's objects that `rdma resource show KIND` lists on host 1. */
+/* Checks how many objects of a kind, as `rdma resource` names it, host 1 has. */
 void has_resources(const char *kind, int wanted);
 
 #endif /* TESTS_SIDE_H */

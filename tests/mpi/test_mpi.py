@@ -125,7 +125,8 @@ def test_the_mtl_and_the_btl_share_a_context_and_a_pd(cluster, user_build, reuse
         f"{mpirun(cluster, 2, options)} {user_build}/bin/mpi-test one-sided pause", env=ENV
     )
     job.wait_for("paused", 180)
-    for kind, per_rank in (("ctx", 1), ("pd", 1), ("qp", 2)):
-        assert len(json.loads(cluster.administer(2, f"rdma -j resource show {kind}"))) == 2 * per_rank
+    for kind in ("ctx", "pd"):
+        assert len(json.loads(cluster.administer(2, f"rdma -j resource show {kind}"))) == 2
+    assert cluster.administer(2, "cat /sys/kernel/debug/sefa/*/objects").count("qp 4\n") == 2
     job.write(b"\n")
     assert ("Reusing existing domain" in job.wait().stderr) == reuses

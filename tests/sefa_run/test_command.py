@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""scripts/sefa-run itself, as a user calls it."""
+
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from sefarun.paths import CHECKOUT
+
+SEFA_RUN = CHECKOUT / "scripts/sefa-run"
+
+
+def sefa_run(directory, *arguments, text=""):
+    command = [SEFA_RUN, *arguments]
+    return subprocess.run(
+        command, input=text, capture_output=True, text=True, cwd=directory, timeout=600, check=False
+    )
+
+
+def qemu_is_left(directory):
+    """The directory is on its command line."""
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            words = (process / "cmdline").read_bytes()
+        except OSError:
+            continue
+        if b"qemu-system" in words and bytes(directory) in words:
+            return True
+    return False
+
+
+def test_the_demo(own_vm, tmp_path):
+    result = sefa_run(tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert re.search(r"4 MPI ranks on 2 hosts(?s:.*)Latency.*\nBandwidth", result.stdout)
+    assert int(re.search(r"(\d+) resent", result.stdout)[1]) > 0
+
+
+def test_streams_status_files_and_device_options(own_vm, tmp_path):
+    script = """
+        cat; echo to stderr >&2; hostname >written
+        cd /sys/class/infiniband/efa_0/sefa; cat profile max_qp fault_seed fault_reorder
+        exit 7
+    """
+    options = ["--type", "efa", "--profile", "efa1", "--max-qp", "9", "--shuffle", "5"]
+    result = sefa_run(tmp_path, *options, "--", "sh", "-c", script, text="from stdin\n")
+    assert result.returncode == 7
+    assert result.stdout == "from stdin\nefa1\n9\n5\n50\n"
+    assert "to stderr\n" in result.stderr
+    assert (tmp_path / "written").read_text() == "host1\n"
+
+
+def test_explain(own_vm, tmp_path):
+    result = sefa_run(tmp_path, "--type", "efa", "--max-qp", "2", "--explain", "--", "data-then-flag")
+    assert result.returncode == 2
+    assert re.search(r"sefa: efa_0: refused .* reached its max_qp of 2", result.stderr)
+
+
+def test_a_kernel_warning_fails_the_run(own_vm, tmp_path):
+    warn = "echo '<2>WARNING: CPU: 0 PID: 1 at made/up.c:1' >/dev/kmsg"
+    result = sefa_run(tmp_path, "--type", "none", "--", "sudo", "sh", "-c", warn)
+    assert result.returncode == 125
+    assert "made/up.c" in result.stderr
+
+
+def test_timeout(own_vm, tmp_path):
+    result = sefa_run(tmp_path, "--type", "none", "--timeout", "1", "--", "sleep", "500")
+    assert (result.returncode, qemu_is_left(tmp_path)) == (124, False)
+    assert "timed out" in result.stderr
+
+
+def test_interrupt(own_vm, tmp_path):
+    command = [SEFA_RUN, "--type", "none", "--", "sh", "-c", "echo up; sleep 500"]
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        cwd=tmp_path,
+        # A test run in the background inherits "ignore".
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert process.stdout.readline() == b"up\n"
+        assert qemu_is_left(tmp_path)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    assert not qemu_is_left(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("--type roce", "'sefa', 'efa', 'none'"),
+        ("--type efa --profile efa7", "'efa0', 'efa1', 'efa2', 'efa3'"),
+        ("--profile efa1", "--type efa"),
+        ("--hosts 0", "from 1 to"),
+        ("--fault weather=1", "reorder"),
+        ("--kernel 2.6 -- true", "6.12"),
+        ("--root /nowhere -- true", "debian13"),
+    ],
+)
+def test_a_bad_option_names_the_allowed_values(tmp_path, arguments, named):
+    result = sefa_run(tmp_path, *arguments.split())
+    assert result.returncode != 0
+    assert named in result.stderr
