@@ -32,3 +32,4 @@ target_link_options(sefa-fi PRIVATE LINKER:--no-undefined)
 optimise_calls(sefa-fi)
 
 install(TARGETS sefa-fi DESTINATION ${CMAKE_INSTALL_LIBDIR}/libfabric)
+install(FILES man/fi_sefa.7 DESTINATION ${CMAKE_INSTALL_MANDIR}/man7)

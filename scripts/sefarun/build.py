@@ -107,7 +107,7 @@ def providers_for(root: Root) -> Path:
             "--type efa does not"
         )
     directory = USER_BUILD.with_name(f"root-{digest(os.fsencode(root.path))}")
-    options = [f"-DCMAKE_PREFIX_PATH={root.path}", "-DCMAKE_SKIP_RPATH=ON"]
+    options = [f"-DCMAKE_PREFIX_PATH={root.path}", "-DCMAKE_SKIP_RPATH=ON", "-DBUILD_TESTING=OFF"]
     env = {}
     if not root.is_prefix:
         options[0] = f"-DCMAKE_SYSROOT={root.path}"
