@@ -40,7 +40,8 @@ static struct ibv_qp *make_qp(void)
 
 	REQUIRE(cq);
 	REQUIRE(qp = efadv_create_driver_qp(pd, &shape, EFADV_QP_DRIVER_TYPE_SRD));
-	REQUIRE(!ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY));
+	REQUIRE(!ibv_modify_qp(qp, &attr,
+			       IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY));
 	attr.qp_state = IBV_QPS_RTR;
 	REQUIRE(!ibv_modify_qp(qp, &attr, IBV_QP_STATE));
 	attr.qp_state = IBV_QPS_RTS;

@@ -24,7 +24,8 @@
 #define KEY 1
 #define MESSAGE_NUMBER 17
 
-#define REQUIRE(condition) ((condition) ? (void)0 : (fputs("failed: " #condition "\n", stderr), exit(1)))
+#define REQUIRE(condition)                                                                         \
+	((condition) ? (void)0 : (fputs("failed: " #condition "\n", stderr), exit(1)))
 
 static struct rail {
 	struct fid_domain *domain;
@@ -86,7 +87,8 @@ static void be_target(const char *path)
 		size_t size = sizeof(names[i]);
 		struct fid_mr *mr;
 
-		REQUIRE(!fi_mr_reg(rails[i].domain, message, SIZE, FI_REMOTE_WRITE, 0, KEY, 0, &mr, NULL));
+		REQUIRE(!fi_mr_reg(rails[i].domain, message, SIZE, FI_REMOTE_WRITE, 0, KEY, 0, &mr,
+				   NULL));
 		REQUIRE(!fi_getname(&rails[i].ep->fid, names[i], &size));
 	}
 	REQUIRE(file = fopen(path, "w"));
@@ -123,13 +125,14 @@ static void be_initiator(const char *path)
 	for (size_t i = 0; i < SIZE; i++)
 		message[i] = i % 251;
 	for (int i = 0; i < rail_count; i++) {
-		size_t start = (size_t)SIZE * i / rail_count, end = (size_t)SIZE * (i + 1) / rail_count;
+		size_t start = (size_t)SIZE * i / rail_count,
+		       end = (size_t)SIZE * (i + 1) / rail_count;
 		fi_addr_t target;
 
 		REQUIRE(fi_av_insert(rails[i].av, names[i], 1, &target, 0, NULL) == 1);
 		/* The remote address is an offset into the region. */
-		REQUIRE(!fi_writedata(rails[i].ep, message + start, end - start, NULL, MESSAGE_NUMBER,
-				      target, start, KEY, (void *)request));
+		REQUIRE(!fi_writedata(rails[i].ep, message + start, end - start, NULL,
+				      MESSAGE_NUMBER, target, start, KEY, (void *)request));
 	}
 	for (int i = 0; i < rail_count; i++)
 		REQUIRE(next_entry().op_context == request);

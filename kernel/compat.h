@@ -7,14 +7,14 @@
 #include <linux/mm.h>
 #include <linux/version.h>
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
+#if KERNEL_VERSION(6, 3, 0) > LINUX_VERSION_CODE
 static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_flags_t clear)
 {
 	vma->vm_flags = (vma->vm_flags | set) & ~clear;
 }
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 11, 0)
+#if KERNEL_VERSION(6, 11, 0) > LINUX_VERSION_CODE
 #define SEFA_CREATE_CQ_ARG struct ib_udata
 #define sefa_create_cq_udata(arg) (arg)
 #else
@@ -26,7 +26,7 @@ static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_f
 static inline void sefa_timer_setup(struct hrtimer *timer,
 				    enum hrtimer_restart (*function)(struct hrtimer *))
 {
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
+#if KERNEL_VERSION(6, 13, 0) > LINUX_VERSION_CODE
 	hrtimer_init(timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
 	timer->function = function;
 #else
@@ -34,7 +34,7 @@ static inline void sefa_timer_setup(struct hrtimer *timer,
 #endif
 }
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 17, 0)
+#if KERNEL_VERSION(6, 17, 0) > LINUX_VERSION_CODE
 #define SEFA_REG_MR_ARGS struct ib_udata *udata
 #define sefa_reg_mr_has_dma_handle() false
 #define sefa_udp4_xmit(...) udp_tunnel_xmit_skb(__VA_ARGS__)
@@ -46,7 +46,7 @@ static inline void sefa_timer_setup(struct hrtimer *timer,
 #define sefa_udp6_xmit(...) udp_tunnel6_xmit_skb(__VA_ARGS__, 0)
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(7, 1, 0)
+#if KERNEL_VERSION(7, 1, 0) > LINUX_VERSION_CODE
 #define sefa_ip6_lookup(net, flow) ipv6_stub->ipv6_dst_lookup_flow(net, NULL, flow, NULL)
 #else
 #define sefa_ip6_lookup(net, flow) ip6_dst_lookup_flow(net, NULL, flow, NULL)

@@ -48,9 +48,9 @@ static ssize_t locate(struct domain *domain, const struct packet *packet, size_t
 		if (segments[i].count > WIRE_MAX_PAYLOAD / size - count)
 			return -FI_EMSGSIZE;
 		count += segments[i].count;
-		regions[i] = region_for_peer(domain, segments[i].key, segments[i].address,
-					     segments[i].count * size,
-					     access | (header->flags & FLAG_READ ? FI_REMOTE_READ : 0));
+		regions[i] = region_for_peer(
+			domain, segments[i].key, segments[i].address, segments[i].count * size,
+			access | (header->flags & FLAG_READ ? FI_REMOTE_READ : 0));
 		if (!regions[i])
 			return -FI_EACCES;
 	}
@@ -101,7 +101,8 @@ static int set_values(struct buffer *buffer, const struct fi_ioc *ioc, size_t co
 }
 
 /* Writes the segments that count values go to. Returns how many there are, or -1. */
-static int put_segments(struct wire_segment *segments, const struct fi_msg_atomic *msg, size_t count)
+static int put_segments(struct wire_segment *segments, const struct fi_msg_atomic *msg,
+			size_t count)
 {
 	int used = 0;
 
@@ -124,10 +125,12 @@ static int pack(struct operation *operation, const struct fi_msg_atomic *msg,
 	size_t length;
 	int used, err;
 
-	err = set_values(&operands, msg->msg_iov, msg->op == FI_ATOMIC_READ ? 0 : msg->iov_count, size,
-			 limit);
+	err = set_values(&operands, msg->msg_iov, msg->op == FI_ATOMIC_READ ? 0 : msg->iov_count,
+			 size, limit);
 	err = err ?: set_values(&compares, extras->compares, extras->compare_count, size, limit);
-	err = err ?: set_values(&operation->result, extras->results, extras->result_count, size, limit);
+	err = err
+		      ?: set_values(&operation->result, extras->results, extras->result_count, size,
+				    limit);
 	if (err)
 		return err;
 	length = msg->op == FI_ATOMIC_READ ? operation->result.length : operands.length;
@@ -185,7 +188,8 @@ static ssize_t transfer(struct fid_ep *fid, const struct fi_msg_atomic *msg,
 {
 	struct endpoint *endpoint = to_endpoint(fid);
 	struct request request = { msg->addr, msg->context,
-				   FI_ATOMIC | (extras->family ? FI_READ : FI_WRITE), flags, silent };
+				   FI_ATOMIC | (extras->family ? FI_READ : FI_WRITE), flags,
+				   silent };
 	struct operation *operation;
 	int err;
 
@@ -236,8 +240,8 @@ static ssize_t fetch(struct fid_ep *ep, const void *buffer, size_t count, void *
 		     void *result_desc, fi_addr_t to, uint64_t address, uint64_t key,
 		     enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return transfer(ep, MSG(ONE_IOC(buffer, count), 1, context), FETCH(ONE_IOC(result, count), 1),
-			TX_FLAGS(ep), false);
+	return transfer(ep, MSG(ONE_IOC(buffer, count), 1, context),
+			FETCH(ONE_IOC(result, count), 1), TX_FLAGS(ep), false);
 }
 
 static ssize_t fetch_vector(struct fid_ep *ep, const struct fi_ioc *iov, void **desc, size_t count,
@@ -261,18 +265,19 @@ static ssize_t compare(struct fid_ep *ep, const void *buffer, size_t count, void
 		       enum fi_op op, void *context)
 {
 	return transfer(ep, MSG(ONE_IOC(buffer, count), 1, context),
-			COMPARE(ONE_IOC(result, count), 1, ONE_IOC(compared, count), 1), TX_FLAGS(ep),
-			false);
+			COMPARE(ONE_IOC(result, count), 1, ONE_IOC(compared, count), 1),
+			TX_FLAGS(ep), false);
 }
 
-static ssize_t compare_vector(struct fid_ep *ep, const struct fi_ioc *iov, void **desc, size_t count,
-			      const struct fi_ioc *compares, void **compare_desc,
+static ssize_t compare_vector(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
+			      size_t count, const struct fi_ioc *compares, void **compare_desc,
 			      size_t compare_count, struct fi_ioc *results, void **result_desc,
 			      size_t result_count, fi_addr_t to, uint64_t address, uint64_t key,
 			      enum fi_datatype datatype, enum fi_op op, void *context)
 {
 	return transfer(ep, MSG(iov, count, context),
-			COMPARE(results, result_count, compares, compare_count), TX_FLAGS(ep), false);
+			COMPARE(results, result_count, compares, compare_count), TX_FLAGS(ep),
+			false);
 }
 
 static ssize_t compare_msg(struct fid_ep *ep, const struct fi_msg_atomic *msg,

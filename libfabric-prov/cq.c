@@ -177,7 +177,9 @@ static int cq_signal(struct fid_cq *fid)
 static const char *cq_error_text(struct fid_cq *fid, int device_status, const void *data,
 				 char *buffer, size_t size)
 {
-	return return_text(device_status ? ibv_wc_status_str(device_status) : "no error in the device", buffer, size);
+	return return_text(device_status ? ibv_wc_status_str(device_status)
+					 : "no error in the device",
+			   buffer, size);
 }
 
 static int cq_control(struct fid *fid, int command, void *argument)

@@ -52,10 +52,12 @@ static int bind_cq(struct endpoint *endpoint, struct cq *cq, uint64_t flags)
 {
 	if (flags & ~(FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION) ||
 	    !(flags & (FI_TRANSMIT | FI_RECV)))
-		return refuse(FI_EBADFLAGS, EP_CTRL, "a CQ is bound for FI_TRANSMIT, FI_RECV or both");
+		return refuse(FI_EBADFLAGS, EP_CTRL,
+			      "a CQ is bound for FI_TRANSMIT, FI_RECV or both");
 	if (cq->domain != endpoint->domain || (flags & FI_TRANSMIT && endpoint->tx.cq) ||
 	    (flags & FI_RECV && endpoint->rx.cq))
-		return refuse(FI_EINVAL, EP_CTRL, "each direction binds one CQ, of the same domain");
+		return refuse(FI_EINVAL, EP_CTRL,
+			      "each direction binds one CQ, of the same domain");
 	if (flags & FI_TRANSMIT)
 		bind_direction(&endpoint->tx, cq, flags);
 	if (flags & FI_RECV)
@@ -102,7 +104,8 @@ static int endpoint_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	else if (other->fclass == FI_CLASS_CNTR)
 		err = bind_counter(endpoint, container_of(other, struct counter, fid.fid), flags);
 	else if (other->fclass != FI_CLASS_EQ)
-		err = refuse(FI_EINVAL, EP_CTRL, "an endpoint binds an AV, CQs, counters and an EQ");
+		err = refuse(FI_EINVAL, EP_CTRL,
+			     "an endpoint binds an AV, CQs, counters and an EQ");
 	domain_unlock(endpoint->domain);
 	return err;
 }
@@ -173,8 +176,7 @@ static int endpoint_control(struct fid *fid, int command, void *argument)
 
 void endpoint_abandon(struct endpoint *endpoint, int err)
 {
-	list_for_each (peer, &endpoint->peers, struct peer, link)
-		peer_abandon(peer, err, 0);
+	list_for_each(peer, &endpoint->peers, struct peer, link) peer_abandon(peer, err, 0);
 	match_fail_posted(endpoint, err);
 }
 
@@ -225,8 +227,7 @@ static int endpoint_close(struct fid *fid)
 		match_drop_unexpected(endpoint);
 		rendezvous_unpin_spent(endpoint);
 	}
-	list_for_each (peer, &endpoint->peers, struct peer, link)
-		peer_free(peer);
+	list_for_each(peer, &endpoint->peers, struct peer, link) peer_free(peer);
 	if (endpoint->av) {
 		list_remove(&endpoint->av->endpoints, &endpoint->av_link);
 		endpoint->av->users--;

@@ -23,7 +23,7 @@ static void handle(struct peer *peer, const struct packet *packet)
 		[PACKET_GRANT] = rendezvous_take_grant,	 [PACKET_DATA] = rendezvous_take_data,
 		[PACKET_ANSWER] = operation_take_answer, [PACKET_WRITE] = rma_take_write,
 		[PACKET_READ] = rma_take_read,		 [PACKET_NOTICE] = rma_take_notice,
-		[PACKET_ATOMIC] = atomic_take, [PACKET_RESET] = peer_take_reset,
+		[PACKET_ATOMIC] = atomic_take,		 [PACKET_RESET] = peer_take_reset,
 	};
 	const struct header *header = &packet->header;
 
@@ -57,7 +57,8 @@ void inbox_skip_gaps(struct peer *peer)
 
 void inbox_discard(struct peer *peer)
 {
-	list_for_each (early, &peer->early, struct early_packet, link) {
+	list_for_each(early, &peer->early, struct early_packet, link)
+	{
 		list_remove(&peer->early, &early->link);
 		free(early);
 	}

@@ -115,7 +115,8 @@ static bool suits_provider(const struct query *query)
 		  "scalable endpoints or shared contexts" },
 		{ query->ep.auth_key_size || domain->auth_key_size, "an authorisation key" },
 		{ domain->caps & ~DOMAIN_CAPS, "a domain capability that sefa lacks" },
-		{ domain->mr_mode == LEGACY_MR_BASIC, "FI_MR_BASIC; sefa has offsets and your keys" },
+		{ domain->mr_mode == LEGACY_MR_BASIC,
+		  "FI_MR_BASIC; sefa has offsets and your keys" },
 		{ domain->mr_key_size > sizeof(uint64_t), "keys above 8 bytes" },
 		{ domain->cq_data_size > CQ_DATA_SIZE, "CQ data above 4 bytes" },
 		{ query->shared.threading == FI_THREAD_DOMAIN && domain->threading &&
@@ -216,7 +217,8 @@ static void describe_domain(struct fi_domain_attr *attr, const struct query *que
 {
 	const struct fi_domain_attr *asked = &query->domain;
 
-	*attr = (struct fi_domain_attr){
+	*attr = (struct fi_domain_attr)
+	{
 		.domain = asked->domain,
 		.name = strdup(device_name(device)),
 		.threading = asked->threading ?: query->shared.threading ?: FI_THREAD_SAFE,

@@ -169,7 +169,8 @@ static void place(struct envelope *envelope, const char *bytes, size_t size)
 
 	envelope->arrived += size;
 	if (!envelope->is_matched)
-		memcpy(container_of(envelope, struct message, envelope)->bytes + offset, bytes, size);
+		memcpy(container_of(envelope, struct message, envelope)->bytes + offset, bytes,
+		       size);
 	else if (offset < receive->buffer.length)
 		buffer_write(&receive->buffer, offset, bytes,
 			     MIN(size, receive->buffer.length - offset),
@@ -248,7 +249,8 @@ void match_take_message(struct peer *peer, const struct packet *packet)
 
 	if (unlikely(peer->arriving))
 		match_abandon(peer, FI_ECONNABORTED);
-	list_for_each (receive, posted, struct receive, envelope.link) {
+	list_for_each(receive, posted, struct receive, envelope.link)
+	{
 		if (!matches(receive, &envelope))
 			continue;
 		if (receive->flags & FI_MULTI_RECV)
@@ -304,9 +306,8 @@ static void deliver(struct receive *receive, struct list *list, struct message *
 
 static struct message *find_unexpected(struct list *list, const struct receive *receive)
 {
-	list_for_each (message, list, struct message, envelope.link)
-		if (matches(receive, &message->envelope))
-			return message;
+	list_for_each(message, list, struct message,
+		      envelope.link) if (matches(receive, &message->envelope)) return message;
 	return NULL;
 }
 
@@ -334,7 +335,8 @@ static int take_claimed(struct receive *receive)
 {
 	struct list *claimed = &receive->endpoint->match.claimed;
 
-	list_for_each (message, claimed, struct message, envelope.link) {
+	list_for_each(message, claimed, struct message, envelope.link)
+	{
 		if (message->claim == receive->context) {
 			deliver(receive, claimed, message);
 			return 0;
@@ -384,7 +386,8 @@ int match_post(struct receive *receive)
 int match_cancel(struct endpoint *endpoint, void *context)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(endpoint->match.posted); i++) {
-		list_for_each (receive, &endpoint->match.posted[i], struct receive, envelope.link) {
+		list_for_each(receive, &endpoint->match.posted[i], struct receive, envelope.link)
+		{
 			if (receive->context == context) {
 				withdraw(receive, FI_ECANCELED);
 				return 0;
@@ -397,7 +400,7 @@ int match_cancel(struct endpoint *endpoint, void *context)
 void match_fail_posted(struct endpoint *endpoint, int err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(endpoint->match.posted); i++)
-		list_for_each (receive, &endpoint->match.posted[i], struct receive, envelope.link)
+		list_for_each(receive, &endpoint->match.posted[i], struct receive, envelope.link)
 			withdraw(receive, err);
 }
 
@@ -407,6 +410,6 @@ void match_drop_unexpected(struct endpoint *endpoint)
 	struct list *lists[] = { &match->unexpected[0], &match->unexpected[1], &match->claimed };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		list_for_each (message, lists[i], struct message, envelope.link)
+		list_for_each(message, lists[i], struct message, envelope.link)
 			free_message(match, lists[i], message);
 }

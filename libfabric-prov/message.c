@@ -45,7 +45,8 @@ static int submit(struct operation *operation, const struct fi_msg_tagged *msg,
 	} else if (confirmed || length > WIRE_MAX_PAYLOAD) {
 		job.header.type = PACKET_START;
 	}
-	if (injected && (operation->is_offer || request->flags & FI_FENCE || !outbox_is_clear(peer)))
+	if (injected &&
+	    (operation->is_offer || request->flags & FI_FENCE || !outbox_is_clear(peer)))
 		err = operation_copy_source(operation);
 	if (!err && (operation->is_offer || confirmed))
 		err = operation_name(operation);
@@ -72,7 +73,8 @@ static ssize_t transmit(struct fid_ep *fid, const struct fi_msg_tagged *msg, uin
 	if (!err) {
 		err = buffer_set(&operation->source, msg->msg_iov, msg->iov_count,
 				 size_limit(&endpoint->options, transfer, flags));
-		err = operation_launch(operation, &request, err ?: submit(operation, msg, &request));
+		err = operation_launch(operation, &request,
+				       err ?: submit(operation, msg, &request));
 	}
 	domain_unlock(endpoint->domain);
 	return err;
@@ -94,7 +96,8 @@ static int fill_receive(struct receive *receive, const struct fi_msg_tagged *msg
 		if (unlikely(!receive->envelope.peer))
 			return av_entry(endpoint->av, msg->addr) ? -FI_ENOMEM : -FI_EINVAL;
 	}
-	return buffer_set(&receive->buffer, msg->msg_iov, has_buffer ? msg->iov_count : 0, SIZE_MAX);
+	return buffer_set(&receive->buffer, msg->msg_iov, has_buffer ? msg->iov_count : 0,
+			  SIZE_MAX);
 }
 
 static int post(struct endpoint *endpoint, const struct fi_msg_tagged *msg, uint64_t kind,
@@ -108,8 +111,8 @@ static int post(struct endpoint *endpoint, const struct fi_msg_tagged *msg, uint
 	receive = malloc(sizeof(*receive));
 	if (unlikely(!receive))
 		return -FI_ENOMEM;
-	receive->envelope = (struct envelope){ .tag = msg->tag,
-					       .flags = kind == FI_TAGGED ? FLAG_TAGGED : 0 };
+	receive->envelope =
+		(struct envelope){ .tag = msg->tag, .flags = kind == FI_TAGGED ? FLAG_TAGGED : 0 };
 	receive->endpoint = endpoint;
 	receive->context = msg->context;
 	receive->ignore = msg->ignore;
@@ -139,8 +142,8 @@ static ssize_t receive(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint
 #define MSG(...) (&(struct fi_msg_tagged){ __VA_ARGS__ })
 #define RX_FLAGS(fid) (to_endpoint(fid)->rx.flags)
 
-static ssize_t msg_recv(struct fid_ep *ep, void *buffer, size_t length, void *desc, fi_addr_t source,
-			void *context)
+static ssize_t msg_recv(struct fid_ep *ep, void *buffer, size_t length, void *desc,
+			fi_addr_t source, void *context)
 {
 	return receive(ep, MSG(ONE_IOV(buffer, length), &desc, 1, source, 0, 0, context, 0), FI_MSG,
 		       RX_FLAGS(ep));
@@ -154,8 +157,9 @@ static ssize_t msg_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc
 
 static ssize_t msg_recvmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
 {
-	return receive(ep, MSG(msg->msg_iov, msg->desc, msg->iov_count, msg->addr, 0, 0, msg->context, 0),
-		       FI_MSG, flags);
+	return receive(
+		ep, MSG(msg->msg_iov, msg->desc, msg->iov_count, msg->addr, 0, 0, msg->context, 0),
+		FI_MSG, flags);
 }
 
 static ssize_t msg_send(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
@@ -168,12 +172,15 @@ static ssize_t msg_send(struct fid_ep *ep, const void *buffer, size_t length, vo
 static ssize_t msg_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			 fi_addr_t to, void *context)
 {
-	return transmit(ep, MSG(iov, desc, count, to, 0, 0, context, 0), FI_MSG, TX_FLAGS(ep), false);
+	return transmit(ep, MSG(iov, desc, count, to, 0, 0, context, 0), FI_MSG, TX_FLAGS(ep),
+			false);
 }
 
 static ssize_t msg_sendmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
 {
-	return transmit(ep, MSG(msg->msg_iov, msg->desc, msg->iov_count, msg->addr, 0, 0, msg->context, msg->data),
+	return transmit(ep,
+			MSG(msg->msg_iov, msg->desc, msg->iov_count, msg->addr, 0, 0, msg->context,
+			    msg->data),
 			FI_MSG, flags, false);
 }
 
@@ -232,8 +239,8 @@ static ssize_t tagged_recvmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg
 static ssize_t tagged_send(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
 			   fi_addr_t to, uint64_t tag, void *context)
 {
-	return transmit(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, tag, 0, context, 0), FI_TAGGED,
-			TX_FLAGS(ep), false);
+	return transmit(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, tag, 0, context, 0),
+			FI_TAGGED, TX_FLAGS(ep), false);
 }
 
 static ssize_t tagged_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
@@ -265,8 +272,8 @@ static ssize_t tagged_senddata(struct fid_ep *ep, const void *buffer, size_t len
 static ssize_t tagged_injectdata(struct fid_ep *ep, const void *buffer, size_t length,
 				 uint64_t data, fi_addr_t to, uint64_t tag)
 {
-	return transmit(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, tag, 0, NULL, data), FI_TAGGED,
-			FI_INJECT | FI_REMOTE_CQ_DATA, true);
+	return transmit(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, tag, 0, NULL, data),
+			FI_TAGGED, FI_INJECT | FI_REMOTE_CQ_DATA, true);
 }
 
 struct fi_ops_tagged tagged_ops = {

@@ -32,7 +32,8 @@ static bool has_room(const struct peer *peer, const struct request *request)
 
 	if (unlikely(endpoint->operation_count >= MAX_OPERATIONS))
 		return false;
-	if (request->silent && (!outbox_is_clear(peer) || endpoint->copied > settings.unexpected_size))
+	if (request->silent &&
+	    (!outbox_is_clear(peer) || endpoint->copied > settings.unexpected_size))
 		return false;
 	return peer->jobs < endpoint->queue_size;
 }
@@ -102,13 +103,13 @@ int operation_launch(struct operation *operation, const struct request *request,
 	return 0;
 }
 
-void operation_set_lkeys(struct operation *operation, const struct buffer *buffer, void **descriptors)
+void operation_set_lkeys(struct operation *operation, const struct buffer *buffer,
+			 void **descriptors)
 {
 	for (size_t i = 0; i < buffer->count; i++)
-		operation->lkeys[i] =
-			region_lkey(operation->peer->endpoint->domain,
-				    descriptors ? descriptors[i] : NULL, &buffer->parts[i],
-				    buffer == &operation->result);
+		operation->lkeys[i] = region_lkey(operation->peer->endpoint->domain,
+						  descriptors ? descriptors[i] : NULL,
+						  &buffer->parts[i], buffer == &operation->result);
 }
 
 int operation_copy_source(struct operation *operation)
@@ -180,7 +181,8 @@ void operation_take_answer(struct peer *peer, const struct packet *packet)
 	else if (packet->size && header->offset + packet->size > operation->result.length)
 		operation_fail(operation, FI_EIO, 0);
 	else
-		buffer_write(&operation->result, header->offset, packet->payload, packet->size, false);
+		buffer_write(&operation->result, header->offset, packet->payload, packet->size,
+			     false);
 	if (operation->answers_due) {
 		operation->answers_due--;
 		peer->answers_due--;
@@ -209,7 +211,8 @@ static void send_notice(struct operation *operation)
 			    .flags = operation->notice_flags,
 			    .key = operation->key,
 			    .data = operation->data,
-			    .length = is_read ? operation->result.length : operation->source.length },
+			    .length =
+				    is_read ? operation->result.length : operation->source.length },
 	};
 
 	operation->needs_notice = false;
@@ -224,13 +227,13 @@ static void complete(struct operation *operation)
 	if (!(operation->flags & FI_SEND))
 		role = operation->flags & FI_READ ? ROLE_READ : ROLE_WRITE;
 	if (operation->reports_success || unlikely(operation->err))
-		cq_add(endpoint->tx.cq,
-		       &(struct completion){
-			       .entry = { .op_context = operation->context, .flags = operation->flags },
-			       .source = FI_ADDR_NOTAVAIL,
-			       .err = operation->err,
-			       .device_status = operation->device_status,
-		       });
+		cq_add(endpoint->tx.cq, &(struct completion){
+						.entry = { .op_context = operation->context,
+							   .flags = operation->flags },
+						.source = FI_ADDR_NOTAVAIL,
+						.err = operation->err,
+						.device_status = operation->device_status,
+					});
 	counter_count(endpoint->counters[role], operation->err);
 }
 
@@ -248,7 +251,8 @@ void operation_release(struct operation *operation)
 
 void operations_abandon(struct peer *peer, uint64_t last, int err, int device_status)
 {
-	list_for_each (operation, &peer->operations, struct operation, link) {
+	list_for_each(operation, &peer->operations, struct operation, link)
+	{
 		if (!operation->awaited || operation->sequence > last)
 			continue;
 		operation_fail(operation, err, device_status);

@@ -52,7 +52,8 @@ int operation_launch(struct operation *operation, const struct request *request,
 void operation_answer(struct peer *peer, const struct header *question, int err, const void *bytes,
 		      size_t length);
 
-void operation_set_lkeys(struct operation *operation, const struct buffer *buffer, void **descriptors);
+void operation_set_lkeys(struct operation *operation, const struct buffer *buffer,
+			 void **descriptors);
 int operation_copy_source(struct operation *operation);
 /* Gives it an id, for the peer to reply to. */
 int operation_name(struct operation *operation);

@@ -21,22 +21,26 @@ struct option {
 	int (*check)(const struct endpoint *endpoint, const struct option *option, size_t value);
 };
 
-static int check_max_size(const struct endpoint *endpoint, const struct option *option, size_t value)
+static int check_max_size(const struct endpoint *endpoint, const struct option *option,
+			  size_t value)
 {
 	size_t limit = endpoint->unreliable ? WIRE_MAX_PAYLOAD : MAX_TRANSFER_SIZE;
 
-	return value > limit ? refuse(FI_EINVAL, EP_CTRL, "%s is at most %zu", option->name, limit) : 0;
+	return value > limit ? refuse(FI_EINVAL, EP_CTRL, "%s is at most %zu", option->name, limit)
+			     : 0;
 }
 
 static int check_inject_size(const struct endpoint *endpoint, const struct option *option,
 			     size_t value)
 {
 	if (value > WIRE_MAX_PAYLOAD)
-		return refuse(FI_EINVAL, EP_CTRL, "%s is at most %d", option->name, WIRE_MAX_PAYLOAD);
+		return refuse(FI_EINVAL, EP_CTRL, "%s is at most %d", option->name,
+			      WIRE_MAX_PAYLOAD);
 	return 0;
 }
 
-static int check_rnr_retry(const struct endpoint *endpoint, const struct option *option, size_t value)
+static int check_rnr_retry(const struct endpoint *endpoint, const struct option *option,
+			   size_t value)
 {
 	if (endpoint->enabled || value > RNR_FOREVER)
 		return refuse(FI_EINVAL, EP_CTRL, "%s is 0 to %d, and set before fi_enable",
@@ -55,7 +59,8 @@ static int check_shared_memory(const struct endpoint *endpoint, const struct opt
 			       size_t value)
 {
 	if (value && settings.shared_memory == CHOICE_OFF)
-		return refuse(FI_EINVAL, EP_CTRL, "%s contradicts FI_SEFA_SHARED_MEMORY", option->name);
+		return refuse(FI_EINVAL, EP_CTRL, "%s contradicts FI_SEFA_SHARED_MEMORY",
+			      option->name);
 	return 0;
 }
 
@@ -93,11 +98,13 @@ static const struct option table[] = {
 	OPTION(EFA_OPTION(2), EFA_EMULATED_WRITE, emulated_rma, GET, NULL),
 	OPTION(EFA_OPTION(3), EFA_EMULATED_ATOMICS, emulated_atomics, GET, NULL),
 	OPTION(EFA_OPTION(4), EFA_USE_DEVICE_RDMA, device_rdma, SET | EARLY, check_device_rdma),
-	OPTION(EFA_OPTION(5), EFA_SENDRECV_IN_ORDER_ALIGNED_128_BYTES, receive_in_order, SET | EARLY,
+	OPTION(EFA_OPTION(5), EFA_SENDRECV_IN_ORDER_ALIGNED_128_BYTES, receive_in_order,
+	       SET | EARLY, NULL),
+	OPTION(EFA_OPTION(6), EFA_WRITE_IN_ORDER_ALIGNED_128_BYTES, write_in_order, SET | EARLY,
 	       NULL),
-	OPTION(EFA_OPTION(6), EFA_WRITE_IN_ORDER_ALIGNED_128_BYTES, write_in_order, SET | EARLY, NULL),
 	OPTION(EFA_OPTION(7), EFA_HOMOGENEOUS_PEERS, homogeneous_peers, SET, NULL),
-	OPTION(EFA_OPTION(8), EFA_USE_UNSOLICITED_WRITE_RECV, unsolicited_writes, SET | EARLY, NULL),
+	OPTION(EFA_OPTION(8), EFA_USE_UNSOLICITED_WRITE_RECV, unsolicited_writes, SET | EARLY,
+	       NULL),
 };
 
 void options_init(struct options *options, const struct fi_info *info)
@@ -136,7 +143,8 @@ int options_get(fid_t fid, int level, int name, void *value, size_t *size)
 	if (!option)
 		return -FI_ENOPROTOOPT;
 	if (*size < option->size)
-		return refuse(FI_ETOOSMALL, EP_CTRL, "%s takes %zu bytes", option->name, option->size);
+		return refuse(FI_ETOOSMALL, EP_CTRL, "%s takes %zu bytes", option->name,
+			      option->size);
 	domain_lock(endpoint->domain);
 	memcpy(value, (char *)&endpoint->options + option->offset, option->size);
 	domain_unlock(endpoint->domain);

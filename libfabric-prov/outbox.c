@@ -124,7 +124,8 @@ static bool run(struct peer *peer, struct job *job)
 	if (job->kind == JOB_FENCE)
 		return peer->operations.first == &job->operation->link;
 	do {
-		if (!(job->kind == JOB_PACKETS ? send_packet(peer, job) : rdma_send_piece(peer, job)))
+		if (!(job->kind == JOB_PACKETS ? send_packet(peer, job)
+					       : rdma_send_piece(peer, job)))
 			return false;
 	} while (job->offset < job->end);
 	return true;
@@ -179,7 +180,8 @@ void outbox_send_flags(struct peer *peer, uint16_t flags)
 {
 	/* Any reply that waits will carry the state too, and test the peer. */
 	if (!peer->replies.first)
-		outbox_reply(peer, &(struct job){ .header = { .type = PACKET_FLAGS, .flags = flags } });
+		outbox_reply(peer,
+			     &(struct job){ .header = { .type = PACKET_FLAGS, .flags = flags } });
 }
 
 void outbox_fence(struct operation *operation, uint64_t flags)
@@ -275,8 +277,9 @@ void outbox_completed(struct slot *slot, enum ibv_wc_status status, uint32_t ven
 	if (slot->is_packet) {
 		list_remove(&peer->in_flight, &slot->link);
 		port_give_back(port, slot);
-	} else if (rdma_piece_ended(slot, err, vendor_err == SEFADV_VENDOR_ERR_MEMLOCK ||
-						       status == IBV_WC_RNR_RETRY_EXC_ERR)) {
+	} else if (rdma_piece_ended(slot, err,
+				    vendor_err == SEFADV_VENDOR_ERR_MEMLOCK ||
+					    status == IBV_WC_RNR_RETRY_EXC_ERR)) {
 		err = 0;
 		is_fatal = false;
 	}

@@ -43,9 +43,10 @@ static int make_buffers(struct port *port, struct device *device)
 		return -FI_ENOMEM;
 	port->mr = ibv_reg_mr(device->pd, port->memory, memory_size(), IBV_ACCESS_LOCAL_WRITE);
 	if (!port->mr)
-		return refuse(errno, EP_CTRL,
-			      "cannot pin %zu bytes of buffers: %s; %s, or lower FI_SEFA_RX_BUFFERS",
-			      memory_size(), strerror(errno), MEMLOCK_CURE);
+		return refuse(
+			errno, EP_CTRL,
+			"cannot pin %zu bytes of buffers: %s; %s, or lower FI_SEFA_RX_BUFFERS",
+			memory_size(), strerror(errno), MEMLOCK_CURE);
 	for (; port->free_slot_count < SLOTS; port->free_slot_count++)
 		list_append(&port->free_slots, &port->slots[port->free_slot_count].link);
 	for (size_t i = 0; i < settings.tx_buffers; i++)
@@ -129,9 +130,10 @@ static int start_qp(struct port *port, const struct endpoint *endpoint)
 	attr.qp_state = IBV_QPS_RTR;
 	err = err ?: ibv_modify_qp(qp, &attr, IBV_QP_STATE);
 	attr.qp_state = IBV_QPS_RTS;
-	err = err ?: ibv_modify_qp(qp, &attr,
-				   IBV_QP_STATE | IBV_QP_SQ_PSN |
-					   (endpoint->unreliable ? 0 : IBV_QP_RNR_RETRY));
+	err = err
+		      ?: ibv_modify_qp(qp, &attr,
+				       IBV_QP_STATE | IBV_QP_SQ_PSN |
+					       (endpoint->unreliable ? 0 : IBV_QP_RNR_RETRY));
 	return err ? refuse(err, EP_CTRL, "cannot start the QP: %s", strerror(err)) : 0;
 }
 

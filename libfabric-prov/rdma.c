@@ -83,7 +83,8 @@ static void post(struct port *port, struct slot *slot, enum carrier carrier, con
 			buffer_read(&operation->source, slot->offset, slot->buffer, slot->length);
 		ibv_wr_set_sge(qp, port->mr->lkey, (uintptr_t)slot->buffer, slot->length);
 	} else {
-		ibv_wr_set_sge(qp, operation->lkeys[run->part], (uintptr_t)run->start, slot->length);
+		ibv_wr_set_sge(qp, operation->lkeys[run->part], (uintptr_t)run->start,
+			       slot->length);
 	}
 	port_aim(port, slot->peer);
 }

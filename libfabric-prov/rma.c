@@ -76,8 +76,8 @@ static int check_segments(const struct fi_msg_rma *msg, size_t length)
 	for (size_t i = 0; i < msg->rma_iov_count; i++)
 		total += MIN(msg->rma_iov[i].len, length);
 	if (unlikely(total < length))
-		return refuse(FI_EINVAL, EP_DATA, "%zu local bytes, but only %zu remote ones", length,
-			      total);
+		return refuse(FI_EINVAL, EP_DATA, "%zu local bytes, but only %zu remote ones",
+			      length, total);
 	return 0;
 }
 

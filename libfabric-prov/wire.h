@@ -63,7 +63,8 @@ enum packet_type {
 	PACKET_START, /* a message: tag, data, length, id, the first payload */
 	PACKET_MORE, /* the rest of the last START: offset, payload */
 	PACKET_OFFER, /* a message without its bytes: tag, data, length, id */
-	PACKET_GRANT, /* send me a range of that offer: reply_to, id, offset, length, address, key */
+	PACKET_GRANT, /* send me a range of that offer: reply_to, id, offset, length, address, key
+		       */
 	PACKET_DATA, /* for a grant: reply_to, offset, payload; or status */
 	PACKET_ANSWER, /* for an operation: reply_to, offset, payload; or status */
 	PACKET_WRITE, /* key, address, length, id; offset within that, payload */

@@ -57,7 +57,7 @@ static int port_changed(struct notifier_block *listener, unsigned long action, v
 	bool up = READ_ONCE(port->up);
 
 	if (ib_device_try_get(&device->ib)) {
-		/* The core reads the GID again for either, but passes GID_CHANGE on only for RoCE. */
+		/* The core would pass GID_CHANGE on to users only for RoCE. */
 		if (!ipv6_addr_equal(&address, &device->known_address))
 			raise_event(device, IB_EVENT_CLIENT_REREGISTER);
 		if (up != device->known_up)

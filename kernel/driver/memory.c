@@ -46,7 +46,7 @@ static struct sefa_region *pin(struct sefa_device *device, u64 start, u64 length
 				      "an MR of %llu bytes would pass the memlock limit of %lu; raise ulimit -l",
 				      length, rlimit(RLIMIT_MEMLOCK)));
 	if (IS_ERR(region))
-		refuse(device, PTR_ERR(region), "cannot pin %llu bytes for %s", length,
+		refuse(device, PTR_ERR(region), "%llu bytes are not all mapped for %s", length,
 		       access & IB_ACCESS_LOCAL_WRITE ? "writing" : "reading");
 	return region;
 }
@@ -67,8 +67,8 @@ static int add_keys(struct ib_pd *pd, struct sefa_region *region,
 	err = sefa_keys_register(sefa_domain_of(pd), region,
 				 command->flags & SEFA_REG_MR_APP_KEY ? &app_key : NULL);
 	if (err)
-		refuse(sefa_device_of(pd->device), err,
-		       err == -EEXIST ? "the PD has that application key already" : "no room for keys");
+		refuse(sefa_device_of(pd->device), err, "%s",
+		       err == -EEXIST ? "the PD has that application key" : "no room for keys");
 	return err;
 }
 

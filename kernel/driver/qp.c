@@ -21,7 +21,8 @@ static int check_kind(struct sefa_device *device, const struct ib_qp_init_attr *
 	if (command->flags & ~known_flags)
 		return refuse(device, -EOPNOTSUPP, "profile %s lacks QP flags %#x",
 			      device->profile->name, command->flags & ~known_flags);
-	if (command->comp_mask || command->reserved || (command->key_space && !device->type->native))
+	if (command->comp_mask || command->reserved ||
+	    (command->key_space && !device->type->native))
 		return refuse(device, -EINVAL, "the QP command has an unknown field");
 	if (!attr->send_cq || !attr->recv_cq)
 		return refuse(device, -EINVAL, "a QP needs a CQ for each queue");
@@ -40,8 +41,8 @@ static int size_sq(struct sefa_device *device, const struct ib_qp_cap *cap, u32 
 			      device->limits[SEFA_MAX_SQ_WR], depth);
 	if (config->wqe_size < SEFA_WQE_MIN_SIZE || config->wqe_size > device->type->max_wqe_size ||
 	    !is_power_of_2(config->wqe_size) || config->wqe_size * depth != ring_size)
-		return refuse(device, -EINVAL, "a ring of %u bytes does not hold %u WQEs", ring_size,
-			      depth);
+		return refuse(device, -EINVAL, "a ring of %u bytes does not hold %u WQEs",
+			      ring_size, depth);
 	config->max_inline = min_t(u32, device->profile->max_inline,
 				   config->wqe_size - offsetof(struct sefa_wqe, sge));
 	if (depth && cap->max_inline_data > config->max_inline)

@@ -31,7 +31,8 @@ static int check(const struct sefa_ib_qp *qp, const struct ib_qp_attr *attr, int
 	if (mask & ~KNOWN_ATTRIBUTES)
 		return refuse(device, -EOPNOTSUPP, "a QP has no attributes %#x",
 			      mask & ~KNOWN_ATTRIBUTES);
-	if (next >= ARRAY_SIZE(states) || (mask & IB_QP_CUR_STATE && attr->cur_qp_state != qp->state))
+	if (next >= ARRAY_SIZE(states) ||
+	    (mask & IB_QP_CUR_STATE && attr->cur_qp_state != qp->state))
 		return refuse(device, -EINVAL, "QP %u is in %s, or there is no such state",
 			      qp->ib.qp_num, states[qp->state].name);
 	if (!ib_modify_qp_is_ok(qp->state, next, IB_QPT_UD,
@@ -40,7 +41,7 @@ static int check(const struct sefa_ib_qp *qp, const struct ib_qp_attr *attr, int
 			      qp->ib.qp_num, states[qp->state].name, states[next].name, mask);
 	if ((mask & IB_QP_PORT && attr->port_num != 1) ||
 	    (mask & IB_QP_PKEY_INDEX && attr->pkey_index))
-		return refuse(device, -EOPNOTSUPP, "the only port is 1, and the only P_Key index 0");
+		return refuse(device, -EOPNOTSUPP, "the port must be 1, and the P_Key index 0");
 	if (mask & IB_QP_RNR_RETRY && !(device->profile->caps & SEFA_CAP_RNR_RETRY))
 		return refuse(device, -EOPNOTSUPP, "profile %s cannot set rnr_retry",
 			      device->profile->name);

@@ -71,7 +71,8 @@ static ssize_t profile_store(struct device *dev, struct device_attribute *attrib
 
 static ssize_t limit_show(struct device *dev, struct device_attribute *attribute, char *text)
 {
-	return sysfs_emit(text, "%u\n", READ_ONCE(device_of(dev)->limits[indexed(attribute)->index]));
+	return sysfs_emit(text, "%u\n",
+			  READ_ONCE(device_of(dev)->limits[indexed(attribute)->index]));
 }
 
 static ssize_t limit_store(struct device *dev, struct device_attribute *attribute,

@@ -96,7 +96,8 @@ static inline u32 sefa_arrival_peek(struct sefa_arrival *arrival, u32 offset, co
 {
 	if (offset >= arrival->block_end) {
 		arrival->block_start = offset;
-		arrival->block_end = offset + skb_seq_read(offset, &arrival->block, &arrival->reader);
+		arrival->block_end =
+			offset + skb_seq_read(offset, &arrival->block, &arrival->reader);
 	}
 	*bytes = arrival->block + (offset - arrival->block_start);
 	return arrival->block_end - offset;

@@ -62,7 +62,7 @@ void sefa_buffer_write(const struct sefa_buffer *buffer, u32 offset, const void 
 		struct sefa_extent extent = sefa_buffer_extent(buffer, offset, length);
 		void *page = kmap_local_page(extent.page);
 
-		/* Knowing that it is short, gcc would inline a slower copy than the kernel's own. */
+		/* Knowing that it is short, gcc would inline a slower copy than memcpy(). */
 		OPTIMIZER_HIDE_VAR(extent.length);
 		if (unlikely(ordered))
 			copy_ascending(page + extent.offset, from, extent.length);

@@ -129,7 +129,8 @@ static enum hrtimer_restart look_again(struct hrtimer *timer)
 	progress = write_held(cq);
 	if (notify(cq))
 		set_timer(cq, progress ? SHORTEST_INTERVAL_NS :
-				min_t(u32, cq->interval_ns + cq->interval_ns / 4, LONGEST_INTERVAL_NS));
+					 min_t(u32, cq->interval_ns + cq->interval_ns / 4,
+					       LONGEST_INTERVAL_NS));
 	spin_unlock(&cq->lock);
 	return HRTIMER_NORESTART;
 }

@@ -64,7 +64,8 @@ static struct srd_inbound *conn_admit(struct srd_conn *conn, const struct srd_he
 				      u8 *status)
 {
 	struct sefa_peer *peer = peer_of(conn);
-	struct sefa_inbound *inbound = sefa_target_admit(peer->nic, &peer->route.to, header, status);
+	struct sefa_inbound *inbound =
+		sefa_target_admit(peer->nic, &peer->route.to, header, status);
 
 	return inbound ? &inbound->transport : NULL;
 }
@@ -78,7 +79,8 @@ static struct srd_message *conn_answer(struct srd_conn *conn, const struct srd_h
 				       u8 *status)
 {
 	struct sefa_peer *peer = peer_of(conn);
-	struct sefa_outbound *answer = sefa_target_answer(peer->nic, &peer->route.to, header, status);
+	struct sefa_outbound *answer =
+		sefa_target_answer(peer->nic, &peer->route.to, header, status);
 
 	return answer ? &answer->message : NULL;
 }

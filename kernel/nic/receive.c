@@ -112,7 +112,8 @@ static u8 place(struct reception *rx, u32 start, const struct srd_placement *pla
 	}
 	/* The packet's fragments must not cut a word in two. */
 	if (ordered && placement->length <= sizeof(block)) {
-		if (unlikely(!copy_out(rx->arrival, start + placement->from, block, placement->length)))
+		if (unlikely(!copy_out(rx->arrival, start + placement->from, block,
+				       placement->length)))
 			return SEFA_STATUS_REMOTE_ABORT;
 		sefa_buffer_write(buffer, offset, block, placement->length, true);
 		return 0;
@@ -153,8 +154,8 @@ static enum srd_verdict lock_peer(struct reception *rx, const struct srd_packet 
 	rx->peer = sefa_peer_lock(rx->nic, from, SEFA_PEER_EXISTING);
 	if (likely(rx->peer))
 		return SRD_CONNECT;
-	verdict = srd_screen(&rx->nic->peers.host, rx->now, (const struct srd_address *)from, packet,
-			     reply);
+	verdict = srd_screen(&rx->nic->peers.host, rx->now, (const struct srd_address *)from,
+			     packet, reply);
 	if (verdict != SRD_CONNECT)
 		return verdict;
 	rx->peer = sefa_peer_lock(rx->nic, from, SEFA_PEER_FOR_ARRIVAL);

@@ -48,8 +48,8 @@ static int pin_pages(struct sefa_region *region, unsigned long start)
 		flags |= FOLL_WRITE;
 	while (done < region->nr_pages) {
 		int pinned = pin_user_pages_fast(start + done * PAGE_SIZE,
-						 min(region->nr_pages - done, PAGES_PER_STEP), flags,
-						 region->pages + done);
+						 min(region->nr_pages - done, PAGES_PER_STEP),
+						 flags, region->pages + done);
 
 		if (pinned <= 0) {
 			unpin_pages(region->pages, done, false);

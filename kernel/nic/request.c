@@ -32,7 +32,8 @@ static void release_buffer(struct sefa_sq *sq, struct sefa_buffer *buffer)
 		sefa_region_uncharge(region);
 		llist_add(&region->spent, &sq->spent);
 		if (!delayed_work_pending(&sq->unpinner))
-			queue_delayed_work(sefa_wq, &sq->unpinner, msecs_to_jiffies(UNPIN_DELAY_MS));
+			queue_delayed_work(sefa_wq, &sq->unpinner,
+					   msecs_to_jiffies(UNPIN_DELAY_MS));
 	}
 }
 
@@ -81,7 +82,8 @@ static void report(const struct sefa_request *request, u8 status, const char *ca
 	struct sefa_nic *nic = request->qp->nic;
 
 	if (header->op == SEFA_OP_READ || header->op == SEFA_OP_WRITE)
-		sefa_count(nic, header->op == SEFA_OP_READ ? SEFA_READ_ERRORS : SEFA_WRITE_ERRORS, 1);
+		sefa_count(nic, header->op == SEFA_OP_READ ? SEFA_READ_ERRORS : SEFA_WRITE_ERRORS,
+			   1);
 	if (request->dispatched)
 		sefa_report_failure(nic, status,
 				    "QP %u: a %s of %u bytes to QP %u at %pI6c failed with status %u: %s",

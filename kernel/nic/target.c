@@ -143,7 +143,8 @@ static u8 claim(const struct visit *visit, struct sefa_inbound *inbound, u32 nee
 	u8 status;
 
 	/* Nobody would retry an unreliable send. */
-	if (!visit->qp->config.unreliable && sefa_fault_strikes(&visit->nic->faults, SEFA_FAULT_RNR))
+	if (!visit->qp->config.unreliable &&
+	    sefa_fault_strikes(&visit->nic->faults, SEFA_FAULT_RNR))
 		return not_ready(visit);
 	status = sefa_rq_claim(inbound, &room);
 	if (status == SEFA_STATUS_REMOTE_BAD_LENGTH)

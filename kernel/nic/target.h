@@ -18,7 +18,7 @@ struct sefa_inbound {
 	u8 op;
 	bool ordered;
 	bool completes;
-	struct sefa_completion completion; /* until then, its node is in the receive queue's lists */
+	struct sefa_completion completion; /* until then, its node is the receive queue's */
 	struct sefa_posted posted;
 };
 

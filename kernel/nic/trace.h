@@ -10,16 +10,16 @@
 #include "nic.h"
 
 DECLARE_EVENT_CLASS(sefa_event,
-	TP_PROTO(const struct sefa_nic *nic, const char *counter, struct va_format *cause),
-	TP_ARGS(nic, counter, cause),
-	TP_STRUCT__entry(__array(char, device, SEFA_NAME_SIZE)
-			 __array(char, counter, 32)
-			 __vstring(cause, cause->fmt, cause->va)),
-	TP_fast_assign(strscpy_pad(__entry->device, nic->name, sizeof(__entry->device));
-		       strscpy_pad(__entry->counter, counter, sizeof(__entry->counter));
-		       __assign_vstr(cause, cause->fmt, cause->va);),
-	TP_printk("%s %s %s", __entry->device, __entry->counter, __get_str(cause))
-);
+		    TP_PROTO(const struct sefa_nic *nic, const char *counter,
+			     struct va_format *cause),
+		    TP_ARGS(nic, counter, cause),
+		    TP_STRUCT__entry(__array(char, device, SEFA_NAME_SIZE)
+				     __array(char, counter, 32)
+				     __vstring(cause, cause->fmt, cause->va)),
+		    TP_fast_assign(strscpy_pad(__entry->device, nic->name, SEFA_NAME_SIZE);
+				   strscpy_pad(__entry->counter, counter, sizeof(__entry->counter));
+				   __assign_vstr(cause, cause->fmt, cause->va);),
+		    TP_printk("%s %s %s", __entry->device, __entry->counter, __get_str(cause)));
 
 #define SEFA_EVENT(name) \
 	DEFINE_EVENT(sefa_event, name, \

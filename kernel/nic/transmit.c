@@ -173,7 +173,8 @@ void sefa_peer_flush(struct sefa_peer *peer, u64 now) __releases(&peer->lock)
 	lockdep_assert_held(&peer->lock);
 	__skb_queue_head_init(&out);
 	for (;;) {
-		more = !peer->dead && srd_may_have_batch(&peer->conn) && build_some(peer, now, &out);
+		more = !peer->dead && srd_may_have_batch(&peer->conn) &&
+		       build_some(peer, now, &out);
 		budget -= BATCHES_PER_LOCK;
 		if (!more || budget <= 0)
 			break;

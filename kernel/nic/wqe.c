@@ -6,6 +6,11 @@
 
 #define OWN_QKEY BIT(31)
 
+/* An operation has one number, in a WQE and on the wire. */
+static_assert(!(SRD_OP_SEND ^ SEFA_OP_SEND));
+static_assert(!(SRD_OP_READ ^ SEFA_OP_READ));
+static_assert(!(SRD_OP_WRITE ^ SEFA_OP_WRITE));
+
 static u8 op_of(const struct sefa_wqe *wqe)
 {
 	return wqe->ctrl1 & SEFA_WQE_OP_MASK;
@@ -122,7 +127,8 @@ static bool take_descs(struct sefa_request *request)
 
 	if (unlikely(wqe->length > max_descs(wqe)))
 		return refuse(request, SEFA_STATUS_LOCAL_UNSUPPORTED,
-			      "it has %u buffers, and the limit is %u", wqe->length, max_descs(wqe));
+			      "it has %u buffers, and the limit is %u", wqe->length,
+			      max_descs(wqe));
 	for (i = 0; i < wqe->length; i++)
 		length += descs[i].length;
 	if (!check_length(request, length))
@@ -145,7 +151,8 @@ static bool take_inline(struct sefa_request *request)
 	if (unlikely(wqe->length > room))
 		return refuse(request, SEFA_STATUS_LOCAL_BAD_LENGTH,
 			      "it has %u inline bytes, and the limit is %u", wqe->length, room);
-	request->out.buffer.bytes = (const u8 *)request + offsetof(struct sefa_request, wqe) + start;
+	request->out.buffer.bytes =
+		(const u8 *)request + offsetof(struct sefa_request, wqe) + start;
 	return check_length(request, wqe->length);
 }
 
@@ -188,8 +195,6 @@ bool sefa_request_prepare(struct sefa_request *request)
 	const struct sefa_wqe *wqe = &request->wqe;
 	struct sefa_qp *qp = request->qp;
 
-	BUILD_BUG_ON((int)SRD_OP_SEND != SEFA_OP_SEND || (int)SRD_OP_READ != SEFA_OP_READ ||
-		     (int)SRD_OP_WRITE != SEFA_OP_WRITE);
 	sefa_buffer_init(&request->out.buffer);
 	request->dispatched = false;
 	request->refusals = 0;
@@ -199,6 +204,7 @@ bool sefa_request_prepare(struct sefa_request *request)
 		return refuse(request, SEFA_STATUS_FLUSHED, "its QP went to ERR");
 	if (unlikely(!(qp->config.ops & BIT(op_of(wqe))) || wqe->ctrl1 & SEFA_WQE_META_EXT))
 		return refuse(request, SEFA_STATUS_LOCAL_UNSUPPORTED,
-			      "the QP's type or the device's profile lacks operation %u", op_of(wqe));
+			      "the QP's type or the device's profile lacks operation %u",
+			      op_of(wqe));
 	return wqe->ctrl1 & SEFA_WQE_INLINE ? take_inline(request) : take_descs(request);
 }

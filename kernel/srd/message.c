@@ -32,7 +32,8 @@ void srd_send(struct srd_conn *conn, struct srd_message *message, u64 now)
 {
 	struct srd_conn_state *c = &conn->state;
 
-	if (!c->out.messages && (!c->handshake.peer_id || srd_since(now, c->heard_at) > SRD_STALE)) {
+	if (!c->out.messages &&
+	    (!c->handshake.peer_id || srd_since(now, c->heard_at) > SRD_STALE)) {
 		c->handshake.stale = c->handshake.peer_id;
 		c->probe = (struct srd_probe){ .quiet_since = now, .wanted = true };
 	}
@@ -126,7 +127,8 @@ void srd_cancel(struct srd_conn *conn, struct srd_message *message, u8 status, u
 void srd_messages_end_departed(struct srd_conn_state *c)
 {
 	while (!list_empty(&c->out.departed))
-		srd_message_end(c, list_first_entry(&c->out.departed, struct srd_message, state.link),
+		srd_message_end(c,
+				list_first_entry(&c->out.departed, struct srd_message, state.link),
 				SEFA_STATUS_OK);
 }
 

@@ -235,8 +235,10 @@ void srd_recovery_detect(struct srd_conn_state *c, u64 now)
 		}
 		if (record->weight)
 			write_off(c, record, now);
-		if (record->flags & SRD_RECORD_UNRELIABLE && now < record->sent_at + UNRELIABLE_GRACE) {
-			recovery->loss_at = min(recovery->loss_at, record->sent_at + UNRELIABLE_GRACE);
+		if (record->flags & SRD_RECORD_UNRELIABLE &&
+		    now < record->sent_at + UNRELIABLE_GRACE) {
+			recovery->loss_at =
+				min(recovery->loss_at, record->sent_at + UNRELIABLE_GRACE);
 			continue;
 		}
 		record->flags |= SRD_RECORD_LOST;

@@ -417,7 +417,8 @@ static void add_data(struct builder *b)
 	if (burst_goes_on(b))
 		b->packet_flags = SRD_DATA_ACK_LATER;
 	/* Only the ack of a lone, whole message can afford to wait for a reply. */
-	else if (!was_quiet || b->work.lost || b->work.end - b->work.offset > b->budget - b->budget / 8)
+	else if (!was_quiet || b->work.lost ||
+		 b->work.end - b->work.offset > b->budget - b->budget / 8)
 		b->packet_flags = SRD_DATA_ACK_NOW;
 	do {
 		more = !owes_feedback(c) && add_run(b) ? may_continue(b) : add_packet(b);
@@ -493,7 +494,7 @@ bool srd_next_batch(struct srd_conn *conn, u64 now, struct srd_batch *batch)
 	} else if (b.has_work && !c->probe.wanted && !c->acks.probed) {
 		add_data(&b);
 	} else {
-		/* A probe and its ack go alone: they must get through where large packets do not. */
+		/* A probe and its ack go alone, to get through where large packets do not. */
 		b.has_work = false;
 		batch->path = bare_path(c);
 		add_packet(&b);

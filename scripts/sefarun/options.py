@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from . import roots
 from .config import LINK_TYPES, Config
 from .network import LARGEST_MTU
 
@@ -112,7 +113,12 @@ def _add_cluster_options(parser: argparse.ArgumentParser, default: Config) -> No
 def _add_machine_options(parser: argparse.ArgumentParser, default: Config) -> None:
     add = parser.add_argument_group("machine").add_argument
     add("--kernel", default=default.kernel, metavar="6.1|6.12|debug|IMAGE", help="(%(default)s)")
-    add("--root", default=default.root, metavar="debian13|conda|conda-mpich|DIR", help="user space (yours)")
+    add(
+        "--root",
+        default=default.root,
+        metavar="|".join((*roots.NAMES, "DIR")),
+        help="user space (yours)",
+    )
     add("--cpus", type=_integer(1, 64), default=default.cpus, metavar="N", help="(%(default)s)")
     add("--memory", type=_memory, default=default.memory, metavar="SIZE", help="(4G)")
     add("--memlock", type=_memlock, metavar="SIZE", help="limit on locked memory (unlimited)")

@@ -116,7 +116,12 @@ def test_failures_are_explained_counted_and_traced(cluster):
     run_test(cluster, "verbs-test", "bad_lengths")
     assert "sefa:" not in cluster.administer(SWITCH, "dmesg")
     cluster.set_device("explain", 1)
-    names = ("bad_remote_keys", "bad_local_keys", "bad_destinations", "regions_count_against_memlock")
+    names = (
+        "bad_remote_keys",
+        "bad_local_keys",
+        "bad_destinations",
+        "regions_count_against_memlock",
+    )
     for name in names:
         run_test(cluster, "verbs-test", name)
     cluster.administer(2, "bash -c 'echo nonsense >/dev/udp/192.0.2.1/4793'")
@@ -162,7 +167,9 @@ def test_adding_a_link_loads_the_module(cluster, kernel):
         assert {"tx_bytes", "rdma_read_wrs", "retrans_pkts"} <= set(port)
         cluster.run("rdma link delete second", user=ROOT)
     cluster.administer(SWITCH, "rmmod sefa")
-    assert cluster.run("ls /sys/class/infiniband /sys/bus/platform/devices").stdout.count("efa") == 0
+    assert (
+        cluster.run("ls /sys/class/infiniband /sys/bus/platform/devices").stdout.count("efa") == 0
+    )
 
 
 def test_unloading_cannot_take_real_devices_along(cluster):

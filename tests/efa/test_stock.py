@@ -12,7 +12,8 @@ from sefarun import roots
 from sefarun.cluster import ROOT
 
 PERFTEST_PORT = 18515
-EFA2 = (("profile", "efa2"),)
+# The newest part that Debian 12's perftest knows.
+EFA1 = (("profile", "efa1"),)
 
 
 def unpack_suite(cluster, directory):
@@ -28,9 +29,11 @@ def unpack_suite(cluster, directory):
 def run_suite(cluster, directory, modules):
     """Returns the number of passes, and the reasons for the skips."""
     unpack_suite(cluster, directory)
-    command = ["/usr/bin/python3", "tests/run_tests.py", "-v", "--dev", cluster.device(1)]
+    # Some tests pick random flags, and skip if EFA lacks one of them.
+    seeded = "import random, runpy; random.seed(1); runpy.run_path('run_tests.py', {}, '__main__')"
+    command = ["/usr/bin/python3", "-c", seeded, "-v", "--dev", cluster.device(1)]
     command += [f"tests.test_{module}" for module in modules]
-    report = cluster.run(command, user=ROOT, directory=directory, timeout=900).stderr
+    report = cluster.run(command, user=ROOT, directory=directory / "tests", timeout=900).stderr
     skips = re.findall(r"(?m)skipped ['\"](.*)['\"]$", report)
     return int(re.search(r"Ran (\d+) tests", report)[1]) - len(skips), skips
 
@@ -53,22 +56,27 @@ def test_pyverbs_efa_suite(cluster, tmp_path, passes):
 
 GENERIC = ["addr", "cq", "cq_events", "cqex", "device", "fork", "mr", "pd", "qp", "qpex"]
 GENERIC += ["relaxed_ordering"]
+# "Extended QP" is RC or XRC here, and "extended attrs" are creation flags and TSO.
+NOT_ON_EFA = re.compile(
+    r"\b(RC|UC|RAW) QP|QP type 2|XRCD|Extended QP|UD QP with(out)? extended attrs|RoCE|gid indices"
+    r"|/dev/dri|Device memory|memory window|MW access|access (flags (18|258)|\(9\))|Resize CQ"
+)
 
 
 @pytest.mark.parametrize(
     "passes",
     [
-        on("efa-debian12", 1, link_type="efa"),
-        on("sefa-debian12", 1),
-        on("efa-debian13", 1, link_type="efa", root="debian13"),
-        on("sefa-debian13", 1, root="debian13"),
-        on("efa-6.1", 1, link_type="efa", kernel="6.1", full=True),
-        on("sefa-6.1", 1, kernel="6.1", full=True),
+        on("efa-debian12", 43, link_type="efa"),
+        on("sefa-debian12", 44),
+        on("efa-debian13", 46, link_type="efa", root="debian13"),
+        on("sefa-debian13", 46, root="debian13"),
+        on("efa-6.1", 43, link_type="efa", kernel="6.1", full=True),
+        on("sefa-6.1", 44, kernel="6.1", full=True),
     ],
 )
 def test_pyverbs_generic_suite(cluster, tmp_path, passes):
     passed, skips = run_suite(cluster, tmp_path, GENERIC)
-    print(sorted(set(skips)))
+    assert [reason for reason in skips if not NOT_ON_EFA.search(reason)] == []
     assert passed == passes
 
 
@@ -92,8 +100,8 @@ SRD_RUNS = {
 @pytest.mark.parametrize(
     "link",
     [
-        on("debian12", link_type="efa", settings=EFA2),
-        on("debian12-6.1", link_type="efa", settings=EFA2, kernel="6.1", full=True),
+        on("debian12", link_type="efa", settings=EFA1),
+        on("debian12-6.1", link_type="efa", settings=EFA1, kernel="6.1", full=True),
     ],
 )
 @pytest.mark.parametrize("tool", [tool for tool in SRD_RUNS if tool != "ib_write_bw"])
@@ -128,7 +136,9 @@ def test_perftest_of_debian_13(cluster, tool, link):
 )
 @pytest.mark.parametrize("kind", ["rdm", "dgram"])
 def test_fi_pingpong_on_the_efa_provider(cluster, kind, link):
-    command = f"fi_pingpong -p efa -e {kind} -c -I 10"
+    # From 2.1 on, the first fabric is efa-direct, which has only short messages.
+    fabric = "" if cluster.config.root == "/" or kind == "dgram" else "-f efa"
+    command = f"fi_pingpong -p efa {fabric} -e {kind} -c -I 10"
     before = cluster.counters(1)["rx_bytes"]
     output = cluster.run_pair(command, f"{command} host2", 47592).stdout
     assert output.count("=10 ") >= 4

@@ -32,7 +32,8 @@ TEST(a_peer_closes_and_comes_back)
 	/* Without a word, as if it had been killed. */
 	on_host(0, "tc qdisc replace dev host1-0 root netem loss 100%%");
 	on_host(2, "name=$(ls /sys/class/infiniband); rdma link delete $name;"
-		   "rdma link add $name type sefa netdev eth0; sefa-on 0 rdma dev set $name netns host2");
+		   "rdma link add $name type sefa netdev eth0; sefa-on 0 rdma dev set $name netns "
+		   "host2");
 	on_host(0, "tc qdisc delete dev host1-0 root");
 	while (due--)
 		CHECK(next_entry(a, NULL).err);

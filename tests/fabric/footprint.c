@@ -32,7 +32,11 @@ static void talk(struct side *side, fi_addr_t count)
 
 TEST(the_av_owns_the_peers)
 {
-	enum { ADDRESSES = 1000000, ENDPOINTS = 3, USED = 2000 };
+	enum {
+		ADDRESSES = 1000000,
+		ENDPOINTS = 3,
+		USED = 2000
+	};
 	struct side *other = side_open((struct plan){ .host = 2 }), *sides[ENDPOINTS];
 	size_t before, small, per_peer;
 
@@ -69,7 +73,10 @@ TEST(the_av_owns_the_peers)
 
 TEST(unexpected_messages_are_bounded_and_stall_nothing)
 {
-	enum { COUNT = 3000, SIZE = 60000 };
+	enum {
+		COUNT = 3000,
+		SIZE = 60000
+	};
 	char *out = pages(SIZE), *in = pages(SIZE);
 	struct side *a, *b;
 	size_t before;
@@ -110,7 +117,7 @@ TEST(a_gibibyte_fits_the_usual_memlock_limit)
 	CHECK(process_status("VmPin") <= 2 * 2048);
 	POST(fi_recv(b->ep, in, size, NULL, FI_ADDR_UNSPEC, NULL));
 	UNTIL(in[size / 2])
-		progress();
+	progress();
 	EQUAL(SUCCEEDS(b).len, size);
 	SUCCEEDS(a);
 	CHECK(holds(in, size, 1));

@@ -11,7 +11,8 @@ TEST(holds_endpoints)
 	int err = fi_enable(first->ep);
 
 	if (!err && !strcmp(test_argument, "2"))
-		err = fi_enable(side_open((struct plan){ .shares = first, .stays_disabled = true })->ep);
+		err = fi_enable(
+			side_open((struct plan){ .shares = first, .stays_disabled = true })->ep);
 	CHECK(!err || err == -FI_ENOMEM);
 	puts(err ? "refused" : "started");
 	fflush(stdout);

@@ -34,7 +34,8 @@ TEST(reads_and_writes)
 		fill(local + 1, size, i);
 		POST(fi_write(a->ep, local + 1, size, desc, a->peer, 77, KEY, local));
 		EQUAL(SUCCEEDS(a).flags, FI_RMA | FI_WRITE);
-		CHECK(holds(window + 77, size, i) && is_zero(window, 77) && is_zero(window + 77 + size, 99));
+		CHECK(holds(window + 77, size, i) && is_zero(window, 77) &&
+		      is_zero(window + 77 + size, 99));
 		fill(window + 77, size, ~i);
 		POST(fi_read(a->ep, local + 1, size, desc, a->peer, 77, KEY, local));
 		EQUAL(SUCCEEDS(a).flags, FI_RMA | FI_READ);
@@ -134,18 +135,19 @@ TEST(counters_count_each_operation_once)
 		fill(local, sizes[done], done);
 		POST(fi_write(a->ep, local, sizes[done], NULL, a->peer, 0, KEY, NULL));
 		UNTIL(fi_cntr_read(written) > done)
-			progress();
+		progress();
 		CHECK(holds(window, sizes[done], done));
 		POST(fi_read(a->ep, local, sizes[done], NULL, a->peer, 0, KEY, NULL));
 		UNTIL(fi_cntr_read(reads) > done && fi_cntr_read(writes) > done)
-			progress();
+		progress();
 	}
 	POST(fi_inject_write(a->ep, &one, 8, a->peer, 0, KEY));
 	POST(fi_inject_atomic(a->ep, &one, 1, a->peer, 8, KEY, FI_UINT64, FI_SUM));
-	POST(fi_fetch_atomic(a->ep, NULL, 1, NULL, &old, NULL, a->peer, 8, KEY, FI_UINT64, FI_ATOMIC_READ, NULL));
+	POST(fi_fetch_atomic(a->ep, NULL, 1, NULL, &old, NULL, a->peer, 8, KEY, FI_UINT64,
+			     FI_ATOMIC_READ, NULL));
 	UNTIL(fi_cntr_read(writes) == done + 2 && fi_cntr_read(written) == done + 2 &&
 	      fi_cntr_read(reads) == done + 1 && fi_cntr_read(read) == done + 1)
-		progress();
+	progress();
 	stays_quiet(a);
 	stays_quiet(b);
 	EQUAL(fi_cntr_read(written) + fi_cntr_read(in_region) + fi_cntr_read(read), 3 * done + 5);
@@ -163,7 +165,7 @@ TEST(a_fence_keeps_a_flag_behind_its_data)
 	flag = (uint64_t *)(window + MIB);
 	for (uint64_t round = 1; round <= 40; round++) {
 		uint64_t value = round;
-		struct fi_msg_rma msg = { &(struct iovec){ &value, 8 }, NULL, 1, a->peer,
+		struct fi_msg_rma msg = { &(struct iovec){ &value, 8 },	       NULL, 1, a->peer,
 					  &(struct fi_rma_iov){ MIB, 8, KEY }, 1 };
 
 		fill(local, 300000, round);
@@ -171,7 +173,7 @@ TEST(a_fence_keeps_a_flag_behind_its_data)
 		POST(fi_writemsg(a->ep, &msg, FI_FENCE | FI_INJECT));
 		value = 0;
 		UNTIL(*flag == round)
-			progress();
+		progress();
 		CHECK(holds(window, 300000, round));
 		SUCCEEDS(a);
 		SUCCEEDS(a);
@@ -210,9 +212,11 @@ static void run_atomic(enum fi_datatype type, enum fi_op op, uint64_t family, si
 		       const void *operands, const void *compares, void *old)
 {
 	if (family == FI_COMPARE_ATOMIC)
-		POST(fi_compare_atomic(a->ep, operands, count, NULL, compares, NULL, old, NULL, a->peer, 0, KEY, type, op, NULL));
+		POST(fi_compare_atomic(a->ep, operands, count, NULL, compares, NULL, old, NULL,
+				       a->peer, 0, KEY, type, op, NULL));
 	else if (family)
-		POST(fi_fetch_atomic(a->ep, operands, count, NULL, old, NULL, a->peer, 0, KEY, type, op, NULL));
+		POST(fi_fetch_atomic(a->ep, operands, count, NULL, old, NULL, a->peer, 0, KEY, type,
+				     op, NULL));
 	else
 		POST(fi_atomic(a->ep, operands, count, NULL, a->peer, 0, KEY, type, op, NULL));
 	EQUAL(SUCCEEDS(a).flags, FI_ATOMIC | (family ? FI_READ : FI_WRITE));
@@ -289,19 +293,24 @@ TEST(atomics_respect_sign_and_their_limit)
 	run_atomic(FI_INT8, FI_MSWAP, FI_COMPARE_ATOMIC, most, local, local + MIB, local + 2 * MIB);
 	CHECK(holds(window, most, 1));
 	OK(fi_atomicvalid(a->ep, FI_DOUBLE, FI_SUM, &most));
-	EQUAL(fi_atomic(a->ep, local, most + 1, NULL, a->peer, 0, KEY, FI_DOUBLE, FI_SUM, NULL), -FI_EMSGSIZE);
-	EQUAL(fi_atomic(a->ep, local, 1, NULL, a->peer, 0, KEY, FI_DOUBLE, FI_BOR, NULL), -FI_EOPNOTSUPP);
+	EQUAL(fi_atomic(a->ep, local, most + 1, NULL, a->peer, 0, KEY, FI_DOUBLE, FI_SUM, NULL),
+	      -FI_EMSGSIZE);
+	EQUAL(fi_atomic(a->ep, local, 1, NULL, a->peer, 0, KEY, FI_DOUBLE, FI_BOR, NULL),
+	      -FI_EOPNOTSUPP);
 }
 
 TEST(atomics_run_once_and_in_order)
 {
-	enum { COUNT = 3000 };
+	enum {
+		COUNT = 3000
+	};
 	uint64_t one = 1, *old;
 
 	begin((struct plan){ 0 });
 	old = (uint64_t *)local;
 	for (int i = 0; i < COUNT; i++)
-		POST(fi_fetch_atomic(a->ep, &one, 1, NULL, &old[i], NULL, a->peer, 0, KEY, FI_UINT64, FI_SUM, NULL));
+		POST(fi_fetch_atomic(a->ep, &one, 1, NULL, &old[i], NULL, a->peer, 0, KEY,
+				     FI_UINT64, FI_SUM, NULL));
 	for (int i = 0; i < COUNT; i++)
 		SUCCEEDS(a);
 	for (int i = 0; i < COUNT; i++)
@@ -311,7 +320,9 @@ TEST(atomics_run_once_and_in_order)
 
 TEST(the_av_changes_under_load)
 {
-	enum { COUNT = 1500 };
+	enum {
+		COUNT = 1500
+	};
 	uint32_t *numbers;
 
 	begin((struct plan){ 0 });

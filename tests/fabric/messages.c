@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 /* Around each change of protocol. */
-static const size_t sizes[] = { 0,     1,     192,	 193,	    8192,	8193,
+static const size_t sizes[] = { 0,     1,     192,	 193,		8192,	    8193,
 				65536, 65537, 512 * KIB, 512 * KIB + 1, 3 * MIB + 7 };
 /* One packet, several, and a rendezvous. */
 static const size_t kinds[] = { 100, 20000, 700000 };
@@ -24,14 +24,18 @@ static void begin(struct plan plan)
 
 static ssize_t receive_with(uint64_t flags, size_t size, uint64_t tag, void *context)
 {
-	struct fi_msg_tagged msg = { &(struct iovec){ in, size }, NULL, 1, FI_ADDR_UNSPEC, tag, 0, context };
+	struct fi_msg_tagged msg = {
+		&(struct iovec){ in, size }, NULL, 1, FI_ADDR_UNSPEC, tag, 0, context
+	};
 
 	return fi_trecvmsg(b->ep, &msg, flags);
 }
 
 static ssize_t send_with(uint64_t flags, size_t size, uint64_t tag, void *context)
 {
-	struct fi_msg_tagged msg = { &(struct iovec){ out, size }, NULL, 1, a->peer, tag, 0, context, 42 };
+	struct fi_msg_tagged msg = {
+		&(struct iovec){ out, size }, NULL, 1, a->peer, tag, 0, context, 42
+	};
 
 	return fi_tsendmsg(a->ep, &msg, flags);
 }
@@ -46,7 +50,7 @@ static struct fi_cq_err_entry peek_until_found(uint64_t flags, uint64_t tag, voi
 		entry = next_entry(b, NULL);
 		entry.err != FI_ENOMSG;
 	}))
-		progress();
+	progress();
 	OK(entry.err);
 	return entry;
 }
@@ -60,7 +64,8 @@ TEST(every_size_expected_or_not)
 
 		fill(out + 3, size, i);
 		if (i % 2) {
-			POST(fi_tsenddata(a->ep, out + 3, size, NULL, 0xdada0000 + i, a->peer, ~i, out));
+			POST(fi_tsenddata(a->ep, out + 3, size, NULL, 0xdada0000 + i, a->peer, ~i,
+					  out));
 			peek_until_found(0, ~i, NULL);
 			POST(fi_trecv(b->ep, in + 5, MOST - 5, NULL, b->peer, ~i ^ 0xf0, 0xf0, in));
 		} else {
@@ -80,21 +85,30 @@ TEST(every_size_expected_or_not)
 
 TEST(messages_match_in_the_order_sent)
 {
-	enum { COUNT = 900, ROOM = 80000 };
+	enum {
+		COUNT = 900,
+		ROOM = 80000
+	};
 	char *received = pages((size_t)COUNT * ROOM);
 
 	begin((struct plan){ 0 });
 	fill(out, ROOM, 1);
 	for (int i = 0; i < COUNT / 2; i++)
-		POST(fi_trecv(b->ep, received + i * ROOM, ROOM, NULL, FI_ADDR_UNSPEC, 0, ~0ull, CONTEXT(i)));
+		POST(fi_trecv(b->ep, received + i * ROOM, ROOM, NULL, FI_ADDR_UNSPEC, 0, ~0ull,
+			      CONTEXT(i)));
 	for (int i = 0; i < COUNT; i++) {
 		if (i % 3)
 			POST(fi_tinject(a->ep, out, i, a->peer, i));
 		else
-			POST(fi_tsend(a->ep, out, i % 30 ? 9000 : i % 60 ? 30000 : ROOM, NULL, a->peer, i, NULL));
+			POST(fi_tsend(a->ep, out,
+				      i % 30   ? 9000
+				      : i % 60 ? 30000
+					       : ROOM,
+				      NULL, a->peer, i, NULL));
 	}
 	for (int i = COUNT / 2; i < COUNT; i++)
-		POST(fi_trecv(b->ep, received + i * ROOM, ROOM, NULL, FI_ADDR_UNSPEC, 0, ~0ull, CONTEXT(i)));
+		POST(fi_trecv(b->ep, received + i * ROOM, ROOM, NULL, FI_ADDR_UNSPEC, 0, ~0ull,
+			      CONTEXT(i)));
 	for (int i = 0; i < COUNT; i++) {
 		struct fi_cq_err_entry entry = SUCCEEDS(b);
 
@@ -252,7 +266,9 @@ TEST(several_iovs_and_read_only_sources)
 	begin((struct plan){ 0 });
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		size_t size = kinds[i], third = size / 3;
-		struct iovec from[] = { { out + MIB, third }, { out, 0 }, { out + 2 * MIB, 1 },
+		struct iovec from[] = { { out + MIB, third },
+					{ out, 0 },
+					{ out + 2 * MIB, 1 },
 					{ out, size - third - 1 } };
 		struct iovec to[] = { { in + 2 * MIB, 7 }, { in + MIB, size / 2 }, { in, size } };
 
@@ -283,7 +299,8 @@ TEST(multi_receive_buffers)
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		total += kinds[i];
 	for (int early = 0; early < 2; early++) {
-		struct fi_msg msg = { &(struct iovec){ in, total + least - 1 }, NULL, 1, FI_ADDR_UNSPEC, in };
+		struct fi_msg msg = { &(struct iovec){ in, total + least - 1 }, NULL, 1,
+				      FI_ADDR_UNSPEC, in };
 		size_t starts = 0;
 
 		if (early)

@@ -48,7 +48,8 @@ static const struct row {
 	{ OPT_USE_DEVICE_RDMA, OPT_USE_DEVICE_RDMA, 1, NO, 0, 0, -FI_EOPBADSTATE },
 	{ OPT_SENDRECV_IN_ORDER, OPT_WRITE_IN_ORDER, 1, NO, 1, 0, -FI_EOPBADSTATE },
 	{ OPT_HOMOGENEOUS_PEERS, OPT_HOMOGENEOUS_PEERS, 1, NO, 1, 0, 0 },
-	{ OPT_USE_UNSOLICITED_WRITE_RECV, OPT_USE_UNSOLICITED_WRITE_RECV, 1, NO, 0, 0, -FI_EOPBADSTATE },
+	{ OPT_USE_UNSOLICITED_WRITE_RECV, OPT_USE_UNSOLICITED_WRITE_RECV, 1, NO, 0, 0,
+	  -FI_EOPBADSTATE },
 };
 
 #define FOR_EACH_OPTION(row, name)                                                                 \
@@ -60,20 +61,22 @@ TEST(every_option)
 	size_t value = 0, room;
 
 	a = side_open((struct plan){ .stays_disabled = true });
-	FOR_EACH_OPTION(row, name) {
+	FOR_EACH_OPTION(row, name)
+	{
 		EQUAL(get(name, row->size), row->initial);
 		room = row->size - 1;
 		EQUAL(fi_getopt(&a->ep->fid, FI_OPT_ENDPOINT, name, &value, &room),
 		      row->initial == NO ? NO : -FI_ETOOSMALL);
 		EQUAL(fi_setopt(&a->ep->fid, FI_OPT_ENDPOINT + 1, name, &value, row->size), NO);
-		EQUAL(set(name, row->value, row->size == 1 ? 4 : 1), row->early == NO ? NO : -FI_EINVAL);
+		EQUAL(set(name, row->value, row->size == 1 ? 4 : 1),
+		      row->early == NO ? NO : -FI_EINVAL);
 		EQUAL(set(name, row->value, row->size), row->early);
 		if (!row->early)
 			EQUAL(get(name, row->size), row->initial == NO ? NO : (ssize_t)row->value);
 	}
 	OK(fi_enable(a->ep));
 	FOR_EACH_OPTION(row, name)
-		EQUAL(set(name, row->value ^ 1, row->size), row->late);
+	EQUAL(set(name, row->value ^ 1, row->size), row->late);
 	EQUAL(set(OPT_MAX_MSG_SIZE, ANY_SIZE + 1, 8), -FI_EINVAL);
 	EQUAL(set(OPT_INJECT_MSG_SIZE, 8193, 8), -FI_EINVAL);
 }
@@ -145,7 +148,8 @@ TEST(without_device_rdma_its_counters_stand_still)
 		uint64_t before = rdma_requests();
 
 		open_with(OPT_USE_DEVICE_RDMA, allowed, 2);
-		CHECK(get(OPT_EMULATED_READ, 1) == !allowed && get(OPT_EMULATED_WRITE, 1) == !allowed);
+		CHECK(get(OPT_EMULATED_READ, 1) == !allowed &&
+		      get(OPT_EMULATED_WRITE, 1) == !allowed);
 		use_memory_of(a, b);
 		use_memory_of(b, a);
 		EQUAL(rdma_requests() != before, allowed);
@@ -156,10 +160,13 @@ TEST(without_shared_memory_local_traffic_takes_the_network)
 {
 	on_host(1, "tc qdisc replace dev lo root netem loss 2%% delay 1ms 1ms");
 	for (int allowed = 0; allowed < 2; allowed++) {
-		uint64_t packets = port_counter(1, "tx_pkts"), local = port_counter(1, "same_host_wrs");
+		uint64_t packets = port_counter(1, "tx_pkts"),
+			 local = port_counter(1, "same_host_wrs");
 
-		a = side_open((struct plan){ .option = OPT_SHARED_MEMORY_PERMITTED, .option_value = allowed });
-		b = side_open((struct plan){ .option = OPT_SHARED_MEMORY_PERMITTED, .option_value = allowed });
+		a = side_open((struct plan){ .option = OPT_SHARED_MEMORY_PERMITTED,
+					     .option_value = allowed });
+		b = side_open((struct plan){ .option = OPT_SHARED_MEMORY_PERMITTED,
+					     .option_value = allowed });
 		introduce(a, b);
 		exchange(a, b, 2 * MIB);
 		EQUAL(port_counter(1, "tx_pkts") - packets > 2 * MIB / 9216, !allowed);
@@ -198,7 +205,7 @@ TEST(a_limit_on_rnr_retries_loses_nothing)
 		OK(fi_sendmsg(a->ep, &msg, FI_INJECT));
 	}
 	UNTIL(port_counter(1, "wr_err_rnr") > before)
-		progress();
+	progress();
 	b->is_paused = false;
 	for (int i = 0; i < 300; i++) {
 		POST(fi_recv(b->ep, &number, sizeof(number), NULL, FI_ADDR_UNSPEC, NULL));
@@ -207,7 +214,10 @@ TEST(a_limit_on_rnr_retries_loses_nothing)
 	}
 }
 
-enum { SIZE = 300 * KIB, ROUNDS = 12 };
+enum {
+	SIZE = 300 * KIB,
+	ROUNDS = 12
+};
 
 static char *source, *watched;
 static int round_seen, torn_blocks;
@@ -218,9 +228,11 @@ static void *read_blocks(void *unused)
 	for (int round = 1; round <= ROUNDS; round++) {
 		size_t left = SIZE / BLOCK;
 
-		UNTIL(!left) {
+		UNTIL(!left)
+		{
 			for (size_t at = 0; at < SIZE; at += BLOCK) {
-				if (!__atomic_load_n((uint64_t *)(watched + at + BLOCK) - 1, __ATOMIC_ACQUIRE))
+				if (!__atomic_load_n((uint64_t *)(watched + at + BLOCK) - 1,
+						     __ATOMIC_ACQUIRE))
 					continue;
 				torn_blocks += memcmp(watched + at, source + at, BLOCK) != 0;
 				memset(watched + at, 0, BLOCK);
@@ -255,7 +267,7 @@ static void move_blocks(int option)
 		}
 		SUCCEEDS(a);
 		UNTIL(__atomic_load_n(&round_seen, __ATOMIC_ACQUIRE) == round)
-			usleep(1000);
+		usleep(1000);
 		/* A second write would have filled a block again. */
 		CHECK(is_zero(watched, SIZE));
 	}
@@ -273,12 +285,14 @@ TEST(without_an_option_blocks_are_torn)
 	fill(source, SIZE, 1);
 	open_pair(&a, &b, (struct plan){ 0 });
 	expose(b, watched, SIZE, 0);
-	UNTIL(torn) {
+	UNTIL(torn)
+	{
 		memset(watched, 0, SIZE);
 		POST(fi_write(a->ep, source, SIZE, NULL, a->peer, 0, 0, NULL));
 		while (fi_cq_read(a->cq, NULL, 0) == -FI_EAGAIN)
 			for (size_t at = 0; at < SIZE; at += BLOCK)
-				torn |= __atomic_load_n(watched + at + BLOCK - 1, __ATOMIC_ACQUIRE) &&
+				torn |= __atomic_load_n(watched + at + BLOCK - 1,
+							__ATOMIC_ACQUIRE) &&
 					!watched[at];
 		SUCCEEDS(a);
 	}

@@ -9,7 +9,8 @@
 
 static struct fi_info *mtl_hints(void)
 {
-	struct fi_info *hints = make_hints(FI_TAGGED | FI_DIRECTED_RECV | FI_LOCAL_COMM | FI_REMOTE_COMM);
+	struct fi_info *hints =
+		make_hints(FI_TAGGED | FI_DIRECTED_RECV | FI_LOCAL_COMM | FI_REMOTE_COMM);
 
 	hints->mode = FI_CONTEXT | FI_CONTEXT2;
 	hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
@@ -50,7 +51,8 @@ static struct side *open_component(struct fi_info *hints, struct side handles)
 		OK(fi_domain(handles.fabric, handles.info, &handles.domain, NULL));
 	}
 	OK(fi_av_open(handles.domain, &(struct fi_av_attr){ 0 }, &handles.av, NULL));
-	return side_open((struct plan){ .shares = &handles, .bind_flags = FI_SELECTIVE_COMPLETION });
+	return side_open(
+		(struct plan){ .shares = &handles, .bind_flags = FI_SELECTIVE_COMPLETION });
 }
 
 static void use_both(struct side *mtl, struct side *btl)
@@ -64,7 +66,8 @@ static void use_both(struct side *mtl, struct side *btl)
 	introduce(other, btl);
 	exchange(mtl, other, 100000);
 	expose(btl, word, 8, (uintptr_t)word);
-	POST(fi_atomic(other->ep, &five, 1, NULL, other->peer, 0, (uintptr_t)word, FI_UINT64, FI_SUM, NULL));
+	POST(fi_atomic(other->ep, &five, 1, NULL, other->peer, 0, (uintptr_t)word, FI_UINT64,
+		       FI_SUM, NULL));
 	SUCCEEDS(other);
 	EQUAL(*word, 5);
 }
@@ -72,7 +75,8 @@ static void use_both(struct side *mtl, struct side *btl)
 TEST(two_users_share_a_domain_by_handle)
 {
 	for (int order = 0; order < 2; order++) {
-		struct side *first = open_component(order ? btl_hints() : mtl_hints(), (struct side){ 0 });
+		struct side *first =
+			open_component(order ? btl_hints() : mtl_hints(), (struct side){ 0 });
 		struct fi_info *with_gpu = make_hints(FI_TAGGED | FI_HMEM), *none;
 		struct side *second;
 
@@ -128,14 +132,17 @@ TEST(capabilities_are_negotiated)
 
 	OK(fi_getinfo(API, NULL, NULL, 0, hints, &info));
 	CHECK(!(info->caps & (FI_RMA | FI_TAGGED)) && !info->mode && !info->domain_attr->mr_mode);
-	CHECK(!strcmp(info->domain_attr->name, "sefa0") && !strcmp(info->next->domain_attr->name, "sefa1"));
+	CHECK(!strcmp(info->domain_attr->name, "sefa0") &&
+	      !strcmp(info->next->domain_attr->name, "sefa1"));
 	hints->caps |= FI_RMA;
 	OK(fi_getinfo(API, NULL, NULL, 0, hints, &info));
 	EQUAL(info->caps & (FI_RMA | FI_WRITE | REMOTE), FI_RMA | FI_WRITE | REMOTE);
 	hints->ep_attr->type = FI_EP_DGRAM;
 	EQUAL(fi_getinfo(API, NULL, NULL, 0, hints, &info), -FI_ENODATA);
 	/* MPICH would follow map_addr. */
-	EQUAL(fi_av_open(side->domain, &(struct fi_av_attr){ .name = "x", .flags = FI_READ }, &av, NULL), -FI_ENOSYS);
+	EQUAL(fi_av_open(side->domain, &(struct fi_av_attr){ .name = "x", .flags = FI_READ }, &av,
+			 NULL),
+	      -FI_ENOSYS);
 }
 
 struct element {
@@ -167,10 +174,13 @@ static struct element start_element(int host, enum fi_progress progress)
 	handles.info = info;
 	OK(fi_fabric(info->fabric_attr, &handles.fabric, NULL));
 	OK(fi_domain(handles.fabric, info, &handles.domain, NULL));
-	OK(fi_av_open(handles.domain, &(struct fi_av_attr){ .type = FI_AV_TABLE }, &handles.av, NULL));
-	element.side = side_open((struct plan){ .shares = &handles, .bind_flags = FI_SELECTIVE_COMPLETION });
+	OK(fi_av_open(handles.domain, &(struct fi_av_attr){ .type = FI_AV_TABLE }, &handles.av,
+		      NULL));
+	element.side = side_open(
+		(struct plan){ .shares = &handles, .bind_flags = FI_SELECTIVE_COMPLETION });
 	element.target = count(element.side, 0);
-	OK(fi_mr_bind(expose(element.side, element.heap, MIB, 1), &element.target->fid, FI_REMOTE_WRITE));
+	OK(fi_mr_bind(expose(element.side, element.heap, MIB, 1), &element.target->fid,
+		      FI_REMOTE_WRITE));
 	element.puts = count(element.side, FI_WRITE);
 	element.gets = count(element.side, FI_READ);
 	element.side->is_paused = true;
@@ -194,9 +204,11 @@ static void run_elements(enum fi_progress mode)
 		OK(fi_cntr_wait(a.puts, ++puts, -1));
 		CHECK(holds(b.heap + 8, 200000, round));
 		POST(fi_inject_atomic(ep, &one, 1, 0, 0, 1, FI_UINT64, FI_SUM));
-		POST(fi_fetch_atomic(ep, &one, 1, NULL, &old, NULL, 0, 8, 1, FI_UINT64, FI_SUM, NULL));
+		POST(fi_fetch_atomic(ep, &one, 1, NULL, &old, NULL, 0, 8, 1, FI_UINT64, FI_SUM,
+				     NULL));
 		/* A waiting element makes only these calls, and with a thread not even these. */
-		UNTIL(fi_cntr_read(a.gets) == round) {
+		UNTIL(fi_cntr_read(a.gets) == round)
+		{
 			if (mode == FI_PROGRESS_MANUAL && round % 2)
 				fi_cq_read(b.side->cq, NULL, 0);
 			else if (mode == FI_PROGRESS_MANUAL)

@@ -96,8 +96,8 @@ struct fid_cntr *count(struct side *side, uint64_t flags)
 {
 	struct fid_cntr *counter;
 
-	OK(fi_cntr_open(side->domain, &(struct fi_cntr_attr){ .wait_obj = FI_WAIT_UNSPEC }, &counter,
-			NULL));
+	OK(fi_cntr_open(side->domain, &(struct fi_cntr_attr){ .wait_obj = FI_WAIT_UNSPEC },
+			&counter, NULL));
 	if (flags)
 		OK(fi_ep_bind(side->ep, &counter->fid, flags));
 	return counter;
@@ -117,7 +117,7 @@ struct fi_cq_err_entry next_entry(struct side *side, fi_addr_t *source)
 
 	/* The error entry begins as the tagged one does. */
 	UNTIL((result = fi_cq_readfrom(side->cq, &entry, 1, source)) != -FI_EAGAIN)
-		progress();
+	progress();
 	if (result == -FI_EAVAIL) {
 		result = fi_cq_readerr(side->cq, &entry, 0);
 		CHECK(entry.err);
@@ -131,7 +131,7 @@ void stays_quiet(struct side *side)
 	struct fi_cq_tagged_entry entry;
 
 	FOR_SECONDS(0.15)
-		progress();
+	progress();
 	EQUAL(fi_cq_read(side->cq, &entry, 1), -FI_EAGAIN);
 }
 
@@ -162,6 +162,8 @@ void has_resources(const char *kind, int wanted)
 	if (strcmp(kind, "qp") != 0)
 		on_host(1, "[ $(rdma resource show %s | wc -l) = %d ]", kind, wanted);
 	else
-		on_host(1, "parent=$(readlink /sys/class/infiniband/sefa0/device);"
-			"grep -qx 'qp %d' /sys/kernel/debug/sefa/${parent##*/}/objects", wanted);
+		on_host(1,
+			"parent=$(readlink /sys/class/infiniband/sefa0/device);"
+			"grep -qx 'qp %d' /sys/kernel/debug/sefa/${parent##*/}/objects",
+			wanted);
 }

@@ -80,7 +80,7 @@ void progress(void);
 		ssize_t result_;                                                                   \
                                                                                                    \
 		UNTIL((result_ = (call)) != -FI_EAGAIN)                                            \
-			progress();                                                                \
+		progress();                                                                        \
 		OK(result_);                                                                       \
 	})
 

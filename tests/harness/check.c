@@ -146,7 +146,8 @@ void limit_memlock(size_t bytes)
 
 void *pages(size_t size)
 {
-	void *memory = mmap(NULL, size ?: 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *memory =
+		mmap(NULL, size ?: 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	CHECK(memory != MAP_FAILED);
 	return memory;
@@ -186,7 +187,8 @@ bool holds(const void *bytes, size_t size, uint64_t seed)
 
 bool is_zero(const void *bytes, size_t size)
 {
-	return !size || (!*(const char *)bytes && !memcmp(bytes, (const char *)bytes + 1, size - 1));
+	return !size ||
+	       (!*(const char *)bytes && !memcmp(bytes, (const char *)bytes + 1, size - 1));
 }
 
 int main(int argc, char **argv)

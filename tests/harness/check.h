@@ -18,7 +18,7 @@
 
 void check_register(const char *name, void (*run)(void));
 __attribute__((noreturn, format(printf, 3, 4))) void check_failed(const char *file, int line,
-								   const char *format, ...);
+								  const char *format, ...);
 
 #define TEST(name)                                                                                 \
 	static void test_##name(void);                                                             \
@@ -28,7 +28,8 @@ __attribute__((noreturn, format(printf, 3, 4))) void check_failed(const char *fi
 	}                                                                                          \
 	static void test_##name(void)
 
-#define CHECK(condition) ((condition) ? (void)0 : check_failed(__FILE__, __LINE__, "%s", #condition))
+#define CHECK(condition)                                                                           \
+	((condition) ? (void)0 : check_failed(__FILE__, __LINE__, "%s", #condition))
 
 #define EQUAL(found, wanted)                                                                       \
 	({                                                                                         \

@@ -14,7 +14,8 @@
 
 static const int counts[] = { 0, 1, 2048, 2049, 17000, MOST };
 #define FOR_EACH_COUNT(count)                                                                      \
-	for (size_t i_ = 0, count; i_ < sizeof(counts) / sizeof(*counts) && (count = counts[i_], 1); i_++)
+	for (size_t i_ = 0, count;                                                                 \
+	     i_ < sizeof(counts) / sizeof(*counts) && (count = counts[i_], 1); i_++)
 
 static int rank, ranks, next, previous;
 static int out[MOST], in[MOST];
@@ -46,7 +47,8 @@ static void point_to_point(void)
 	FOR_EACH_COUNT(count)
 	{
 		fill(out, count, rank, count);
-		MPI_Sendrecv(out, count, MPI_INT, next, 1, in, MOST, MPI_INT, previous, 1, MPI_COMM_WORLD, &status);
+		MPI_Sendrecv(out, count, MPI_INT, next, 1, in, MOST, MPI_INT, previous, 1,
+			     MPI_COMM_WORLD, &status);
 		verify(in, count, previous, count);
 
 		memset(in, 0, count * sizeof(*in));
@@ -61,7 +63,8 @@ static void point_to_point(void)
 
 	/* A short message must not overtake a long one. */
 	for (int i = 0; i < 100; i++)
-		MPI_Isend(out, i % 25 ? 1 + i : 20000, MPI_INT, next, 100 + i, MPI_COMM_WORLD, &requests[i]);
+		MPI_Isend(out, i % 25 ? 1 + i : 20000, MPI_INT, next, 100 + i, MPI_COMM_WORLD,
+			  &requests[i]);
 	for (int i = 0; i < 100; i++) {
 		MPI_Recv(in, MOST, MPI_INT, previous, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
 		CHECK(status.MPI_TAG == 100 + i);
@@ -123,7 +126,8 @@ static void one_sided(void)
 	}
 	MPI_Win_free(&window);
 
-	MPI_Win_create(tally, sizeof(tally), sizeof(*tally), MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+	MPI_Win_create(tally, sizeof(tally), sizeof(*tally), MPI_INFO_NULL, MPI_COMM_WORLD,
+		       &window);
 	MPI_Win_lock_all(0, window);
 	for (int i = 0; i < 5; i++) {
 		MPI_Fetch_and_op(&one, &old, MPI_LONG, 0, 0, MPI_SUM, window);

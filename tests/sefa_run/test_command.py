@@ -54,7 +54,9 @@ def test_streams_status_files_and_device_options(own_vm, tmp_path):
 
 
 def test_explain(own_vm, tmp_path):
-    result = sefa_run(tmp_path, "--type", "efa", "--max-qp", "2", "--explain", "--", "data-then-flag")
+    result = sefa_run(
+        tmp_path, "--type", "efa", "--max-qp", "2", "--explain", "--", "data-then-flag"
+    )
     assert result.returncode == 2
     assert re.search(r"sefa: efa_0: refused .* reached its max_qp of 2", result.stderr)
 

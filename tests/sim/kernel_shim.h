@@ -133,7 +133,7 @@ static inline void list_splice_init(struct list_head *from, struct list_head *he
 #define list_for_each_entry_safe(at, after, head, member)                                          \
 	for (struct list_head *shim_at = (head)->next, *shim_after;                                \
 	     shim_at != (head) && (shim_after = shim_at->next, (void)((after) = NULL),             \
-				   (at) = container_of(shim_at, __typeof__(*(at)), member));       \
+				  (at) = container_of(shim_at, __typeof__(*(at)), member));        \
 	     shim_at = shim_after)
 
 struct hlist_node {
@@ -169,8 +169,8 @@ static inline void hlist_del(struct hlist_node *node)
 
 #define hlist_for_each_entry_safe(at, after, head, member)                                         \
 	for (struct hlist_node *shim_at = (head)->first;                                           \
-	     shim_at && ((after) = shim_at->next,                                                  \
-			 (at) = container_of(shim_at, __typeof__(*(at)), member));                 \
+	     shim_at &&                                                                            \
+	     ((after) = shim_at->next, (at) = container_of(shim_at, __typeof__(*(at)), member));   \
 	     shim_at = (after))
 #define hlist_for_each_entry(at, head, member)                                                     \
 	for (struct hlist_node *shim_at = (head)->first;                                           \

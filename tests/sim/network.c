@@ -44,7 +44,8 @@ void network_send(struct packet *packet, u16 port)
 	u64 queued = (max(path->free_at, now) - now) * scenario.bytes_per_us / US;
 	u64 time;
 
-	check(packet->size <= scenario.mtu, "a packet of %u bytes would be fragmented", packet->size);
+	check(packet->size <= scenario.mtu, "a packet of %u bytes would be fragmented",
+	      packet->size);
 	if (queued + packet->size > scenario.queue_bytes || is_lost(packet, path, index)) {
 		free(packet);
 		return;

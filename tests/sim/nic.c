@@ -258,7 +258,8 @@ void nic_receive(struct packet *packet)
 	copy->packet = packet;
 	copy->count = 0;
 	copy->link->copying++;
-	verdict = srd_receive(&copy->link->conn, now, &view, copy->placements, &copy->count, &reply);
+	verdict =
+		srd_receive(&copy->link->conn, now, &view, copy->placements, &copy->count, &reply);
 	check(verdict != SRD_DROP_MALFORMED, "the transport cannot read its own packet");
 	send_reply(packet, &reply);
 	if (copy->count && chance(scenario.slow_copies))

@@ -83,9 +83,11 @@ void workload_start(void);
 void workload_verify(void);
 const u8 *message_bytes(const struct srd_message *message, u32 offset, u32 length);
 void message_place(struct srd_placement *placement, const u8 *bytes);
-struct srd_inbound *message_admit(struct srd_conn *conn, const struct srd_header *header, u8 *status);
+struct srd_inbound *message_admit(struct srd_conn *conn, const struct srd_header *header,
+				  u8 *status);
 void message_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole);
-struct srd_message *message_answer(struct srd_conn *conn, const struct srd_header *header, u8 *status);
+struct srd_message *message_answer(struct srd_conn *conn, const struct srd_header *header,
+				   u8 *status);
 void message_complete(struct srd_conn *conn, struct srd_message *message, u8 status);
 
 #endif /* SIM_H */

@@ -59,7 +59,9 @@ def test_a_broken_transport_is_caught(tmp_path, fault):
     sim = CHECKOUT / "tests/sim"
     includes = [f"-I{path}" for path in (tmp_path, sim, CHECKOUT / "include")]
     sources = [*sim.glob("*.c"), *broken.parent.glob("*.c")]
-    subprocess.run(["gcc", "-D_GNU_SOURCE", *includes, *sources, "-o", tmp_path / "sim"], check=True)
+    subprocess.run(
+        ["gcc", "-D_GNU_SOURCE", *includes, *sources, "-o", tmp_path / "sim"], check=True
+    )
     result = simulate(tmp_path / "sim", 0, 300)
     assert result.returncode == 1
     assert any(text in result.stderr for text in complaint.split("|")), result.stderr

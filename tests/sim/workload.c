@@ -61,7 +61,8 @@ const u8 *message_bytes(const struct srd_message *message, u32 offset, u32 lengt
 {
 	const struct request *request = request_of(message);
 
-	check(message == &request->out.message ? !request->completions : !request->answer_completions,
+	check(message == &request->out.message ? !request->completions
+					       : !request->answer_completions,
 	      "request %u: read after its completion", number(request));
 	return bytes_of(request, offset, length);
 }
@@ -77,9 +78,9 @@ static void check_cut(const struct request *request, u32 offset)
 
 void message_place(struct srd_placement *placement, const u8 *bytes)
 {
-	struct request *request = placement->inbound
-					  ? container_of(placement->inbound, struct request, inbound)
-					  : request_of(placement->read);
+	struct request *request =
+		placement->inbound ? container_of(placement->inbound, struct request, inbound)
+				   : request_of(placement->read);
 	u32 offset = placement->offset, length = placement->length;
 
 	check(placement->inbound ? !request->finishes : !request->completions,
@@ -127,14 +128,16 @@ static struct request *decide(const struct srd_header *header, u8 *status)
 	return request->admitted ? request : NULL;
 }
 
-struct srd_inbound *message_admit(struct srd_conn *conn, const struct srd_header *header, u8 *status)
+struct srd_inbound *message_admit(struct srd_conn *conn, const struct srd_header *header,
+				  u8 *status)
 {
 	struct request *request = decide(header, status);
 
 	return request ? &request->inbound : NULL;
 }
 
-struct srd_message *message_answer(struct srd_conn *conn, const struct srd_header *header, u8 *status)
+struct srd_message *message_answer(struct srd_conn *conn, const struct srd_header *header,
+				   u8 *status)
 {
 	struct request *request = decide(header, status);
 
@@ -164,12 +167,13 @@ static void check_failure(const struct request *request, u8 status)
 	if (status == request->refusal)
 		check(request->decisions, "request %u: refused by nobody", number(request));
 	else if (status == SEFA_STATUS_REMOTE_BAD_KEY)
-		check(request->breaks_at != UINT32_MAX, "request %u: no key was bad", number(request));
+		check(request->breaks_at != UINT32_MAX, "request %u: no key was bad",
+		      number(request));
 	else if (status == SEFA_STATUS_FLUSHED)
 		check(request->cancelled, "request %u: not cancelled", number(request));
 	else
-		check(may_lose_connection(request), "request %u: failed with status %u for no cause",
-		      number(request), status);
+		check(may_lose_connection(request),
+		      "request %u: failed with status %u for no cause", number(request), status);
 }
 
 void message_complete(struct srd_conn *conn, struct srd_message *message, u8 status)
@@ -177,7 +181,8 @@ void message_complete(struct srd_conn *conn, struct srd_message *message, u8 sta
 	struct request *request = request_of(message);
 
 	if (message == &request->answer.message) {
-		check(!request->answer_completions++, "request %u: answered twice", number(request));
+		check(!request->answer_completions++, "request %u: answered twice",
+		      number(request));
 		return;
 	}
 	check(!request->completions++, "request %u: completed twice", number(request));
@@ -251,7 +256,8 @@ static void make_request(struct request *request)
 		header->flags |= SRD_UNRELIABLE;
 	}
 	request->refusal = chance(scenario.refusals) ? SEFA_STATUS_REMOTE_RNR : 0;
-	request->breaks_at = chance(scenario.refusals / 8) ? random_below(header->length) : UINT32_MAX;
+	request->breaks_at =
+		chance(scenario.refusals / 8) ? random_below(header->length) : UINT32_MAX;
 }
 
 void workload_start(void)

@@ -2,7 +2,6 @@
 /* Limits, and faults on demand. These change the devices' settings. */
 #include "node.h"
 
-
 #define COUNT 200
 
 static struct node *a, *b;
@@ -92,7 +91,8 @@ TEST(fault_pieces)
 
 	fill(source->memory, MIB, 1);
 	set("fault_reorder", 50);
-	UNTIL(end_came_early) {
+	UNTIL(end_came_early)
+	{
 		memset(target->memory, 0, MIB);
 		post(a, (struct request){ can_write(a) ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ, 0,
 					  a->memory, 100000, 0, false, b->memory, b->mr->rkey });
@@ -106,7 +106,8 @@ TEST(fault_pieces)
 }
 
 /* Returns how far a counter of a's or b's host moves with the fault on, from seed 7. */
-static uint64_t count_with(const char *fault, int percent, const struct node *node, const char *counter)
+static uint64_t count_with(const char *fault, int percent, const struct node *node,
+			   const char *counter)
 {
 	uint64_t before = port_counter(node->shape.host, counter);
 
@@ -154,7 +155,8 @@ TEST(fault_unresponsive)
 	set("fault_loss", 1);
 	send_numbers();
 	set("fault_loss", 0);
-	on_host(b->shape.host, "echo 1 | tee /sys/class/infiniband/*/sefa/fault_unresponsive >/dev/null");
+	on_host(b->shape.host,
+		"echo 1 | tee /sys/class/infiniband/*/sefa/fault_unresponsive >/dev/null");
 	post_send(a, 0, 0, 8);
 	COMPLETES(a, UNRESPONSIVE);
 	set("fault_unresponsive", 0);

@@ -51,7 +51,8 @@ TEST(bad_local_keys)
 	FAILS(LOCAL_BAD_KEY, IBV_WR_SEND, 0, a->memory + 4095, 8, mr->lkey);
 	FAILS(LOCAL_BAD_KEY, IBV_WR_SEND, 0, a->memory + 8185, 8, mr->lkey);
 	FAILS(LOCAL_BAD_KEY, IBV_WR_SEND, 0, (void *)-4, 8, mr->lkey);
-	FAILS(LOCAL_BAD_KEY, IBV_WR_RDMA_READ, 0, mr->addr, 8, mr->lkey, false, b->memory, b->mr->rkey);
+	FAILS(LOCAL_BAD_KEY, IBV_WR_RDMA_READ, 0, mr->addr, 8, mr->lkey, false, b->memory,
+	      b->mr->rkey);
 	stale = mr->lkey;
 	OK(ibv_dereg_mr(mr));
 	FAILS(LOCAL_BAD_KEY, IBV_WR_SEND, 0, a->memory + 4096, 8, stale);
@@ -60,7 +61,8 @@ TEST(bad_local_keys)
 	still_works();
 }
 
-static void remote_key_fails(enum ibv_wr_opcode opcode, void *remote, uint32_t length, uint32_t rkey)
+static void remote_key_fails(enum ibv_wr_opcode opcode, void *remote, uint32_t length,
+			     uint32_t rkey)
 {
 	FAILS(REMOTE_BAD_KEY, opcode, 0, a->memory, length, 0, false, remote, rkey);
 }

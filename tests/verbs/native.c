@@ -69,7 +69,8 @@ TEST(application_keys_and_unsolicited_writes)
 				  .key_space = 3 });
 	OK(ibv_destroy_ah(b->ah));
 	CHECK(sefadv_reg_mr(b->pd, window, 8192, ALL_ACCESS, &attr, sizeof(attr)));
-	CHECK(!sefadv_reg_mr(b->pd, window, 8192, ALL_ACCESS, &attr, sizeof(attr)) && errno == EEXIST);
+	CHECK(!sefadv_reg_mr(b->pd, window, 8192, ALL_ACCESS, &attr, sizeof(attr)) &&
+	      errno == EEXIST);
 	attr = (struct sefadv_mr_attr){ SEFADV_MR_APP_KEY, 4, 1, 0 };
 	CHECK(sefadv_reg_mr(b->pd, window, 8192, ALL_ACCESS, &attr, sizeof(attr)));
 	fill(a->memory, 5000, 1);
@@ -105,7 +106,8 @@ TEST(an_unknown_sender_is_named_by_gid)
 	OK(memcmp(gid.raw, a->gid.raw, sizeof(gid.raw)));
 }
 
-static void post_unregistered(struct node *a, struct node *b, enum ibv_wr_opcode opcode, void *local)
+static void post_unregistered(struct node *a, struct node *b, enum ibv_wr_opcode opcode,
+			      void *local)
 {
 	post(a, (struct request){ opcode, 0, local, MIB, SEFADV_LKEY_UNREGISTERED, false, b->memory,
 				  b->mr->rkey });
@@ -148,7 +150,8 @@ TEST(unregistered_buffers)
 
 TEST(the_same_host_path_can_be_switched_off)
 {
-	for (uint32_t flags = 0; flags <= SEFADV_QP_NO_LOCAL_PATH; flags += SEFADV_QP_NO_LOCAL_PATH) {
+	for (uint32_t flags = 0; flags <= SEFADV_QP_NO_LOCAL_PATH;
+	     flags += SEFADV_QP_NO_LOCAL_PATH) {
 		struct node *a = node_open((struct shape){ .flags = flags });
 		uint64_t before = port_counter(1, "same_host_wrs");
 

@@ -45,7 +45,8 @@ static void make_qp(struct node *node)
 	if (!shape->unreliable)
 		attr.send_ops_flags |= IBV_QP_EX_WITH_RDMA_READ;
 	if (!shape->unreliable && can_write(node))
-		attr.send_ops_flags |= IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+		attr.send_ops_flags |=
+			IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
 	if (node->native)
 		node->qp = sefadv_create_qp(node->context, &attr, &extras, sizeof(extras));
 	else if (shape->unreliable)
@@ -74,7 +75,8 @@ void node_start(struct node *node)
 	node_set_state(node, IBV_QPS_RTR);
 	attr.qp_state = IBV_QPS_RTS;
 	OK(ibv_modify_qp(node->qp, &attr,
-			 IBV_QP_STATE | IBV_QP_SQ_PSN | (node->shape.rnr_retry ? IBV_QP_RNR_RETRY : 0)));
+			 IBV_QP_STATE | IBV_QP_SQ_PSN |
+				 (node->shape.rnr_retry ? IBV_QP_RNR_RETRY : 0)));
 }
 
 struct node *node_open(struct shape shape)
@@ -113,8 +115,8 @@ struct node *node_clone(const struct node *node)
 
 struct ibv_ah *make_ah(struct ibv_pd *pd, union ibv_gid gid)
 {
-	struct ibv_ah *ah =
-		ibv_create_ah(pd, &(struct ibv_ah_attr){ .grh.dgid = gid, .is_global = 1, .port_num = 1 });
+	struct ibv_ah *ah = ibv_create_ah(
+		pd, &(struct ibv_ah_attr){ .grh.dgid = gid, .is_global = 1, .port_num = 1 });
 
 	CHECK(ah);
 	return ah;
@@ -151,7 +153,8 @@ void build(struct node *node, struct request request)
 	else if (request.opcode == IBV_WR_RDMA_WRITE)
 		ibv_wr_rdma_write(qp, request.rkey, (uintptr_t)request.remote);
 	else
-		ibv_wr_rdma_write_imm(qp, request.rkey, (uintptr_t)request.remote, htobe32(request.imm));
+		ibv_wr_rdma_write_imm(qp, request.rkey, (uintptr_t)request.remote,
+				      htobe32(request.imm));
 	if (request.is_inline)
 		ibv_wr_set_inline_data(qp, request.local, request.length);
 	else

@@ -37,7 +37,8 @@ static void await_event(struct node *node, enum ibv_event_type type)
 	struct ibv_async_event event;
 
 	do {
-		CHECK(poll(&(struct pollfd){ node->context->async_fd, POLLIN, 0 }, 1, PATIENCE * 1000));
+		CHECK(poll(&(struct pollfd){ node->context->async_fd, POLLIN, 0 }, 1,
+			   PATIENCE * 1000));
 		OK(ibv_get_async_event(node->context, &event));
 		ibv_ack_async_event(&event);
 	} while (event.event_type != type);
@@ -118,7 +119,7 @@ TEST(the_address_changes)
 	COMPLETES(a, REMOTE_ABORT);
 	await_event(a, IBV_EVENT_CLIENT_REREGISTER);
 	UNTIL(!ibv_query_gid(a->context, 1, 0, &a->gid) && a->gid.raw[15] == 77)
-		usleep(1000);
+	usleep(1000);
 	node_aim(b, a);
 	start_read();
 	read_succeeds();
@@ -130,8 +131,9 @@ TEST(the_peer_restarts_on_the_same_qp_number)
 
 	begin_traffic();
 	number = b->qp->qp_num;
-	on_host(2, "name=$(ls /sys/class/infiniband); rdma link delete $name;"
-		   "rdma link add $name type %s netdev eth0; sefa-on 0 rdma dev set $name netns host2",
+	on_host(2,
+		"name=$(ls /sys/class/infiniband); rdma link delete $name;"
+		"rdma link add $name type %s netdev eth0; sefa-on 0 rdma dev set $name netns host2",
 		b->native ? "sefa" : "efa");
 	await_event(b, IBV_EVENT_DEVICE_FATAL);
 	COMPLETES(a, REMOTE_ABORT);
@@ -149,7 +151,7 @@ static void device_goes(const char *command)
 	on_host(1, "%s", command);
 	await_event(a, IBV_EVENT_DEVICE_FATAL);
 	UNTIL(process_status("VmPin") == SIZE / KIB)
-		usleep(1000);
+	usleep(1000);
 	/* The rings are still there, and harmless; they keep the module in. */
 	ibv_wr_start(a->qp_ex);
 	build(a, (struct request){ IBV_WR_SEND, 0, a->memory, 8 });

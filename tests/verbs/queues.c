@@ -251,7 +251,8 @@ TEST(an_idle_device_runs_no_timer)
 
 	open_pair(&a, &b, (struct shape){ 0 });
 	watches = port_counter(1, "doorbell_watch_events");
-	UNTIL(port_counter(1, "doorbell_watch_events") >= watches + 5) {
+	UNTIL(port_counter(1, "doorbell_watch_events") >= watches + 5)
+	{
 		for (int i = 0; i < 250; i++)
 			post_receive(b, 0, 0, 8);
 		for (int i = 0; i < 250; i++)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.programs import LOSSY, on, run_test, cases_in
+from harness.programs import LOSSY, cases_in, on, run_test
 from sefarun.cluster import ROOT
 
 TRANSFERS = cases_in("verbs/transfers.c")

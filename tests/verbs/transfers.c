@@ -30,7 +30,8 @@ TEST(sends)
 		EQUAL(!!(wc.wc_flags & IBV_WC_WITH_IMM), i % 2);
 		CHECK(i % 2 == 0 || be32toh(wc.imm_data) == 0xabcd0000 + i);
 		CHECK(holds(b->memory + place, size, i));
-		CHECK(is_zero(b->memory + place + size, 100) && is_zero(b->memory + place - 100, 100));
+		CHECK(is_zero(b->memory + place + size, 100) &&
+		      is_zero(b->memory + place - 100, 100));
 	}
 }
 
@@ -57,7 +58,8 @@ TEST(classic_calls_gather_and_scatter)
 
 	open_pair(&a, &b, (struct shape){ 0 });
 	uintptr_t from = (uintptr_t)a->memory, to = (uintptr_t)b->memory;
-	struct ibv_sge gather[] = { { from + 9000, 3000, a->mr->lkey }, { from, 4000, a->mr->lkey } };
+	struct ibv_sge gather[] = { { from + 9000, 3000, a->mr->lkey },
+				    { from, 4000, a->mr->lkey } };
 	struct ibv_sge scatter[] = { { to + 20000, 5, b->mr->lkey },
 				     { to + 10000, 5000, b->mr->lkey },
 				     { to, 3000, b->mr->lkey } };
@@ -112,7 +114,8 @@ TEST(a_long_stream_arrives_once)
 	open_pair(&a, &b, (struct shape){ 0 });
 	for (uint32_t slot = 0; slot < b->shape.depth; slot++)
 		post_receive(b, slot, slot * 4, 4);
-	UNTIL(completed == count && received == count) {
+	UNTIL(completed == count && received == count)
+	{
 		if (sent < count && sent - completed < a->shape.depth) {
 			post(a, (struct request){ IBV_WR_SEND, 0, &sent, 4, .is_inline = true });
 			sent++;
@@ -132,15 +135,18 @@ TEST(a_long_stream_arrives_once)
 
 TEST(many_qps_share_a_connection)
 {
-	enum { QPS = 16, SIZE = 200 * 1000 };
+	enum {
+		QPS = 16,
+		SIZE = 200 * 1000
+	};
 	struct node *a, *b;
 
 	open_pair(&a, &b, (struct shape){ 0 });
 	fill(b->memory, QPS * SIZE, 5);
 	for (size_t i = 0; i < QPS; i++)
-		post(node_clone(a), (struct request){ IBV_WR_RDMA_READ, i, a->memory + i * SIZE, SIZE,
-						      .remote = b->memory + i * SIZE,
-						      .rkey = b->mr->rkey });
+		post(node_clone(a),
+		     (struct request){ IBV_WR_RDMA_READ, i, a->memory + i * SIZE, SIZE,
+				       .remote = b->memory + i * SIZE, .rkey = b->mr->rkey });
 	for (size_t i = 0; i < QPS; i++)
 		COMPLETES(a, OK);
 	CHECK(holds(a->memory, QPS * SIZE, 5));
