@@ -4,8 +4,8 @@
 
 obj-m += sefa.o
 
-driver := command cq device handoff main mapping memory methods model parent qp qp_state query \
-	stats sysfs verbs
+driver := command cq device handoff locator main mapping memory methods model parent qp \
+	qp_state query stats sysfs verbs
 nic := address buffer cq domain faults keys local nic peer qp receive region report request rq \
 	sq target transmit watch wqe
 srd := ack assembly congestion conn handshake inbound message mtu path ranges receive record \

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Making and destroying completion queues. */
-#include "mapping.h"
+#include "locator.h"
 #include "verbs.h"
 
 #define refuse(device, ...) sefa_refuse(device, SEFA_CREATE_CQ_ERR, __VA_ARGS__)
@@ -10,6 +10,11 @@ static void raise_event(struct sefa_cq *cq)
 	struct ib_cq *ib = &container_of(cq, struct sefa_ib_cq, cq)->ib;
 
 	ib->comp_handler(ib, ib->cq_context);
+}
+
+static void locate_reader(struct sefa_cq *cq)
+{
+	sefa_locator_ask(container_of(cq, struct sefa_ib_cq, cq)->locator);
 }
 
 static int check(struct sefa_device *device, const struct ib_cq_init_attr *attr,
@@ -41,7 +46,12 @@ static int map(struct sefa_ib_cq *cq, size_t size, struct ib_udata *udata)
 	struct ib_ucontext *context = &sefa_context_of(udata)->ib;
 	struct sefa_create_cq_resp response = { .comp_mask = SEFA_CREATE_CQ_RESP_DOORBELL };
 
-	cq->ring = sefa_mapping_create(context, size, false, NULL);
+	if (!sefa_device_of(cq->ib.device)->type->native) {
+		cq->locator = sefa_locator_create();
+		if (!cq->locator)
+			return -ENOMEM;
+	}
+	cq->ring = sefa_mapping_create(context, size, false, cq->locator ? &cq->locator->trap : NULL);
 	cq->doorbell = sefa_mapping_create(context, PAGE_SIZE, true, NULL);
 	if (!cq->ring || !cq->doorbell)
 		return -ENOMEM;
@@ -53,6 +63,8 @@ static int map(struct sefa_ib_cq *cq, size_t size, struct ib_udata *udata)
 
 static void release(struct sefa_ib_cq *cq)
 {
+	if (cq->locator)
+		sefa_locator_destroy(cq->locator);
 	sefa_mapping_remove(cq->ring);
 	sefa_mapping_remove(cq->doorbell);
 	sefa_unclaim(sefa_device_of(cq->ib.device), SEFA_MAX_CQ);
@@ -70,31 +82,39 @@ static int create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr, SEFA_
 	      check(device, attr, &command) ?: sefa_claim(device, SEFA_MAX_CQ);
 	if (err)
 		return err;
-	err = map(cq, attr->cqe * command.entry_size, udata);
+	/* With a locator, one slot stays empty. */
+	ib->cqe = max(attr->cqe, device->type->native ? 1U : 2U);
+	err = map(cq, ib->cqe * command.entry_size, udata);
 	if (err) {
 		release(cq);
 		return refuse(device, err, "cannot make a CQ's ring");
 	}
-	ib->cqe = attr->cqe;
 	cq->cq = (struct sefa_cq){
 		.nic = device->nic,
 		.ring = cq->ring->memory,
 		.doorbell = cq->doorbell->memory,
-		.depth = attr->cqe,
+		.depth = ib->cqe,
 		.entry_size = command.entry_size,
 		.with_source_gid = command.flags & SEFA_CREATE_CQ_SGID,
 		.raise_event = raise_event,
+		.locate_reader = cq->locator ? locate_reader : NULL,
 	};
 	if (command.flags & SEFA_CREATE_CQ_CHANNEL)
 		cq->cq.arming = device->type->native ? SEFA_ARM_BY_COUNT : SEFA_ARM_BY_SEQUENCE;
 	sefa_cq_init(&cq->cq);
+	if (cq->locator)
+		sefa_locator_attach(cq->locator, &cq->cq, cq->ring);
 	return 0;
 }
 
 static int destroy_cq(struct ib_cq *ib, struct ib_udata *udata)
 {
-	sefa_cq_destroy(&sefa_ib_of(cq, ib)->cq);
-	release(sefa_ib_of(cq, ib));
+	struct sefa_ib_cq *cq = sefa_ib_of(cq, ib);
+
+	if (cq->locator)
+		sefa_locator_attach(cq->locator, NULL, NULL);
+	sefa_cq_destroy(&cq->cq);
+	release(cq);
 	return 0;
 }
 

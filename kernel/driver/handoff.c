@@ -10,10 +10,9 @@
 #include "../nic/nic.h"
 #include "../nic/qp.h"
 #include "handoff.h"
-#include "mapping.h"
 
 struct sefa_handoff {
-	struct kref refs;
+	struct sefa_trap trap;
 	struct work_struct unwatch;
 
 	struct mutex lock; /* for all below, and for mapping and unmapping */
@@ -57,9 +56,10 @@ static void doorbell_touched(struct sefa_handoff *handoff)
 	handoff->doorbell_mapped = true;
 }
 
-vm_fault_t sefa_handoff_fault(struct sefa_handoff *handoff, const struct sefa_mapping *mapping,
-			      struct vm_fault *fault)
+static vm_fault_t take_fault(struct sefa_trap *trap, const struct sefa_mapping *mapping,
+			     struct vm_fault *fault)
 {
+	struct sefa_handoff *handoff = container_of(trap, struct sefa_handoff, trap);
 	vm_fault_t result = VM_FAULT_SIGBUS;
 
 	mutex_lock(&handoff->lock);
@@ -100,7 +100,8 @@ struct sefa_handoff *sefa_handoff_create(void)
 
 	if (!handoff)
 		return NULL;
-	kref_init(&handoff->refs);
+	kref_init(&handoff->trap.refs);
+	handoff->trap.fault = take_fault;
 	mutex_init(&handoff->lock);
 	INIT_WORK(&handoff->unwatch, unwatch);
 	return handoff;
@@ -126,21 +127,10 @@ void sefa_handoff_detach(struct sefa_handoff *handoff)
 void sefa_handoff_destroy(struct sefa_handoff *handoff)
 {
 	cancel_work_sync(&handoff->unwatch);
-	sefa_handoff_put(handoff);
+	sefa_trap_put(&handoff->trap);
 }
 
-struct sefa_handoff *sefa_handoff_get(struct sefa_handoff *handoff)
+struct sefa_trap *sefa_handoff_trap(struct sefa_handoff *handoff)
 {
-	kref_get(&handoff->refs);
-	return handoff;
-}
-
-static void free_handoff(struct kref *refs)
-{
-	kfree(container_of(refs, struct sefa_handoff, refs));
-}
-
-void sefa_handoff_put(struct sefa_handoff *handoff)
-{
-	kref_put(&handoff->refs, free_handoff);
+	return handoff ? &handoff->trap : NULL;
 }

@@ -3,15 +3,14 @@
 #ifndef SEFA_DRIVER_HANDOFF_H
 #define SEFA_DRIVER_HANDOFF_H
 
-#include <linux/mm_types.h>
+#include "mapping.h"
 
 struct sefa_handoff;
-struct sefa_mapping;
 struct sefa_qp;
 
 struct sefa_handoff *sefa_handoff_create(void);
-struct sefa_handoff *sefa_handoff_get(struct sefa_handoff *handoff);
-void sefa_handoff_put(struct sefa_handoff *handoff);
+/* For both mappings of the send queue. NULL gives NULL. */
+struct sefa_trap *sefa_handoff_trap(struct sefa_handoff *handoff);
 
 void sefa_handoff_attach(struct sefa_handoff *handoff, struct sefa_qp *qp,
 			 const struct sefa_mapping *ring, const struct sefa_mapping *doorbell);
@@ -20,8 +19,6 @@ void sefa_handoff_detach(struct sefa_handoff *handoff);
 /* After the QP is destroyed. Drops the creator's reference. */
 void sefa_handoff_destroy(struct sefa_handoff *handoff);
 
-vm_fault_t sefa_handoff_fault(struct sefa_handoff *handoff, const struct sefa_mapping *mapping,
-			      struct vm_fault *fault);
 /* In softirq: the QP's watch should end. */
 void sefa_handoff_watch_is_idle(struct sefa_handoff *handoff);
 

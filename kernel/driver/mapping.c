@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <linux/vmalloc.h>
 
-#include "handoff.h"
 #include "mapping.h"
 #include "verbs.h"
 
@@ -14,12 +13,22 @@ struct sefa_entry {
 	struct sefa_mapping *mapping; /* counted */
 };
 
+static void free_trap(struct kref *refs)
+{
+	kfree(container_of(refs, struct sefa_trap, refs));
+}
+
+void sefa_trap_put(struct sefa_trap *trap)
+{
+	kref_put(&trap->refs, free_trap);
+}
+
 static void free_mapping(struct kref *refs)
 {
 	struct sefa_mapping *mapping = container_of(refs, struct sefa_mapping, refs);
 
-	if (mapping->handoff)
-		sefa_handoff_put(mapping->handoff);
+	if (mapping->trap)
+		sefa_trap_put(mapping->trap);
 	vfree(mapping->memory);
 	kfree(mapping);
 }
@@ -45,7 +54,7 @@ static int add_entry(struct ib_ucontext *context, struct sefa_mapping *mapping)
 }
 
 struct sefa_mapping *sefa_mapping_create(struct ib_ucontext *context, size_t size, bool writable,
-					 struct sefa_handoff *handoff)
+					 struct sefa_trap *trap)
 {
 	struct sefa_mapping *mapping = kzalloc(sizeof(*mapping), GFP_KERNEL_ACCOUNT);
 
@@ -54,7 +63,9 @@ struct sefa_mapping *sefa_mapping_create(struct ib_ucontext *context, size_t siz
 	kref_init(&mapping->refs);
 	mapping->size = PAGE_ALIGN(size);
 	mapping->writable = writable;
-	mapping->handoff = handoff ? sefa_handoff_get(handoff) : NULL;
+	mapping->trap = trap;
+	if (trap)
+		kref_get(&trap->refs);
 	mapping->memory = __vmalloc(mapping->size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
 	if (mapping->memory && !add_entry(context, mapping))
 		return mapping;
@@ -94,8 +105,8 @@ static vm_fault_t area_fault(struct vm_fault *fault)
 {
 	struct sefa_mapping *mapping = fault->vma->vm_private_data;
 
-	if (mapping->handoff)
-		return sefa_handoff_fault(mapping->handoff, mapping, fault);
+	if (mapping->trap)
+		return mapping->trap->fault(mapping->trap, mapping, fault);
 	return sefa_mapping_insert(mapping, fault);
 }
 
@@ -149,7 +160,7 @@ static int map(struct sefa_mapping *mapping, struct vm_area_struct *area)
 	area->vm_private_data = mapping;
 	area->vm_ops = &area_ops;
 	/* A page that cannot be mapped now faults in later. */
-	for (offset = 0; !mapping->handoff && offset < mapping->size; offset += PAGE_SIZE)
+	for (offset = 0; !mapping->trap && offset < mapping->size; offset += PAGE_SIZE)
 		insert(mapping, area, offset);
 	return 0;
 }

@@ -5,7 +5,16 @@
 
 #include <rdma/ib_verbs.h>
 
-struct sefa_handoff;
+struct sefa_mapping;
+
+/* Takes the faults of mappings that start out unmapped. It begins a kmalloc'ed object. */
+struct sefa_trap {
+	struct kref refs;
+	vm_fault_t (*fault)(struct sefa_trap *trap, const struct sefa_mapping *mapping,
+			    struct vm_fault *fault);
+};
+
+void sefa_trap_put(struct sefa_trap *trap);
 
 /* The object holds a reference, and so does each of the process's areas. */
 struct sefa_mapping {
@@ -14,13 +23,13 @@ struct sefa_mapping {
 	size_t size; /* whole pages */
 	u64 key; /* the offset to map */
 	bool writable;
-	struct sefa_handoff *handoff; /* counted; it takes the faults */
+	struct sefa_trap *trap; /* counted; may be NULL */
 	struct rdma_user_mmap_entry *entry; /* until it is removed */
 };
 
 /* NULL for lack of memory. */
 struct sefa_mapping *sefa_mapping_create(struct ib_ucontext *context, size_t size, bool writable,
-					 struct sefa_handoff *handoff);
+					 struct sefa_trap *trap);
 /* What the process has mapped stays, as inert memory. NULL is ignored. */
 void sefa_mapping_remove(struct sefa_mapping *mapping);
 /* Maps the page that has faulted. */

@@ -114,8 +114,10 @@ static int configure(struct sefa_ib_qp *qp, const struct ib_qp_init_attr *attr,
 static bool map_queue(struct sefa_ib_queue *queue, struct ib_ucontext *context, size_t size,
 		      struct sefa_handoff *handoff)
 {
-	queue->ring = sefa_mapping_create(context, size, true, handoff);
-	queue->doorbell = sefa_mapping_create(context, PAGE_SIZE, true, handoff);
+	struct sefa_trap *trap = sefa_handoff_trap(handoff);
+
+	queue->ring = sefa_mapping_create(context, size, true, trap);
+	queue->doorbell = sefa_mapping_create(context, PAGE_SIZE, true, trap);
 	return queue->ring && queue->doorbell;
 }
 

@@ -31,6 +31,7 @@ struct sefa_ib_cq {
 	struct sefa_cq cq;
 	struct sefa_mapping *ring;
 	struct sefa_mapping *doorbell;
+	struct sefa_locator *locator; /* for link type efa */
 };
 
 struct sefa_ib_queue {

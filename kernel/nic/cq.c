@@ -10,22 +10,43 @@
 #define SHORTEST_INTERVAL_NS (100 * NSEC_PER_USEC)
 #define LONGEST_INTERVAL_NS (50 * NSEC_PER_MSEC)
 #define ENTRIES_PER_TURN 1024
+#define EARLY_DEPTH 64
 
-static u32 read_doorbell(const struct sefa_cq *cq)
+/* A false position can only stop the process's own CQ, or overwrite it. */
+static void advance_consumer(struct sefa_cq *cq, u32 steps)
+{
+	if (steps <= cq->producer - cq->consumer)
+		cq->consumer += steps;
+}
+
+static void read_doorbell(struct sefa_cq *cq)
 {
 	/* Pairs with the process's release: it has read the entries that it counts. */
-	return le32_to_cpu(smp_load_acquire(&cq->doorbell->consumer));
+	u32 word = le32_to_cpu(smp_load_acquire(&cq->doorbell->consumer));
+
+	/* A count that stands still would look new again after 65536 entries. */
+	if (word != cq->doorbell_word)
+		advance_consumer(cq, (word - cq->consumer) & SEFA_CQ_DB_COUNT_MASK);
+	cq->doorbell_word = word;
 }
 
-/* A false count can only stop the process's own CQ, or overwrite it. */
-static u16 unconsumed(const struct sefa_cq *cq, u32 doorbell)
+static bool has_room(struct sefa_cq *cq)
 {
-	return cq->producer - (doorbell & SEFA_CQ_DB_COUNT_MASK);
+	read_doorbell(cq);
+	/* A reader's slot would not tell a full ring from an empty one. */
+	return cq->producer - cq->consumer < cq->depth - !!cq->locate_reader;
 }
 
-static bool has_room(const struct sefa_cq *cq)
+/* A large ring is asked about early, so that it need never stall. */
+static void locate_reader(struct sefa_cq *cq)
 {
-	return unconsumed(cq, read_doorbell(cq)) < cq->depth;
+	bool is_filling = cq->depth >= EARLY_DEPTH && cq->producer - cq->consumer > cq->depth / 2 &&
+			  cq->producer - cq->located_at > cq->depth / 4;
+
+	if (cq->locate_reader && (is_filling || (cq->nr_held && !cq->delayed && !cq->timer_set))) {
+		cq->located_at = cq->producer;
+		cq->locate_reader(cq);
+	}
 }
 
 static void write_entry(struct sefa_cq *cq, struct sefa_completion *completion)
@@ -82,15 +103,14 @@ static void notify_by_count(struct sefa_cq *cq)
  */
 static void notify_by_sequence(struct sefa_cq *cq)
 {
-	u32 doorbell = read_doorbell(cq);
-
 	if (cq->announced == cq->producer)
 		return;
-	if (!((doorbell ^ cq->events << SEFA_CQ_DB_SEQ_SHIFT) & SEFA_CQ_DB_SEQ_MASK)) {
+	read_doorbell(cq);
+	if (!((cq->doorbell_word ^ cq->events << SEFA_CQ_DB_SEQ_SHIFT) & SEFA_CQ_DB_SEQ_MASK)) {
 		cq->events++;
 		cq->announced = cq->producer;
 		cq->raise_event(cq);
-	} else if (!unconsumed(cq, doorbell)) {
+	} else if (cq->consumer == cq->producer) {
 		cq->announced = cq->producer;
 	}
 }
@@ -106,6 +126,7 @@ static void set_timer(struct sefa_cq *cq, u32 interval_ns)
 static bool notify(struct sefa_cq *cq)
 {
 	lockdep_assert_held(&cq->lock);
+	locate_reader(cq);
 	if (cq->arming == SEFA_ARM_NEVER)
 		return cq->nr_held;
 	/* Either the process's poll after arming sees the entry, or we see it armed. */
@@ -156,6 +177,16 @@ void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion)
 	if (notify(cq) && !cq->timer_set)
 		set_timer(cq, SHORTEST_INTERVAL_NS);
 	spin_unlock(&cq->lock);
+}
+
+void sefa_cq_reads_at(struct sefa_cq *cq, u32 slot)
+{
+	spin_lock_bh(&cq->lock);
+	advance_consumer(cq, (slot - cq->consumer) & (cq->depth - 1));
+	/* With any left over, the timer is set already. */
+	if (write_held(cq) && notify(cq) && !cq->timer_set)
+		set_timer(cq, SHORTEST_INTERVAL_NS);
+	spin_unlock_bh(&cq->lock);
 }
 
 void sefa_cq_forget(struct sefa_cq *cq, u16 qpn)

@@ -33,9 +33,14 @@ struct sefa_cq {
 	bool with_source_gid;
 	enum sefa_arming arming;
 	void (*raise_event)(struct sefa_cq *cq);
+	/* For a process whose doorbell may lag. Asks for a call of sefa_cq_reads_at(). */
+	void (*locate_reader)(struct sefa_cq *cq);
 
 	spinlock_t lock; /* for all below */
 	u32 producer;
+	u32 consumer; /* at least */
+	u32 doorbell_word; /* as last read */
+	u32 located_at; /* the producer when the reader was last asked for */
 	u32 events; /* by count: the last arm_count served; by sequence: how many so far */
 	u32 announced; /* the producer at the last event */
 	struct list_head held;
@@ -50,6 +55,8 @@ void sefa_cq_init(struct sefa_cq *cq);
 void sefa_cq_destroy(struct sefa_cq *cq);
 /* With bottom halves off. The phase bit is the CQ's to set. */
 void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion);
+/* The process is reading this slot, so it is done with all that came before. */
+void sefa_cq_reads_at(struct sefa_cq *cq, u32 slot);
 /* Discards the completions that are held back for one QP. */
 void sefa_cq_forget(struct sefa_cq *cq, u16 qpn);
 

@@ -11,7 +11,7 @@ from .shell import SYSTEM_PATH
 
 # Follows the log. A line on its standard input puts a mark there, after all that is to be shown.
 FOLLOW = "cat /dev/kmsg & read -r _; echo sefa-run: end >/dev/kmsg; wait"
-RECORD = re.compile(rb"[^;]*;(sefa: .*)")
+RECORD = re.compile(rb"[^;]*;(sefa: [^ ]+: .*)")
 
 
 class Explanations:

@@ -81,6 +81,25 @@ TEST(a_full_cq_loses_nothing)
 	}
 }
 
+/* libefa publishes no count if the last ibv_next_poll of a round finds nothing. */
+TEST(a_cq_that_is_always_drained_never_fills)
+{
+	for (unsigned int depth = 1; depth <= 256; depth *= 16) {
+		struct node *a, *b;
+
+		open_pair(&a, &b, (struct shape){ .cq_depth = depth });
+		for (uint64_t id = 0; id < 3 * depth + 5; id++) {
+			post_receive(b, id, 0, 8);
+			post_send(a, 0, 0, 8);
+			COMPLETES(a, OK);
+			UNTIL(!ibv_start_poll(b->cq_ex, &(struct ibv_poll_cq_attr){ 0 }));
+			EQUAL(b->cq_ex->wr_id, id);
+			EQUAL(ibv_next_poll(b->cq_ex), ENOENT);
+			ibv_end_poll(b->cq_ex);
+		}
+	}
+}
+
 static bool has_event(struct node *node, int milliseconds)
 {
 	return poll(&(struct pollfd){ node->channel->fd, POLLIN, 0 }, 1, milliseconds);
