@@ -19,8 +19,7 @@ static uint64_t hash_of_entry(const struct hash_node *node)
 
 struct av_entry *av_find(const struct av *av, const struct address *address)
 {
-	hash_for_each(node, &av->entries, address_hash(address))
-	{
+	hash_for_each (node, &av->entries, address_hash(address)) {
 		struct av_entry *entry = container_of(node, struct av_entry, node);
 
 		if (address_equal(&entry->address, address))
@@ -80,8 +79,7 @@ static int insert_one(struct av *av, const struct address *address, fi_addr_t *i
 	*entry = (struct av_entry){ .address = *address, .index = *index, .insertions = 1 };
 	hash_insert(&av->entries, &entry->node);
 	/* It may have sent to us already, and its messages now have a source. */
-	list_for_each(endpoint, &av->endpoints, struct endpoint, av_link)
-	{
+	list_for_each (endpoint, &av->endpoints, struct endpoint, av_link) {
 		struct peer *peer = peer_find(endpoint, address);
 
 		if (peer)
@@ -126,8 +124,7 @@ static int remove_one(struct av *av, fi_addr_t index)
 		entry->insertions--;
 		return 0;
 	}
-	list_for_each(endpoint, &av->endpoints, struct endpoint, av_link)
-	{
+	list_for_each (endpoint, &av->endpoints, struct endpoint, av_link) {
 		struct peer *peer = peer_find(endpoint, &entry->address);
 
 		if (peer)

@@ -15,8 +15,7 @@ static uint64_t hash_of_host(const struct hash_node *node)
 static void destroy(struct device *device)
 {
 	for (size_t i = 0; device->hosts.buckets && i <= device->hosts.mask; i++) {
-		hash_for_each(node, &device->hosts, i)
-		{
+		hash_for_each (node, &device->hosts, i) {
 			struct host *host = container_of(node, struct host, node);
 
 			ibv_destroy_ah(host->ah);
@@ -58,8 +57,7 @@ static int share_or_create(struct ibv_device *verbs, struct device **result)
 	struct device *device;
 	int err;
 
-	list_for_each(open, &devices, struct device, link)
-	{
+	list_for_each (open, &devices, struct device, link) {
 		if (open->context->device == verbs) {
 			open->users++;
 			*result = open;
@@ -178,8 +176,7 @@ static struct host *find_or_add_host(struct device *device, const uint8_t *gid)
 	struct ibv_ah_attr attr = { .is_global = 1, .port_num = 1 };
 	struct host *host;
 
-	hash_for_each(node, &device->hosts, gid_hash(gid))
-	{
+	hash_for_each (node, &device->hosts, gid_hash(gid)) {
 		host = container_of(node, struct host, node);
 		if (!memcmp(host->gid.raw, gid, sizeof(host->gid.raw)))
 			return host;

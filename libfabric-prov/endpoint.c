@@ -176,7 +176,8 @@ static int endpoint_control(struct fid *fid, int command, void *argument)
 
 void endpoint_abandon(struct endpoint *endpoint, int err)
 {
-	list_for_each(peer, &endpoint->peers, struct peer, link) peer_abandon(peer, err, 0);
+	list_for_each (peer, &endpoint->peers, struct peer, link)
+		peer_abandon(peer, err, 0);
 	match_fail_posted(endpoint, err);
 }
 
@@ -227,7 +228,8 @@ static int endpoint_close(struct fid *fid)
 		match_drop_unexpected(endpoint);
 		rendezvous_unpin_spent(endpoint);
 	}
-	list_for_each(peer, &endpoint->peers, struct peer, link) peer_free(peer);
+	list_for_each (peer, &endpoint->peers, struct peer, link)
+		peer_free(peer);
 	if (endpoint->av) {
 		list_remove(&endpoint->av->endpoints, &endpoint->av_link);
 		endpoint->av->users--;

@@ -126,8 +126,7 @@ static int eq_close(struct fid *fid)
 {
 	struct eq *eq = to_eq(fid);
 
-	list_for_each(event, &eq->events, struct event, link)
-	{
+	list_for_each (event, &eq->events, struct event, link) {
 		list_remove(&eq->events, &event->link);
 		free(event);
 	}

@@ -26,8 +26,7 @@ void fabric_remove_domain(struct fabric *fabric, struct domain *domain)
 static bool has_domain(struct fabric *fabric, const struct fid_domain *handle,
 		       struct domain_traits *traits)
 {
-	list_for_each(domain, &fabric->domains, struct domain, link)
-	{
+	list_for_each (domain, &fabric->domains, struct domain, link) {
 		if (&domain->fid == handle) {
 			*traits = (struct domain_traits){
 				.device = domain->device,
@@ -48,9 +47,9 @@ bool fabric_recognises(const struct fid_fabric *fabric, const struct fid_domain 
 	bool found = !fabric && !domain;
 
 	pthread_mutex_lock(&fabrics_lock);
-	list_for_each(open, &fabrics, struct fabric,
-		      link) if (!found && (!fabric || fabric == &open->fid)) found =
-		!domain || has_domain(open, domain, traits);
+	list_for_each (open, &fabrics, struct fabric, link)
+		if (!found && (!fabric || fabric == &open->fid))
+			found = !domain || has_domain(open, domain, traits);
 	pthread_mutex_unlock(&fabrics_lock);
 	return found;
 }

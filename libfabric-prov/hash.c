@@ -44,7 +44,8 @@ static void grow(struct hash *table)
 	table->buckets = buckets;
 	table->mask = 2 * old.mask + 1;
 	for (size_t i = 0; i <= old.mask; i++)
-		hash_for_each(node, &old, i) push(table, node);
+		hash_for_each (node, &old, i)
+			push(table, node);
 	hash_free(&old);
 }
 

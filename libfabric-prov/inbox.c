@@ -57,8 +57,7 @@ void inbox_skip_gaps(struct peer *peer)
 
 void inbox_discard(struct peer *peer)
 {
-	list_for_each(early, &peer->early, struct early_packet, link)
-	{
+	list_for_each (early, &peer->early, struct early_packet, link) {
 		list_remove(&peer->early, &early->link);
 		free(early);
 	}

@@ -37,7 +37,7 @@ static const struct offer {
 } offers[] = {
 	{
 		.type = FI_EP_RDM,
-		.caps = TX_CAPS | RX_CAPS | DOMAIN_CAPS,
+		.caps = TX_CAPS | (RX_CAPS & ~KINDS) | DOMAIN_CAPS,
 		.order = FI_ORDER_SAS | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW |
 			 FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW,
 		.tx_flags = SEND_FLAGS | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE,

@@ -17,7 +17,7 @@ static inline void link_before(struct link *place, struct link *link)
 {
 	link->next = place;
 	link->prev = place->prev;
-	place->prev->next = link;
+	place->prev->next = link; /* NOLINT(clang-analyzer-core.NullDereference): it is a ring. */
 	place->prev = link;
 }
 

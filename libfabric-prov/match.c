@@ -162,6 +162,13 @@ static struct receive *carve(struct receive *parent, size_t length, bool *used_u
 	return part;
 }
 
+bool match_is_ascending(const struct receive *receive)
+{
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it loses track in container_of. */
+	return receive->endpoint->options.receive_in_order ||
+	       receive->envelope.flags & FLAG_ASCENDING;
+}
+
 static void place(struct envelope *envelope, const char *bytes, size_t size)
 {
 	struct receive *receive = container_of(envelope, struct receive, envelope);
@@ -174,8 +181,7 @@ static void place(struct envelope *envelope, const char *bytes, size_t size)
 	else if (offset < receive->buffer.length)
 		buffer_write(&receive->buffer, offset, bytes,
 			     MIN(size, receive->buffer.length - offset),
-			     envelope->flags & FLAG_ASCENDING ||
-				     receive->endpoint->options.receive_in_order);
+			     match_is_ascending(receive));
 }
 
 /* Goes on with a message after some of it has been placed. */
@@ -249,8 +255,7 @@ void match_take_message(struct peer *peer, const struct packet *packet)
 
 	if (unlikely(peer->arriving))
 		match_abandon(peer, FI_ECONNABORTED);
-	list_for_each(receive, posted, struct receive, envelope.link)
-	{
+	list_for_each (receive, posted, struct receive, envelope.link) {
 		if (!matches(receive, &envelope))
 			continue;
 		if (receive->flags & FI_MULTI_RECV)
@@ -306,8 +311,9 @@ static void deliver(struct receive *receive, struct list *list, struct message *
 
 static struct message *find_unexpected(struct list *list, const struct receive *receive)
 {
-	list_for_each(message, list, struct message,
-		      envelope.link) if (matches(receive, &message->envelope)) return message;
+	list_for_each (message, list, struct message, envelope.link)
+		if (matches(receive, &message->envelope))
+			return message;
 	return NULL;
 }
 
@@ -335,8 +341,7 @@ static int take_claimed(struct receive *receive)
 {
 	struct list *claimed = &receive->endpoint->match.claimed;
 
-	list_for_each(message, claimed, struct message, envelope.link)
-	{
+	list_for_each (message, claimed, struct message, envelope.link) {
 		if (message->claim == receive->context) {
 			deliver(receive, claimed, message);
 			return 0;
@@ -386,8 +391,7 @@ int match_post(struct receive *receive)
 int match_cancel(struct endpoint *endpoint, void *context)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(endpoint->match.posted); i++) {
-		list_for_each(receive, &endpoint->match.posted[i], struct receive, envelope.link)
-		{
+		list_for_each (receive, &endpoint->match.posted[i], struct receive, envelope.link) {
 			if (receive->context == context) {
 				withdraw(receive, FI_ECANCELED);
 				return 0;
@@ -400,7 +404,7 @@ int match_cancel(struct endpoint *endpoint, void *context)
 void match_fail_posted(struct endpoint *endpoint, int err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(endpoint->match.posted); i++)
-		list_for_each(receive, &endpoint->match.posted[i], struct receive, envelope.link)
+		list_for_each (receive, &endpoint->match.posted[i], struct receive, envelope.link)
 			withdraw(receive, err);
 }
 
@@ -410,6 +414,6 @@ void match_drop_unexpected(struct endpoint *endpoint)
 	struct list *lists[] = { &match->unexpected[0], &match->unexpected[1], &match->claimed };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		list_for_each(message, lists[i], struct message, envelope.link)
+		list_for_each (message, lists[i], struct message, envelope.link)
 			free_message(match, lists[i], message);
 }

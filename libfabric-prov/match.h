@@ -50,6 +50,7 @@ static inline bool match_is_full(const struct match *match)
 /* Takes the receive over, unless it fails. Its envelope has tag, flags and peer. */
 int match_post(struct receive *receive);
 int match_cancel(struct endpoint *endpoint, void *context);
+bool match_is_ascending(const struct receive *receive);
 /* Reports a matched receive and frees it. */
 void match_complete(struct receive *receive);
 

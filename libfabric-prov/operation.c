@@ -167,7 +167,7 @@ void operation_answer(struct peer *peer, const struct header *question, int err,
 	else
 		peer_lose_packet(peer);
 	operation_release(job.operation);
-}
+} /* NOLINT(clang-analyzer-unix.Malloc): a job or a slot holds it. */
 
 void operation_take_answer(struct peer *peer, const struct packet *packet)
 {
@@ -251,8 +251,7 @@ void operation_release(struct operation *operation)
 
 void operations_abandon(struct peer *peer, uint64_t last, int err, int device_status)
 {
-	list_for_each(operation, &peer->operations, struct operation, link)
-	{
+	list_for_each (operation, &peer->operations, struct operation, link) {
 		if (!operation->awaited || operation->sequence > last)
 			continue;
 		operation_fail(operation, err, device_status);

@@ -14,9 +14,9 @@ enum {
 
 struct option {
 	int number;
+	unsigned int access;
 	const char *name;
 	size_t offset, size;
-	unsigned int access;
 	/* Returns 0 if the endpoint can keep the promise. NULL if it always can. */
 	int (*check)(const struct endpoint *endpoint, const struct option *option, size_t value);
 };
@@ -75,8 +75,8 @@ static int check_device_rdma(const struct endpoint *endpoint, const struct optio
 
 #define OPTION(number, name, field, access, check)                                                 \
 	{                                                                                          \
-		number, "FI_OPT_" #name, offsetof(struct options, field),                          \
-			sizeof(((struct options *)0)->field), access, check                        \
+		number, access, "FI_OPT_" #name, offsetof(struct options, field),                  \
+			sizeof(((struct options *)0)->field), check                                \
 	}
 
 static const struct option table[] = {

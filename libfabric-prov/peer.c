@@ -24,8 +24,7 @@ uint64_t peer_hash(const struct hash_node *node)
 
 struct peer *peer_find(const struct endpoint *endpoint, const struct address *address)
 {
-	hash_for_each(node, &endpoint->av->peers, hash_of_pair(endpoint, address))
-	{
+	hash_for_each (node, &endpoint->av->peers, hash_of_pair(endpoint, address)) {
 		struct peer *peer = container_of(node, struct peer, node);
 
 		if (peer->endpoint == endpoint && address_equal(&peer->address, address))

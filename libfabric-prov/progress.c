@@ -37,9 +37,10 @@ static void tick_if_due(struct domain *domain)
 
 	if (now < domain->next_tick)
 		return;
-	list_for_each(peer, &domain->watched, struct peer, watch_link) peer_tick(peer);
-	list_for_each(endpoint, &domain->endpoints, struct endpoint, link) sending |=
-		port_tick(&endpoint->port);
+	list_for_each (peer, &domain->watched, struct peer, watch_link)
+		peer_tick(peer);
+	list_for_each (endpoint, &domain->endpoints, struct endpoint, link)
+		sending |= port_tick(&endpoint->port);
 	set_tick(domain, sending || domain->watched.first ? now + TICK_MILLISECONDS : 0);
 }
 
@@ -49,8 +50,7 @@ bool domain_progress(struct domain *domain)
 
 	if (domain->next_tick)
 		tick_if_due(domain);
-	list_for_each(endpoint, &domain->endpoints, struct endpoint, link)
-	{
+	list_for_each (endpoint, &domain->endpoints, struct endpoint, link) {
 		/* Whatever a job waits for comes with a completion. */
 		if (port_poll(&endpoint->port)) {
 			outbox_resume(endpoint);

@@ -16,8 +16,7 @@ uint64_t region_hash(const struct hash_node *node)
 
 struct region *region_by_key(struct domain *domain, uint64_t key)
 {
-	hash_for_each(node, &domain->regions_by_key, hash_mix(0, key))
-	{
+	hash_for_each (node, &domain->regions_by_key, hash_mix(0, key)) {
 		struct region *region = container_of(node, struct region, node);
 
 		if (region->fid.key == key)
@@ -115,7 +114,7 @@ static int pin(struct region *region)
 	if (!region->length)
 		return 0;
 	/* They would count against the memlock limit. */
-	list_for_each(endpoint, &region->domain->endpoints, struct endpoint, link)
+	list_for_each (endpoint, &region->domain->endpoints, struct endpoint, link)
 		rendezvous_unpin_spent(endpoint);
 	region->mr = sefadv_reg_mr(region->domain->device->pd, region->start, region->length,
 				   access, &attr, sizeof(attr));

@@ -66,8 +66,7 @@ static void pin(struct grant *grant, void *start)
 
 void rendezvous_unpin_spent(struct endpoint *endpoint)
 {
-	list_for_each(grant, &endpoint->spent_grants, struct grant, link)
-	{
+	list_for_each (grant, &endpoint->spent_grants, struct grant, link) {
 		list_remove(&endpoint->spent_grants, &grant->link);
 		ibv_dereg_mr(grant->mr);
 		endpoint->pinned_to_receive -= grant->length;
@@ -210,21 +209,19 @@ void rendezvous_take_data(struct peer *peer, const struct packet *packet)
 		err = FI_EIO;
 	if (!err)
 		buffer_write(&receive->buffer, grant->offset + header->offset, packet->payload,
-			     packet->size,
-			     receive->envelope.flags & FLAG_ASCENDING ||
-				     peer->endpoint->options.receive_in_order);
+			     packet->size, match_is_ascending(receive));
 	account(grant, packet->size, err);
 }
 
 void rendezvous_abandon(struct peer *peer, int err)
 {
-	list_for_each(receive, &peer->pulling, struct receive, envelope.link)
-	{
+	list_for_each (receive, &peer->pulling, struct receive, envelope.link) {
 		list_remove(&peer->pulling, &receive->envelope.link);
 		receive->envelope.err = receive->envelope.err ?: err;
 		complete_if_done(receive);
 	}
-	list_for_each(grant, &peer->grants, struct grant, link) end_grant(grant, err);
+	list_for_each (grant, &peer->grants, struct grant, link)
+		end_grant(grant, err);
 }
 
 void rendezvous_take_grant(struct peer *peer, const struct packet *packet)

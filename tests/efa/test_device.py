@@ -153,7 +153,7 @@ def test_explanations_are_rate_limited(cluster):
 
 
 @pytest.mark.cluster(link_type="none")
-@pytest.mark.parametrize("kernel", [on("6.12"), on("6.1", kernel="6.1")])
+@pytest.mark.parametrize("kernel", [on("6.12"), on("6.1", kernel="6.1", full=True)])
 def test_adding_a_link_loads_the_module(cluster, kernel):
     for link_type in ("sefa", "efa"):
         cluster.administer(SWITCH, "rmmod sefa")

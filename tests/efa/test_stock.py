@@ -69,7 +69,7 @@ NOT_ON_EFA = re.compile(
         on("efa-debian12", 43, link_type="efa"),
         on("sefa-debian12", 44),
         on("efa-debian13", 46, link_type="efa", root="debian13"),
-        on("sefa-debian13", 46, root="debian13"),
+        on("sefa-debian13", 46, root="debian13", full=True),
         on("efa-6.1", 43, link_type="efa", kernel="6.1", full=True),
         on("sefa-6.1", 44, kernel="6.1", full=True),
     ],

@@ -116,8 +116,8 @@ TEST(a_gibibyte_fits_the_usual_memlock_limit)
 	stays_quiet(a);
 	CHECK(process_status("VmPin") <= 2 * 2048);
 	POST(fi_recv(b->ep, in, size, NULL, FI_ADDR_UNSPEC, NULL));
-	UNTIL(in[size / 2])
-	progress();
+	UNTIL (in[size / 2])
+		progress();
 	EQUAL(SUCCEEDS(b).len, size);
 	SUCCEEDS(a);
 	CHECK(holds(in, size, 1));

@@ -134,20 +134,20 @@ TEST(counters_count_each_operation_once)
 	for (; done < ARRAY_SIZE(sizes); done++) {
 		fill(local, sizes[done], done);
 		POST(fi_write(a->ep, local, sizes[done], NULL, a->peer, 0, KEY, NULL));
-		UNTIL(fi_cntr_read(written) > done)
-		progress();
+		UNTIL (fi_cntr_read(written) > done)
+			progress();
 		CHECK(holds(window, sizes[done], done));
 		POST(fi_read(a->ep, local, sizes[done], NULL, a->peer, 0, KEY, NULL));
-		UNTIL(fi_cntr_read(reads) > done && fi_cntr_read(writes) > done)
-		progress();
+		UNTIL (fi_cntr_read(reads) > done && fi_cntr_read(writes) > done)
+			progress();
 	}
 	POST(fi_inject_write(a->ep, &one, 8, a->peer, 0, KEY));
 	POST(fi_inject_atomic(a->ep, &one, 1, a->peer, 8, KEY, FI_UINT64, FI_SUM));
 	POST(fi_fetch_atomic(a->ep, NULL, 1, NULL, &old, NULL, a->peer, 8, KEY, FI_UINT64,
 			     FI_ATOMIC_READ, NULL));
-	UNTIL(fi_cntr_read(writes) == done + 2 && fi_cntr_read(written) == done + 2 &&
-	      fi_cntr_read(reads) == done + 1 && fi_cntr_read(read) == done + 1)
-	progress();
+	UNTIL (fi_cntr_read(writes) == done + 2 && fi_cntr_read(written) == done + 2 &&
+	       fi_cntr_read(reads) == done + 1 && fi_cntr_read(read) == done + 1)
+		progress();
 	stays_quiet(a);
 	stays_quiet(b);
 	EQUAL(fi_cntr_read(written) + fi_cntr_read(in_region) + fi_cntr_read(read), 3 * done + 5);
@@ -172,8 +172,8 @@ TEST(a_fence_keeps_a_flag_behind_its_data)
 		POST(fi_write(a->ep, local, 300000, NULL, a->peer, 0, KEY, NULL));
 		POST(fi_writemsg(a->ep, &msg, FI_FENCE | FI_INJECT));
 		value = 0;
-		UNTIL(*flag == round)
-		progress();
+		UNTIL (*flag == round)
+			progress();
 		CHECK(holds(window, 300000, round));
 		SUCCEEDS(a);
 		SUCCEEDS(a);

@@ -45,12 +45,12 @@ static struct fi_cq_err_entry peek_until_found(uint64_t flags, uint64_t tag, voi
 {
 	struct fi_cq_err_entry entry;
 
-	UNTIL(({
+	UNTIL (({
 		OK(receive_with(FI_PEEK | flags, 0, tag, context));
 		entry = next_entry(b, NULL);
 		entry.err != FI_ENOMSG;
 	}))
-	progress();
+		progress();
 	OK(entry.err);
 	return entry;
 }

@@ -52,7 +52,8 @@ static const struct row {
 	  -FI_EOPBADSTATE },
 };
 
-#define FOR_EACH_OPTION(row, name)                                                                 \
+/* Declares row and name. */
+#define FOR_EACH_OPTION                                                                            \
 	for (const struct row *row = rows; row < rows + ARRAY_SIZE(rows); row++)                   \
 		for (int name = row->first; name <= row->last; name++)
 
@@ -61,8 +62,7 @@ TEST(every_option)
 	size_t value = 0, room;
 
 	a = side_open((struct plan){ .stays_disabled = true });
-	FOR_EACH_OPTION(row, name)
-	{
+	FOR_EACH_OPTION {
 		EQUAL(get(name, row->size), row->initial);
 		room = row->size - 1;
 		EQUAL(fi_getopt(&a->ep->fid, FI_OPT_ENDPOINT, name, &value, &room),
@@ -75,8 +75,8 @@ TEST(every_option)
 			EQUAL(get(name, row->size), row->initial == NO ? NO : (ssize_t)row->value);
 	}
 	OK(fi_enable(a->ep));
-	FOR_EACH_OPTION(row, name)
-	EQUAL(set(name, row->value ^ 1, row->size), row->late);
+	FOR_EACH_OPTION
+		EQUAL(set(name, row->value ^ 1, row->size), row->late);
 	EQUAL(set(OPT_MAX_MSG_SIZE, ANY_SIZE + 1, 8), -FI_EINVAL);
 	EQUAL(set(OPT_INJECT_MSG_SIZE, 8193, 8), -FI_EINVAL);
 }
@@ -204,8 +204,8 @@ TEST(a_limit_on_rnr_retries_loses_nothing)
 
 		OK(fi_sendmsg(a->ep, &msg, FI_INJECT));
 	}
-	UNTIL(port_counter(1, "wr_err_rnr") > before)
-	progress();
+	UNTIL (port_counter(1, "wr_err_rnr") > before)
+		progress();
 	b->is_paused = false;
 	for (int i = 0; i < 300; i++) {
 		POST(fi_recv(b->ep, &number, sizeof(number), NULL, FI_ADDR_UNSPEC, NULL));
@@ -228,8 +228,7 @@ static void *read_blocks(void *unused)
 	for (int round = 1; round <= ROUNDS; round++) {
 		size_t left = SIZE / BLOCK;
 
-		UNTIL(!left)
-		{
+		UNTIL (!left) {
 			for (size_t at = 0; at < SIZE; at += BLOCK) {
 				if (!__atomic_load_n((uint64_t *)(watched + at + BLOCK) - 1,
 						     __ATOMIC_ACQUIRE))
@@ -266,8 +265,8 @@ static void move_blocks(int option)
 			SUCCEEDS(b);
 		}
 		SUCCEEDS(a);
-		UNTIL(__atomic_load_n(&round_seen, __ATOMIC_ACQUIRE) == round)
-		usleep(1000);
+		UNTIL (__atomic_load_n(&round_seen, __ATOMIC_ACQUIRE) == round)
+			usleep(1000);
 		/* A second write would have filled a block again. */
 		CHECK(is_zero(watched, SIZE));
 	}
@@ -285,8 +284,7 @@ TEST(without_an_option_blocks_are_torn)
 	fill(source, SIZE, 1);
 	open_pair(&a, &b, (struct plan){ 0 });
 	expose(b, watched, SIZE, 0);
-	UNTIL(torn)
-	{
+	UNTIL (torn) {
 		memset(watched, 0, SIZE);
 		POST(fi_write(a->ep, source, SIZE, NULL, a->peer, 0, 0, NULL));
 		while (fi_cq_read(a->cq, NULL, 0) == -FI_EAGAIN)

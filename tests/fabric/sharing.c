@@ -207,8 +207,7 @@ static void run_elements(enum fi_progress mode)
 		POST(fi_fetch_atomic(ep, &one, 1, NULL, &old, NULL, 0, 8, 1, FI_UINT64, FI_SUM,
 				     NULL));
 		/* A waiting element makes only these calls, and with a thread not even these. */
-		UNTIL(fi_cntr_read(a.gets) == round)
-		{
+		UNTIL (fi_cntr_read(a.gets) == round) {
 			if (mode == FI_PROGRESS_MANUAL && round % 2)
 				fi_cq_read(b.side->cq, NULL, 0);
 			else if (mode == FI_PROGRESS_MANUAL)

@@ -116,8 +116,8 @@ struct fi_cq_err_entry next_entry(struct side *side, fi_addr_t *source)
 	ssize_t result;
 
 	/* The error entry begins as the tagged one does. */
-	UNTIL((result = fi_cq_readfrom(side->cq, &entry, 1, source)) != -FI_EAGAIN)
-	progress();
+	UNTIL ((result = fi_cq_readfrom(side->cq, &entry, 1, source)) != -FI_EAGAIN)
+		progress();
 	if (result == -FI_EAVAIL) {
 		result = fi_cq_readerr(side->cq, &entry, 0);
 		CHECK(entry.err);
@@ -130,8 +130,8 @@ void stays_quiet(struct side *side)
 {
 	struct fi_cq_tagged_entry entry;
 
-	FOR_SECONDS(0.15)
-	progress();
+	FOR_SECONDS (0.15)
+		progress();
 	EQUAL(fi_cq_read(side->cq, &entry, 1), -FI_EAGAIN);
 }
 

@@ -79,8 +79,8 @@ void progress(void);
 	({                                                                                         \
 		ssize_t result_;                                                                   \
                                                                                                    \
-		UNTIL((result_ = (call)) != -FI_EAGAIN)                                            \
-		progress();                                                                        \
+		UNTIL ((result_ = (call)) != -FI_EAGAIN)                                           \
+			progress();                                                                \
 		OK(result_);                                                                       \
 	})
 

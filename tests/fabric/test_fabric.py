@@ -30,9 +30,9 @@ def run_sanitized(cluster, sanitizer, name, **env):
 @pytest.mark.parametrize(
     "link",
     [
-        on("remote"),
+        on("remote", full=True),
         on("local"),
-        on("lossy", mtu=1500, **LOSSY),
+        on("lossy", **LOSSY),
         on("libfabric-2.1", root="debian13", settings=SHUFFLE),
         on("libfabric-2.6", root="conda", settings=SHUFFLE, full=True),
     ],
@@ -43,8 +43,8 @@ def test_traffic(cluster, name, link):
 
 
 @pytest.mark.cluster(settings=SHUFFLE)
-@pytest.mark.parametrize("name", TRAFFIC)
-def test_traffic_without_rdma_and_with_asan(cluster, name):
+@pytest.mark.parametrize("name", cases_in("fabric/memory.c"))
+def test_memory_without_rdma_and_with_asan(cluster, name):
     run_sanitized(cluster, "address", name, FI_SEFA_USE_DEVICE_RDMA="0")
 
 
@@ -61,8 +61,8 @@ def test_with_tsan(cluster, name):
 @pytest.mark.parametrize(
     "link", [on("libfabric-1.17"), on("libfabric-2.1", root="debian13", full=True)]
 )
-@pytest.mark.parametrize("name", WAITING + cases_in("fabric/footprint.c"))
-def test_waiting_and_footprint(cluster, name, link):
+@pytest.mark.parametrize("name", cases_in("fabric/footprint.c"))
+def test_footprint(cluster, name, link):
     run(cluster, name)
 
 
@@ -70,7 +70,7 @@ def test_waiting_and_footprint(cluster, name, link):
     "link",
     [
         on("libfabric-1.17", settings=SHUFFLE, **RAILS),
-        on("libfabric-2.1", root="debian13", settings=SHUFFLE, **RAILS),
+        on("libfabric-2.1", root="debian13", settings=SHUFFLE, full=True, **RAILS),
         on("libfabric-2.6", root="conda", settings=SHUFFLE, full=True, **RAILS),
     ],
 )

@@ -58,9 +58,9 @@ static void wait_on_descriptor(void)
 	struct fi_cq_tagged_entry entry;
 
 	OK(fi_control(&b->cq->fid, FI_GETWAIT, &readable.fd));
-	UNTIL(fi_cq_read(b->cq, &entry, 1) == 1)
-	if (!fi_trywait(b->fabric, &(struct fid *){ &b->cq->fid }, 1))
-		EQUAL(poll(&readable, 1, PATIENCE * 1000), 1);
+	UNTIL (fi_cq_read(b->cq, &entry, 1) == 1)
+		if (!fi_trywait(b->fabric, &(struct fid *){ &b->cq->fid }, 1))
+			EQUAL(poll(&readable, 1, PATIENCE * 1000), 1);
 }
 
 static void try_waits(enum fi_progress mode)
@@ -103,8 +103,8 @@ TEST(automatic_progress_needs_no_call)
 	fill(out, 3 * MIB, 1);
 	OK(fi_send(a->ep, out, 3 * MIB, NULL, a->peer, NULL));
 	OK(fi_recv(b->ep, in, 3 * MIB, NULL, b->peer, NULL));
-	UNTIL(holds(in, 3 * MIB, 1))
-	usleep(10000);
+	UNTIL (holds(in, 3 * MIB, 1))
+		usleep(10000);
 }
 
 enum {
@@ -136,8 +136,7 @@ static void *work(void *argument)
 		OK(fi_trecv(b->ep, in, size, NULL, b->peer, tag, 0, done));
 		OK(fi_tsend(a->ep, out, size, NULL, a->peer, tag, done));
 		OK(fi_atomic(a->ep, &one, 1, NULL, a->peer, 0, 0, FI_UINT64, FI_SUM, done));
-		UNTIL(__atomic_load_n(done, __ATOMIC_ACQUIRE) == 3 * round)
-		{
+		UNTIL (__atomic_load_n(done, __ATOMIC_ACQUIRE) == 3 * round) {
 			serve(a);
 			serve(b);
 		}

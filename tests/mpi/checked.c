@@ -13,7 +13,8 @@
 			MPI_Abort(MPI_COMM_WORLD, 1)))
 
 static const int counts[] = { 0, 1, 2048, 2049, 17000, MOST };
-#define FOR_EACH_COUNT(count)                                                                      \
+/* Declares count. */
+#define FOR_EACH_COUNT                                                                             \
 	for (size_t i_ = 0, count;                                                                 \
 	     i_ < sizeof(counts) / sizeof(*counts) && (count = counts[i_], 1); i_++)
 
@@ -44,8 +45,7 @@ static void point_to_point(void)
 	MPI_Status status;
 	int found;
 
-	FOR_EACH_COUNT(count)
-	{
+	FOR_EACH_COUNT {
 		fill(out, count, rank, count);
 		MPI_Sendrecv(out, count, MPI_INT, next, 1, in, MOST, MPI_INT, previous, 1,
 			     MPI_COMM_WORLD, &status);
@@ -81,8 +81,7 @@ static void point_to_point(void)
 
 static void collectives(void)
 {
-	FOR_EACH_COUNT(count)
-	{
+	FOR_EACH_COUNT {
 		size_t block = count / ranks;
 		int root = (int)(count % ranks);
 
@@ -113,8 +112,7 @@ static void one_sided(void)
 	MPI_Win window;
 
 	MPI_Win_create(in, sizeof(in), sizeof(*in), MPI_INFO_NULL, MPI_COMM_WORLD, &window);
-	FOR_EACH_COUNT(count)
-	{
+	FOR_EACH_COUNT {
 		fill(out, count, rank, count);
 		MPI_Win_fence(0, window);
 		MPI_Put(out, count, MPI_INT, next, 0, count, MPI_INT, window);

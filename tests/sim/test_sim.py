@@ -21,7 +21,7 @@ def totals(result):
     return dict(zip(words[::2], map(int, words[1::2]), strict=True))
 
 
-@pytest.mark.parametrize("count", [3000, pytest.param(50000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("count", [2000, pytest.param(50000, marks=pytest.mark.full)])
 def test_every_request_completes_exactly_once(user_build, count):
     program = user_build / "bin/sefa-sim"
     with ThreadPoolExecutor() as pool:

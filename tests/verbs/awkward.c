@@ -91,8 +91,7 @@ TEST(fault_pieces)
 
 	fill(source->memory, MIB, 1);
 	set("fault_reorder", 50);
-	UNTIL(end_came_early)
-	{
+	UNTIL (end_came_early) {
 		memset(target->memory, 0, MIB);
 		post(a, (struct request){ can_write(a) ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ, 0,
 					  a->memory, 100000, 0, false, b->memory, b->mr->rkey });

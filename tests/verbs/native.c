@@ -82,7 +82,8 @@ TEST(application_keys_and_unsolicited_writes)
 
 	write_by_key(a, 0xfeed00000001, 3192);
 	COMPLETES(a, OK);
-	UNTIL(!ibv_start_poll(b->cq_ex, &(struct ibv_poll_cq_attr){ 0 }));
+	UNTIL (!ibv_start_poll(b->cq_ex, &(struct ibv_poll_cq_attr){ 0 }))
+		;
 	CHECK(sefadv_wc_is_unsolicited(b->cq_ex));
 	EQUAL(sefadv_wc_read_mr_cookie(b->cq_ex), 77);
 	EQUAL(ibv_wc_read_byte_len(b->cq_ex), 5000);
@@ -100,7 +101,8 @@ TEST(an_unknown_sender_is_named_by_gid)
 	OK(ibv_destroy_ah(b->ah));
 	post_receive(b, 0, 0, 8);
 	post_send(a, 0, 0, 8);
-	UNTIL(!ibv_start_poll(b->cq_ex, &(struct ibv_poll_cq_attr){ 0 }));
+	UNTIL (!ibv_start_poll(b->cq_ex, &(struct ibv_poll_cq_attr){ 0 }))
+		;
 	OK(sefadv_wc_read_sgid(b->cq_ex, &gid));
 	ibv_end_poll(b->cq_ex);
 	OK(memcmp(gid.raw, a->gid.raw, sizeof(gid.raw)));

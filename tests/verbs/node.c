@@ -188,7 +188,8 @@ struct ibv_wc next_completion(struct node *node)
 	struct ibv_wc wc;
 	int count;
 
-	UNTIL((count = ibv_poll_cq(node->cq, 1, &wc)));
+	UNTIL ((count = ibv_poll_cq(node->cq, 1, &wc)))
+		;
 	EQUAL(count, 1);
 	return wc;
 }

@@ -29,7 +29,8 @@ static void begin_traffic(void)
 	fill(b->memory, SIZE, 1);
 	on_host(0, "tc qdisc replace dev host1-0 root netem rate 100mbit");
 	start_read();
-	UNTIL(__atomic_load_n(a->memory, __ATOMIC_RELAXED));
+	UNTIL (__atomic_load_n(a->memory, __ATOMIC_RELAXED))
+		;
 }
 
 static void await_event(struct node *node, enum ibv_event_type type)
@@ -118,8 +119,8 @@ TEST(the_address_changes)
 	on_host(1, "ip address flush dev eth0 scope global; ip address add 192.0.2.77/24 dev eth0");
 	COMPLETES(a, REMOTE_ABORT);
 	await_event(a, IBV_EVENT_CLIENT_REREGISTER);
-	UNTIL(!ibv_query_gid(a->context, 1, 0, &a->gid) && a->gid.raw[15] == 77)
-	usleep(1000);
+	UNTIL (!ibv_query_gid(a->context, 1, 0, &a->gid) && a->gid.raw[15] == 77)
+		usleep(1000);
 	node_aim(b, a);
 	start_read();
 	read_succeeds();
@@ -150,8 +151,8 @@ static void device_goes(const char *command)
 	begin_traffic();
 	on_host(1, "%s", command);
 	await_event(a, IBV_EVENT_DEVICE_FATAL);
-	UNTIL(process_status("VmPin") == SIZE / KIB)
-	usleep(1000);
+	UNTIL (process_status("VmPin") == SIZE / KIB)
+		usleep(1000);
 	/* The rings are still there, and harmless; they keep the module in. */
 	ibv_wr_start(a->qp_ex);
 	build(a, (struct request){ IBV_WR_SEND, 0, a->memory, 8 });

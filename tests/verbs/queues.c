@@ -92,7 +92,8 @@ TEST(a_cq_that_is_always_drained_never_fills)
 			post_receive(b, id, 0, 8);
 			post_send(a, 0, 0, 8);
 			COMPLETES(a, OK);
-			UNTIL(!ibv_start_poll(b->cq_ex, &(struct ibv_poll_cq_attr){ 0 }));
+			UNTIL (!ibv_start_poll(b->cq_ex, &(struct ibv_poll_cq_attr){ 0 }))
+				;
 			EQUAL(b->cq_ex->wr_id, id);
 			EQUAL(ibv_next_poll(b->cq_ex), ENOENT);
 			ibv_end_poll(b->cq_ex);
@@ -270,8 +271,7 @@ TEST(an_idle_device_runs_no_timer)
 
 	open_pair(&a, &b, (struct shape){ 0 });
 	watches = port_counter(1, "doorbell_watch_events");
-	UNTIL(port_counter(1, "doorbell_watch_events") >= watches + 5)
-	{
+	UNTIL (port_counter(1, "doorbell_watch_events") >= watches + 5) {
 		for (int i = 0; i < 250; i++)
 			post_receive(b, 0, 0, 8);
 		for (int i = 0; i < 250; i++)

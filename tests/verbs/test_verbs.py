@@ -9,14 +9,22 @@ from harness.programs import LOSSY, cases_in, on, run_test
 from sefarun.cluster import ROOT
 
 TRANSFERS = cases_in("verbs/transfers.c")
-BOTH_TYPES = [on("sefa"), on("efa", link_type="efa")]
 ALL_FAULTS = tuple((f"fault_{name}", "20") for name in ("reorder", "delay", "rnr", "loss"))
 
 
-@pytest.mark.parametrize("where", ["remote", "local"])
-@pytest.mark.parametrize("link", BOTH_TYPES)
+@pytest.mark.parametrize(
+    "where",
+    [
+        on("sefa-remote", "remote"),
+        on("sefa-local", "local"),
+        on("efa-remote", "remote", link_type="efa"),
+        on("efa-local", "local", link_type="efa", full=True),
+        on("sefa-6.1", "remote", kernel="6.1", full=True),
+        on("efa-6.1", "remote", link_type="efa", kernel="6.1", full=True),
+    ],
+)
 @pytest.mark.parametrize("name", TRANSFERS + cases_in("verbs/queues.c", "verbs/errors.c"))
-def test_on_a_clean_link(cluster, name, link, where):
+def test_on_a_clean_link(cluster, name, where):
     run_test(cluster, "verbs-test", name, where)
 
 
@@ -31,8 +39,8 @@ def test_native(cluster, name, where):
     [
         on("lossy-1280", mtu=1280, **LOSSY),
         on("lossy-ipv6-1280", ipv6=True, mtu=1280, **LOSSY),
-        on("ipv6", ipv6=True),
-        on("1500", mtu=1500),
+        on("ipv6", ipv6=True, full=True),
+        on("1500", mtu=1500, full=True),
         on("faults", settings=ALL_FAULTS),
     ],
 )
@@ -54,7 +62,7 @@ def test_the_link_types_talk_to_each_other(cluster, types):
 
 
 @pytest.mark.rebuilds
-@pytest.mark.parametrize("link", BOTH_TYPES)
+@pytest.mark.parametrize("link", [on("sefa"), on("efa", link_type="efa", full=True)])
 @pytest.mark.parametrize("name", cases_in("verbs/outages.c"))
 def test_outage(cluster, name, link):
     run_test(cluster, "verbs-test", name)

@@ -114,8 +114,7 @@ TEST(a_long_stream_arrives_once)
 	open_pair(&a, &b, (struct shape){ 0 });
 	for (uint32_t slot = 0; slot < b->shape.depth; slot++)
 		post_receive(b, slot, slot * 4, 4);
-	UNTIL(completed == count && received == count)
-	{
+	UNTIL (completed == count && received == count) {
 		if (sent < count && sent - completed < a->shape.depth) {
 			post(a, (struct request){ IBV_WR_SEND, 0, &sent, 4, .is_inline = true });
 			sent++;
