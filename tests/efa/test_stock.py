@@ -30,7 +30,8 @@ def run_suite(cluster, directory, modules):
     """Returns the number of passes, and the reasons for the skips."""
     unpack_suite(cluster, directory)
     # Some tests pick random flags, and skip if EFA lacks one of them.
-    seeded = "import random, runpy; random.seed(1); runpy.run_path('run_tests.py', {}, '__main__')"
+    runner = str(directory / "tests/run_tests.py")
+    seeded = f"import random, runpy; random.seed(1); runpy.run_path({runner!r}, None, '__main__')"
     command = ["/usr/bin/python3", "-c", seeded, "-v", "--dev", cluster.device(1)]
     command += [f"tests.test_{module}" for module in modules]
     report = cluster.run(command, user=ROOT, directory=directory / "tests", timeout=900).stderr
@@ -66,12 +67,12 @@ NOT_ON_EFA = re.compile(
 @pytest.mark.parametrize(
     "passes",
     [
-        on("efa-debian12", 43, link_type="efa"),
-        on("sefa-debian12", 44),
+        on("efa-debian12", 45, link_type="efa"),
+        on("sefa-debian12", 45),
         on("efa-debian13", 46, link_type="efa", root="debian13"),
         on("sefa-debian13", 46, root="debian13", full=True),
-        on("efa-6.1", 43, link_type="efa", kernel="6.1", full=True),
-        on("sefa-6.1", 44, kernel="6.1", full=True),
+        on("efa-6.1", 45, link_type="efa", kernel="6.1", full=True),
+        on("sefa-6.1", 45, kernel="6.1", full=True),
     ],
 )
 def test_pyverbs_generic_suite(cluster, tmp_path, passes):
@@ -104,8 +105,9 @@ SRD_RUNS = {
         on("debian12-6.1", link_type="efa", settings=EFA1, kernel="6.1", full=True),
     ],
 )
-@pytest.mark.parametrize("tool", [tool for tool in SRD_RUNS if tool != "ib_write_bw"])
+@pytest.mark.parametrize("tool", ["ib_send_lat", "ib_send_bw"])
 def test_perftest_of_debian_12(cluster, tool, link):
+    """It posts with ibv_post_send, in which libefa has no RDMA."""
     options, counter, least = SRD_RUNS[tool]
     perftest(cluster, tool, f"-c SRD {options}", counter, least)
 

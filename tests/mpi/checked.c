@@ -52,7 +52,14 @@ static void point_to_point(void)
 		verify(in, count, previous, count);
 
 		memset(in, 0, count * sizeof(*in));
-		MPI_Issend(out, count, MPI_INT, next, 2, MPI_COMM_WORLD, requests);
+		MPI_Issend(out, count, MPI_INT, next, 4, MPI_COMM_WORLD, requests);
+		MPI_Recv(in, MOST, MPI_INT, previous, 4, MPI_COMM_WORLD, &status);
+		verify(in, count, previous, count);
+		MPI_Wait(requests, &status);
+
+		/* Not synchronous too: Open MPI 4.1.4's MPI_Mrecv does not answer that. */
+		memset(in, 0, count * sizeof(*in));
+		MPI_Isend(out, count, MPI_INT, next, 2, MPI_COMM_WORLD, requests);
 		MPI_Mprobe(MPI_ANY_SOURCE, 2, MPI_COMM_WORLD, &message, &status);
 		MPI_Get_count(&status, MPI_INT, &found);
 		CHECK(status.MPI_SOURCE == previous && (size_t)found == count);
