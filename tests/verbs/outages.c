@@ -18,16 +18,17 @@ static void start_read(void)
 
 static void read_succeeds(void)
 {
+	on_host(0, "tc qdisc change dev host1-0 root netem rate 10gbit");
 	COMPLETES(a, OK);
 	CHECK(holds(a->memory, SIZE, 1));
 }
 
-/* The link is slow, so the read lasts for a second or two. */
+/* Until read_succeeds the link is so slow that the read would take a quarter of a minute. */
 static void begin_traffic(void)
 {
 	open_pair(&a, &b, (struct shape){ .size = SIZE });
 	fill(b->memory, SIZE, 1);
-	on_host(0, "tc qdisc replace dev host1-0 root netem rate 100mbit");
+	on_host(0, "tc qdisc replace dev host1-0 root netem rate 10mbit");
 	start_read();
 	UNTIL (__atomic_load_n(a->memory, __ATOMIC_RELAXED))
 		;
