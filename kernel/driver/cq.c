@@ -51,7 +51,8 @@ static int map(struct sefa_ib_cq *cq, size_t size, struct ib_udata *udata)
 		if (!cq->locator)
 			return -ENOMEM;
 	}
-	cq->ring = sefa_mapping_create(context, size, false, cq->locator ? &cq->locator->trap : NULL);
+	cq->ring = sefa_mapping_create(context, size, false,
+				       cq->locator ? &cq->locator->trap : NULL);
 	cq->doorbell = sefa_mapping_create(context, PAGE_SIZE, true, NULL);
 	if (!cq->ring || !cq->doorbell)
 		return -ENOMEM;

@@ -43,6 +43,16 @@ static int lock_unopened(struct device *dev, struct device_attribute *attribute)
 	return refuse(dev, attribute, -EBUSY, "cannot change while a process has the device open");
 }
 
+/* The core answers ibv_query_device from a copy that it made at registration. */
+static void unlock_changed(struct sefa_device *device)
+{
+	struct ib_device_attr attr;
+
+	if (!device->ib.ops.query_device(&device->ib, &attr, NULL))
+		device->ib.attrs = attr;
+	mutex_unlock(&device->lock);
+}
+
 static ssize_t profile_show(struct device *dev, struct device_attribute *attribute, char *text)
 {
 	return sysfs_emit(text, "%s\n", READ_ONCE(device_of(dev)->profile)->name);
@@ -65,7 +75,7 @@ static ssize_t profile_store(struct device *dev, struct device_attribute *attrib
 	if (err)
 		return err;
 	sefa_device_set_profile(device, &type->profiles[i]);
-	mutex_unlock(&device->lock);
+	unlock_changed(device);
 	return size;
 }
 
@@ -91,7 +101,7 @@ static ssize_t limit_store(struct device *dev, struct device_attribute *attribut
 	if (err)
 		return err;
 	WRITE_ONCE(device_of(dev)->limits[limit], value);
-	mutex_unlock(&device_of(dev)->lock);
+	unlock_changed(device_of(dev));
 	return size;
 }
 

@@ -105,9 +105,8 @@ SRD_RUNS = {
         on("debian12-6.1", link_type="efa", settings=EFA1, kernel="6.1", full=True),
     ],
 )
-@pytest.mark.parametrize("tool", ["ib_send_lat", "ib_send_bw"])
+@pytest.mark.parametrize("tool", ["ib_send_lat", "ib_send_bw", "ib_read_bw"])
 def test_perftest_of_debian_12(cluster, tool, link):
-    """It posts with ibv_post_send, in which libefa has no RDMA."""
     options, counter, least = SRD_RUNS[tool]
     perftest(cluster, tool, f"-c SRD {options}", counter, least)
 

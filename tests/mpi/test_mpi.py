@@ -38,7 +38,7 @@ def growth(cluster, before):
         on("clean-1500", mtu=1500),
         on("lossy-9000-segmented", netem=NETEM, segment=True),
         on("lossy-1500", netem=NETEM, mtu=1500),
-        on("efa-lossy", link_type="efa", netem=NETEM, full=True),
+        on("efa-lossy", link_type="efa", netem=NETEM),
         on("efa-shuffled", link_type="efa", settings=SHUFFLE),
         on("efa-lossy-6.1", link_type="efa", netem=NETEM, kernel="6.1", full=True),
         on("efa-shuffled-6.1", link_type="efa", settings=SHUFFLE, kernel="6.1", full=True),

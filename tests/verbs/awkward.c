@@ -23,8 +23,11 @@ TEST(five_of_each_and_no_more)
 {
 	struct ibv_qp_init_attr qp = { .cap = { 1, 1, 1, 1 }, .qp_type = IBV_QPT_UD };
 	struct ibv_ah_attr ah = { .is_global = 1, .port_num = 1 };
+	struct ibv_device_attr device;
 
 	a = node_open((struct shape){ 0 });
+	OK(ibv_query_device(a->context, &device));
+	CHECK(device.max_qp == 5 && device.max_mr == 5);
 	node_aim(a, a);
 	qp.send_cq = qp.recv_cq = a->cq;
 	ah.grh.dgid = a->gid;
