@@ -30,6 +30,7 @@ struct domain {
 	struct ibv_comp_channel *channel;
 	struct list watched; /* peers to look at on each tick */
 	uint64_t next_tick; /* 0 when none is due */
+	uint8_t busy_rounds; /* wraps */
 	int timer; /* readable when a tick is overdue */
 
 	bool has_thread;

@@ -30,26 +30,27 @@ void domain_schedule_tick(struct domain *domain)
 		set_tick(domain, now_milliseconds(CLOCK_MONOTONIC_COARSE) + TICK_MILLISECONDS);
 }
 
-static void tick_if_due(struct domain *domain)
+static bool tick_if_due(struct domain *domain)
 {
 	uint64_t now = now_milliseconds(CLOCK_MONOTONIC_COARSE);
 	bool sending = false;
 
 	if (now < domain->next_tick)
-		return;
+		return false;
 	list_for_each (peer, &domain->watched, struct peer, watch_link)
 		peer_tick(peer);
-	list_for_each (endpoint, &domain->endpoints, struct endpoint, link)
+	list_for_each (endpoint, &domain->endpoints, struct endpoint, link) {
+		port_flush(&endpoint->port);
 		sending |= port_tick(&endpoint->port);
+	}
 	set_tick(domain, sending || domain->watched.first ? now + TICK_MILLISECONDS : 0);
+	return true;
 }
 
 bool domain_progress(struct domain *domain)
 {
 	bool busy = false;
 
-	if (domain->next_tick)
-		tick_if_due(domain);
 	list_for_each (endpoint, &domain->endpoints, struct endpoint, link) {
 		/* Whatever a job waits for comes with a completion. */
 		if (port_poll(&endpoint->port)) {
@@ -60,6 +61,9 @@ bool domain_progress(struct domain *domain)
 		}
 		port_flush(&endpoint->port);
 	}
+	/* Reading the clock would delay what has just arrived, so it mostly waits for a lull. */
+	if (domain->next_tick && (!busy || !++domain->busy_rounds))
+		busy |= tick_if_due(domain);
 	return busy;
 }
 

@@ -10,19 +10,24 @@
 #define FIRST_RTT SRD_MS
 #define SLOWEST_PROBE (200ULL * SRD_MS)
 #define PROBES_PER_TIMEOUT 4
+#define REPLIES_PER_STRETCH 256
+#define LONGEST_STRETCH 8
 #define TRIM_AFTER SRD_SECOND
 
 /*
  * The least wait before a probe, and the longest that an ack is held. They are
  * equal so that requests and replies only ever move the deadline later. It
  * also sets how often a busy connection's timer fires for nothing, which is
- * worth paying more for only while packets are being lost.
+ * worth paying more for only while packets are being lost. A long exchange of
+ * prompt replies earns a longer wait: its one stall, at the end, costs it little.
  */
 u32 srd_patience(const struct srd_conn_state *c, u64 now)
 {
 	u32 patience = 16 * clamp(c->recovery.srtt, 10 * SRD_US, 125 * SRD_US);
 
-	return now < c->recovery.lossy_until ? patience / 4 : patience;
+	if (now < c->recovery.lossy_until)
+		return patience / 4;
+	return patience * min(1 + c->acks.streak / REPLIES_PER_STRETCH, LONGEST_STRETCH);
 }
 
 static bool is_sending(const struct srd_conn_state *c)
