@@ -2,6 +2,8 @@
 /* Limits, and faults on demand. These change the devices' settings. */
 #include "node.h"
 
+#include <stdlib.h>
+
 #define COUNT 200
 
 static struct node *a, *b;
@@ -90,13 +92,13 @@ TEST(fault_pieces)
 	struct ibv_wc wc;
 
 	open_pair(&a, &b, (struct shape){ 0 });
-	struct node *source = can_write(a) ? a : b, *target = can_write(a) ? b : a;
+	struct node *source = a->can_write ? a : b, *target = a->can_write ? b : a;
 
 	fill(source->memory, MIB, 1);
 	set("fault_reorder", 50);
 	UNTIL (end_came_early) {
 		memset(target->memory, 0, MIB);
-		post(a, (struct request){ can_write(a) ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ, 0,
+		post(a, (struct request){ a->can_write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ, 0,
 					  a->memory, 100000, 0, false, b->memory, b->mr->rkey });
 		while (!ibv_poll_cq(a->cq, 1, &wc))
 			if (__atomic_load_n(target->memory + 99999, __ATOMIC_ACQUIRE))
@@ -163,4 +165,27 @@ TEST(fault_unresponsive)
 	COMPLETES(a, UNRESPONSIVE);
 	set("fault_unresponsive", 0);
 	send_numbers();
+}
+
+/* The argument is how many bytes that must be. */
+TEST(the_longest_inline_send_and_write)
+{
+	uint32_t size = strtoul(test_argument, NULL, 10);
+	char bytes[256];
+
+	open_pair(&a, &b, (struct shape){ .depth = 4 });
+	EQUAL(a->max_inline, size);
+	EQUAL(a->max_inline_write, size);
+	for (int round = 0; round < 10; round++) {
+		fill(bytes, size, round);
+		post_receive(b, 0, 0, size);
+		post(a, (struct request){ IBV_WR_SEND, 0, bytes, size, 0, true });
+		post(a, (struct request){ IBV_WR_RDMA_WRITE, 0, bytes, size, 0, true,
+					  b->memory + 4096, b->mr->rkey });
+		memset(bytes, 0, size);
+		COMPLETES(a, OK);
+		COMPLETES(a, OK);
+		EQUAL(COMPLETES(b, OK).byte_len, size);
+		CHECK(holds(b->memory, size, round) && holds(b->memory + 4096, size, round));
+	}
 }

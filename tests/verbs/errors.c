@@ -70,7 +70,7 @@ static void remote_key_fails(enum ibv_wr_opcode opcode, void *remote, uint32_t l
 TEST(bad_remote_keys)
 {
 	open_filled_pair();
-	for (int writes = 0; writes <= can_write(a); writes++) {
+	for (int writes = 0; writes <= a->can_write; writes++) {
 		enum ibv_wr_opcode opcode = writes ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
 		int needed = writes ? IBV_ACCESS_REMOTE_WRITE : IBV_ACCESS_REMOTE_READ;
 		struct ibv_mr *mr = another_region(b, b->pd, ALL_ACCESS);

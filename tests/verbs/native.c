@@ -1,53 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Writes, and what sefadv.h adds. Link type sefa only. */
+/* What sefadv.h adds. Link type sefa only. */
 #include "node.h"
 
 #include <endian.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-TEST(writes)
-{
-	static const uint32_t sizes[] = { 0, 1, 129, 8929, 65537, 3 * MIB + 5 };
-	struct node *a, *b;
-
-	open_pair(&a, &b, (struct shape){ 0 });
-	for (uint32_t i = 0; i < 2 * ARRAY_SIZE(sizes); i++) {
-		uint32_t size = sizes[i / 2];
-		struct ibv_wc wc;
-
-		fill(a->memory + 77, size + 100, i);
-		if (i % 2)
-			post_receive(b, i, 0, 0);
-		post(a, (struct request){ i % 2 ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE, i,
-					  a->memory + 77, size, 0, size < 200, b->memory + 4001,
-					  b->mr->rkey, i });
-		/* Either completion means that the data is in place. */
-		wc = COMPLETES(i % 2 ? b : a, OK);
-		CHECK(holds(b->memory + 4001, size, i));
-		CHECK(is_zero(b->memory, 4001) && is_zero(b->memory + 4001 + size, 100));
-		EQUAL(wc.wr_id, i);
-		EQUAL(wc.opcode, i % 2 ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RDMA_WRITE);
-		if (i % 2) {
-			EQUAL(wc.byte_len, size);
-			EQUAL(be32toh(wc.imm_data), i);
-			COMPLETES(a, OK);
-		}
-	}
-}
-
-TEST(a_write_with_immediate_claims_its_receive_first)
-{
-	struct node *a, *b;
-
-	open_pair(&a, &b, (struct shape){ .rnr_retry = 1 });
-	fill(a->memory, 100000, 1);
-	post(a, (struct request){ IBV_WR_RDMA_WRITE_WITH_IMM, 0, a->memory, 100000, 0, false,
-				  b->memory, b->mr->rkey });
-	COMPLETES(a, REMOTE_RNR);
-	CHECK(is_zero(b->memory, 100000));
-}
 
 static void write_by_key(struct node *node, uint64_t key, uint64_t offset)
 {

@@ -8,6 +8,13 @@
 #define DEFAULT_DEPTH 256
 #define DEFAULT_SIZE (4 * MIB)
 
+/* The tests run on later releases of libefa than the one whose header they are built with. */
+#define EFA_CAP_RDMA_WRITE 8
+#define EFA_QP_UNSOLICITED_WRITE 1
+#define EFA_QP_INLINE_WRITE 2
+#define FIELD_AFTER(structure, field)                                                              \
+	((char *)&(structure) + offsetof(typeof(structure), field) + sizeof((structure).field))
+
 struct ibv_context *open_device(int host)
 {
 	struct ibv_context *context;
@@ -22,9 +29,23 @@ struct ibv_context *open_device(int host)
 	return context;
 }
 
-bool can_write(const struct node *node)
+static void query_abilities(struct node *node)
 {
-	return node->native;
+	struct efadv_device_attr attr;
+	uint16_t long_inline;
+
+	node->native = sefadv_is_supported(node->context->device);
+	if (node->native) {
+		node->can_write = true;
+		node->max_inline = 224;
+		node->max_inline_write = 208;
+		return;
+	}
+	OK(efadv_query_device(node->context, &attr, sizeof(attr)));
+	memcpy(&long_inline, FIELD_AFTER(attr, inline_buf_size), sizeof(long_inline));
+	node->can_write = attr.device_caps & EFA_CAP_RDMA_WRITE;
+	node->max_inline = long_inline ?: attr.inline_buf_size;
+	node->max_inline_write = node->can_write ? long_inline : 0;
 }
 
 static void make_qp(struct node *node)
@@ -32,19 +53,23 @@ static void make_qp(struct node *node)
 	const struct shape *shape = &node->shape;
 	struct sefadv_qp_attr extras = { shape->flags, shape->key_space };
 	struct efadv_qp_init_attr srd = { .driver_qp_type = EFADV_QP_DRIVER_TYPE_SRD };
+	uint16_t efa_flags =
+		(shape->flags & SEFADV_QP_UNSOLICITED_WRITE ? EFA_QP_UNSOLICITED_WRITE : 0) |
+		(node->max_inline_write ? EFA_QP_INLINE_WRITE : 0);
 	struct ibv_qp_init_attr_ex attr = {
 		.send_cq = node->cq,
 		.recv_cq = node->cq,
-		.cap = { shape->depth, shape->depth, 2, 3, node->native ? 224 : 32 },
+		.cap = { shape->depth, shape->depth, 2, 3, node->max_inline },
 		.qp_type = shape->unreliable ? IBV_QPT_UD : IBV_QPT_DRIVER,
 		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
 		.pd = node->pd,
 		.send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM,
 	};
 
+	memcpy(FIELD_AFTER(srd, driver_qp_type), &efa_flags, sizeof(efa_flags));
 	if (!shape->unreliable)
 		attr.send_ops_flags |= IBV_QP_EX_WITH_RDMA_READ;
-	if (!shape->unreliable && can_write(node))
+	if (!shape->unreliable && node->can_write)
 		attr.send_ops_flags |=
 			IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
 	if (node->native)
@@ -89,7 +114,7 @@ struct node *node_open(struct shape shape)
 	shape.size = shape.size ?: DEFAULT_SIZE;
 	node->shape = shape;
 	node->context = open_device(shape.host);
-	node->native = sefadv_is_supported(node->context->device);
+	query_abilities(node);
 	OK(ibv_query_gid(node->context, 1, 0, &node->gid));
 	CHECK((node->pd = ibv_alloc_pd(node->context)));
 	if (shape.events)

@@ -20,13 +20,16 @@ struct shape {
 	bool events;
 	unsigned int depth, cq_depth;
 	unsigned int rnr_retry; /* 1 + the count */
-	uint32_t flags, key_space; /* link type sefa only */
+	uint32_t flags, key_space; /* link type efa knows only SEFADV_QP_UNSOLICITED_WRITE */
 	size_t size;
 };
 
 struct node {
 	struct shape shape;
 	bool native;
+	/* These three depend on the release of libefa. */
+	bool can_write;
+	uint32_t max_inline, max_inline_write;
 	struct ibv_context *context;
 	union ibv_gid gid;
 	struct ibv_pd *pd;
@@ -65,8 +68,6 @@ struct ibv_ah *make_ah(struct ibv_pd *pd, union ibv_gid gid);
 void node_aim(struct node *node, const struct node *peer);
 /* a is on host 1, and b on host 2, or on host 1 too if the test's argument is "local". */
 void open_pair(struct node **a, struct node **b, struct shape shape);
-/* Debian 12's libefa cannot write. */
-bool can_write(const struct node *node);
 
 /* Builds a request, between ibv_wr_start and ibv_wr_complete. */
 void build(struct node *node, struct request request);

@@ -6,10 +6,18 @@ from pathlib import Path
 import pytest
 
 from harness.programs import LOSSY, cases_in, on, run_test
+from sefarun import build, roots
 from sefarun.cluster import ROOT
 
 TRANSFERS = cases_in("verbs/transfers.c")
 ALL_FAULTS = tuple((f"fault_{name}", "20") for name in ("reorder", "delay", "rnr", "loss"))
+
+
+def run_in_root(cluster, name, argument):
+    """verbs-test links to our provider, which loads only beside the libibverbs of its build."""
+    root = roots.find(cluster.config.root)
+    env = {"LD_LIBRARY_PATH": str(build.providers_for(root))} if root else {}
+    run_test(cluster, "verbs-test", name, argument, env)
 
 
 @pytest.mark.parametrize(
@@ -21,11 +29,34 @@ ALL_FAULTS = tuple((f"fault_{name}", "20") for name in ("reorder", "delay", "rnr
         on("efa-local", "local", link_type="efa", full=True),
         on("sefa-6.1", "remote", kernel="6.1", full=True),
         on("efa-6.1", "remote", link_type="efa", kernel="6.1", full=True),
+        on("sefa-rdma-core-65", "remote", root="conda", full=True),
+        on("efa-rdma-core-56", "remote", link_type="efa", root="debian13", full=True),
+        on("efa-rdma-core-65", "remote", link_type="efa", root="conda", full=True),
     ],
 )
 @pytest.mark.parametrize("name", TRANSFERS + cases_in("verbs/queues.c", "verbs/errors.c"))
 def test_on_a_clean_link(cluster, name, where):
-    run_test(cluster, "verbs-test", name, where)
+    run_in_root(cluster, name, where)
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        on("sefa-remote", "remote"),
+        on("sefa-local", "local"),
+        on("efa-rdma-core-56", "remote", link_type="efa", root="debian13"),
+        on("efa-rdma-core-65", "remote", link_type="efa", root="conda", full=True),
+    ],
+)
+@pytest.mark.parametrize("name", cases_in("verbs/writes.c"))
+def test_writes(cluster, name, where):
+    run_in_root(cluster, name, where)
+
+
+@pytest.mark.full
+@pytest.mark.cluster(link_type="efa", root="conda")
+def test_the_newest_libefa_uses_128_byte_wqes(cluster):
+    run_in_root(cluster, "the_longest_inline_send_and_write", "80")
 
 
 @pytest.mark.parametrize("where", ["remote", "local"])

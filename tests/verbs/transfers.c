@@ -41,7 +41,7 @@ TEST(inline_sends_leave_their_buffer_free)
 	char bytes[224];
 
 	open_pair(&a, &b, (struct shape){ 0 });
-	for (uint32_t size = 1; size <= (a->native ? 224 : 32); size += size < 36 ? 1 : 47) {
+	for (uint32_t size = 1; size <= a->max_inline; size += size < 83 ? 1 : 47) {
 		fill(bytes, size, size);
 		post(a, (struct request){ IBV_WR_SEND, 0, bytes, size, .is_inline = true });
 		memset(bytes, 0, size);
