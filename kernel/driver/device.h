@@ -43,6 +43,8 @@ struct sefa_device {
 	atomic_t objects[SEFA_NR_OBJECT_KINDS];
 	atomic_t next_pgoff;
 	DECLARE_BITMAP(qp_slots, SEFA_MOST_QPS);
+	atomic_t next_slot;
+	atomic_t spare_qpn; /* if not 0, the next QP takes its slot */
 	atomic64_t counters[SEFA_NR_DEVICE_COUNTERS];
 
 	/* What users were last told. Only the listener touches them. */

@@ -146,26 +146,45 @@ static int make_rings(struct sefa_ib_qp *qp, struct ib_ucontext *context,
 	return 0;
 }
 
-/* User space finds a QP by the low bits of its number. */
-static u32 slot_of(const struct sefa_device *device, u16 number)
+/* User space finds a QP by the low bits of its number: its slot. */
+static u32 slot_mask(const struct sefa_device *device)
 {
-	return number & (roundup_pow_of_two(device->limits[SEFA_MAX_QP]) - 1);
+	return roundup_pow_of_two(device->limits[SEFA_MAX_QP]) - 1;
+}
+
+static int take_slot(struct sefa_device *device, struct sefa_qp *qp, u32 slot)
+{
+	int err;
+
+	slot &= slot_mask(device);
+	if (test_and_set_bit(slot, device->qp_slots))
+		return -EBUSY;
+	err = sefa_qp_publish(qp, slot, slot_mask(device));
+	if (err)
+		clear_bit(slot, device->qp_slots);
+	return err;
 }
 
 static int give_number(struct sefa_device *device, struct sefa_qp *qp)
 {
-	int tries, err = -EBUSY;
+	u32 spare = atomic_xchg(&device->spare_qpn, 0);
+	int tries, err = spare ? take_slot(device, qp, spare) : -EBUSY;
 
-	for (tries = 0; err == -EBUSY && tries <= U16_MAX; tries++) {
-		u16 number = sefa_qp_propose_number(device->nic);
-
-		if (test_and_set_bit(slot_of(device, number), device->qp_slots))
-			continue;
-		err = sefa_qp_publish(qp, number);
-		if (err)
-			clear_bit(slot_of(device, number), device->qp_slots);
-	}
+	for (tries = 0; err == -EBUSY && tries <= U16_MAX; tries++)
+		err = take_slot(device, qp, SEFA_FIRST_QPN + atomic_fetch_inc(&device->next_slot));
 	return err ? -ENOMEM : 0;
+}
+
+/*
+ * Hardware hands a slot out again at once, and libfabric's unit tests rely on that. We do unless
+ * a CQE may still name it, which libefa would credit to the new QP. The high bits move on.
+ */
+static void free_slot(struct sefa_device *device, const struct ib_qp *ib)
+{
+	clear_bit(ib->qp_num & slot_mask(device), device->qp_slots);
+	if (!device->type->native && sefa_cq_is_read(&sefa_ib_of(cq, ib->send_cq)->cq) &&
+	    sefa_cq_is_read(&sefa_ib_of(cq, ib->recv_cq)->cq))
+		atomic_set(&device->spare_qpn, ib->qp_num);
 }
 
 /* Also undoes a QP that was only partly made. */
@@ -181,7 +200,7 @@ static int destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 	if (qp->handoff)
 		sefa_handoff_destroy(qp->handoff);
 	if (ib->qp_num)
-		clear_bit(slot_of(device, ib->qp_num), device->qp_slots);
+		free_slot(device, ib);
 	sefa_mapping_remove(qp->sq.ring);
 	sefa_mapping_remove(qp->sq.doorbell);
 	sefa_mapping_remove(qp->rq.ring);

@@ -5,6 +5,9 @@
 #include "../nic/address.h"
 #include "verbs.h"
 
+/* They are all alike, but EFA software takes a single one to mean "no CQ events". */
+#define COMPLETION_VECTORS 32
+
 static int alloc_ucontext(struct ib_ucontext *ib, struct ib_udata *udata)
 {
 	struct sefa_device *device = sefa_device_of(ib->device);
@@ -146,7 +149,7 @@ void sefa_verbs_set_ops(struct sefa_device *device)
 
 	ib->node_type = RDMA_NODE_UNSPECIFIED;
 	ib->phys_port_cnt = 1;
-	ib->num_comp_vectors = 1;
+	ib->num_comp_vectors = COMPLETION_VECTORS;
 	ib->driver_def = device->type->native ? sefa_native_methods : sefa_efa_methods;
 	ib_set_device_ops(ib, device->type->native ? &native_ops : &efa_ops);
 	for (i = 0; i < ARRAY_SIZE(shared); i++)

@@ -189,6 +189,17 @@ void sefa_cq_reads_at(struct sefa_cq *cq, u32 slot)
 	spin_unlock_bh(&cq->lock);
 }
 
+bool sefa_cq_is_read(struct sefa_cq *cq)
+{
+	bool is_read;
+
+	spin_lock_bh(&cq->lock);
+	read_doorbell(cq);
+	is_read = cq->consumer == cq->producer;
+	spin_unlock_bh(&cq->lock);
+	return is_read;
+}
+
 void sefa_cq_forget(struct sefa_cq *cq, u16 qpn)
 {
 	struct sefa_completion *completion, *next;

@@ -57,6 +57,8 @@ void sefa_cq_destroy(struct sefa_cq *cq);
 void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion);
 /* The process is reading this slot, so it is done with all that came before. */
 void sefa_cq_reads_at(struct sefa_cq *cq, u32 slot);
+/* True if the process is known to have read every entry in the ring. */
+bool sefa_cq_is_read(struct sefa_cq *cq);
 /* Discards the completions that are held back for one QP. */
 void sefa_cq_forget(struct sefa_cq *cq, u16 qpn);
 

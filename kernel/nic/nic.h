@@ -48,7 +48,7 @@ struct sefa_nic {
 	struct sefa_peers peers;
 	struct sefa_faults faults;
 	struct xarray qps; /* by number */
-	atomic_t last_qpn;
+	u16 last_qpn; /* only a hint, so unlocked */
 	struct sefa_counters __percpu *counters;
 
 	bool explain;

@@ -194,8 +194,7 @@ static bool create(struct sefa_nic *nic, const struct in6_addr *address, u32 lim
 	spin_lock_init(&peer->lock);
 	sefa_timer_setup(&peer->timer, time_out);
 	INIT_RCU_WORK(&peer->reap, reap);
-	srd_conn_init(&peer->conn, &peers->host, (const struct srd_address *)address,
-		      ktime_get_ns());
+	srd_conn_init(&peer->conn, &peers->host, ktime_get_ns());
 
 	spin_lock(&peers->lock);
 	if (peers->count < limit)

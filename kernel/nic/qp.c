@@ -3,9 +3,6 @@
 #include "nic.h"
 #include "qp.h"
 
-/* 0 and 1 mean special QPs to the RDMA core. */
-#define FIRST_QPN 2
-
 struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config)
 {
 	struct sefa_qp *qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
@@ -30,20 +27,15 @@ struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config)
 	return qp;
 }
 
-u16 sefa_qp_propose_number(struct sefa_nic *nic)
+int sefa_qp_publish(struct sefa_qp *qp, u16 low_bits, u16 mask)
 {
-	u16 number;
-
-	do {
-		number = atomic_inc_return(&nic->last_qpn);
-	} while (number < FIRST_QPN);
-	return number;
-}
-
-int sefa_qp_publish(struct sefa_qp *qp, u16 number)
-{
+	u16 number = READ_ONCE(qp->nic->last_qpn);
 	int err;
 
+	do {
+		number += 1 + ((low_bits - number - 1) & mask);
+	} while (number < SEFA_FIRST_QPN);
+	WRITE_ONCE(qp->nic->last_qpn, number);
 	qp->number = number;
 	err = xa_insert(&qp->nic->qps, number, qp, GFP_KERNEL);
 	if (err)

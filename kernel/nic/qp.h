@@ -12,6 +12,8 @@
 #include "watch.h"
 
 #define SEFA_RNR_FOREVER 7
+/* 0 and 1 mean special QPs to the RDMA core. */
+#define SEFA_FIRST_QPN 2
 
 enum sefa_qp_mode {
 	SEFA_QP_RESET,
@@ -68,10 +70,8 @@ struct sefa_qp {
 };
 
 struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config);
-/* Cyclic, so that a number comes back late. It may be in use. */
-u16 sefa_qp_propose_number(struct sefa_nic *nic);
-/* -EBUSY if the number is in use. */
-int sefa_qp_publish(struct sefa_qp *qp, u16 number);
+/* Gives it the next number with those low bits, so that one comes back late. -EBUSY if in use. */
+int sefa_qp_publish(struct sefa_qp *qp, u16 low_bits, u16 mask);
 /* RESET discards all work, and FAILED flushes it. */
 void sefa_qp_set_mode(struct sefa_qp *qp, enum sefa_qp_mode mode);
 void sefa_qp_destroy(struct sefa_qp *qp);

@@ -27,8 +27,7 @@ static void begin(struct srd_conn_state *c, u64 now)
 	c->epoch++;
 }
 
-void srd_conn_init(struct srd_conn *conn, const struct srd_host *host,
-		   const struct srd_address *peer, u64 now)
+void srd_conn_init(struct srd_conn *conn, const struct srd_host *host, u64 now)
 {
 	struct srd_conn_state *c = &conn->state;
 

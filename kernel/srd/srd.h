@@ -197,8 +197,7 @@ u32 srd_header_size(const u8 *prefix);
 enum srd_verdict srd_screen(const struct srd_host *host, u64 now, const struct srd_address *peer,
 			    const struct srd_packet *packet, struct srd_reply *reply);
 
-void srd_conn_init(struct srd_conn *conn, const struct srd_host *host,
-		   const struct srd_address *peer, u64 now);
+void srd_conn_init(struct srd_conn *conn, const struct srd_host *host, u64 now);
 /* Completes and finishes everything, and frees all memory. No placement may be open. */
 void srd_conn_close(struct srd_conn *conn, u8 status);
 /* It has been idle for so long that it should be closed. */

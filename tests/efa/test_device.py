@@ -50,6 +50,7 @@ def test_limits_are_hardwares_and_change_one_by_one(cluster):
     hardware |= {"max_cqe": 32768, "max_qp_wr": 4096}
     expected = limits()
     assert expected | hardware == expected
+    assert re.search(r"num_comp_vectors:\s+32\n", cluster.run("ibv_devinfo -v").stdout)
     for name, value in {"max_qp": 1000, "max_pd": 3, "max_cqe": 64, "max_sq_wr": 16}.items():
         cluster.set_device(name, value)
         expected[name.replace("sq_", "qp_")] = value

@@ -102,7 +102,6 @@ static struct srd_address address_of(u32 index)
 
 struct link *nic_link(struct nic *nic, u32 peer)
 {
-	struct srd_address address = address_of(peer);
 	struct link *link = nic->links[peer];
 
 	if (link)
@@ -111,7 +110,7 @@ struct link *nic_link(struct nic *nic, u32 peer)
 	link->nic = nic;
 	link->peer = peer;
 	link->timer_at = SRD_NEVER;
-	srd_conn_init(&link->conn, &nic->host, &address, now);
+	srd_conn_init(&link->conn, &nic->host, now);
 	srd_set_mtu(&link->conn, scenario.mtu);
 	links++;
 	return link;

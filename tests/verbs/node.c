@@ -121,6 +121,7 @@ struct node *node_open(struct shape shape)
 		CHECK((node->channel = ibv_create_comp_channel(node->context)));
 	cq.cqe = shape.cq_depth ?: 4 * shape.depth;
 	cq.channel = node->channel;
+	cq.comp_vector = node->context->num_comp_vectors - 1;
 	CHECK((node->cq_ex = ibv_create_cq_ex(node->context, &cq)));
 	node->cq = ibv_cq_ex_to_cq(node->cq_ex);
 	node->memory = pages(shape.size);

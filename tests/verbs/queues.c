@@ -253,7 +253,8 @@ TEST(qp_numbers_come_back_late)
 	struct node *a = node_open((struct shape){ .depth = 1 });
 	bool *used = pages(1 << 16);
 
-	for (int i = 0; i < 300; i++) {
+	/* On link type efa they all take one slot, which has 256 numbers. */
+	for (int i = 0; i < (a->native ? 300 : 255); i++) {
 		struct node *clone = node_clone(a);
 
 		CHECK(clone->qp->qp_num < 1 << 16 && !used[clone->qp->qp_num]);
@@ -261,6 +262,29 @@ TEST(qp_numbers_come_back_late)
 		used[clone->qp->qp_num] = true;
 		OK(ibv_destroy_qp(clone->qp));
 	}
+}
+
+/* libefa finds a QP by the low 8 bits of its number. */
+TEST(a_slot_is_used_again_unless_a_cqe_may_name_it)
+{
+	struct node *a, *b, *clone;
+	uint32_t number;
+
+	open_pair(&a, &b, (struct shape){ 0 });
+	clone = node_clone(a);
+	number = clone->qp->qp_num;
+	OK(ibv_destroy_qp(clone->qp));
+	clone = node_clone(a);
+	CHECK(clone->qp->qp_num != number);
+	EQUAL((clone->qp->qp_num - number) % 256, a->native ? 1 : 0);
+
+	number = clone->qp->qp_num;
+	post_receive(b, 0, 0, 8);
+	post_send(clone, 0, 0, 8);
+	COMPLETES(b, OK);
+	stays_quiet(b);
+	OK(ibv_destroy_qp(clone->qp));
+	CHECK((node_clone(a)->qp->qp_num - number) % 256);
 }
 
 /* A fast poster is watched by a timer. That must stop, and doorbells must be heard again. */
