@@ -2,6 +2,7 @@
 """Builds what is stale: the kernel module, user space and sefa-on."""
 
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -75,7 +76,9 @@ def module(kernel: Kernel) -> Path:
         if not stamp.exists() or stamp.read_text() != sources:
             say(f"building the module for Linux {kernel.release}")
             _forget_deleted_checkouts(builds)
-            if warnings := kbuild(kernel, directory / "objects"):
+            suites = "y" if "\nCONFIG_KUNIT=y\n" in kernel.configuration() else ""
+            option = f"CONFIG_SEFA_KUNIT_TEST={suites}"
+            if warnings := kbuild(kernel, directory / "objects", option):
                 say(warnings.rstrip())
             _index_modules(kernel, directory / "objects", directory)
             stamp.write_text(sources)
@@ -111,6 +114,8 @@ def providers_for(root: Root) -> Path:
     env = {}
     if not root.is_prefix:
         options[0] = f"-DCMAKE_SYSROOT={root.path}"
+        # Or gcc would link the caller's C library against the root's headers.
+        env["LDFLAGS"] = shlex.quote(f"-L{root.path}/usr/lib/x86_64-linux-gnu")
         env["PKG_CONFIG_SYSROOT_DIR"] = str(root.path)
         env["PKG_CONFIG_LIBDIR"] = f"{root.path}/usr/lib/x86_64-linux-gnu/pkgconfig"
     _cmake(directory, options, ["sefa", "sefa-fi"], env)

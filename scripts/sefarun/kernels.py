@@ -34,6 +34,9 @@ class Kernel:
     headers: Path
     modules: Path
 
+    def configuration(self) -> str:
+        return (self.headers / ".config").read_text()
+
 
 def _headers_package(series: str) -> str:
     for meta in (f"linux-headers-{series}-amd64", "linux-headers-amd64"):

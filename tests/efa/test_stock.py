@@ -137,8 +137,9 @@ def test_perftest_of_debian_13(cluster, tool, link):
 )
 @pytest.mark.parametrize("kind", ["rdm", "dgram"])
 def test_fi_pingpong_on_the_efa_provider(cluster, kind, link):
-    # From 2.1 on, the first fabric is efa-direct, which has only short messages.
-    fabric = "" if cluster.config.root == "/" or kind == "dgram" else "-f efa"
+    # Debian 13's program would take the fabric efa-direct, which has only short messages.
+    # conda-forge has no such program: there, Debian 12's runs on the newer library.
+    fabric = "-f efa" if cluster.config.root == "debian13" and kind == "rdm" else ""
     command = f"fi_pingpong -p efa {fabric} -e {kind} -c -I 10"
     before = cluster.counters(1)["rx_bytes"]
     output = cluster.run_pair(command, f"{command} host2", 47592).stdout

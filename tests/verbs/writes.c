@@ -18,8 +18,8 @@ TEST(writes)
 		if (i % 2)
 			post_receive(b, i, 0, 0);
 		post(a, (struct request){ i % 2 ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE, i,
-					  a->memory + 77, size, 0, size < a->max_inline_write, b->memory + 4001,
-					  b->mr->rkey, i });
+					  a->memory + 77, size, 0, size < a->max_inline_write,
+					  b->memory + 4001, b->mr->rkey, i });
 		/* Either completion means that the data is in place. */
 		wc = COMPLETES(i % 2 ? b : a, OK);
 		CHECK(holds(b->memory + 4001, size, i));
