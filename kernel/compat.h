@@ -7,6 +7,22 @@
 #include <linux/mm.h>
 #include <linux/version.h>
 
+/* Pins pages that will still be the process's own once it has written to them. */
+static inline int sefa_pin_unshared(unsigned long start, int count, unsigned int flags,
+				    struct page **pages)
+{
+#if KERNEL_VERSION(6, 2, 0) > LINUX_VERSION_CODE
+	/* A pin for reading would take the zero page, or a file's, where a write makes a copy. */
+	unsigned int copy = flags & FOLL_WRITE ? 0 : FOLL_WRITE | FOLL_FORCE;
+	int pinned = pin_user_pages_fast(start, count, flags | copy, pages);
+
+	/* A shared mapping that is read-only has no copy to make. It may end after one page. */
+	return pinned > 0 ? pinned : pin_user_pages_fast(start, 1, flags, pages);
+#else
+	return pin_user_pages_fast(start, count, flags, pages);
+#endif
+}
+
 #if KERNEL_VERSION(6, 3, 0) > LINUX_VERSION_CODE
 static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_flags_t clear)
 {

@@ -68,6 +68,7 @@ enum sefadv_qp_flags {
 struct sefadv_qp_attr {
 	uint32_t flags;
 	uint32_t key_space; /* where application keys sent to this QP are looked up */
+	uint32_t qp_num; /* 2 to 65535, or 0 for any */
 };
 
 /* ibv_create_qp_ex with options. SRD is qp_type IBV_QPT_DRIVER in both calls. */

@@ -129,6 +129,8 @@ struct sefa_create_qp_cmd {
 	__u8 service_level;
 	__u8 reserved;
 	__u32 key_space; /* native */
+	__u16 qpn; /* native; 0 for any. EADDRINUSE if a live one has its low bits */
+	__u8 reserved2[6];
 };
 
 /* QP numbers take 16 bits. Live ones differ modulo max_qp rounded up to 2^n. */
@@ -183,7 +185,7 @@ _Static_assert(sizeof(struct sefa_query_device_resp) == 24, "ABI layout");
 _Static_assert(sizeof(struct sefa_reg_mr_cmd) == 24, "ABI layout");
 _Static_assert(sizeof(struct sefa_create_cq_cmd) == 16, "ABI layout");
 _Static_assert(sizeof(struct sefa_create_cq_resp) == 40, "ABI layout");
-_Static_assert(sizeof(struct sefa_create_qp_cmd) == 24, "ABI layout");
+_Static_assert(sizeof(struct sefa_create_qp_cmd) == 32, "ABI layout");
 _Static_assert(sizeof(struct sefa_create_qp_resp) == 64, "ABI layout");
 
 #endif /* SEFA_ABI_H */

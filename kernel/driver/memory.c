@@ -39,7 +39,7 @@ static struct sefa_region *pin(struct sefa_device *device, u64 start, u64 length
 	u8 rights = (access & IB_ACCESS_LOCAL_WRITE ? SEFA_MAY_LOCAL_WRITE : 0) |
 		    (access & IB_ACCESS_REMOTE_READ ? SEFA_MAY_REMOTE_READ : 0) |
 		    (access & IB_ACCESS_REMOTE_WRITE ? SEFA_MAY_REMOTE_WRITE : 0);
-	struct sefa_region *region = sefa_region_pin(start, length, rights);
+	struct sefa_region *region = sefa_region_pin(start, length, rights, false);
 
 	if (region == ERR_PTR(-EDQUOT))
 		return ERR_PTR(refuse(device, -ENOMEM,

@@ -22,8 +22,11 @@ static int check_kind(struct sefa_device *device, const struct ib_qp_init_attr *
 		return refuse(device, -EOPNOTSUPP, "profile %s lacks QP flags %#x",
 			      device->profile->name, command->flags & ~known_flags);
 	if (command->comp_mask || command->reserved ||
-	    (command->key_space && !device->type->native))
+	    memchr_inv(command->reserved2, 0, sizeof(command->reserved2)) ||
+	    ((command->key_space || command->qpn) && !device->type->native))
 		return refuse(device, -EINVAL, "the QP command has an unknown field");
+	if (command->qpn && command->qpn < SEFA_FIRST_QPN)
+		return refuse(device, -EINVAL, "QP numbers start at %u", SEFA_FIRST_QPN);
 	if (!attr->send_cq || !attr->recv_cq)
 		return refuse(device, -EINVAL, "a QP needs a CQ for each queue");
 	return 0;
@@ -101,6 +104,7 @@ static int configure(struct sefa_ib_qp *qp, const struct ib_qp_init_attr *attr,
 		.ops = BIT(SEFA_OP_SEND),
 		.flags = command.flags,
 		.key_space = command.key_space,
+		.wanted_number = command.qpn,
 		.watch_is_idle = watch_is_idle,
 		.owner = qp,
 	};
@@ -152,14 +156,14 @@ static u32 slot_mask(const struct sefa_device *device)
 	return roundup_pow_of_two(device->limits[SEFA_MAX_QP]) - 1;
 }
 
-static int take_slot(struct sefa_device *device, struct sefa_qp *qp, u32 slot)
+static int take_slot(struct sefa_device *device, struct sefa_qp *qp, u16 number)
 {
+	u32 slot = number & slot_mask(device);
 	int err;
 
-	slot &= slot_mask(device);
 	if (test_and_set_bit(slot, device->qp_slots))
 		return -EBUSY;
-	err = sefa_qp_publish(qp, slot, slot_mask(device));
+	err = sefa_qp_publish(qp, number, qp->config.wanted_number ? U16_MAX : slot_mask(device));
 	if (err)
 		clear_bit(slot, device->qp_slots);
 	return err;
@@ -167,9 +171,11 @@ static int take_slot(struct sefa_device *device, struct sefa_qp *qp, u32 slot)
 
 static int give_number(struct sefa_device *device, struct sefa_qp *qp)
 {
-	u32 spare = atomic_xchg(&device->spare_qpn, 0);
-	int tries, err = spare ? take_slot(device, qp, spare) : -EBUSY;
+	u16 first = qp->config.wanted_number ?: atomic_xchg(&device->spare_qpn, 0);
+	int tries, err = first ? take_slot(device, qp, first) : -EBUSY;
 
+	if (qp->config.wanted_number)
+		return err == -EBUSY ? -EADDRINUSE : err;
 	for (tries = 0; err == -EBUSY && tries <= U16_MAX; tries++)
 		err = take_slot(device, qp, SEFA_FIRST_QPN + atomic_fetch_inc(&device->next_slot));
 	return err ? -ENOMEM : 0;

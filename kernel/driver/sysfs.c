@@ -160,7 +160,14 @@ static ssize_t explain_store(struct device *dev, struct device_attribute *attrib
 /* Not through ib_device_set_netdev(): programs would then expect the RDMA CM to work. */
 static ssize_t netdev_show(struct device *dev, struct device_attribute *attribute, char *text)
 {
-	return sysfs_emit(text, "%s\n", netdev_name(device_of(dev)->nic->port.netdev));
+	const struct net_device *netdev;
+	ssize_t size;
+
+	rcu_read_lock();
+	netdev = sefa_port_netdev(&device_of(dev)->nic->port);
+	size = netdev ? sysfs_emit(text, "%s\n", netdev_name(netdev)) : -ENODEV;
+	rcu_read_unlock();
+	return size;
 }
 
 static DEVICE_ATTR_RW(profile);

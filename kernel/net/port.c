@@ -74,15 +74,16 @@ static void consider_ipv6(struct address_choice *choice, struct net_device *netd
 static bool read_netdev(struct sefa_port *port)
 {
 	struct address_choice choice = { .in_use = &port->address };
-	struct net_device *netdev = port->netdev;
+	struct net_device *netdev;
 
-	if (!READ_ONCE(port->gone)) {
-		rcu_read_lock();
+	rcu_read_lock();
+	netdev = sefa_port_netdev(port);
+	if (netdev) {
 		consider_ipv4(&choice, netdev);
 		consider_ipv6(&choice, netdev);
-		rcu_read_unlock();
 	}
 	WRITE_ONCE(port->up, choice.rank && netif_running(netdev) && netif_carrier_ok(netdev));
+	rcu_read_unlock();
 	if (!choice.rank || ipv6_addr_equal(&choice.best, &port->address))
 		return false;
 	write_seqlock_bh(&port->address_lock);
@@ -102,7 +103,10 @@ static void refresh(struct work_struct *work)
 	port->ops->changed(port);
 }
 
-/* Afterwards nothing arrives, no route is found, and nothing holds the namespace. */
+/*
+ * Afterwards nothing arrives, no route is found, and nothing holds the netdev or its namespace.
+ * The port itself may stay much longer, for a process that is stuck in a verbs command.
+ */
 static void stop(struct sefa_port *port)
 {
 	ASSERT_RTNL();
@@ -111,6 +115,7 @@ static void stop(struct sefa_port *port)
 	WRITE_ONCE(port->gone, true);
 	sefa_sockets_close(port);
 	port->ops->reset(port);
+	netdev_put(port->netdev, &port->tracker);
 }
 
 int sefa_port_open(struct sefa_port *port, struct net_device *netdev,
@@ -153,7 +158,6 @@ void sefa_port_close(struct sefa_port *port)
 	stop(port);
 	rtnl_unlock();
 	cancel_work_sync(&port->refresh);
-	netdev_put(port->netdev, &port->tracker);
 }
 
 static int refresh_ports_of(const struct net_device *netdev)

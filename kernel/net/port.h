@@ -43,9 +43,10 @@ struct sefa_port_ops {
 
 struct sefa_port {
 	const struct sefa_port_ops *ops;
-	struct net_device *netdev;
 	netdevice_tracker tracker;
-	struct net *net; /* valid under RCU until gone is set */
+	/* These two are valid under RCU until gone is set. */
+	struct net_device *netdev;
+	struct net *net;
 	int ifindex;
 	bool gone; /* written under RTNL */
 
@@ -65,6 +66,12 @@ int sefa_port_open(struct sefa_port *port, struct net_device *netdev,
 		   const struct sefa_port_ops *ops);
 /* No callback runs after this. */
 void sefa_port_close(struct sefa_port *port);
+
+/* Under RCU. NULL once it has gone. */
+static inline struct net_device *sefa_port_netdev(const struct sefa_port *port)
+{
+	return READ_ONCE(port->gone) ? NULL : port->netdev;
+}
 
 /* Has the changed callback run soon, whether or not anything has changed. */
 static inline void sefa_port_announce(struct sefa_port *port)

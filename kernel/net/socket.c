@@ -111,7 +111,7 @@ static int open_socket(struct sefa_port *port, int family, struct socket **resul
 		.encap_err_lookup = claim_icmp_error,
 	};
 	struct socket *socket;
-	int err, on = 1;
+	int err, on = 1, off = 0;
 
 	err = sock_create_kern(port->net, family, SOCK_DGRAM, IPPROTO_UDP, &socket);
 	if (err)
@@ -120,6 +120,8 @@ static int open_socket(struct sefa_port *port, int family, struct socket **resul
 
 	/* Above half of this, the stack would call data_ready with a shared lock held. */
 	sock_set_rcvbuf(socket->sk, INT_MAX / 8);
+	/* Or data_ready could poll a driver from within its own poll. It fails where none can. */
+	sock_setsockopt(socket, SOL_SOCKET, SO_BUSY_POLL, KERNEL_SOCKPTR(&off), sizeof(off));
 	socket->sk->sk_data_ready = data_ready;
 	setup_udp_tunnel_sock(port->net, socket, &tunnel);
 	err = socket->ops->setsockopt(socket, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));

@@ -4,6 +4,7 @@
 #include <net/ipv6.h>
 
 #include "address.h"
+#include "peer.h"
 #include "qp.h"
 
 static int compare_address(struct rhashtable_compare_arg *argument, const void *object)
@@ -79,8 +80,10 @@ void sefa_address_put(struct sefa_domain *domain, struct sefa_address *address)
 	if (!--address->handles) {
 		rhashtable_remove_fast(&domain->addresses, &address->hash, address_table);
 		xa_erase(&domain->numbered_addresses, address->number);
-		list_for_each_entry(qp, &domain->qps, node)
-			sefa_sq_cancel(qp, address->number);
+		/* The search is long, and a process can have many addresses that lead nowhere. */
+		if (sefa_peer_exists(domain->nic, &address->gid))
+			list_for_each_entry(qp, &domain->qps, node)
+				sefa_sq_cancel(qp, address->number);
 		kfree_rcu(address, rcu);
 	}
 	mutex_unlock(&domain->lock);

@@ -70,6 +70,13 @@ static void write_entry(struct sefa_cq *cq, struct sefa_completion *completion)
 	cq->producer++;
 }
 
+static void unhold(struct sefa_cq *cq, struct sefa_completion *completion)
+{
+	list_del(&completion->node);
+	list_del(&completion->sibling);
+	WRITE_ONCE(cq->nr_held, cq->nr_held - 1);
+}
+
 static bool write_held(struct sefa_cq *cq)
 {
 	u32 written = 0;
@@ -77,8 +84,7 @@ static bool write_held(struct sefa_cq *cq)
 	while (cq->nr_held && !cq->delayed && written < ENTRIES_PER_TURN && has_room(cq)) {
 		struct sefa_completion *first = list_first_entry(&cq->held, typeof(*first), node);
 
-		list_del(&first->node);
-		WRITE_ONCE(cq->nr_held, cq->nr_held - 1);
+		unhold(cq, first);
 		write_entry(cq, first);
 		written++;
 	}
@@ -156,7 +162,8 @@ static enum hrtimer_restart look_again(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion)
+void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion,
+		  struct list_head *siblings)
 {
 	u32 delay = sefa_fault_strikes(&cq->nic->faults, SEFA_FAULT_DELAY);
 
@@ -171,6 +178,7 @@ void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion)
 	} else {
 		sefa_count(cq->nic, SEFA_HELD_CQES, 1);
 		list_add_tail(&completion->node, &cq->held);
+		list_add_tail(&completion->sibling, siblings);
 		WRITE_ONCE(cq->nr_held, cq->nr_held + 1);
 		write_held(cq);
 	}
@@ -200,19 +208,20 @@ bool sefa_cq_is_read(struct sefa_cq *cq)
 	return is_read;
 }
 
-void sefa_cq_forget(struct sefa_cq *cq, u16 qpn)
+void sefa_cq_forget(struct sefa_cq *cq, struct list_head *siblings)
 {
-	struct sefa_completion *completion, *next;
+	struct sefa_completion *completion;
 
-	spin_lock_bh(&cq->lock);
-	list_for_each_entry_safe(completion, next, &cq->held, node) {
-		if (completion->cqe.qpn != qpn)
-			continue;
-		list_del(&completion->node);
-		WRITE_ONCE(cq->nr_held, cq->nr_held - 1);
-		completion->release(completion);
-	}
-	spin_unlock_bh(&cq->lock);
+	do {
+		spin_lock_bh(&cq->lock);
+		completion = list_first_entry_or_null(siblings, struct sefa_completion, sibling);
+		if (completion) {
+			unhold(cq, completion);
+			completion->release(completion);
+		}
+		spin_unlock_bh(&cq->lock);
+		cond_resched();
+	} while (completion);
 }
 
 void sefa_cq_init(struct sefa_cq *cq)

@@ -12,6 +12,7 @@ struct sefa_nic;
 /* Part of the request or message that it ends, so that holding it back cannot fail. */
 struct sefa_completion {
 	struct list_head node;
+	struct list_head sibling; /* while it is held, among those of its queue */
 	struct sefa_cqe cqe;
 	/* Called under the CQ's lock, just before the process can see the entry. */
 	void (*release)(struct sefa_completion *completion);
@@ -53,14 +54,15 @@ struct sefa_cq {
 
 void sefa_cq_init(struct sefa_cq *cq);
 void sefa_cq_destroy(struct sefa_cq *cq);
-/* With bottom halves off. The phase bit is the CQ's to set. */
-void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion);
+/* With bottom halves off. The phase bit is the CQ's to set. If held back, it joins siblings. */
+void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion,
+		  struct list_head *siblings);
 /* The process is reading this slot, so it is done with all that came before. */
 void sefa_cq_reads_at(struct sefa_cq *cq, u32 slot);
 /* True if the process is known to have read every entry in the ring. */
 bool sefa_cq_is_read(struct sefa_cq *cq);
-/* Discards the completions that are held back for one QP. */
-void sefa_cq_forget(struct sefa_cq *cq, u16 qpn);
+/* Discards the completions that are held back for one queue. */
+void sefa_cq_forget(struct sefa_cq *cq, struct list_head *siblings);
 
 static inline u32 sefa_cq_backlog(const struct sefa_cq *cq)
 {

@@ -75,13 +75,11 @@ int sefa_keys_register(struct sefa_domain *domain, struct sefa_region *region,
 	return err;
 }
 
-/* nr_keys stays as it is: it also tells a request that the region is not its own. */
 void sefa_keys_deregister(struct sefa_domain *domain, struct sefa_region *region)
 {
-	int kind;
-
-	for (kind = 0; kind < region->nr_keys; kind++)
-		rhashtable_remove_fast(&domain->keys, &region->keys[kind].hash, key_table);
+	while (region->nr_keys)
+		rhashtable_remove_fast(&domain->keys, &region->keys[--region->nr_keys].hash,
+				       key_table);
 }
 
 static enum sefa_denial check(struct sefa_region *region, struct sefa_access *access)

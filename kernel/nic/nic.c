@@ -95,7 +95,7 @@ static struct sefa_nic *find(const struct net_device *netdev)
 
 	lockdep_assert_held(&nics_lock);
 	list_for_each_entry(nic, &nics, node)
-		if (nic->port.netdev == netdev && !READ_ONCE(nic->port.gone))
+		if (sefa_port_netdev(&nic->port) == netdev)
 			return nic;
 	return NULL;
 }

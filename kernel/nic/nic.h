@@ -24,6 +24,8 @@
  * pages) is touched only inside their gates, for a bounded time; destroying
  * closes the gate, and the message fails at its next packet.
  *
+ * A port lets go of its netdev as soon as that goes, whatever is still open.
+ *
  * A request belongs to one list or one connection at a time, and a QP ends all
  * its requests before it goes. A peer is found under RCU and used under its lock.
  */

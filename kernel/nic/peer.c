@@ -7,6 +7,7 @@
  */
 #include <linux/random.h>
 #include <linux/rhashtable.h>
+#include <linux/sched/mm.h>
 #include <linux/seq_file.h>
 
 #include "../compat.h"
@@ -15,9 +16,8 @@
 #include "target.h"
 #include "wire.h"
 
-/* Callers from outside cannot take the room that our own requests need. */
-#define MAX_PEERS_FOR_ARRIVALS 16384
-#define MAX_PEERS (2 * MAX_PEERS_FOR_ARRIVALS)
+/* A peer made for a request is charged to its process instead, which so cannot crowd others out. */
+#define MAX_UNASKED_PEERS 16384
 
 static int compare_peer(struct rhashtable_compare_arg *argument, const void *object)
 {
@@ -135,7 +135,7 @@ static void reap(struct work_struct *work)
 
 	spin_lock_bh(&peers->lock);
 	list_del_rcu(&peer->node);
-	peers->count--;
+	peers->nr_unasked -= peer->unasked;
 	spin_unlock_bh(&peers->lock);
 	kfree_rcu(peer, rcu);
 }
@@ -180,14 +180,19 @@ void sefa_peer_set_timer(struct sefa_peer *peer, u64 deadline)
 }
 
 /* Returns false if the table will not have the address, whoever adds it. */
-static bool create(struct sefa_nic *nic, const struct in6_addr *address, u32 limit)
+static bool create(struct sefa_nic *nic, const struct in6_addr *address,
+		   const struct sefa_qp *asker)
 {
 	struct sefa_peers *peers = &nic->peers;
-	struct sefa_peer *peer = kzalloc(sizeof(*peer), GFP_ATOMIC | __GFP_NOWARN);
+	struct mem_cgroup *other = set_active_memcg(asker ? asker->memcg : NULL);
+	struct sefa_peer *peer =
+		kzalloc(sizeof(*peer), GFP_ATOMIC | __GFP_NOWARN | (asker ? __GFP_ACCOUNT : 0));
 	int err = -ENOSPC;
 
+	set_active_memcg(other);
 	if (!peer)
 		return false;
+	peer->unasked = !asker;
 	peer->nic = nic;
 	peer->route.to = *address;
 	peer->timer_at = SRD_NEVER;
@@ -197,11 +202,11 @@ static bool create(struct sefa_nic *nic, const struct in6_addr *address, u32 lim
 	srd_conn_init(&peer->conn, &peers->host, ktime_get_ns());
 
 	spin_lock(&peers->lock);
-	if (peers->count < limit)
+	if (asker || peers->nr_unasked < MAX_UNASKED_PEERS)
 		err = rhashtable_lookup_insert_fast(&peers->table, &peer->hash, peer_table);
 	if (!err) {
 		list_add_tail_rcu(&peer->node, &peers->all);
-		peers->count++;
+		peers->nr_unasked += peer->unasked;
 	}
 	spin_unlock(&peers->lock);
 	if (err)
@@ -210,9 +215,8 @@ static bool create(struct sefa_nic *nic, const struct in6_addr *address, u32 lim
 }
 
 struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address,
-				 enum sefa_peer_cause cause)
+				 bool make, const struct sefa_qp *asker)
 {
-	u32 limit = cause == SEFA_PEER_FOR_REQUEST ? MAX_PEERS : MAX_PEERS_FOR_ARRIVALS;
 	struct sefa_peer *peer;
 
 	lockdep_assert_in_softirq();
@@ -223,13 +227,18 @@ struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *ad
 			if (likely(!peer->dead))
 				break;
 			spin_unlock(&peer->lock);
-		} else if (cause == SEFA_PEER_EXISTING || !create(nic, address, limit)) {
+		} else if (!make || !create(nic, address, asker)) {
 			return NULL;
 		}
 	}
 	/* Sparse cannot follow a lock that a result brings along. */
 	__release(&peer->lock);
 	return peer;
+}
+
+bool sefa_peer_exists(struct sefa_nic *nic, const struct in6_addr *address)
+{
+	return rhashtable_lookup_fast(&nic->peers.table, address, peer_table);
 }
 
 void sefa_peers_end(struct sefa_nic *nic)
@@ -280,6 +289,6 @@ void sefa_peers_destroy(struct sefa_nic *nic)
 	sefa_peers_end(nic);
 	rcu_barrier();
 	flush_workqueue(sefa_wq);
-	WARN_ON(nic->peers.count);
+	WARN_ON(!list_empty(&nic->peers.all));
 	rhashtable_destroy(&nic->peers.table);
 }

@@ -13,6 +13,7 @@
 
 struct seq_file;
 struct sefa_nic;
+struct sefa_qp;
 
 /* A request, or the answer to a read. */
 struct sefa_outbound {
@@ -24,6 +25,7 @@ struct sefa_outbound {
 struct sefa_peer {
 	struct rhash_head hash; /* by route.to, until it is dead */
 	struct sefa_nic *nic;
+	bool unasked; /* made for an arrival */
 
 	spinlock_t lock; /* for the next five */
 	bool dead;
@@ -43,13 +45,7 @@ struct sefa_peers {
 	struct rhashtable table;
 	spinlock_t lock; /* for changes to the next two */
 	struct list_head all;
-	u32 count;
-};
-
-enum sefa_peer_cause {
-	SEFA_PEER_EXISTING,
-	SEFA_PEER_FOR_ARRIVAL,
-	SEFA_PEER_FOR_REQUEST,
+	u32 nr_unasked;
 };
 
 int sefa_peers_init(struct sefa_nic *nic);
@@ -59,11 +55,12 @@ void sefa_peers_end(struct sefa_nic *nic);
 void sefa_peers_show(struct sefa_nic *nic, struct seq_file *file);
 
 /*
- * With bottom halves off, under RCU. Returns a live peer with its lock held, making one if
- * there is cause; or NULL. sefa_peer_flush() drops the lock.
+ * With bottom halves off, under RCU. Returns a live peer with its lock held, or NULL. It can make
+ * one: for the asker's request, or with no asker for an arrival. sefa_peer_flush() drops the lock.
  */
 struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address,
-				 enum sefa_peer_cause cause);
+				 bool make, const struct sefa_qp *asker);
+bool sefa_peer_exists(struct sefa_nic *nic, const struct in6_addr *address);
 void sefa_peer_set_timer(struct sefa_peer *peer, u64 deadline);
 
 static inline struct sefa_outbound *sefa_outbound_of(struct srd_message *message)

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <linux/memcontrol.h>
+
 #include "cq.h"
 #include "nic.h"
 #include "qp.h"
@@ -20,6 +22,9 @@ struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config)
 	}
 	sefa_watch_init(&qp->watch);
 	sefa_rq_init(&qp->rq);
+	INIT_LIST_HEAD(&qp->held_sends);
+	INIT_LIST_HEAD(&qp->held_receives);
+	qp->memcg = get_mem_cgroup_from_mm(current->mm);
 
 	mutex_lock(&domain->lock);
 	list_add(&qp->node, &domain->qps);
@@ -51,8 +56,8 @@ static void stop(struct sefa_qp *qp, bool discard)
 	sefa_sq_stop(qp);
 	sefa_rq_stop(qp, discard);
 	if (discard) {
-		sefa_cq_forget(qp->config.send_cq, qp->number);
-		sefa_cq_forget(qp->config.recv_cq, qp->number);
+		sefa_cq_forget(qp->config.send_cq, &qp->held_sends);
+		sefa_cq_forget(qp->config.recv_cq, &qp->held_receives);
 	}
 }
 
@@ -90,5 +95,6 @@ void sefa_qp_destroy(struct sefa_qp *qp)
 	mutex_unlock(&domain->lock);
 	sefa_watch_destroy(qp);
 	sefa_sq_destroy(qp);
+	mem_cgroup_put(qp->memcg);
 	sefa_qp_put(qp);
 }

@@ -34,6 +34,7 @@ struct sefa_qp_config {
 	u8 ops; /* a bit for each enum sefa_op */
 	u16 flags; /* SEFA_CREATE_QP_* */
 	u32 key_space;
+	u16 wanted_number; /* 0 for any */
 
 	void *sq_ring;
 	struct sefa_sq_doorbell *sq_doorbell;
@@ -52,6 +53,7 @@ struct sefa_qp_config {
 struct sefa_qp {
 	struct sefa_qp_config config;
 	struct sefa_nic *nic;
+	struct mem_cgroup *memcg; /* of its maker; pays for what softirqs allocate for it */
 	u16 number; /* 0 until published */
 
 	/* Written by the owner, one call at a time. */
@@ -61,10 +63,11 @@ struct sefa_qp {
 	bool discarding; /* requests end without a completion */
 
 	refcount_t refs; /* keeps the structure */
-	struct sefa_gate gate; /* keeps what config points to */
+	struct sefa_gate gate; /* keeps memcg, and what config points to */
 	struct sefa_sq sq;
 	struct sefa_watch watch;
 	struct sefa_rq rq;
+	struct list_head held_sends, held_receives; /* completions; under their CQ's lock */
 	struct list_head node; /* in the domain */
 	struct rcu_head rcu;
 };

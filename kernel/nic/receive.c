@@ -151,14 +151,14 @@ static enum srd_verdict lock_peer(struct reception *rx, const struct srd_packet 
 		__release(&rx->peer->lock);
 		return SRD_CONNECT;
 	}
-	rx->peer = sefa_peer_lock(rx->nic, from, SEFA_PEER_EXISTING);
+	rx->peer = sefa_peer_lock(rx->nic, from, false, NULL);
 	if (likely(rx->peer))
 		return SRD_CONNECT;
 	verdict = srd_screen(&rx->nic->peers.host, rx->now, (const struct srd_address *)from,
 			     packet, reply);
 	if (verdict != SRD_CONNECT)
 		return verdict;
-	rx->peer = sefa_peer_lock(rx->nic, from, SEFA_PEER_FOR_ARRIVAL);
+	rx->peer = sefa_peer_lock(rx->nic, from, true, NULL);
 	return rx->peer ? SRD_CONNECT : SRD_DROP_NO_MEMORY;
 }
 

@@ -9,6 +9,7 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "../compat.h"
 #include "region.h"
 
 /* Between two chances to reschedule. */
@@ -47,10 +48,15 @@ static int pin_pages(struct sefa_region *region, unsigned long start)
 	if (region->rights & SEFA_MAY_LOCAL_WRITE)
 		flags |= FOLL_WRITE;
 	while (done < region->nr_pages) {
-		int pinned = pin_user_pages_fast(start + done * PAGE_SIZE,
-						 min(region->nr_pages - done, PAGES_PER_STEP),
-						 flags, region->pages + done);
+		int count = min(region->nr_pages - done, PAGES_PER_STEP);
+		unsigned long at = start + done * PAGE_SIZE;
+		struct page **pages = region->pages + done;
+		int pinned;
 
+		if (region->for_one_request)
+			pinned = pin_user_pages_fast(at, count, flags, pages);
+		else
+			pinned = sefa_pin_unshared(at, count, flags, pages);
 		if (pinned <= 0) {
 			unpin_pages(region->pages, done, false);
 			return pinned ?: -EFAULT;
@@ -61,7 +67,7 @@ static int pin_pages(struct sefa_region *region, unsigned long start)
 	return 0;
 }
 
-struct sefa_region *sefa_region_pin(u64 start, u64 length, u8 rights)
+struct sefa_region *sefa_region_pin(u64 start, u64 length, u8 rights, bool for_one_request)
 {
 	struct sefa_region *region;
 	u64 end;
@@ -77,6 +83,7 @@ struct sefa_region *sefa_region_pin(u64 start, u64 length, u8 rights)
 	region->first_offset = offset_in_page(start);
 	region->nr_pages = PFN_UP(end) - PFN_DOWN(start);
 	region->rights = rights;
+	region->for_one_request = for_one_request;
 	region->mm = current->mm;
 
 	err = charge(region);

@@ -42,7 +42,8 @@ struct sefa_region {
 	u64 iova;
 	u32 first_offset; /* of byte 0, in pages[0] */
 	u8 rights;
-	u8 nr_keys; /* 0 for the unregistered buffer of one request */
+	bool for_one_request; /* an unregistered buffer; fixed before anyone can find it */
+	u8 nr_keys;
 	u64 cookie;
 	struct sefa_key keys[SEFA_NR_KEY_KINDS];
 
@@ -55,7 +56,7 @@ struct sefa_region {
 };
 
 /* Pins memory of the caller. -EDQUOT if that would pass its RLIMIT_MEMLOCK. */
-struct sefa_region *sefa_region_pin(u64 start, u64 length, u8 rights);
+struct sefa_region *sefa_region_pin(u64 start, u64 length, u8 rights, bool for_one_request);
 /* Gives the memlock charge back, in any context. */
 void sefa_region_uncharge(struct sefa_region *region);
 /* Waits for the pages' users, unpins, and drops the reference that pinning gave. */
@@ -66,10 +67,10 @@ static inline void sefa_region_put(struct sefa_region *region)
 	if (!refcount_dec_and_test(&region->refs))
 		return;
 	/* Only a key lets a reader find it. */
-	if (region->nr_keys)
-		kfree_rcu(region, rcu);
-	else
+	if (region->for_one_request)
 		kfree(region);
+	else
+		kfree_rcu(region, rcu);
 }
 
 #endif /* SEFA_NIC_REGION_H */

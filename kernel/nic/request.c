@@ -7,6 +7,7 @@
 
 #define FIRST_RNR_WAIT_NS (50 * NSEC_PER_USEC)
 #define RNR_DOUBLINGS 5
+#define STUCK_REFUSALS 16
 /* Retries at a time. A queue full of refused sends must not flood the responder. */
 #define SMALLEST_BURST 16
 #define LARGEST_BURST 256
@@ -25,7 +26,7 @@ static void release_buffer(struct sefa_sq *sq, struct sefa_buffer *buffer)
 	while (buffer->nr_spans) {
 		struct sefa_region *region = buffer->spans[--buffer->nr_spans].region;
 
-		if (region->nr_keys) {
+		if (!region->for_one_request) {
 			sefa_region_put(region);
 			continue;
 		}
@@ -53,7 +54,7 @@ static void complete_request(struct sefa_request *request, u8 status)
 	if (unlikely(READ_ONCE(qp->discarding)))
 		release(&request->completion);
 	else
-		sefa_cq_push(qp->config.send_cq, &request->completion);
+		sefa_cq_push(qp->config.send_cq, &request->completion, &qp->held_sends);
 	/* From here on only RCU keeps the QP. */
 	if (atomic_dec_and_test(&qp->sq.active) && unlikely(sefa_gate_is_closed(&qp->gate)))
 		wake_up_var(&qp->sq.active);
@@ -106,9 +107,15 @@ void sefa_request_fail(struct sefa_request *request, u8 status, const char *caus
 static void set_timer(struct sefa_sq *sq, u64 wait_ns)
 {
 	lockdep_assert_held(&sq->lock);
-	if (!sq->timer_set)
-		hrtimer_start(&sq->timer, wait_ns, HRTIMER_MODE_REL_SOFT);
-	sq->timer_set = true;
+	if (sq->retry != SEFA_RETRY_NONE)
+		return;
+	sq->retry = SEFA_RETRY_TIMED;
+	hrtimer_start(&sq->timer, wait_ns, HRTIMER_MODE_REL_SOFT);
+}
+
+static struct sefa_request *first_waiting(struct sefa_sq *sq)
+{
+	return list_first_entry_or_null(&sq->waiting, struct sefa_request, completion.node);
 }
 
 static u64 rnr_wait_ns(const struct sefa_request *request)
@@ -156,32 +163,51 @@ void sefa_request_ended(struct sefa_request *request, u8 status)
 		sefa_request_fail(request, SEFA_STATUS_REMOTE_BAD_STATUS, NULL);
 }
 
-enum hrtimer_restart sefa_requests_retry(struct hrtimer *timer)
+void sefa_requests_retry(struct sefa_qp *qp, struct sefa_turn *turn)
 {
-	struct sefa_qp *qp = container_of(timer, struct sefa_qp, sq.timer);
-	struct sefa_turn turn = { .context = SEFA_IN_SOFTIRQ };
-	bool entered = sefa_gate_enter(&qp->gate);
 	struct sefa_request *request;
 	struct sefa_sq *sq = &qp->sq;
 	LIST_HEAD(due);
 	u32 i;
 
+	spin_lock_bh(&sq->lock);
+	if (sq->retry == SEFA_RETRY_DUE) {
+		sq->retry = SEFA_RETRY_NONE;
+		sq->burst = clamp(sq->refused ? 0 : 2 * sq->burst, SMALLEST_BURST, LARGEST_BURST);
+		sq->refused = false;
+		for (i = 0; i < sq->burst && (request = sefa_request_pop(&sq->waiting)); i++)
+			list_add_tail(&request->completion.node, &due);
+		request = first_waiting(sq);
+		if (request)
+			set_timer(sq, rnr_wait_ns(request));
+	}
+	spin_unlock_bh(&sq->lock);
+	if (!list_empty(&due))
+		sefa_requests_dispatch(qp, &due, turn);
+}
+
+/* Endless retries go on while their process sleeps, so they must not run ahead of all others. */
+enum hrtimer_restart sefa_requests_time_out(struct hrtimer *timer)
+{
+	struct sefa_qp *qp = container_of(timer, struct sefa_qp, sq.timer);
+	bool entered = sefa_gate_enter(&qp->gate);
+	const struct sefa_request *first;
+	struct sefa_sq *sq = &qp->sq;
+	bool is_stuck;
+
 	sefa_count(qp->nic, SEFA_TIMER_RUNS, 1);
 	spin_lock(&sq->lock);
-	sq->timer_set = false;
-	sq->burst = clamp(sq->refused ? 0 : 2 * sq->burst, SMALLEST_BURST, LARGEST_BURST);
-	sq->refused = false;
-	for (i = 0; entered && i < sq->burst && (request = sefa_request_pop(&sq->waiting)); i++)
-		list_add_tail(&request->completion.node, &due);
-	request = list_first_entry_or_null(&sq->waiting, struct sefa_request, completion.node);
-	if (request)
-		set_timer(sq, rnr_wait_ns(request));
+	sq->retry = entered ? SEFA_RETRY_DUE : SEFA_RETRY_NONE;
+	first = first_waiting(sq);
+	is_stuck = first && first->refusals > STUCK_REFUSALS;
 	spin_unlock(&sq->lock);
-
-	if (entered) {
-		sefa_requests_dispatch(qp, &due, &turn);
-		sefa_gate_leave(&qp->gate);
-	}
+	if (!entered)
+		return HRTIMER_NORESTART;
+	if (is_stuck)
+		queue_work(sefa_wq, &sq->worker);
+	else
+		sefa_requests_retry(qp, &(struct sefa_turn){ .context = SEFA_IN_SOFTIRQ });
+	sefa_gate_leave(&qp->gate);
 	return HRTIMER_NORESTART;
 }
 
@@ -239,11 +265,11 @@ static void send_remote(struct sefa_nic *nic, struct list_head *list)
 	while ((request = sefa_request_pop(list))) {
 		if (!peer || !ipv6_addr_equal(&peer->route.to, &request->to)) {
 			flush(peer, now);
-			peer = sefa_peer_lock(nic, &request->to, SEFA_PEER_FOR_REQUEST);
+			peer = sefa_peer_lock(nic, &request->to, true, request->qp);
 		}
 		if (unlikely(!peer)) {
 			sefa_request_fail(request, SEFA_STATUS_LOCAL_INTERNAL,
-					  "there is no memory or room for another connection");
+					  "there is no memory for another connection");
 			continue;
 		}
 		WRITE_ONCE(request->peer, peer);

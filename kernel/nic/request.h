@@ -55,7 +55,9 @@ void sefa_requests_dispatch(struct sefa_qp *qp, struct list_head *list, struct s
 void sefa_request_ended(struct sefa_request *request, u8 status);
 /* Ends it for good, in any context. With no cause, that of the status is given. */
 void sefa_request_fail(struct sefa_request *request, u8 status, const char *cause);
-enum hrtimer_restart sefa_requests_retry(struct hrtimer *timer);
+/* Inside the QP's gate. Sends some of those that wait, if that is due. */
+void sefa_requests_retry(struct sefa_qp *qp, struct sefa_turn *turn);
+enum hrtimer_restart sefa_requests_time_out(struct hrtimer *timer);
 
 /* local.c */
 /* Delivers the list within the turn's budget, and leaves the rest to the worker. */

@@ -114,7 +114,7 @@ void sefa_rq_complete(struct sefa_inbound *inbound)
 	if (likely(inbound->epoch == qp->rq.epoch)) {
 		if (has_receive(inbound))
 			list_del(&inbound->completion.node);
-		sefa_cq_push(qp->config.recv_cq, &inbound->completion);
+		sefa_cq_push(qp->config.recv_cq, &inbound->completion, &qp->held_receives);
 	} else {
 		sefa_inbound_free(inbound);
 	}
@@ -174,7 +174,7 @@ static void flush_one(struct sefa_qp *qp, u16 req_id)
 	inbound->completion.cqe.status = SEFA_STATUS_FLUSHED;
 	sefa_count(qp->nic, SEFA_ERR_FLUSHED, 1);
 	local_bh_disable();
-	sefa_cq_push(qp->config.recv_cq, &inbound->completion);
+	sefa_cq_push(qp->config.recv_cq, &inbound->completion, &qp->held_receives);
 	local_bh_enable();
 }
 

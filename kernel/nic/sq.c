@@ -167,6 +167,7 @@ static void work(struct work_struct *worker)
 	sefa_sq_run(qp, &turn);
 	if (!sefa_gate_enter(&qp->gate))
 		return;
+	sefa_requests_retry(qp, &turn);
 	take_list(&qp->sq, &qp->sq.unfinished, &unfinished);
 	sefa_local_deliver(qp, &unfinished, &turn);
 	sefa_gate_leave(&qp->gate);
@@ -220,6 +221,11 @@ void sefa_sq_stop(struct sefa_qp *qp)
 	LIST_HEAD(list);
 
 	cancel_all(qp, ANY_AH);
+	/* The worker may find the gate closed, and leave a retry due for ever. */
+	hrtimer_cancel(&sq->timer);
+	spin_lock_bh(&sq->lock);
+	sq->retry = SEFA_RETRY_NONE;
+	spin_unlock_bh(&sq->lock);
 	take_list(sq, &sq->waiting, &list);
 	take_list(sq, &sq->unfinished, &list);
 	while ((request = sefa_request_pop(&list)))
@@ -255,7 +261,7 @@ int sefa_sq_init(struct sefa_qp *qp)
 	spin_lock_init(&sq->lock);
 	INIT_LIST_HEAD(&sq->waiting);
 	INIT_LIST_HEAD(&sq->unfinished);
-	sefa_timer_setup(&sq->timer, sefa_requests_retry);
+	sefa_timer_setup(&sq->timer, sefa_requests_time_out);
 	INIT_WORK(&sq->worker, work);
 	INIT_DELAYED_WORK(&sq->unpinner, unpin_later);
 	return 0;
@@ -265,7 +271,6 @@ void sefa_sq_destroy(struct sefa_qp *qp)
 {
 	struct sefa_sq *sq = &qp->sq;
 
-	hrtimer_cancel(&sq->timer);
 	cancel_work_sync(&sq->worker);
 	cancel_delayed_work_sync(&sq->unpinner);
 	unpin_spent(sq);

@@ -32,6 +32,12 @@ struct sefa_turn {
 	u64 bytes; /* of those */
 };
 
+enum sefa_retry {
+	SEFA_RETRY_NONE,
+	SEFA_RETRY_TIMED,
+	SEFA_RETRY_DUE, /* the timer has run */
+};
+
 struct sefa_sq {
 	void *requests; /* one for each slot, with room for the WQE */
 	u32 request_size;
@@ -44,7 +50,7 @@ struct sefa_sq {
 	struct llist_node *free;
 	struct list_head waiting; /* for the timer */
 	struct list_head unfinished; /* on the same-host path, for the worker */
-	bool timer_set;
+	enum sefa_retry retry;
 	bool refused; /* a request has begun to wait since the timer ran */
 	u16 burst;
 	struct hrtimer timer;

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <linux/sched/mm.h>
+
 #include "address.h"
 #include "keys.h"
 #include "report.h"
@@ -15,9 +17,23 @@ struct visit {
 	struct sefa_qp *qp; /* inside its gate */
 };
 
+/* Charging costs time, so it is for those that will have to wait for room in the CQ. */
+static struct sefa_inbound *alloc_inbound(const struct sefa_qp *qp, gfp_t flags)
+{
+	struct sefa_inbound *inbound;
+	struct mem_cgroup *other;
+
+	if (likely(!sefa_cq_backlog(qp->config.recv_cq)))
+		return kmem_cache_alloc(inbound_cache, flags);
+	other = set_active_memcg(qp->memcg);
+	inbound = kmem_cache_alloc(inbound_cache, flags | __GFP_ACCOUNT);
+	set_active_memcg(other);
+	return inbound;
+}
+
 struct sefa_inbound *sefa_inbound_alloc(struct sefa_qp *qp, gfp_t flags)
 {
-	struct sefa_inbound *inbound = kmem_cache_alloc(inbound_cache, flags);
+	struct sefa_inbound *inbound = alloc_inbound(qp, flags);
 
 	if (unlikely(!inbound))
 		return NULL;

@@ -62,7 +62,7 @@ static bool pin(struct sefa_request *request, const struct sefa_buf_desc *desc, 
 	if (current->mm != request->qp->config.mm)
 		return refuse(request, SEFA_STATUS_LOCAL_BAD_KEY,
 			      "only the process that opened the device may use unregistered memory");
-	region = sefa_region_pin(desc->addr, desc->length, right);
+	region = sefa_region_pin(desc->addr, desc->length, right, true);
 	if (!IS_ERR(region)) {
 		sefa_buffer_add(&request->out.buffer, region, 0, desc->length);
 		return true;

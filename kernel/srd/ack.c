@@ -9,7 +9,7 @@
 #include "internal.h"
 
 /* With the sections before it, an ack fits the smallest packet. */
-#define MAX_ACK_SIZE 500
+#define MAX_ACK_SIZE 476
 
 #define SHORTEST_STREAK 4
 #define LONGEST_STREAK 1024

@@ -87,6 +87,7 @@ static enum srd_verdict take_hello(struct srd_conn_state *c, u64 now, u64 id,
 	/* The sender is about to use our id, so it must not expire now. */
 	if (!c->handshake.peer_id)
 		c->active_at = now;
+	c->handshake.greeted = true;
 	reply_with(reply, SRD_TYPE_WELCOME, id, c->handshake.local_id);
 	return SRD_ACCEPTED;
 }

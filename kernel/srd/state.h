@@ -45,6 +45,7 @@ struct srd_entry {
 struct srd_table {
 	struct hlist_head *buckets;
 	u32 mask;
+	u32 salt;
 	u32 count;
 	struct hlist_head first_buckets[SRD_TABLE_INLINE];
 };
@@ -246,6 +247,7 @@ struct srd_handshake {
 	u64 doubted_at;
 	bool introduced; /* the peer has shown that it knows local_id */
 	bool stale; /* the peer may have dropped the connection as idle */
+	bool greeted; /* local_id has gone out in a welcome */
 	bool ever_answered;
 };
 

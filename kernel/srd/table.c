@@ -3,12 +3,15 @@
 #include "internal.h"
 
 #define GROWN_BUCKETS 256
+#define MIXER 0x9e3779b1u
 #define GROW_AT (4 * SRD_TABLE_INLINE)
 
-/* Ids are mostly consecutive. Folding spreads the QP numbers that are not. */
+/* The peer chooses its ids, so it must not know which of them share a bucket. */
 static struct hlist_head *bucket_of(const struct srd_table *table, u32 id)
 {
-	return &table->buckets[(id ^ id >> 8) & table->mask];
+	u32 hash = (id ^ table->salt) * MIXER;
+
+	return &table->buckets[(hash ^ hash >> 15) * MIXER >> 24 & table->mask];
 }
 
 void srd_table_init(struct srd_table *table)
@@ -30,6 +33,7 @@ static void grow(struct srd_conn_state *c, struct srd_table *table)
 		return;
 	table->buckets = buckets;
 	table->mask = GROWN_BUCKETS - 1;
+	table->salt = c->host->ops->random(srd_conn_of(c));
 	for (i = 0; i < SRD_TABLE_INLINE; i++) {
 		hlist_for_each_entry_safe(entry, next, &table->first_buckets[i], node) {
 			hlist_del_init(&entry->node);

@@ -71,20 +71,28 @@ static u64 give_up_time(const struct srd_conn_state *c)
 	return since + SRD_GIVE_UP;
 }
 
+/* Where nobody has ever answered, nobody counts on the connection. */
+static u64 expiry_time(const struct srd_conn_state *c)
+{
+	bool known = c->handshake.ever_answered || c->handshake.greeted;
+
+	return c->active_at + (known ? SRD_EXPIRY : TRIM_AFTER);
+}
+
 u64 srd_deadline(const struct srd_conn *conn)
 {
 	const struct srd_conn_state *c = &conn->state;
 	u64 deadline = c->acks.hold_until;
 
 	if (is_idle(c))
-		return min(deadline, c->active_at + (c->trimmed ? SRD_EXPIRY : TRIM_AFTER));
+		return min(deadline, c->trimmed ? expiry_time(c) : c->active_at + TRIM_AFTER);
 	deadline = min3(deadline, c->recovery.loss_at, c->pool.retry_at);
 	return min3(deadline, probe_time(c), give_up_time(c));
 }
 
 bool srd_conn_expired(const struct srd_conn *conn, u64 now)
 {
-	return is_idle(&conn->state) && now >= conn->state.active_at + SRD_EXPIRY;
+	return is_idle(&conn->state) && conn->state.trimmed && now >= expiry_time(&conn->state);
 }
 
 static void give_up(struct srd_conn_state *c, u64 now)

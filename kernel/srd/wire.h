@@ -7,7 +7,8 @@
 
 #define SRD_VERSION 1
 
-#define SRD_MIN_PACKET (576 - 28)
+/* An ICMP message, which anyone can forge, can bring Linux down to an MTU of 552. */
+#define SRD_MIN_PACKET (552 - 28)
 #define SRD_MAX_LENGTH BIT(30)
 #define SRD_MAX_NUMBER BIT_ULL(62)
 #define SRD_ORDERED_BLOCK 128u

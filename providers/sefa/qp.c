@@ -150,7 +150,7 @@ static uint16_t kernel_flags(uint32_t flags)
 }
 
 static int create_in_kernel(struct sefa_context *context, struct sefa_qp *qp,
-			    struct ibv_qp_init_attr_ex *attr, uint32_t key_space)
+			    struct ibv_qp_init_attr_ex *attr, const struct sefadv_qp_attr *options)
 {
 	struct {
 		VERBS_COMMAND(create_qp);
@@ -160,7 +160,8 @@ static int create_in_kernel(struct sefa_context *context, struct sefa_qp *qp,
 			  .sq_ring_size = ring_size(&qp->sq),
 			  .driver_qp_type = SEFA_DRIVER_QP_SRD,
 			  .flags = kernel_flags(qp->flags),
-			  .key_space = key_space,
+			  .key_space = options->key_space,
+			  .qpn = options->qp_num,
 		  } };
 	struct {
 		VERBS_RESPONSE(create_qp);
@@ -203,7 +204,7 @@ static int set_up(struct sefa_context *context, struct sefa_qp *qp,
 		return ENOMEM;
 
 	pthread_mutex_lock(&context->qps_lock);
-	err = create_in_kernel(context, qp, attr, options->key_space);
+	err = create_in_kernel(context, qp, attr, options);
 	pthread_mutex_unlock(&context->qps_lock);
 	if (!err && is_extended(attr)) {
 		sefa_qp_set_send_ops(&qp->verbs.ex);
@@ -224,6 +225,8 @@ struct ibv_qp *sefadv_create_qp(struct ibv_context *ibv_context,
 	if (!sefadv_is_supported(ibv_context->device))
 		return null_with_errno(EOPNOTSUPP);
 	err = sefa_copy_attr(context, &options, sizeof(options), attr, inlen);
+	if (!err && options.qp_num > UINT16_MAX)
+		err = sefa_refuse(context, EINVAL, "qp_num has 16 bits");
 	if (!err)
 		err = check_attr(context, qp_attr, options.flags);
 	if (!err)

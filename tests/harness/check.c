@@ -96,8 +96,7 @@ void on_host(int host, const char *format, ...)
 		check_failed(__FILE__, __LINE__, "failed on host %d: %s", host, command);
 }
 
-/* The number after the first line that starts with prefix. */
-static uint64_t read_number(const char *path, const char *prefix)
+uint64_t read_number(const char *path, const char *prefix)
 {
 	FILE *file = fopen(path, "re");
 	char line[256];

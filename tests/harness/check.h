@@ -58,6 +58,8 @@ double seconds(void);
 void enter_host(int host);
 /* Runs a shell command on a host, as root. */
 __attribute__((format(printf, 2, 3))) void on_host(int host, const char *format, ...);
+/* The number after the first line that starts with prefix, and one more character. */
+uint64_t read_number(const char *path, const char *prefix);
 /* A port counter of the host's first device. */
 uint64_t port_counter(int host, const char *name);
 /* A number from /proc/self/status. */

@@ -38,7 +38,7 @@ typedef __s64 s64;
 
 #define BIT(n) (1UL << (n))
 #define BIT_ULL(n) (1ULL << (n))
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #define DIV_ROUND_UP(n, d) (((n) + (d)-1) / (d))
 #define round_down(x, power) ((x) & ~((__typeof__(x))(power)-1))
 #define div_u64(n, d) ((u64)(n) / (u32)(d))
