@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define LINGER_NAP_MICROSECONDS 200
+#define MOST_PACKETS_PER_MILLISECOND 1000000
 
 static const uint64_t role_flags[ROLES] = {
 	[ROLE_SEND] = FI_SEND,
@@ -80,8 +81,10 @@ static int bind_counter(struct endpoint *endpoint, struct counter *counter, uint
 		return refuse(FI_EBADFLAGS, EP_CTRL, "a counter cannot count flags %#llx",
 			      (unsigned long long)unknown);
 	/* Peers learn from the address whether to tell us of their RMA. */
-	if (flags & (FI_REMOTE_READ | FI_REMOTE_WRITE) && !(endpoint->caps & FI_RMA_EVENT))
-		return refuse(FI_EOPNOTSUPP, EP_CTRL, "counting remote access needs FI_RMA_EVENT");
+	if (flags & (FI_REMOTE_READ | FI_REMOTE_WRITE) && !(endpoint->caps & FI_RMA_EVENT)) {
+		log_warn(EP_CTRL, "remote access is not counted; ask for FI_RMA_EVENT");
+		flags &= ~(FI_REMOTE_READ | FI_REMOTE_WRITE);
+	}
 	for (int role = 0; role < ROLES; role++) {
 		if (flags & role_flags[role]) {
 			endpoint->counters[role] = counter;
@@ -131,6 +134,10 @@ static int enable(struct endpoint *endpoint)
 	if (!endpoint->tx.cq && !endpoint->rx.cq && !endpoint->counters[ROLE_SEND] &&
 	    endpoint->caps & (FI_MSG | FI_TAGGED))
 		return refuse(FI_ENOCQ, EP_CTRL, "bind a CQ before fi_enable");
+	/* Peers may know a chosen address from an earlier life, and what it had sent by then. */
+	if (address->qkey)
+		endpoint->packets_sent =
+			now_milliseconds(CLOCK_REALTIME) * MOST_PACKETS_PER_MILLISECOND;
 	/* The high bit is for privileged users. */
 	while (!(address->qkey &= INT32_MAX))
 		if (getrandom(&address->qkey, sizeof(address->qkey), 0) < 0 && errno != EINTR)
@@ -322,6 +329,8 @@ int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 	endpoint->queue_size = (info->tx_attr ? info->tx_attr->size : 0) ?: DEFAULT_QUEUE_SIZE;
 	endpoint->tx.flags = info->tx_attr ? info->tx_attr->op_flags : 0;
 	endpoint->rx.flags = info->rx_attr ? info->rx_attr->op_flags : 0;
+	if (info->src_addr && info->src_addrlen == sizeof(endpoint->address))
+		memcpy(&endpoint->address, info->src_addr, sizeof(endpoint->address));
 	options_init(&endpoint->options, info);
 	domain_add_object(endpoint->domain);
 	*fid = &endpoint->fid;

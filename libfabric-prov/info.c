@@ -2,9 +2,8 @@
 /* fi_getinfo: checks the hints, then describes each device with each endpoint type. */
 #include "device.h"
 #include "fabric.h"
-#include "wire.h"
+#include "service.h"
 
-#include <netdb.h>
 #include <stdlib.h>
 
 /* libfabric's private flag for a utility provider that seeks something to layer on. */
@@ -64,7 +63,7 @@ struct query {
 	struct fi_domain_attr domain;
 	struct fi_fabric_attr fabric;
 	struct domain_traits shared; /* of the domain in the hints */
-	struct addrinfo *sources;
+	struct service source, destination;
 	struct fi_info *answer, **tail;
 };
 
@@ -225,7 +224,7 @@ static void describe_domain(struct fi_domain_attr *attr, const struct query *que
 		.control_progress = asked->control_progress ?: FI_PROGRESS_AUTO,
 		.data_progress = asked->data_progress ?: query->shared.progress ?: FI_PROGRESS_MANUAL,
 		.resource_mgmt = asked->resource_mgmt ?: FI_RM_ENABLED,
-		.av_type = asked->av_type ?: FI_AV_TABLE,
+		.av_type = asked->av_type,
 		.mr_mode = mr_mode(query),
 		.mr_key_size = sizeof(uint64_t),
 		.cq_data_size = CQ_DATA_SIZE,
@@ -259,7 +258,7 @@ static bool copy_address(void **to, size_t *size, const void *address)
 }
 
 static int add_answer(struct query *query, const struct offer *offer, const struct device *device,
-		      const struct address *source)
+		      const struct address *source, const struct address *destination)
 {
 	struct fi_info *info = fi_allocinfo();
 
@@ -273,20 +272,9 @@ static int add_answer(struct query *query, const struct offer *offer, const stru
 	info->fabric_attr->name = strdup(PROVIDER_NAME);
 	if (!info->fabric_attr->name || !info->domain_attr->name ||
 	    !copy_address(&info->src_addr, &info->src_addrlen, source) ||
-	    !copy_address(&info->dest_addr, &info->dest_addrlen, query->hints.dest_addr))
+	    !copy_address(&info->dest_addr, &info->dest_addrlen, destination))
 		return -FI_ENOMEM;
 	return 0;
-}
-
-static bool is_among(const uint8_t *gid, const struct addrinfo *list)
-{
-	for (; list; list = list->ai_next) {
-		const struct sockaddr_in6 *address = (const void *)list->ai_addr;
-
-		if (!memcmp(gid, &address->sin6_addr, sizeof(address->sin6_addr)))
-			return true;
-	}
-	return false;
 }
 
 static bool suits_device(const struct query *query, const struct device *device, const uint8_t *gid)
@@ -296,8 +284,7 @@ static bool suits_device(const struct query *query, const struct device *device,
 		{ (domain->name && strcmp(domain->name, device_name(device)) != 0) ||
 			  (domain->domain && query->shared.device != device),
 		  "another device" },
-		{ (query->hints.src_addr && memcmp(query->hints.src_addr, gid, 16) != 0) ||
-			  (query->sources && !is_among(gid, query->sources)),
+		{ query->hints.src_addr && memcmp(query->hints.src_addr, gid, 16) != 0,
 		  "another source address" },
 		{ domain->ep_cnt > (size_t)device->attr.max_qp ||
 			  domain->mr_cnt > (size_t)device->attr.max_mr,
@@ -309,15 +296,22 @@ static bool suits_device(const struct query *query, const struct device *device,
 
 static int answer_for_device(struct device *device, void *argument)
 {
-	struct address source = { .version = WIRE_VERSION };
+	struct address source, destination;
 	struct query *query = argument;
+	uint8_t gid[sizeof(source.gid)];
 	int err = 0;
 
-	if (device_gid(device, source.gid) || !suits_device(query, device, source.gid))
+	if (device_gid(device, gid) || !suits_device(query, device, gid) ||
+	    !service_address(&query->source, gid, true, &source) ||
+	    !service_address(&query->destination, gid, false, &destination))
 		return 0;
+	if (query->hints.src_addr && !query->source.number)
+		memcpy(&source, query->hints.src_addr, sizeof(source));
 	for (size_t i = 0; i < ARRAY_SIZE(offers) && !err; i++)
 		if (suits_offer(query, &offers[i]))
-			err = add_answer(query, &offers[i], device, &source);
+			err = add_answer(query, &offers[i], device, &source,
+					 query->destination.number ? &destination
+								   : query->hints.dest_addr);
 	return err;
 }
 
@@ -340,22 +334,6 @@ static void read_hints(struct query *query, const struct fi_info *hints)
 		query->fabric = *hints->fabric_attr;
 }
 
-/* A node can choose the local device. Nothing maps a service to an endpoint. */
-static bool read_node(struct query *query, const char *node, const char *service, uint64_t flags)
-{
-	const struct addrinfo as_gids = {
-		.ai_family = AF_INET6,
-		.ai_socktype = SOCK_DGRAM,
-		.ai_flags = AI_V4MAPPED | AI_ALL | (flags & FI_NUMERICHOST ? AI_NUMERICHOST : 0),
-	};
-
-	if ((service && strcmp(service, "0") != 0) || (node && !(flags & FI_SOURCE))) {
-		log_info(CORE, "endpoints have no service; exchange what fi_getname returns");
-		return false;
-	}
-	return !node || !getaddrinfo(node, NULL, &as_gids, &query->sources);
-}
-
 int info_get(uint32_t version, const char *node, const char *service, uint64_t flags,
 	     const struct fi_info *hints, struct fi_info **info)
 {
@@ -367,11 +345,13 @@ int info_get(uint32_t version, const char *node, const char *service, uint64_t f
 		return -FI_ENODATA;
 	read_hints(&query, hints);
 	if (!fabric_recognises(query.fabric.fabric, query.domain.domain, &query.shared) ||
-	    !suits_provider(&query) || !read_node(&query, node, service, flags))
+	    !suits_provider(&query) ||
+	    !service_resolve(flags & FI_SOURCE ? &query.source : &query.destination, node, service,
+			     flags & FI_NUMERICHOST))
 		return -FI_ENODATA;
 	err = device_for_each(answer_for_device, &query);
-	if (query.sources)
-		freeaddrinfo(query.sources);
+	service_free(&query.source);
+	service_free(&query.destination);
 	if (err) {
 		fi_freeinfo(query.answer);
 		return err;

@@ -10,6 +10,7 @@ enum {
 	GET = 1 << 0,
 	SET = 1 << 1,
 	EARLY = 1 << 2, /* it shapes the QP or the address, so only before fi_enable */
+	OPPOSITE = 1 << 3, /* of its field, a bool */
 };
 
 struct option {
@@ -94,8 +95,8 @@ static const struct option table[] = {
 	OPTION(18, INJECT_RMA_SIZE, inject_size[TRANSFER_RMA], GET | SET, check_inject_size),
 	OPTION(19, INJECT_ATOMIC_SIZE, inject_size[TRANSFER_ATOMIC], GET | SET, check_inject_size),
 	OPTION(EFA_OPTION(0), EFA_RNR_RETRY, rnr_retry, GET | SET, check_rnr_retry),
-	OPTION(EFA_OPTION(1), EFA_EMULATED_READ, emulated_rma, GET, NULL),
-	OPTION(EFA_OPTION(2), EFA_EMULATED_WRITE, emulated_rma, GET, NULL),
+	OPTION(EFA_OPTION(1), EFA_EMULATED_READ, device_rdma, GET | OPPOSITE, NULL),
+	OPTION(EFA_OPTION(2), EFA_EMULATED_WRITE, device_rdma, GET | OPPOSITE, NULL),
 	OPTION(EFA_OPTION(3), EFA_EMULATED_ATOMICS, emulated_atomics, GET, NULL),
 	OPTION(EFA_OPTION(4), EFA_USE_DEVICE_RDMA, device_rdma, SET | EARLY, check_device_rdma),
 	OPTION(EFA_OPTION(5), EFA_SENDRECV_IN_ORDER_ALIGNED_128_BYTES, receive_in_order,
@@ -117,7 +118,6 @@ void options_init(struct options *options, const struct fi_info *info)
 		.peer_to_peer = PEER_TO_PEER_DISABLED,
 		.shared_memory = settings.shared_memory != CHOICE_OFF,
 		.device_rdma = settings.use_device_rdma != CHOICE_OFF,
-		.emulated_rma = settings.use_device_rdma == CHOICE_OFF,
 		.emulated_atomics = true,
 		.unsolicited_writes = true,
 	};
@@ -148,6 +148,8 @@ int options_get(fid_t fid, int level, int name, void *value, size_t *size)
 	domain_lock(endpoint->domain);
 	memcpy(value, (char *)&endpoint->options + option->offset, option->size);
 	domain_unlock(endpoint->domain);
+	if (option->access & OPPOSITE)
+		*(bool *)value = !*(bool *)value;
 	*size = option->size;
 	return 0;
 }
@@ -163,7 +165,6 @@ static int set(struct endpoint *endpoint, const struct option *option, size_t va
 		return refuse(FI_EOPBADSTATE, EP_CTRL, "%s can change only before fi_enable",
 			      option->name);
 	memcpy(field, &value, option->size);
-	endpoint->options.emulated_rma = !endpoint->options.device_rdma;
 	return 0;
 }
 

@@ -23,7 +23,6 @@ struct options {
 	int peer_to_peer;
 	bool shared_memory;
 	bool device_rdma;
-	bool emulated_rma; /* always the opposite of device_rdma */
 	bool emulated_atomics;
 	bool receive_in_order;
 	bool write_in_order;

@@ -85,7 +85,8 @@ static uint32_t qp_flags(const struct endpoint *endpoint)
 static int make_qp(struct port *port, const struct endpoint *endpoint)
 {
 	struct device *device = endpoint->domain->device;
-	struct sefadv_qp_attr extras = { qp_flags(endpoint), endpoint->domain->key_space };
+	struct sefadv_qp_attr extras = { qp_flags(endpoint), endpoint->domain->key_space,
+					 endpoint->address.qp_number };
 	struct ibv_qp_init_attr_ex attr = {
 		.send_cq = ibv_cq_ex_to_cq(port->cq),
 		.recv_cq = ibv_cq_ex_to_cq(port->cq),
@@ -102,6 +103,9 @@ static int make_qp(struct port *port, const struct endpoint *endpoint)
 		attr.send_ops_flags |= IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_RDMA_WRITE |
 				       IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
 	qp = sefadv_create_qp(device->context, &attr, &extras, sizeof(extras));
+	if (!qp && errno == EADDRINUSE)
+		return refuse(FI_EADDRINUSE, EP_CTRL, "service %u is taken; choose another",
+			      extras.qp_num);
 	if (!qp)
 		return refuse(errno, EP_CTRL,
 			      "cannot make a QP: %s; each endpoint takes one, and %s allows %d",

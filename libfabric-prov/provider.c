@@ -9,9 +9,10 @@
 struct settings settings = {
 	.eager_size = 64 << 10,
 	.unexpected_size = 32 << 20,
-	.pin_size = 2 << 20,
-	.rx_buffers = 176,
-	.tx_buffers = 68,
+	/* These three come to 2 MiB. */
+	.pin_size = 512 << 10,
+	.rx_buffers = 88,
+	.tx_buffers = 36,
 	.linger = 2000,
 	.use_device_rdma = CHOICE_OPEN,
 	.shared_memory = CHOICE_OPEN,

@@ -105,7 +105,7 @@ bool rdma_send_piece(struct peer *peer, struct job *job)
 	slot->operation = operation;
 	slot->is_packet = false;
 	slot->length = run.length;
-	slot->pinned = carrier == CARRIER_PINNED ? run.length : 0;
+	slot->pinned = carrier == CARRIER_PINNED ? pin_cost(run.start, run.length) : 0;
 	slot->announces = job->kind == JOB_WRITE && run.length == operation->source.length &&
 			  can_announce(peer, operation);
 	slot->job_kind = job->kind;

@@ -57,7 +57,7 @@ static void pin(struct grant *grant, void *start)
 				  IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE, &attr,
 				  sizeof(attr));
 	if (grant->mr)
-		endpoint->pinned_to_receive += grant->length;
+		endpoint->pinned_to_receive += pin_cost(start, grant->length);
 	else if (errno == ENOMEM)
 		endpoint_warn_of_memlock(endpoint);
 	else
@@ -68,8 +68,8 @@ void rendezvous_unpin_spent(struct endpoint *endpoint)
 {
 	list_for_each (grant, &endpoint->spent_grants, struct grant, link) {
 		list_remove(&endpoint->spent_grants, &grant->link);
+		endpoint->pinned_to_receive -= pin_cost(grant->mr->addr, grant->length);
 		ibv_dereg_mr(grant->mr);
-		endpoint->pinned_to_receive -= grant->length;
 		free(grant);
 	}
 }

@@ -97,18 +97,12 @@ void waiter_signal(struct waiter *waiter)
 	eventfd_write(waiter->signal, 1);
 }
 
-static int check_can_wait(const struct waiter *waiter)
-{
-	return waiter->fd < 0 ? refuse(FI_EINVAL, CORE, "cannot wait with FI_WAIT_NONE") : 0;
-}
-
 int waiter_prepare(struct waiter *waiter, wait_condition condition, void *argument)
 {
-	int err = check_can_wait(waiter);
 	eventfd_t ignored;
 
-	if (err)
-		return err;
+	if (waiter->fd < 0)
+		return refuse(FI_EINVAL, CORE, "there is nothing to wait on with FI_WAIT_NONE");
 	domain_rearm(waiter->domain);
 	if (domain_progress(waiter->domain))
 		return -FI_EAGAIN;
@@ -138,9 +132,8 @@ static void sleep_unlocked(struct waiter *waiter, int timeout)
 int waiter_wait(struct waiter *waiter, wait_condition condition, void *argument, int timeout)
 {
 	uint64_t deadline = deadline_after(timeout);
-	int err = check_can_wait(waiter);
 
-	while (!err) {
+	for (;;) {
 		bool busy = domain_progress(waiter->domain);
 		int left;
 
@@ -149,9 +142,10 @@ int waiter_wait(struct waiter *waiter, wait_condition condition, void *argument,
 		left = milliseconds_until(deadline);
 		if (!left)
 			return -FI_ETIMEDOUT;
-		/* Even when busy, let other threads have the lock. */
-		sleep_unlocked(waiter,
-			       busy || waiter_prepare(waiter, condition, argument) ? 0 : left);
+		/* Programs wait with FI_WAIT_NONE too, and then can only spin. */
+		if (busy || waiter->fd < 0 || waiter_prepare(waiter, condition, argument))
+			left = 0;
+		/* Even then, let other threads have the lock. */
+		sleep_unlocked(waiter, left);
 	}
-	return err;
 }

@@ -22,6 +22,7 @@
 #define WIRE_WINDOW 256
 /* The immediate of a write that is only to be counted. CQ data of this value goes in a NOTICE. */
 #define WIRE_NO_DATA 0x5efa0da7u
+#define WIRE_SERVICE_QKEY 0x5efa5efau
 
 /* What an endpoint asks of those who aim RMA at it. */
 enum wish {
@@ -32,7 +33,7 @@ enum wish {
 
 struct address {
 	uint8_t gid[16];
-	uint32_t qkey; /* random, so a restarted endpoint has a new address */
+	uint32_t qkey; /* random but for a service, so a restarted endpoint has a new address */
 	uint16_t qp_number;
 	uint8_t version;
 	uint8_t wishes;

@@ -123,6 +123,34 @@ TEST(a_gibibyte_fits_the_usual_memlock_limit)
 	CHECK(holds(in, size, 1));
 }
 
+/* Both ways at once, in unaligned pieces of all sizes. */
+TEST(an_endpoint_never_pins_more_than_2_mib)
+{
+	enum {
+		COUNT = 100
+	};
+	char *out = pages(4 * MIB), *in = pages(4 * MIB);
+	struct fi_cq_tagged_entry entry;
+	long most = 0, done = 0;
+	struct side *a;
+
+	a = side_open((struct plan){ .option = OPT_SHARED_MEMORY_PERMITTED });
+	introduce(a, a);
+	for (size_t i = 0; i < COUNT; i++) {
+		size_t size = i % 10 ? 65537 + i * 100 : 3 * MIB;
+
+		POST(fi_send(a->ep, out + 4095, size, NULL, a->peer, NULL));
+		POST(fi_recv(a->ep, in + 4095, size, NULL, a->peer, NULL));
+	}
+	UNTIL (done == 2L * COUNT) {
+		long pinned = process_status("VmPin");
+
+		most = pinned > most ? pinned : most;
+		done += fi_cq_read(a->cq, &entry, 1) == 1;
+	}
+	CHECK(most > 1200 && most <= 2048);
+}
+
 TEST(transfers_work_with_no_memlock_to_spare)
 {
 	char *window = pages(MIB), *local = pages(MIB);

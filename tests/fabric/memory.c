@@ -157,6 +157,22 @@ TEST(counters_count_each_operation_once)
 	EQUAL(fi_cntr_readerr(writes), 1);
 }
 
+/* fi_ubertest binds these flags whatever its capabilities. */
+TEST(remote_access_is_counted_only_on_request)
+{
+	struct fid_cntr *counter;
+	struct side *a, *b;
+
+	open_pair(&a, &b, (struct plan){ 0 });
+	counter = count(b, FI_RECV | REMOTE);
+	expose(b, pages(8), 8, 0);
+	POST(fi_writedata(a->ep, "", 1, NULL, 1, a->peer, 0, 0, NULL));
+	SUCCEEDS(b);
+	SUCCEEDS(a);
+	exchange(a, b, 8);
+	EQUAL(fi_cntr_read(counter), 1);
+}
+
 TEST(a_fence_keeps_a_flag_behind_its_data)
 {
 	volatile uint64_t *flag;

@@ -134,6 +134,8 @@ TEST(capabilities_are_negotiated)
 	CHECK(!(info->caps & (FI_RMA | FI_TAGGED)) && !info->mode && !info->domain_attr->mr_mode);
 	CHECK(!strcmp(info->domain_attr->name, "sefa0") &&
 	      !strcmp(info->next->domain_attr->name, "sefa1"));
+	/* Both kinds work. Told FI_AV_TABLE, fi_rdm_multi_client takes every peer to be 0. */
+	EQUAL(info->domain_attr->av_type, FI_AV_UNSPEC);
 	hints->caps |= FI_RMA;
 	OK(fi_getinfo(API, NULL, NULL, 0, hints, &info));
 	EQUAL(info->caps & (FI_RMA | FI_WRITE | REMOTE), FI_RMA | FI_WRITE | REMOTE);
@@ -143,6 +145,50 @@ TEST(capabilities_are_negotiated)
 	EQUAL(fi_av_open(side->domain, &(struct fi_av_attr){ .name = "x", .flags = FI_READ }, &av,
 			 NULL),
 	      -FI_ENOSYS);
+}
+
+static struct fi_info *look_up(int host, const char *node, const char *service, uint64_t flags)
+{
+	struct fi_info *hints = make_hints(USUAL_CAPS | FI_RMA_EVENT), *info;
+	int err;
+
+	enter_host(host);
+	err = fi_getinfo(API, node, service, flags, hints, &info);
+	CHECK(!err || err == -FI_ENODATA);
+	return err ? NULL : info;
+}
+
+TEST(a_service_names_an_endpoint_through_its_restarts)
+{
+	struct side *client = side_open((struct plan){ 0 }), *server, *twin;
+	struct side model = *side_open((struct plan){ .host = 2 });
+	char *window = pages(8);
+
+	CHECK(!strcmp(look_up(2, "198.18.1.2", "9228", FI_SOURCE)->domain_attr->name, "sefa5"));
+	CHECK(look_up(2, "127.0.0.1", "9228", FI_SOURCE) && !look_up(2, "host1", NULL, FI_SOURCE));
+	CHECK(!look_up(2, NULL, "1", FI_SOURCE) && !look_up(2, NULL, "65536", FI_SOURCE));
+	CHECK(!look_up(1, "host2", "http", 0) && !look_up(1, "host2", "9228", FI_NUMERICHOST));
+	EQUAL(fi_av_insert(client->av, look_up(1, "host2", "9228", 0)->dest_addr, 1, &client->peer,
+			   0, NULL),
+	      1);
+	model.info = look_up(2, NULL, "9228", FI_SOURCE);
+	expose(&model, window, 8, 1);
+	for (int life = 0; life < 3; life++) {
+		struct fid_cntr *writes;
+
+		server = side_open((struct plan){ .shares = &model });
+		writes = count(server, FI_REMOTE_WRITE);
+		introduce(server, client);
+		exchange(client, server, 8);
+		exchange(server, client, 100000);
+		POST(fi_write(client->ep, "", 1, NULL, client->peer, 0, 1, NULL));
+		SUCCEEDS(client);
+		OK(fi_cntr_wait(writes, 1, PATIENCE * 1000));
+		twin = side_open((struct plan){ .shares = &model, .stays_disabled = true });
+		EQUAL(fi_enable(twin->ep), -FI_EADDRINUSE);
+		side_stop(twin);
+		side_stop(server);
+	}
 }
 
 struct element {

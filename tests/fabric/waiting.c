@@ -159,6 +159,24 @@ TEST(threads_share_an_endpoint)
 	EQUAL(__atomic_load_n(sum, __ATOMIC_ACQUIRE), THREADS * ROUNDS);
 }
 
+/* As fabtests' fi_multi_mr does. */
+TEST(a_wait_without_a_wait_object_spins)
+{
+	struct fi_cq_tagged_entry entry;
+	struct fid_cntr *counter;
+	struct side *a, *b;
+
+	open_pair(&a, &b, (struct plan){ .wait = FI_WAIT_NONE });
+	OK(fi_cntr_open(b->domain, &(struct fi_cntr_attr){ 0 }, &counter, NULL));
+	OK(fi_ep_bind(b->ep, &counter->fid, FI_RECV));
+	EQUAL(fi_cntr_wait(counter, 1, 20), -FI_ETIMEDOUT);
+	EQUAL(fi_cq_sread(a->cq, &entry, 1, NULL, 20), -FI_EAGAIN);
+	POST(fi_recv(b->ep, NULL, 0, NULL, FI_ADDR_UNSPEC, NULL));
+	POST(fi_send(a->ep, NULL, 0, NULL, a->peer, NULL));
+	OK(fi_cntr_wait(counter, 1, PATIENCE * 1000));
+	EQUAL(fi_cq_sread(a->cq, &entry, 1, NULL, -1), 1);
+}
+
 TEST(datagrams)
 {
 	char *out = pages(8193), *in = pages(8193);
