@@ -52,7 +52,7 @@ struct endpoint {
 	uint64_t packets_sent;
 	size_t operation_count;
 	size_t copied; /* bytes that operations keep */
-	size_t pinned_to_send, pinned_to_receive;
+	size_t pinned_bytes; /* for transfers, both ways */
 	bool warned_of_memlock;
 };
 

@@ -10,7 +10,7 @@ struct settings settings = {
 	.eager_size = 64 << 10,
 	.unexpected_size = 32 << 20,
 	/* These three come to 2 MiB. */
-	.pin_size = 512 << 10,
+	.pin_size = 1 << 20,
 	.rx_buffers = 88,
 	.tx_buffers = 36,
 	.linger = 2000,
@@ -75,7 +75,7 @@ FI_EXT_INI
 	read_size("unexpected_size", &settings.unexpected_size, 0, MAX_TRANSFER_SIZE,
 		  "Bytes of unmatched messages at which an endpoint asks senders to keep the data");
 	read_size("pin_size", &settings.pin_size, 256 << 10, 1 << 30,
-		  "Bytes of unregistered buffers that an endpoint pins in each direction");
+		  "Bytes of unregistered buffers that an endpoint pins while they are in transfer");
 	read_size("rx_buffers", &settings.rx_buffers, 2, 16384,
 		  "Pinned receive buffers of 8448 bytes for each endpoint");
 	read_size("tx_buffers", &settings.tx_buffers, 2, 1024,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "rdma.h"
 #include "endpoint.h"
+#include "rendezvous.h"
 
 #include <endian.h>
 
@@ -24,7 +25,7 @@ static struct buffer *local_buffer(struct operation *operation, enum job_kind ki
 /* Chooses how the job's next bytes get to or from the device, and how many. */
 static enum carrier choose(const struct peer *peer, const struct job *job, struct run *run)
 {
-	const struct endpoint *endpoint = peer->endpoint;
+	struct endpoint *endpoint = peer->endpoint;
 	size_t left = job->end - job->offset;
 	size_t allowed;
 
@@ -39,7 +40,8 @@ static enum carrier choose(const struct peer *peer, const struct job *job, struc
 	}
 	if (job->operation->lkeys[run->part] != SEFADV_LKEY_UNREGISTERED)
 		return CARRIER_REGISTERED;
-	allowed = pin_allowance(run->length, endpoint->pinned_to_send);
+	rendezvous_unpin_spent(endpoint);
+	allowed = pin_allowance(run->length, endpoint->pinned_bytes);
 	if (!allowed && peer->pinned_slots)
 		return CARRIER_NONE;
 	/* Other peers hold the allowance, and one of them may be dead. */
@@ -116,7 +118,7 @@ bool rdma_send_piece(struct peer *peer, struct job *job)
 	post(&endpoint->port, slot, carrier, &run);
 
 	operation->holds++;
-	endpoint->pinned_to_send += slot->pinned;
+	endpoint->pinned_bytes += slot->pinned;
 	peer->pinned_slots += !!slot->pinned;
 	job->offset += run.length;
 	job->header.address += run.length;
@@ -140,7 +142,7 @@ bool rdma_piece_ended(struct slot *slot, int err, bool may_retry)
 		buffer_write(&operation->result, job.offset, slot->buffer, slot->length, false);
 	if (!err && slot->announces)
 		operation->needs_notice = false;
-	peer->endpoint->pinned_to_send -= slot->pinned;
+	peer->endpoint->pinned_bytes -= slot->pinned;
 	peer->pinned_slots -= !!slot->pinned;
 	port_give_back(&peer->endpoint->port, slot);
 	if (!err)

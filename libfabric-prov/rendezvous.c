@@ -57,7 +57,7 @@ static void pin(struct grant *grant, void *start)
 				  IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE, &attr,
 				  sizeof(attr));
 	if (grant->mr)
-		endpoint->pinned_to_receive += pin_cost(start, grant->length);
+		endpoint->pinned_bytes += pin_cost(start, grant->length);
 	else if (errno == ENOMEM)
 		endpoint_warn_of_memlock(endpoint);
 	else
@@ -68,7 +68,7 @@ void rendezvous_unpin_spent(struct endpoint *endpoint)
 {
 	list_for_each (grant, &endpoint->spent_grants, struct grant, link) {
 		list_remove(&endpoint->spent_grants, &grant->link);
-		endpoint->pinned_to_receive -= pin_cost(grant->mr->addr, grant->length);
+		endpoint->pinned_bytes -= pin_cost(grant->mr->addr, grant->length);
 		ibv_dereg_mr(grant->mr);
 		free(grant);
 	}
@@ -82,7 +82,7 @@ static size_t allowance(struct peer *peer, size_t wanted)
 	rendezvous_unpin_spent(endpoint);
 	if (!peer->grants.first && wanted >= 2 * FIRST_GRANT)
 		wanted = FIRST_GRANT;
-	return pin_allowance(wanted, endpoint->pinned_to_receive);
+	return pin_allowance(wanted, endpoint->pinned_bytes);
 }
 
 /* Returns false if the next grant should wait for an earlier one to end. */
