@@ -137,14 +137,15 @@ def test_perftest_of_debian_13(cluster, tool, link):
 )
 @pytest.mark.parametrize("kind", ["rdm", "dgram"])
 def test_fi_pingpong_on_the_efa_provider(cluster, kind, link):
-    # Debian 13's program would take the fabric efa-direct, which has only short messages.
-    # conda-forge has no such program: there, Debian 12's runs on the newer library.
-    fabric = "-f efa" if cluster.config.root == "debian13" and kind == "rdm" else ""
+    # From 2.1 on, the first fabric is efa-direct, which has only short messages. conda-forge has
+    # no such program, and Debian 12's, which stands in for it, cannot ask for another fabric.
+    long_messages = kind == "rdm" and cluster.config.root != "conda"
+    fabric = "-f efa" if long_messages and cluster.config.root != "/" else ""
     command = f"fi_pingpong -p efa {fabric} -e {kind} -c -I 10"
     before = cluster.counters(1)["rx_bytes"]
     output = cluster.run_pair(command, f"{command} host2", 47592).stdout
     assert output.count("=10 ") >= 4
-    assert cluster.counters(1)["rx_bytes"] - before > (10 << 20 if kind == "rdm" else 40 << 10)
+    assert cluster.counters(1)["rx_bytes"] - before > (10 << 20 if long_messages else 40 << 10)
 
 
 @pytest.mark.cluster(link_type="efa", settings=SHUFFLE)

@@ -15,6 +15,7 @@ NETEM = "loss 2% duplicate 1% delay 1ms 1ms"
 PARTS = ["point-to-point", "collectives", "one-sided"]
 MTL = "--mca pml cm --mca mtl ofi"
 BTL = "--mca btl self,ofi --mca osc rdma --mca osc_rdma_btls ofi"
+ONLY_BTL = "--mca pml ob1 --mca btl self,ofi,tcp --mca osc rdma"
 # The stock provider would otherwise bypass the device within a host.
 ENV = {"FI_EFA_ENABLE_SHM_TRANSFER": "0"}
 HPCC_SAMPLE = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
@@ -64,8 +65,8 @@ def test_hpcc(cluster, tmp_path, link):
     assert moved["retrans_pkts"] > 100 or not cluster.config.netem
 
 
-def assert_all_passed(output, ranks):
-    assert re.findall(rf"passed (\S+) on {ranks} ranks", output) == PARTS
+def assert_all_passed(output, ranks, parts=PARTS):
+    assert re.findall(rf"passed (\S+) on {ranks} ranks", output) == parts
 
 
 @pytest.mark.parametrize(
@@ -73,7 +74,6 @@ def assert_all_passed(output, ranks):
     [
         on("loss", 2, netem="loss 2%", segment=True),
         on("16-ranks-loss-shuffled", 4, hosts=4, netem="loss 1%", settings=SHUFFLE),
-        on("open-mpi-5.0.7", 2, root="debian13", netem="loss 1%", settings=SHUFFLE, full=True),
         on("open-mpi-5", 4, hosts=4, root="conda", netem="loss 1%", settings=SHUFFLE, full=True),
     ],
 )
@@ -84,6 +84,21 @@ def test_open_mpi(cluster, user_build, ranks_per_host):
     assert_all_passed(output, ranks_per_host * cluster.config.hosts)
     moved = growth(cluster, before)
     assert min(moved["rdma_read_bytes"], moved["rdma_write_bytes"], moved["send_bytes"]) > 1e5
+
+
+@pytest.mark.full
+@pytest.mark.cluster(root="debian13", netem="loss 1%", settings=SHUFFLE)
+@pytest.mark.parametrize(
+    ("options", "parts", "counter"),
+    [(MTL, PARTS[:2], "send_bytes"), (ONLY_BTL, PARTS[2:], "rdma_read_bytes")],
+    ids=["mtl", "btl"],
+)
+def test_open_mpi_of_debian_13(cluster, user_build, options, parts, counter):
+    """5.0.7 starts no BTL at all beside the MTL."""
+    before = cluster.counters(2)
+    command = f"{mpirun(cluster, 2, options)} {user_build}/bin/mpi-test {' '.join(parts)}"
+    assert_all_passed(cluster.run(command, env=ENV, timeout=600).stdout, 4, parts)
+    assert growth(cluster, before)[counter] > 1e5
 
 
 @pytest.mark.full
