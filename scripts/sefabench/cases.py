@@ -2,7 +2,7 @@
 """What is measured."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -48,6 +48,26 @@ def _pingpong_case(
     )
 
 
+def _av(cluster: Cluster, provider: str, figure: str, count: int) -> float:
+    """Each provider runs on the link type of its name."""
+    if cluster.config.link_type != provider:
+        cluster.rebuild(replace(cluster.config, link_type=provider))
+    command = ["av-bench", provider, figure, count]
+    return float(cluster.run(command, env={"FI_PROVIDER": provider}, timeout=300).stdout)
+
+
+def _av_case(name: str, title: str, unit: str, figure: str, count: int) -> Case:
+    measure = partial(_av, figure=figure, count=count)
+    return Case(
+        name,
+        f"AV of {count:,}: {title}",
+        unit,
+        {provider: partial(measure, provider=provider) for provider in ("sefa", "efa")},
+        # libfabric 2.6, whose efa provider also keeps its peers in the AV.
+        {"root": "conda"},
+    )
+
+
 CASES = (
     _pingpong_case("latency", 8, 10000, ""),
     _pingpong_case("bandwidth", MIB, 300, ""),
@@ -56,4 +76,10 @@ CASES = (
     _pingpong_case("lossy-bandwidth", MIB, 200, ", 1% loss", netem="loss 1%"),
     _pingpong_case("local-latency", 8, 10000, ", same host", "shm"),
     _pingpong_case("local-bandwidth", MIB, 500, ", same host", "shm"),
+    _av_case("av-address", "one address", "B", "address-bytes", 1_000_000),
+    _av_case("av-pair", "one peer in use", "B", "pair-bytes", 5000),
+    _av_case("av-insert-100", "insertion", "ns", "insert", 100),
+    _av_case("av-insert-1m", "insertion", "ns", "insert", 1_000_000),
+    _av_case("av-look-up-100", "look-up", "ns", "look-up", 100),
+    _av_case("av-look-up-1m", "look-up", "ns", "look-up", 1_000_000),
 )

@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Prints one figure about a provider's address vector. It works on sefa and on efa. */
+#include <malloc.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define MAX_ADDRESS_SIZE 64
+/* Both providers' addresses have a GID, and then 16 bits that tell endpoints apart. */
+#define GID_SIZE 16
+#define FIRST_HOST 2
+/* So that a small AV is timed over as many calls as a large one needs. */
+#define LEAST_CALLS 100000
+#define WORKING_SET 100
+
+static struct fi_info *info;
+static struct fid_domain *domain;
+static struct fid_av *av;
+static struct fid_cq *cq;
+static struct fid_ep *ep;
+static char *addresses;
+static size_t address_size = MAX_ADDRESS_SIZE;
+
+static void check(long result, const char *call)
+{
+	if (!result)
+		return;
+	fprintf(stderr, "av-bench: %s: %s\n", call, fi_strerror((int)labs(result)));
+	exit(1);
+}
+
+#define CHECK(call) check(call, #call)
+
+static double nanoseconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+static double heap_bytes(void)
+{
+	struct mallinfo2 heap = mallinfo2();
+
+	return (double)(heap.uordblks + heap.hblkhd);
+}
+
+static void open_endpoint(const char *provider)
+{
+	struct fi_info *hints = fi_allocinfo();
+	struct fid_fabric *fabric;
+
+	CHECK(hints ? 0 : FI_ENOMEM);
+	hints->caps = FI_MSG;
+	hints->ep_attr->type = FI_EP_RDM;
+	hints->domain_attr->threading = FI_THREAD_DOMAIN;
+	hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+	hints->fabric_attr->prov_name = strdup(provider);
+	hints->fabric_attr->name = strdup(provider);
+	CHECK(fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &info));
+	CHECK(fi_fabric(info->fabric_attr, &fabric, NULL));
+	CHECK(fi_domain(fabric, info, &domain, NULL));
+	CHECK(fi_av_open(domain, &(struct fi_av_attr){ .type = FI_AV_TABLE }, &av, NULL));
+	CHECK(fi_cq_open(domain, &(struct fi_cq_attr){ .format = FI_CQ_FORMAT_CONTEXT }, &cq,
+			 NULL));
+	CHECK(fi_endpoint(domain, info, &ep, NULL));
+	CHECK(fi_ep_bind(ep, &av->fid, 0));
+	CHECK(fi_ep_bind(ep, &cq->fid, FI_TRANSMIT | FI_RECV));
+	CHECK(fi_enable(ep));
+}
+
+/* Of endpoints that do not exist, 65,536 to a host. */
+static void invent_addresses(size_t count)
+{
+	char own[MAX_ADDRESS_SIZE];
+
+	CHECK(fi_getname(&ep->fid, own, &address_size));
+	addresses = calloc(count, address_size);
+	CHECK(addresses ? 0 : FI_ENOMEM);
+	for (size_t i = 0; i < count; i++) {
+		char *address = memcpy(addresses + i * address_size, own, address_size);
+		uint16_t number = i;
+
+		address[GID_SIZE - 1] = (char)(FIRST_HOST + (i >> 16));
+		memcpy(address + GID_SIZE, &number, sizeof(number));
+	}
+}
+
+/* An address that is in the AV already is only looked up. */
+static fi_addr_t insert(size_t number)
+{
+	fi_addr_t index;
+	int inserted = fi_av_insert(av, addresses + number * address_size, 1, &index, 0, NULL);
+
+	check(inserted == 1 ? 0 : FI_EADDRNOTAVAIL, "fi_av_insert");
+	return index;
+}
+
+static void insert_all(size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		insert(i);
+}
+
+static double bytes_per_address(size_t count)
+{
+	double before = heap_bytes();
+
+	insert_all(count);
+	return (heap_bytes() - before) / (double)count;
+}
+
+/* The send fails, since nobody is there, and leaves the peer's state with nothing in flight. */
+static void talk_to(fi_addr_t peer)
+{
+	struct fi_cq_err_entry entry = { 0 };
+	ssize_t result;
+
+	while ((result = fi_send(ep, NULL, 0, NULL, peer, NULL)) == -FI_EAGAIN)
+		fi_cq_read(cq, NULL, 0);
+	CHECK(result);
+	while ((result = fi_cq_read(cq, &entry, 1)) == -FI_EAGAIN)
+		;
+	check(result == -FI_EAVAIL && fi_cq_readerr(cq, &entry, 0) == 1 ? 0 : FI_EOTHER,
+	      "a send to nobody");
+}
+
+static double bytes_per_pair(size_t count)
+{
+	double before;
+
+	insert_all(count);
+	/* The first send also fills pools that do not grow with the peers. */
+	talk_to(0);
+	before = heap_bytes();
+	for (fi_addr_t peer = 1; peer < count; peer++)
+		talk_to(peer);
+	return (heap_bytes() - before) / (double)(count - 1);
+}
+
+static double insertion_time(size_t count)
+{
+	double spent = 0;
+	size_t calls;
+
+	for (calls = 0; calls < LEAST_CALLS; calls += count) {
+		double began;
+
+		for (fi_addr_t index = 0; calls && index < count; index++)
+			CHECK(fi_av_remove(av, &index, 1, 0));
+		began = nanoseconds();
+		insert_all(count);
+		spent += nanoseconds() - began;
+	}
+	return spent / (double)calls;
+}
+
+/* From address to index and back. The working set is fixed, or this would time the CPU's caches. */
+static double look_up_time(size_t count)
+{
+	char address[MAX_ADDRESS_SIZE];
+	double began;
+
+	insert_all(count);
+	began = nanoseconds();
+	for (size_t i = 0; i < LEAST_CALLS; i++) {
+		size_t size = sizeof(address);
+
+		CHECK(fi_av_lookup(av, insert(i % WORKING_SET * count / WORKING_SET), address,
+				   &size));
+	}
+	return (nanoseconds() - began) / LEAST_CALLS;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		double (*measure)(size_t count);
+	} figures[] = {
+		{ "address-bytes", bytes_per_address },
+		{ "pair-bytes", bytes_per_pair },
+		{ "insert", insertion_time },
+		{ "look-up", look_up_time },
+	};
+	size_t count = argc == 4 ? strtoul(argv[3], NULL, 10) : 0;
+
+	for (size_t i = 0; count > 1 && i < sizeof(figures) / sizeof(*figures); i++) {
+		if (strcmp(argv[2], figures[i].name) != 0)
+			continue;
+		open_endpoint(argv[1]);
+		invent_addresses(count);
+		printf("%.1f\n", figures[i].measure(count));
+		return 0;
+	}
+	fprintf(stderr, "usage: av-bench PROVIDER address-bytes|pair-bytes|insert|look-up COUNT\n");
+	return 2;
+}
