@@ -28,12 +28,17 @@ static void enqueue(struct srd_conn_state *c, struct srd_message *message, u8 ki
 	srd_schedule_add(c, message);
 }
 
+/* A packet may have been on its way for long. Only an ack in time shows that the peer remembers. */
+static bool may_be_forgotten(const struct srd_conn_state *c, u64 now)
+{
+	return srd_since(now, min(c->heard_at, c->recovery.progress_at)) > SRD_STALE;
+}
+
 void srd_send(struct srd_conn *conn, struct srd_message *message, u64 now)
 {
 	struct srd_conn_state *c = &conn->state;
 
-	if (!c->out.messages &&
-	    (!c->handshake.peer_id || srd_since(now, c->heard_at) > SRD_STALE)) {
+	if (!c->out.messages && (!c->handshake.peer_id || may_be_forgotten(c, now))) {
 		c->handshake.stale = c->handshake.peer_id;
 		c->probe = (struct srd_probe){ .quiet_since = now, .wanted = true };
 	}
