@@ -13,8 +13,8 @@
 /* Both providers' addresses have a GID, and then 16 bits that tell endpoints apart. */
 #define GID_SIZE 16
 #define FIRST_HOST 2
-/* So that a small AV is timed over as many calls as a large one needs. */
-#define LEAST_CALLS 100000
+#define CALLS 100000
+/* The same for every size of AV, or the figures would be those of the CPU's caches. */
 #define WORKING_SET 100
 
 static struct fi_info *info;
@@ -143,24 +143,37 @@ static double bytes_per_pair(size_t count)
 	return (heap_bytes() - before) / (double)(count - 1);
 }
 
-static double insertion_time(size_t count)
+/* This one includes the AV's growth, and the first touch of its memory. */
+static double fill_time(size_t count)
 {
-	double spent = 0;
-	size_t calls;
+	double began = nanoseconds();
 
-	for (calls = 0; calls < LEAST_CALLS; calls += count) {
-		double began;
-
-		for (fi_addr_t index = 0; calls && index < count; index++)
-			CHECK(fi_av_remove(av, &index, 1, 0));
-		began = nanoseconds();
-		insert_all(count);
-		spent += nanoseconds() - began;
-	}
-	return spent / (double)calls;
+	insert_all(count);
+	return (nanoseconds() - began) / (double)count;
 }
 
-/* From address to index and back. The working set is fixed, or this would time the CPU's caches. */
+/* Into an AV that is as full as count says. */
+static double insertion_time(size_t count)
+{
+	fi_addr_t indices[WORKING_SET];
+	double spent = 0;
+
+	insert_all(count);
+	for (size_t i = 0; i < WORKING_SET; i++)
+		indices[i] = insert(i * count / WORKING_SET);
+	for (size_t calls = 0; calls < CALLS; calls += WORKING_SET) {
+		double began;
+
+		CHECK(fi_av_remove(av, indices, WORKING_SET, 0));
+		began = nanoseconds();
+		for (size_t i = 0; i < WORKING_SET; i++)
+			indices[i] = insert(i * count / WORKING_SET);
+		spent += nanoseconds() - began;
+	}
+	return spent / CALLS;
+}
+
+/* From address to index and back. */
 static double look_up_time(size_t count)
 {
 	char address[MAX_ADDRESS_SIZE];
@@ -168,13 +181,13 @@ static double look_up_time(size_t count)
 
 	insert_all(count);
 	began = nanoseconds();
-	for (size_t i = 0; i < LEAST_CALLS; i++) {
+	for (size_t i = 0; i < CALLS; i++) {
 		size_t size = sizeof(address);
 
 		CHECK(fi_av_lookup(av, insert(i % WORKING_SET * count / WORKING_SET), address,
 				   &size));
 	}
-	return (nanoseconds() - began) / LEAST_CALLS;
+	return (nanoseconds() - began) / CALLS;
 }
 
 int main(int argc, char **argv)
@@ -185,12 +198,13 @@ int main(int argc, char **argv)
 	} figures[] = {
 		{ "address-bytes", bytes_per_address },
 		{ "pair-bytes", bytes_per_pair },
+		{ "fill", fill_time },
 		{ "insert", insertion_time },
 		{ "look-up", look_up_time },
 	};
 	size_t count = argc == 4 ? strtoul(argv[3], NULL, 10) : 0;
 
-	for (size_t i = 0; count > 1 && i < sizeof(figures) / sizeof(*figures); i++) {
+	for (size_t i = 0; count >= WORKING_SET && i < sizeof(figures) / sizeof(*figures); i++) {
 		if (strcmp(argv[2], figures[i].name) != 0)
 			continue;
 		open_endpoint(argv[1]);
@@ -198,6 +212,7 @@ int main(int argc, char **argv)
 		printf("%.1f\n", figures[i].measure(count));
 		return 0;
 	}
-	fprintf(stderr, "usage: av-bench PROVIDER address-bytes|pair-bytes|insert|look-up COUNT\n");
+	fprintf(stderr,
+		"usage: av-bench PROVIDER address-bytes|pair-bytes|fill|insert|look-up COUNT\n");
 	return 2;
 }

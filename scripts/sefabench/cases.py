@@ -78,6 +78,7 @@ CASES = (
     _pingpong_case("local-bandwidth", MIB, 500, ", same host", "shm"),
     _av_case("av-address", "one address", "B", "address-bytes", 1_000_000),
     _av_case("av-pair", "one peer in use", "B", "pair-bytes", 5000),
+    _av_case("av-fill", "filling, per address", "ns", "fill", 1_000_000),
     _av_case("av-insert-100", "insertion", "ns", "insert", 100),
     _av_case("av-insert-1m", "insertion", "ns", "insert", 1_000_000),
     _av_case("av-look-up-100", "look-up", "ns", "look-up", 100),
