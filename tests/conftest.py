@@ -17,6 +17,7 @@ outcomes = {}
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run the long tests too")
     parser.addoption("--kernel", default=Config.kernel, help="for the tests that name none")
+    parser.addoption("--minutes", type=int, default=0, help="for each fuzzer, and the soak")
     parser.addoption("--set-up", action="store_true", help="only fetch and build what is needed")
 
 
@@ -68,6 +69,12 @@ def pytest_runtestloop(session):
 def user_build():
     """CMake's build directory, with bin/ and lib/."""
     return build.user_space()
+
+
+@pytest.fixture
+def minutes(request):
+    """0 asks for a short run."""
+    return request.config.getoption("minutes")
 
 
 @pytest.fixture(scope="session")

@@ -33,3 +33,9 @@ def on(label, *values, full=False, **settings):
     """A parameter that runs on a cluster with these settings."""
     marks = [pytest.mark.cluster(**settings), *([pytest.mark.full] if full else [])]
     return pytest.param(*(values or [label]), id=label, marks=marks)
+
+
+def assert_no_object_is_left(cluster):
+    cluster.kill_all()
+    objects = cluster.administer(1, "cat /sys/kernel/debug/sefa/*/objects")
+    assert set(objects.split()[1::2]) == {"0"}

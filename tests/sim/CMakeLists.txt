@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-file(GLOB transport CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernel/srd/*.c)
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernel/srd/*.c)
 
-add_executable(sefa-sim network.c nic.c sim.c workload.c ${transport})
-target_include_directories(sefa-sim PRIVATE . ${PROJECT_SOURCE_DIR}/kernel)
+add_library(transport STATIC ${sources})
+target_include_directories(transport PUBLIC . ${PROJECT_SOURCE_DIR}/kernel)
 # The kernel is built without this warning, and so is its code.
-target_compile_options(sefa-sim PRIVATE -Wno-sign-compare)
+target_compile_options(transport PUBLIC -Wno-sign-compare)
+
+add_executable(sefa-sim network.c nic.c sim.c workload.c)
+target_link_libraries(sefa-sim transport)
 add_dependencies(test-programs sefa-sim)

@@ -97,6 +97,13 @@ TEST(the_mtu_shrinks)
 	read_succeeds();
 }
 
+TEST(the_path_mtu_falls_to_the_least_that_icmp_can_cause)
+{
+	begin_traffic();
+	on_host(2, "ip route add 192.0.2.1 dev eth0 mtu 552");
+	read_succeeds();
+}
+
 /* Only the receiver's link shrinks, so the sender's large packets vanish without a word. */
 TEST(an_mtu_black_hole_opens)
 {
@@ -111,6 +118,17 @@ TEST(one_direction_is_blocked_for_a_while)
 	begin_traffic();
 	on_host(0, "tc qdisc replace dev host2-0 root netem loss 100%%; sleep 3;"
 		   "tc qdisc delete dev host2-0 root");
+	read_succeeds();
+}
+
+TEST(a_firewall_drops_one_direction_and_is_mended)
+{
+	begin_traffic();
+	on_host(2, "nft 'add table inet wall; add chain inet wall out { type filter hook output "
+		   "priority 0; }; add rule inet wall out udp dport 4793 drop'");
+	COMPLETES(a, UNRESPONSIVE);
+	on_host(2, "nft delete table inet wall");
+	start_read();
 	read_succeeds();
 }
 
@@ -168,10 +186,21 @@ TEST(the_link_is_deleted)
 
 TEST(the_netdev_is_deleted)
 {
-	device_goes("ip link delete eth0");
+	device_goes("ip link delete $(cat /sys/class/infiniband/*/sefa/netdev)");
 }
 
 TEST(the_netdev_moves_to_another_namespace)
 {
 	device_goes("ip link set eth0 netns host2 name moved0");
+}
+
+/* The netdev is in a namespace that no process is in, while host 1 still sees the device. */
+TEST(the_namespace_is_deleted)
+{
+	on_host(1, "name=$(ls /sys/class/infiniband); rdma link delete $name; ip netns add doomed;"
+		   "ip link set eth0 netns doomed; ip -n doomed address add 192.0.2.1/24 dev eth0;"
+		   "ip -n doomed link set eth0 up;"
+		   "ip netns exec doomed rdma link add $name type ${name%%%%[_0-9]*} netdev eth0;"
+		   "sefa-on 0 rdma dev set $name netns host1");
+	device_goes("ip netns delete doomed");
 }

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* As much of libibverbs and libsefa as the libfabric provider uses, with no device behind it. */
+#ifndef FUZZ_FAKE_VERBS_H
+#define FUZZ_FAKE_VERBS_H
+
+#include <infiniband/sefadv.h>
+
+#define FAKE_MAX_SEND 8928
+#define FAKE_MAX_REQUESTS 1024
+
+/* A request that has been posted. The caller decides when it ends, and how. */
+struct fake_request {
+	struct fake_qp *qp;
+	uint64_t wr_id;
+	enum ibv_wr_opcode opcode;
+	uint32_t to, imm, length;
+	uint64_t key;
+	bool has_app_key;
+	char *local; /* the buffer of an RDMA */
+	char bytes[FAKE_MAX_SEND]; /* of a send */
+};
+
+extern struct fake_request *fake_requests[FAKE_MAX_REQUESTS];
+extern size_t fake_request_count;
+
+/* Shows the request to its target. False if that has no room for it. */
+bool fake_deliver(const struct fake_request *request);
+void fake_complete(size_t index, enum ibv_wc_status status, uint32_t vendor_err);
+
+#endif /* FUZZ_FAKE_VERBS_H */

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * One end of a connection, driven by lines of text. It echoes each, and adds what the transport
+ * sends ("<") and what it tells its NIC ("="). Its dice always give OWN_ID.
+ *
+ *	> HEADER PAYLOAD	a packet arrives: its header in hex, and the size of its payload
+ *	post OP FLAGS LENGTH	a request starts, with the other fields as in sample
+ *	cancel			the latest request or answer is cancelled
+ *	wait MICROSECONDS
+ *
+ * A request to QP 0 is refused with status 9.
+ */
+#include <sefa/rings.h>
+#include <srd/srd.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define OWN_ID 0x8877665544332211
+#define COOKIE 0x0c0c0c0c0c0c0c0c
+#define MTU 1232
+
+static const struct srd_header sample = {
+	.addr = 0xa7a6a5a4a3a2a1a0,
+	.key = 0xb7b6b5b4b3b2b1b0,
+	.imm = 0xc3c2c1c0,
+	.qkey = 0xd3d2d1d0,
+	.dest_qpn = 0xe1e0,
+	.src_qpn = 0xf1f0,
+	.phase = 0x20,
+};
+
+static struct srd_conn connection;
+static struct srd_message *latest;
+static bool connected;
+static u64 now = 1000000000;
+
+static void *allocate(struct srd_conn *conn, size_t size)
+{
+	return calloc(1, size);
+}
+
+static void release(struct srd_conn *conn, void *memory)
+{
+	free(memory);
+}
+
+static u64 dice(struct srd_conn *conn)
+{
+	return OWN_ID;
+}
+
+static u64 sign(const struct srd_host *host, const void *data, size_t size)
+{
+	return COOKIE;
+}
+
+static void *decide(const struct srd_header *h, u8 *status, size_t size)
+{
+	printf("= request op %u flags %#x length %u qkey %#x qp %#x from %#x", h->op, h->flags,
+	       h->length, h->qkey, h->dest_qpn, h->src_qpn);
+	printf(" address %#llx key %#llx imm %#x phase %u\n", h->addr, h->key, h->imm, h->phase);
+	*status = h->dest_qpn ? 0 : SEFA_STATUS_REMOTE_BAD_QP;
+	return *status ? NULL : calloc(1, size);
+}
+
+static struct srd_inbound *admit(struct srd_conn *conn, const struct srd_header *header, u8 *status)
+{
+	return decide(header, status, sizeof(struct srd_inbound));
+}
+
+static struct srd_message *answer(struct srd_conn *conn, const struct srd_header *header,
+				  u8 *status)
+{
+	return latest = decide(header, status, sizeof(*latest));
+}
+
+static void finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole)
+{
+	puts(whole ? "= received" : "= abandoned");
+	free(inbound);
+}
+
+static void complete(struct srd_conn *conn, struct srd_message *message, u8 status)
+{
+	printf("= completed with status %u\n", status);
+	if (message == latest)
+		latest = NULL;
+	free(message);
+}
+
+static void event(struct srd_conn *conn, enum srd_event kind, u32 amount)
+{
+}
+
+static const struct srd_ops ops = { allocate, release, dice,	 sign, admit,
+				    finish,   answer,  complete, event };
+static const struct srd_host host = { &ops };
+
+static void connect_once(void)
+{
+	if (!connected) {
+		srd_conn_init(&connection, &host, now);
+		srd_set_mtu(&connection, MTU);
+	}
+	connected = true;
+}
+
+static void show(const u8 *header, u32 size, u32 payload)
+{
+	printf("< ");
+	for (u32 i = 0; i < size; i++)
+		printf("%02x", header[i]);
+	printf(" %u\n", payload);
+}
+
+static void flush(void)
+{
+	static struct srd_batch batch;
+
+	while (connected && srd_next_batch(&connection, now, &batch)) {
+		u32 left = batch.size;
+
+		for (struct srd_piece *at = batch.pieces; at < batch.pieces + batch.nr_pieces;
+		     at++) {
+			u32 size = min(left, batch.segment_size);
+
+			if (at->message)
+				continue;
+			show(batch.headers + at->offset, at->length, size - at->length);
+			left -= size;
+		}
+	}
+}
+
+static void arrive(const char *text)
+{
+	struct srd_placement placements[SRD_MAX_CHUNKS];
+	enum srd_verdict verdict = SRD_CONNECT;
+	u8 header[SRD_MAX_HEADER];
+	struct srd_packet packet = { .header = header };
+	struct srd_reply reply;
+	u32 count = 0;
+
+	for (; text[0] > ' ' && packet.header_size < sizeof(header); text += 2)
+		header[packet.header_size++] = strtoul((char[]){ text[0], text[1], 0 }, NULL, 16);
+	packet.size = packet.header_size + strtoul(text, NULL, 10);
+	if (!connected)
+		verdict = srd_screen(&host, now, &(struct srd_address){ 0 }, &packet, &reply);
+	if (verdict == SRD_CONNECT) {
+		connect_once();
+		verdict = srd_receive(&connection, now, &packet, placements, &count, &reply);
+	}
+	if (verdict != SRD_ACCEPTED)
+		puts("= dropped");
+	if (reply.size)
+		show(reply.bytes, reply.size, 0);
+	for (u32 i = 0; i < count; i++)
+		printf("= placed %u bytes at %u, from %u\n", placements[i].length,
+		       placements[i].offset, placements[i].from);
+	if (count)
+		srd_placed(&connection, now, placements, count);
+}
+
+static void post(char *text)
+{
+	latest = calloc(1, sizeof(*latest));
+	if (!latest)
+		abort();
+	latest->header = sample;
+	latest->header.op = strtoul(text, &text, 0);
+	latest->header.flags = strtoul(text, &text, 0);
+	latest->header.length = strtoul(text, &text, 0);
+	connect_once();
+	srd_send(&connection, latest, now);
+}
+
+int main(void)
+{
+	char line[2 * SRD_MAX_HEADER + 32];
+
+	while (fgets(line, sizeof(line), stdin)) {
+		fputs(line, stdout);
+		if (line[0] == '>') {
+			arrive(line + strlen("> "));
+		} else if (line[0] == 'p') {
+			post(line + strlen("post"));
+		} else if (line[0] == 'c' && latest) {
+			srd_cancel(&connection, latest, SEFA_STATUS_REMOTE_BAD_KEY, now);
+		} else if (line[0] == 'w') {
+			now += 1000 * strtoull(line + strlen("wait"), NULL, 10);
+			srd_timeout(&connection, now);
+		}
+		flush();
+	}
+	return 0;
+}
