@@ -14,5 +14,9 @@ net := port route socket train
 
 sefa-y := $(foreach layer,driver nic srd net,$($(layer):%=kernel/$(layer)/%.o))
 
+# KUnit suites, which run when the module is loaded. The kernel needs CONFIG_KUNIT.
+tests := addresses fixture headers keys pages rings states
+sefa-$(CONFIG_SEFA_KUNIT_TEST) += $(tests:%=kernel/tests/%.o)
+
 # The second is for the tracepoints' header.
 ccflags-y := -I$(src)/include -I$(src)/kernel

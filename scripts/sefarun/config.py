@@ -29,7 +29,9 @@ class Config:
     directory: Path = field(default_factory=Path.cwd)
     # Files in each device's sysfs directory and their values, in the order to write them.
     settings: tuple[tuple[str, str], ...] = ()
+    # A stream socket that carries a virtio-net device's frames, to another VM.
+    cable: int | None = None
 
-    def machine(self) -> tuple[str, int, int, Path]:
+    def machine(self) -> tuple[str, int, int, Path, int | None]:
         """What only a new boot can change."""
-        return (self.kernel, self.cpus, self.memory, self.directory)
+        return (self.kernel, self.cpus, self.memory, self.directory, self.cable)

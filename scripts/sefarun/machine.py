@@ -40,7 +40,7 @@ class Machine:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                pass_fds=inherited,
+                pass_fds=inherited if config.cable is None else (*inherited, config.cable),
                 # Ctrl-C is for us, to pass on.
                 start_new_session=True,
             )

@@ -81,6 +81,15 @@ def _export(tag: str, path: Path, access: str) -> list[str]:
     ]
 
 
+def _cable(descriptor: int | None) -> list[str]:
+    if descriptor is None:
+        return []
+    return [
+        *("-netdev", f"socket,id=cable,fd={descriptor}"),
+        *("-device", "virtio-net-pci,netdev=cable,romfile="),
+    ]
+
+
 def command(config: Config, image: Path, initramfs: int, console: int, channel: int) -> list[str]:
     """The last three are file descriptors that QEMU inherits."""
     if has_kvm():
@@ -106,4 +115,5 @@ def command(config: Config, image: Path, initramfs: int, console: int, channel: 
         *("-device", "virtserialport,chardev=agent,nr=1"),
         *_export("root", Path("/"), ",readonly=on"),
         *_export("work", config.directory, ""),
+        *_cable(config.cable),
     ]

@@ -33,7 +33,17 @@ class SharedVm:
         if self._cluster:
             with self._stopping_on_failure():
                 self._cluster.unload()
+                self._look_for_leaks()
             self._kill()
+
+    def _look_for_leaks(self):
+        """kmemleak reports an object only once it is 5 s old, and unchanged between two scans."""
+        if self._cluster.config.kernel != "debug":
+            return
+        scan = "echo scan >kmemleak"
+        script = f"cd /sys/kernel/debug; {scan}; sleep 5; {scan}; cat kmemleak"
+        if leaks := self._cluster.administer(1, script):
+            raise Failure(f"kernel memory has leaked:\n{leaks[:6000]}")
 
     def _kill(self):
         self._cluster.stop()

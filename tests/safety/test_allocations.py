@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Create paths without memory."""
+
+import pytest
+
+from harness.programs import assert_no_object_is_left, on, run_test
+from sefarun.network import SWITCH
+
+
+@pytest.mark.rebuilds
+@pytest.mark.full
+@pytest.mark.cluster(kernel="debug")
+@pytest.mark.parametrize("link", [on("sefa", link_type="sefa"), on("efa", link_type="efa")])
+def test_each_allocation_fails_in_turn(cluster, link):
+    cluster.administer(
+        1,
+        """cd /sys/kernel/debug
+        echo 0 | tee fail*/verbose fail*/ignore-gfp-* fail_page_alloc/min-order""",
+    )
+    run_test(cluster, "safety-test", "objects_without_memory", timeout=240)
+    cluster.administer(SWITCH, "ip address add 192.0.2.200/24 dev br0")
+    run_test(cluster, "safety-test", "links_without_memory", link, timeout=900)
+    assert_no_object_is_left(cluster)

@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Host 1 on Linux 6.12 and host 2 on 6.1, in two VMs that virtio-net joins through a socket."""
+
+import contextlib
+import re
+import socket
+import time
+from dataclasses import replace
+
+import pytest
+
+from sefarun.cluster import ROOT, Cluster
+from sefarun.config import Config
+from sefarun.network import DELETE_LINKS, SWITCH
+
+# So that this kernel is made ready too.
+pytestmark = [pytest.mark.full, pytest.mark.cluster(kernel="6.1")]
+
+KERNELS = {1: "6.12", 2: "6.1"}
+OFFLOADS = ("gso", "gro", "rx-udp-gro-forwarding")
+# mpirun's way to host 2: the test takes the command from the file to the other VM.
+RELAY = """#!/bin/sh
+shift
+echo "$*" >launch.part && mv launch.part launch
+exec sleep 600
+"""
+READS = "ib_read_bw -F -x 0 -c SRD -s 65536 -t 8"
+LISTENING = "until grep -qs ':4853 0*:0000 0A' /proc/net/tcp /proc/net/tcp6; do sleep 0.05; done"
+
+
+def plug_in(vm, host):
+    """The virtio device takes the place of the host's eth0."""
+    vm.administer(host, f"{DELETE_LINKS}\nip link delete eth0")
+    vm.administer(SWITCH, "modprobe virtio_net")
+    vm.administer(SWITCH, f"ip link set eth0 address 02:00:00:00:00:0{host} netns host{host}")
+    vm.administer(host, f"ip address add {vm.address(host)}/24 dev eth0; ip link set eth0 up")
+
+
+@pytest.fixture
+def vms(own_vm, tmp_path):
+    config = Config(cpus=1, memory=2 << 30, directory=tmp_path)
+    booted = {}
+    with contextlib.ExitStack() as stack:
+        for host, end in enumerate(socket.socketpair(), 1):
+            with end:
+                booted[host] = Cluster(replace(config, kernel=KERNELS[host], cable=end.fileno()))
+            stack.callback(booted[host].stop)
+            plug_in(booted[host], host)
+        yield booted
+        for vm in booted.values():
+            assert not vm.machine.console.take_warnings()
+
+
+def add_link(vm, host, link_type):
+    vm.administer(host, DELETE_LINKS)
+    vm.add_link(host, vm.device(host), link_type)
+    if link_type == "efa":
+        # The newest part that Debian 12's perftest knows.
+        vm.set_device("profile", "efa1", [host])
+
+
+def run_mpi(vms, directory):
+    (directory / "relay").write_text(RELAY)
+    (directory / "relay").chmod(0o755)
+    options = "--mca pml cm --mca btl self,ofi --mca osc rdma --mca osc_rdma_btls ofi"
+    job = vms[1].start(
+        f"mpirun --host host1,host2 --mca plm_rsh_agent {directory}/relay {options}"
+        f" {vms[1].user_build}/bin/mpi-test point-to-point collectives one-sided"
+    )
+    job.close_input()
+    deadline = time.monotonic() + 60
+    while not (directory / "launch").exists():
+        assert time.monotonic() < deadline, job.wait(0)
+        time.sleep(0.1)
+    vms[2].start((directory / "launch").read_text(), 2).close_input()
+    (directory / "launch").unlink()
+    assert len(re.findall("passed .* on 2 ranks", job.wait(300).stdout)) == 3
+
+
+def start_reads(vms, options):
+    """Host 1 reads from host 2. Returns once data flows."""
+    vms[2].start(f"{READS} {options}", 2, user=ROOT).close_input()
+    vms[2].run(LISTENING, 2)
+    before = vms[1].counters(1)["rdma_read_wrs"]
+    client = vms[1].start(f"{READS} {options} host2", user=ROOT)
+    counter = "/sys/class/infiniband/*/ports/1/hw_counters/rdma_read_wrs"
+    flowing = f"[ $(cat {counter}) -ge {before + 10} ]"
+    vms[1].run(f"until {flowing} || ! pidof ib_read_bw; do sleep 0.1; done")
+    assert vms[1].counters(1)["rdma_read_wrs"] >= before + 10, client.wait(10, check=False)
+    return client
+
+
+def test_mpi_then_a_reload_and_a_power_cut(vms, tmp_path):
+    for host, vm in vms.items():
+        add_link(vm, host, "sefa")
+    for state in ("on", "off"):
+        before = vms[2].counters(2)["rx_bytes"]
+        for host, vm in vms.items():
+            vm.administer(host, f"ethtool -K eth0 {' '.join(f'{o} {state}' for o in OFFLOADS)}")
+        run_mpi(vms, tmp_path)
+        assert vms[2].counters(2)["rx_bytes"] - before > 1e6
+
+    for host, vm in vms.items():
+        vm.kill_all()
+        add_link(vm, host, "efa")
+    client = start_reads(vms, "-D 600")
+    # So that the reads are still in flight afterwards, and not refused as the QP goes.
+    vms[2].set_device("fault_unresponsive", 1, [2])
+    vms[2].unload()
+    add_link(vms[2], 2, "efa")
+    failed = client.wait(60, check=False)
+    assert failed.returncode
+    assert "Completion with error" in failed.stderr
+    again = start_reads(vms, "-n 100").wait().stdout
+    assert re.findall(r"remote address.*QPN (\w+)", failed.stdout + again) == ["0x0002"] * 2
+
+    client = start_reads(vms, "-D 600")
+    before = vms[1].counters(1)["wr_err_timeout"]
+    vms.pop(2).stop()
+    assert client.wait(60, check=False).returncode
+    assert vms[1].counters(1)["wr_err_timeout"] > before
+    vms[1].unload()
