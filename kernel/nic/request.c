@@ -12,6 +12,8 @@
 #define SMALLEST_BURST 16
 #define LARGEST_BURST 256
 #define UNPIN_DELAY_MS 10
+/* However slow the machine, the next post must have time to overtake one that is held back. */
+#define DOORBELLS_PER_HOLD 8
 
 static void release(struct sefa_completion *completion)
 {
@@ -225,7 +227,8 @@ static bool hold_back(struct sefa_request *request)
 		list_add(&request->completion.node, &qp->sq.waiting);
 	else
 		list_add_tail(&request->completion.node, &qp->sq.waiting);
-	set_timer(&qp->sq, sefa_fault_hold_ns(bits));
+	set_timer(&qp->sq, max_t(u64, sefa_fault_hold_ns(bits),
+				 DOORBELLS_PER_HOLD * qp->watch.quickest_ns));
 	spin_unlock(&qp->sq.lock);
 	return true;
 }

@@ -16,6 +16,8 @@
 /* A doorbell that moves more than this has paid for itself. */
 #define SMALL_BYTES SZ_16K
 #define SMALL_REQUESTS 16
+/* One that takes longer was interrupted. */
+#define LONGEST_DOORBELL_NS (2 * NSEC_PER_MSEC)
 #define IDLE_TICKS 2
 #define BUSY_REQUESTS 2 /* in a tick */
 #define FIRST_COOLDOWN_NS (2 * NSEC_PER_MSEC)
@@ -70,6 +72,7 @@ bool sefa_watch_consider(struct sefa_qp *qp, const struct sefa_turn *turn, u64 s
 	bool small = turn->requests && turn->requests < SMALL_REQUESTS && turn->bytes < SMALL_BYTES;
 	struct sefa_watch *watch = &qp->watch;
 	u64 now = ktime_get_ns();
+	u32 cost = min_t(u64, now - started_at, LONGEST_DOORBELL_NS);
 	bool begins;
 
 	sefa_count(qp->nic, SEFA_DOORBELLS, 1);
@@ -77,7 +80,8 @@ bool sefa_watch_consider(struct sefa_qp *qp, const struct sefa_turn *turn, u64 s
 	/* Hurried: the process spends more time on doorbells than between them. */
 	watch->streak = small && started_at < watch->hurried_until ?
 			min(watch->streak + 1, STREAK) : 0;
-	watch->hurried_until = now + (now - started_at);
+	watch->hurried_until = now + cost;
+	watch->quickest_ns = min_not_zero(watch->quickest_ns, cost);
 	begins = !watch->on && watch->streak == STREAK && now >= watch->allowed_at;
 	if (begins)
 		begin(qp);

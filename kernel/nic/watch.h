@@ -13,6 +13,7 @@ struct sefa_watch {
 	u32 ticks;
 	u32 requests; /* found by them */
 	u32 cooldown_ns;
+	u32 quickest_ns; /* of the doorbells; 0 before the first */
 	u64 allowed_at;
 	u64 hurried_until;
 	struct hrtimer timer;
