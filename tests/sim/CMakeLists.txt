@@ -6,6 +6,11 @@ target_include_directories(transport PUBLIC . ${PROJECT_SOURCE_DIR}/kernel)
 # The kernel is built without this warning, and so is its code.
 target_compile_options(transport PUBLIC -Wno-sign-compare)
 
-add_executable(sefa-sim network.c nic.c sim.c workload.c)
-target_link_libraries(sefa-sim transport)
-add_dependencies(test-programs sefa-sim)
+add_library(simulator OBJECT clock.c nic.c)
+target_link_libraries(simulator PUBLIC transport)
+
+add_executable(sefa-sim network.c sim.c workload.c)
+target_link_libraries(sefa-sim simulator)
+add_executable(sefa-sim-scale scale/fabric.c scale/traffic.c)
+target_link_libraries(sefa-sim-scale simulator)
+add_dependencies(test-programs sefa-sim sefa-sim-scale)

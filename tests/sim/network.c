@@ -37,9 +37,9 @@ static void deliver(struct packet *packet, u64 time)
 	schedule(time + random_below(scenario.jitter), arrive, packet, 0);
 }
 
-void network_send(struct packet *packet, u16 port)
+void network_send(struct packet *packet)
 {
-	u32 index = (port * 0x9e3779b1u >> 16) % scenario.paths;
+	u32 index = (packet->port * 0x9e3779b1u >> 16) % scenario.paths;
 	struct path *path = &paths[packet->to][index];
 	u64 queued = (max(path->free_at, now) - now) * scenario.bytes_per_us / US;
 	u64 time;

@@ -21,7 +21,7 @@ struct copy {
 	struct srd_placement placements[SRD_MAX_CHUNKS];
 };
 
-struct nic nics[MAX_NICS];
+struct nic *nics;
 static u32 links;
 
 static struct link *link_of(struct srd_conn *conn)
@@ -86,8 +86,17 @@ static const struct srd_ops ops = {
 
 void nics_start(void)
 {
-	for (u32 i = 0; i < MAX_NICS; i++)
-		nics[i] = (struct nic){ .host.ops = &ops, .index = i, .secret = random_bits() };
+	static struct link **all_links;
+
+	free(nics);
+	free(all_links);
+	nics = allocate(scenario.nics * sizeof(*nics));
+	all_links = allocate((size_t)scenario.nics * scenario.nics * sizeof(struct link *));
+	for (u32 i = 0; i < scenario.nics; i++)
+		nics[i] = (struct nic){ .host.ops = &ops,
+					.index = i,
+					.secret = random_bits(),
+					.links = all_links + (size_t)i * scenario.nics };
 }
 
 u32 open_links(void)
@@ -97,7 +106,7 @@ u32 open_links(void)
 
 static struct srd_address address_of(u32 index)
 {
-	return (struct srd_address){ .bytes[15] = index };
+	return (struct srd_address){ .bytes[14] = index >> 8, .bytes[15] = index };
 }
 
 struct link *nic_link(struct nic *nic, u32 peer)
@@ -136,7 +145,7 @@ static void close_link(struct link *link)
 void nic_restart(struct nic *nic)
 {
 	nic->secret = random_bits();
-	for (u32 peer = 0; peer < MAX_NICS; peer++)
+	for (u32 peer = 0; peer < scenario.nics; peer++)
 		if (nic->links[peer])
 			close_link(nic->links[peer]);
 }
@@ -158,12 +167,12 @@ static void time_out(void *place, u64 time)
 	link_flush(link);
 }
 
-static struct packet *make_packet(u32 from, u32 to, u32 size)
+static struct packet *make_packet(u32 from, u32 to, u16 port, u32 size)
 {
-	struct packet *packet = malloc(sizeof(*packet) + size);
+	struct packet *packet = malloc(sizeof(*packet) + (scenario.hollow ? SRD_MAX_HEADER : size));
 
 	check(packet, "out of memory");
-	*packet = (struct packet){ .from = from, .to = to, .size = size };
+	*packet = (struct packet){ .from = from, .to = to, .size = size, .port = port };
 	return packet;
 }
 
@@ -175,18 +184,20 @@ static void send_batch(const struct link *link, const struct srd_batch *batch)
 		      batch->nr_packets == DIV_ROUND_UP(batch->size, batch->segment_size),
 	      "a batch cannot be segmented");
 	for (u32 start = 0; start < batch->size; start += batch->segment_size) {
-		struct packet *packet = make_packet(link->nic->index, link->peer,
+		struct packet *packet = make_packet(link->nic->index, link->peer, batch->path,
 						    min(batch->segment_size, batch->size - start));
 
 		for (u32 done = 0; done < packet->size; done += piece++->length) {
 			check(piece->length <= packet->size - done, "a piece crosses a cut");
+			if (piece->message && scenario.hollow)
+				continue;
 			memcpy(packet->bytes + done,
 			       piece->message
 				       ? message_bytes(piece->message, piece->offset, piece->length)
 				       : batch->headers + piece->offset,
 			       piece->length);
 		}
-		network_send(packet, batch->path);
+		network_send(packet);
 	}
 }
 
@@ -212,7 +223,7 @@ static void finish_copy(void *argument, u64 unused)
 	struct copy *copy = argument;
 	struct link *link = copy->link;
 
-	for (u32 i = 0; i < copy->count; i++)
+	for (u32 i = 0; i < copy->count && !scenario.hollow; i++)
 		message_place(&copy->placements[i], copy->packet->bytes + copy->placements[i].from);
 	if (copy->count)
 		srd_placed(&link->conn, now, copy->placements, copy->count);
@@ -230,9 +241,9 @@ static void send_reply(const struct packet *cause, const struct srd_reply *reply
 	if (!reply->size)
 		return;
 	check(reply->size <= cause->size, "a reply is longer than its cause");
-	packet = make_packet(cause->to, cause->from, reply->size);
+	packet = make_packet(cause->to, cause->from, random_bits(), reply->size);
 	memcpy(packet->bytes, reply->bytes, reply->size);
-	network_send(packet, random_bits());
+	network_send(packet);
 }
 
 void nic_receive(struct packet *packet)

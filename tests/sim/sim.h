@@ -21,10 +21,12 @@ struct scenario {
 	u32 failed_allocations, refusals, cancels, slow_copies;
 	u32 black_hole; /* larger packets vanish; 0 for none */
 	bool dead_path, partitions, restarts, wraps;
+	bool hollow; /* packets have a size, but no payload */
 };
 
 struct packet {
 	u32 from, to, size;
+	u16 port; /* the source's */
 	bool congested;
 	u8 bytes[];
 };
@@ -43,10 +45,10 @@ struct nic {
 	struct srd_host host;
 	u32 index;
 	u64 secret;
-	struct link *links[MAX_NICS];
+	struct link **links; /* by peer */
 };
 
-/* sim.c */
+/* clock.c */
 extern struct scenario scenario;
 extern u64 now;
 /* Once this is set the network does no more harm than a full queue does. */
@@ -59,13 +61,16 @@ u64 random_bits(void);
 u64 random_below(u64 limit);
 bool chance(u32 odds);
 void schedule(u64 time, void (*run)(void *argument, u64 value), void *argument, u64 value);
+void clock_start(u64 seed);
+/* Until nothing is left to happen, which must be before end. */
+void clock_run(u64 end);
 
-/* network.c */
+/* network.c, or scale/fabric.c */
 void network_start(void);
-void network_send(struct packet *packet, u16 path);
+void network_send(struct packet *packet);
 
 /* nic.c */
-extern struct nic nics[MAX_NICS];
+extern struct nic *nics;
 void nics_start(void);
 struct link *nic_link(struct nic *nic, u32 peer);
 void nic_receive(struct packet *packet);
@@ -73,7 +78,7 @@ void nic_restart(struct nic *nic);
 void link_flush(struct link *link);
 u32 open_links(void);
 
-/* workload.c */
+/* workload.c, or scale/traffic.c */
 struct totals {
 	u64 succeeded, refused, failed, bytes, resent;
 };

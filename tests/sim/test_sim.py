@@ -21,7 +21,7 @@ def totals(result):
     return dict(zip(words[::2], map(int, words[1::2]), strict=True))
 
 
-@pytest.mark.parametrize("count", [2000, pytest.param(50000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("count", [4000, pytest.param(50000, marks=pytest.mark.full)])
 def test_every_request_completes_exactly_once(user_build, count):
     program = user_build / "bin/sefa-sim"
     with ThreadPoolExecutor() as pool:
@@ -34,6 +34,14 @@ def test_every_request_completes_exactly_once(user_build, count):
 def test_a_seed_replays(user_build):
     first, again, other = (totals(simulate(user_build / "bin/sefa-sim", s, 20)) for s in (5, 5, 6))
     assert first == again != other
+
+
+@pytest.mark.parametrize("pattern", ["incast", "incast-without-ecn"])
+def test_an_incast_keeps_its_link_busy(user_build, pattern):
+    """The clock is the simulator's, so the figure is the same on any machine."""
+    command = [user_build / "bin/sefa-sim-scale", pattern]
+    words = subprocess.check_output(command, text=True, timeout=60).split()
+    assert 1 < float(words[words.index("time_over_ideal") + 1]) <= 1.2
 
 
 FAULTS = {
