@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from harness.background import build_debug_kernel_when_idle
 from harness.shared_vm import SharedVm
 from sefarun import build, packages, parts
 from sefarun.config import Config
@@ -15,15 +16,16 @@ outcomes = {}
 
 
 def pytest_addoption(parser):
-    parser.addoption("--full", action="store_true", help="run the long tests too")
-    parser.addoption("--kernel", default=Config.kernel, help="for the tests that name none")
+    parser.addoption("--full", action="store_true", help="add the long tests; use the debug kernel")
+    parser.addoption("--kernel", help="for the tests that name none")
     parser.addoption("--minutes", type=int, default=0, help="for each fuzzer, and the soak")
     parser.addoption("--set-up", action="store_true", help="only fetch and build what is needed")
 
 
 def wanted_config(item):
     """A mark on a parameter wins over one on the function, and that over one on the module."""
-    settings = {"kernel": item.config.getoption("kernel")}
+    usual = "debug" if item.config.getoption("full") else Config.kernel
+    settings = {"kernel": item.config.getoption("kernel") or usual}
     for node in item.listchain():
         for mark in node.own_markers:
             if mark.name == "cluster":
@@ -32,10 +34,10 @@ def wanted_config(item):
 
 
 def boot_order(item):
-    """Tests without a VM, then those that can share a boot side by side, then the rest."""
+    """Tests that can share a boot go side by side. The debug kernel has longest to build."""
     if "cluster" in item.fixturenames:
         config = wanted_config(item)
-        return (1, config.kernel != Config.kernel, config.machine(), config.root, repr(config))
+        return (3 if config.kernel == "debug" else 1, config.machine(), config.root, repr(config))
     return (2,) if "own_vm" in item.fixturenames else (0,)
 
 
@@ -55,8 +57,14 @@ def pytest_runtestloop(session):
         return None
     configs = [wanted_config(item) for item in session.items if boot_order(item) != (0,)]
     try:
-        packages.require("run", "test")
+        packages.require("run", "test", "debug-kernel")
         build.user_space("test-programs")
+        kernels = {config.kernel for config in configs}
+        if "debug" in kernels and len(kernels) > 1 and not session.config.getoption("set_up"):
+            session.config.add_cleanup(build_debug_kernel_when_idle())
+            # Their roots and providers are still needed first.
+            usual = Config.kernel
+            configs = [replace(c, kernel=usual) if c.kernel == "debug" else c for c in configs]
         for config in {(c.kernel, c.root, c.link_type): c for c in configs}.values():
             parts.prepare(config)
     except Failure as failure:

@@ -30,6 +30,7 @@ KERNEL_OPTIONS = (
     "random.trust_cpu=on",
     "rcupdate.rcu_expedited=1",
     "ib_core.netns_mode=0",
+    "kunit.enable=1",
 )
 
 

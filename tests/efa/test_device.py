@@ -6,14 +6,13 @@ import re
 
 import pytest
 
-from harness.programs import on, run_test
+from harness.programs import BOTH_TYPES, on, run_test
 from sefarun.cluster import NOBODY, ROOT
 from sefarun.network import SWITCH
 from sefarun.shell import Failure
 
 pytestmark = [pytest.mark.cluster(link_type="efa"), pytest.mark.rebuilds]
 
-BOTH_TYPES = [on("sefa", link_type="sefa"), on("efa", link_type="efa")]
 QUERY = """
 from pyverbs.providers.efa.efadv import EfaContext
 context = EfaContext(name="efa_0")
@@ -98,7 +97,8 @@ def test_an_unresponsive_peer(cluster, where):
     run_test(cluster, "verbs-test", "fault_unresponsive", where)
 
 
-def test_the_ordering_example(cluster):
+@pytest.mark.parametrize("speed", [on("quick", kernel="6.12"), on("slow", kernel="debug")])
+def test_the_ordering_example(cluster, speed):
     assert "always there" in cluster.run("data-then-flag").stdout
     cluster.set_device("fault_reorder", 50)
     failures = []

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.programs import SHUFFLE, on
+from harness.programs import REPEAT, SHUFFLE, on
 from sefarun import roots
 from sefarun.cluster import ROOT
 
@@ -69,8 +69,8 @@ NOT_ON_EFA = re.compile(
     [
         on("efa-debian12", 45, link_type="efa"),
         on("sefa-debian12", 45),
-        on("efa-debian13", 46, link_type="efa", root="debian13"),
-        on("sefa-debian13", 46, root="debian13", full=True),
+        on("efa-debian13", 46, link_type="efa", root="debian13", full=True),
+        on("sefa-debian13", 46, root="debian13", **REPEAT),
         on("efa-6.1", 45, link_type="efa", kernel="6.1", full=True),
         on("sefa-6.1", 45, kernel="6.1", full=True),
     ],
@@ -131,7 +131,7 @@ def test_perftest_of_debian_13(cluster, tool, link):
         on("2.1", link_type="efa", root="debian13"),
         on("1.17-6.1", link_type="efa", kernel="6.1", full=True),
         on("2.1-6.1", link_type="efa", root="debian13", kernel="6.1", full=True),
-        on("2.6", link_type="efa", root="conda", full=True),
+        on("2.6", link_type="efa", root="conda", **REPEAT),
         on("2.6-6.1", link_type="efa", root="conda", kernel="6.1", full=True),
     ],
 )
@@ -159,9 +159,9 @@ def test_the_efa_provider_runs_on_each_profile(cluster, profile):
 
 NATIVE = [
     on("6.12"),
-    on("6.1", kernel="6.1"),
-    on("debian13", root="debian13"),
-    on("conda", root="conda", full=True),
+    on("6.1", kernel="6.1", full=True),
+    on("debian13", root="debian13", full=True),
+    on("conda", root="conda", **REPEAT),
 ]
 
 

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.programs import LOSSY, SHUFFLE, cases_in, on, run_test
+from harness.programs import LOSSY, REPEAT, SHUFFLE, cases_in, on, run_test
 
 TRAFFIC = cases_in("fabric/messages.c", "fabric/memory.c")
 WAITING = cases_in("fabric/waiting.c")
@@ -33,8 +33,8 @@ def run_sanitized(cluster, sanitizer, name, **env):
         on("remote", full=True),
         on("local"),
         on("lossy", **LOSSY),
-        on("libfabric-2.1", root="debian13", settings=SHUFFLE),
-        on("libfabric-2.6", root="conda", settings=SHUFFLE, full=True),
+        on("libfabric-2.1", root="debian13", settings=SHUFFLE, **REPEAT),
+        on("libfabric-2.6", root="conda", settings=SHUFFLE, **REPEAT),
     ],
 )
 @pytest.mark.parametrize("name", TRAFFIC)
@@ -59,9 +59,11 @@ def test_with_tsan(cluster, name):
 
 
 @pytest.mark.parametrize(
-    "link", [on("libfabric-1.17"), on("libfabric-2.1", root="debian13", full=True)]
+    "link", [on("libfabric-1.17"), on("libfabric-2.1", root="debian13", **REPEAT)]
 )
-@pytest.mark.parametrize("name", cases_in("fabric/footprint.c"))
+@pytest.mark.parametrize(
+    "name", [on(name, full="gibibyte" in name) for name in cases_in("fabric/footprint.c")]
+)
 def test_footprint(cluster, name, link):
     run(cluster, name)
 
@@ -70,8 +72,8 @@ def test_footprint(cluster, name, link):
     "link",
     [
         on("libfabric-1.17", settings=SHUFFLE, **RAILS),
-        on("libfabric-2.1", root="debian13", settings=SHUFFLE, full=True, **RAILS),
-        on("libfabric-2.6", root="conda", settings=SHUFFLE, full=True, **RAILS),
+        on("libfabric-2.1", root="debian13", settings=SHUFFLE, **REPEAT, **RAILS),
+        on("libfabric-2.6", root="conda", settings=SHUFFLE, **REPEAT, **RAILS),
     ],
 )
 @pytest.mark.parametrize("name", cases_in("fabric/sharing.c"))

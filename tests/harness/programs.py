@@ -12,6 +12,8 @@ TESTS = Path(__file__).parents[1]
 # Every packet is on its own when netem sees it.
 LOSSY = {"netem": "loss 2% duplicate 1% delay 1ms 1ms", "segment": True}
 SHUFFLE = (("fault_seed", "1"), ("fault_reorder", "50"))
+# For a long variant of a test that already runs on the debug kernel, which is four times slower.
+REPEAT = {"kernel": "6.12", "full": True}
 
 
 def cases_in(*sources):
@@ -33,6 +35,11 @@ def on(label, *values, full=False, **settings):
     """A parameter that runs on a cluster with these settings."""
     marks = [pytest.mark.cluster(**settings), *([pytest.mark.full] if full else [])]
     return pytest.param(*(values or [label]), id=label, marks=marks)
+
+
+BOTH_TYPES = [on("sefa", link_type="sefa"), on("efa", link_type="efa")]
+# For what does not depend on the way the doorbell is heard.
+MOSTLY_ONE_TYPE = [on("sefa", link_type="sefa"), on("efa", link_type="efa", full=True)]
 
 
 def assert_no_object_is_left(cluster):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.programs import SHUFFLE, on
+from harness.programs import REPEAT, SHUFFLE, on
 from sefarun import roots
 
 NETEM = "loss 2% duplicate 1% delay 1ms 1ms"
@@ -35,17 +35,17 @@ def growth(cluster, before):
 @pytest.mark.parametrize(
     "link",
     [
-        on("clean-9000"),
-        on("clean-1500", mtu=1500),
-        on("lossy-9000-segmented", netem=NETEM, segment=True),
-        on("lossy-1500", netem=NETEM, mtu=1500),
-        on("efa-lossy", link_type="efa", netem=NETEM),
-        on("efa-shuffled", link_type="efa", settings=SHUFFLE),
+        on("clean-9000", full=True),
+        on("clean-1500", mtu=1500, **REPEAT),
+        on("lossy-9000-segmented", netem=NETEM, segment=True, **REPEAT),
+        on("lossy-1500", netem=NETEM, mtu=1500, **REPEAT),
+        on("efa-lossy", link_type="efa", netem=NETEM, **REPEAT),
+        on("efa-shuffled", link_type="efa", settings=SHUFFLE, **REPEAT),
         on("efa-lossy-6.1", link_type="efa", netem=NETEM, kernel="6.1", full=True),
         on("efa-shuffled-6.1", link_type="efa", settings=SHUFFLE, kernel="6.1", full=True),
         on("lossy-6.1", netem=NETEM, kernel="6.1", full=True),
-        on("efa-lossy-debian13", link_type="efa", netem=NETEM, root="debian13", full=True),
-        on("efa-shuffled-debian13", link_type="efa", settings=SHUFFLE, root="debian13", full=True),
+        on("efa-lossy-debian13", link_type="efa", netem=NETEM, root="debian13", **REPEAT),
+        on("efa-shuffled-debian13", link_type="efa", settings=SHUFFLE, root="debian13", **REPEAT),
     ],
 )
 def test_hpcc(cluster, tmp_path, link):
@@ -73,8 +73,8 @@ def assert_all_passed(output, ranks, parts=PARTS):
     "ranks_per_host",
     [
         on("loss", 2, netem="loss 2%", segment=True),
-        on("16-ranks-loss-shuffled", 4, hosts=4, netem="loss 1%", settings=SHUFFLE),
-        on("open-mpi-5", 4, hosts=4, root="conda", netem="loss 1%", settings=SHUFFLE, full=True),
+        on("16-ranks-loss-shuffled", 4, hosts=4, netem="loss 1%", settings=SHUFFLE, **REPEAT),
+        on("open-mpi-5", 4, hosts=4, root="conda", netem="loss 1%", settings=SHUFFLE, **REPEAT),
     ],
 )
 def test_open_mpi(cluster, user_build, ranks_per_host):
@@ -87,7 +87,7 @@ def test_open_mpi(cluster, user_build, ranks_per_host):
 
 
 @pytest.mark.full
-@pytest.mark.cluster(root="debian13", netem="loss 1%", settings=SHUFFLE)
+@pytest.mark.cluster(kernel="6.12", root="debian13", netem="loss 1%", settings=SHUFFLE)
 @pytest.mark.parametrize(
     ("options", "parts", "counter"),
     [(MTL, PARTS[:2], "send_bytes"), (ONLY_BTL, PARTS[2:], "rdma_read_bytes")],
@@ -106,7 +106,7 @@ def test_open_mpi_of_debian_13(cluster, user_build, options, parts, counter):
     "link",
     [
         on("lossy", link_type="efa", root="conda", netem=NETEM),
-        on("shuffled", link_type="efa", root="conda", settings=SHUFFLE),
+        on("shuffled", link_type="efa", root="conda", settings=SHUFFLE, **REPEAT),
     ],
 )
 def test_open_mpi_on_the_newest_efa_provider(cluster, user_build, link):
@@ -117,7 +117,7 @@ def test_open_mpi_on_the_newest_efa_provider(cluster, user_build, link):
 
 
 @pytest.mark.full
-@pytest.mark.cluster(root="conda-mpich", hosts=4, netem="loss 1%", settings=SHUFFLE)
+@pytest.mark.cluster(kernel="6.12", root="conda-mpich", hosts=4, netem="loss 1%", settings=SHUFFLE)
 def test_mpich(cluster, tmp_path):
     prefix = roots.find("conda-mpich").path
     source = Path(__file__).with_name("checked.c")
@@ -132,7 +132,7 @@ def test_mpich(cluster, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "reuses", [on("open-mpi-4", False), on("open-mpi-5", True, root="conda", full=True)]
+    "reuses", [on("open-mpi-4", False), on("open-mpi-5", True, root="conda", **REPEAT)]
 )
 def test_the_mtl_and_the_btl_share_a_context_and_a_pd(cluster, user_build, reuses):
     options = f"{MTL} {BTL} --mca opal_common_ofi_verbose 1"

@@ -13,8 +13,8 @@
 
 static struct ibv_context *context;
 static struct command command;
-static const char *link_type;
-static int netlink;
+static const char *link_type, *link_name;
+static int netlink, stride = 1;
 
 /* Returns how many of the tries failed. Each success is undone, and the last one met no fault. */
 static int sweep(int (*try)(void), void (*undo)(uint32_t argument), uint32_t argument)
@@ -23,7 +23,7 @@ static int sweep(int (*try)(void), void (*undo)(uint32_t argument), uint32_t arg
 	bool struck = true;
 
 	CHECK(fd >= 0);
-	for (int nth = 1; struck; nth++) {
+	for (int nth = 1; struck; nth += stride) {
 		char text[16] = "";
 		int err;
 
@@ -118,18 +118,19 @@ static int add_link(void)
 	} message = { { NLMSG_HDRLEN, RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_NEWLINK),
 			NLM_F_REQUEST | NLM_F_ACK } };
 
-	put_string(&message.header, RDMA_NLDEV_ATTR_DEV_NAME, "tried");
+	put_string(&message.header, RDMA_NLDEV_ATTR_DEV_NAME, link_name);
 	put_string(&message.header, RDMA_NLDEV_ATTR_LINK_TYPE, link_type);
 	put_string(&message.header, RDMA_NLDEV_ATTR_NDEV_NAME, "br0");
 	return send(netlink, &message, message.header.nlmsg_len, 0) < 0;
 }
 
-static int links_made;
+static int tries, links_made;
 
 static void delete_link(uint32_t unused)
 {
 	char answer[512];
 
+	tries++;
 	while (recv(netlink, answer, sizeof(answer), MSG_DONTWAIT) > 0 || errno == ENOBUFS)
 		;
 	if (access("/sys/class/infiniband/tried", F_OK))
@@ -142,9 +143,17 @@ static void delete_link(uint32_t unused)
 TEST(links_without_memory)
 {
 	link_type = test_argument;
+	context = open_device(1);
 	enter_host(0);
 	netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_RDMA);
 	CHECK(netlink >= 0);
+	/* A name that is taken ends each try as the device is registered. */
+	link_name = ibv_get_device_name(context->device);
+	sweep(add_link, delete_link, 0);
+	CHECK(tries > 50);
+	/* The hundreds from there on are the RDMA core's, and reach us by one error path. */
+	link_name = "tried";
+	stride = 37;
 	sweep(add_link, delete_link, 0);
 	CHECK(links_made);
 }

@@ -3,14 +3,14 @@
 
 import pytest
 
-from harness.programs import assert_no_object_is_left, on, run_test
+from harness.programs import BOTH_TYPES, assert_no_object_is_left, run_test
 from sefarun.network import SWITCH
 
 
 @pytest.mark.rebuilds
 @pytest.mark.full
 @pytest.mark.cluster(kernel="debug")
-@pytest.mark.parametrize("link", [on("sefa", link_type="sefa"), on("efa", link_type="efa")])
+@pytest.mark.parametrize("link", BOTH_TYPES)
 def test_each_allocation_fails_in_turn(cluster, link):
     cluster.administer(
         1,
@@ -19,5 +19,5 @@ def test_each_allocation_fails_in_turn(cluster, link):
     )
     run_test(cluster, "safety-test", "objects_without_memory", timeout=240)
     cluster.administer(SWITCH, "ip address add 192.0.2.200/24 dev br0")
-    run_test(cluster, "safety-test", "links_without_memory", link, timeout=900)
+    run_test(cluster, "safety-test", "links_without_memory", link, timeout=300)
     assert_no_object_is_left(cluster)

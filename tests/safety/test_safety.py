@@ -1,16 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Hostile input, limits and teardown. Most of what can go wrong shows only with --kernel debug."""
+"""Hostile input, limits and teardown."""
 
 import pytest
 
-from harness.programs import assert_no_object_is_left, cases_in, on, run_test
+from harness.programs import (
+    BOTH_TYPES,
+    MOSTLY_ONE_TYPE,
+    assert_no_object_is_left,
+    cases_in,
+    run_test,
+)
 from sefarun.cluster import ROOT
 from sefarun.network import SWITCH
 from sefarun.shell import Failure
 
-BOTH_TYPES = [on("sefa", link_type="sefa"), on("efa", link_type="efa")]
-# For what does not depend on the way the doorbell is heard.
-MOSTLY_ONE_TYPE = [on("sefa", link_type="sefa"), on("efa", link_type="efa", full=True)]
 SHORT_SECONDS = 8
 
 
@@ -28,6 +31,7 @@ def fuzz(cluster, name, minutes):
 
 @pytest.mark.rebuilds
 @pytest.mark.parametrize("link", BOTH_TYPES)
+@pytest.mark.cluster(kernel="debug")
 def test_hostile_processes(cluster, minutes, link):
     counters = fuzz(cluster, "hostile_processes", minutes)
     print(counters)
@@ -38,6 +42,7 @@ def test_hostile_processes(cluster, minutes, link):
 @pytest.mark.rebuilds
 @pytest.mark.cluster(segment=True, mtu=1500)
 @pytest.mark.parametrize("link", MOSTLY_ONE_TYPE)
+@pytest.mark.cluster(kernel="debug")
 def test_mutated_packets(cluster, minutes, link):
     counters = fuzz(cluster, "mutated_packets", minutes)
     print(counters)
@@ -54,6 +59,7 @@ def test_packets(cluster, name):
 
 @pytest.mark.parametrize("link", BOTH_TYPES)
 @pytest.mark.parametrize("name", ["killed_at_any_point", "a_fork_disturbs_nothing"])
+@pytest.mark.cluster(kernel="debug")
 def test_processes(cluster, name, link):
     run(cluster, name)
 
@@ -73,6 +79,7 @@ def test_limits(cluster, name, link):
 
 @pytest.mark.rebuilds
 @pytest.mark.parametrize("link", BOTH_TYPES)
+@pytest.mark.cluster(kernel="debug")
 def test_links_go_while_a_stopped_process_holds_queues(cluster, link):
     holder = cluster.start(["safety-test", "stops_under_traffic"], user=ROOT)
     process = holder.wait_for(r"stopping (\d+)\n")[1]
@@ -92,14 +99,15 @@ def test_the_qp_limit(cluster, link):
 
 
 @pytest.mark.cluster(hosts=4, netem="loss 5%", segment=True)
-@pytest.mark.parametrize("link", BOTH_TYPES)
+@pytest.mark.parametrize("link", MOSTLY_ONE_TYPE)
 def test_a_flood(cluster, link):
     run(cluster, "many_senders_flood_a_slow_receiver")
 
 
 @pytest.mark.rebuilds
-@pytest.mark.cluster(hosts=3)
+@pytest.mark.cluster(hosts=3, kernel="6.12")
 def test_the_connection_limit(cluster):
+    """On the debug kernel the first connections would expire before the last were made."""
     run(cluster, "connections_are_limited")
 
 

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Host 1 on Linux 6.12 and host 2 on 6.1, in two VMs that virtio-net joins through a socket."""
 
-import contextlib
 import re
 import socket
 import time
@@ -40,15 +39,17 @@ def plug_in(vm, host):
 def vms(own_vm, tmp_path):
     config = Config(cpus=1, memory=2 << 30, directory=tmp_path)
     booted = {}
-    with contextlib.ExitStack() as stack:
+    try:
         for host, end in enumerate(socket.socketpair(), 1):
             with end:
                 booted[host] = Cluster(replace(config, kernel=KERNELS[host], cable=end.fileno()))
-            stack.callback(booted[host].stop)
             plug_in(booted[host], host)
         yield booted
         for vm in booted.values():
             assert not vm.machine.console.take_warnings()
+    finally:
+        for vm in booted.values():
+            vm.stop()
 
 
 def add_link(vm, host, link_type):

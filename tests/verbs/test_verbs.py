@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Runs the TESTs of verbs-test, on each link type and kind of link that they apply to."""
 
+import re
 from pathlib import Path
 
 import pytest
 
-from harness.programs import LOSSY, cases_in, on, run_test
+from harness.programs import LOSSY, MOSTLY_ONE_TYPE, REPEAT, cases_in, on, run_test
 from sefarun import build, roots
 from sefarun.cluster import ROOT
 
@@ -29,9 +30,9 @@ def run_in_root(cluster, name, argument):
         on("efa-local", "local", link_type="efa", full=True),
         on("sefa-6.1", "remote", kernel="6.1", full=True),
         on("efa-6.1", "remote", link_type="efa", kernel="6.1", full=True),
-        on("sefa-rdma-core-65", "remote", root="conda", full=True),
-        on("efa-rdma-core-56", "remote", link_type="efa", root="debian13", full=True),
-        on("efa-rdma-core-65", "remote", link_type="efa", root="conda", full=True),
+        on("sefa-rdma-core-65", "remote", root="conda", **REPEAT),
+        on("efa-rdma-core-56", "remote", link_type="efa", root="debian13", **REPEAT),
+        on("efa-rdma-core-65", "remote", link_type="efa", root="conda", **REPEAT),
     ],
 )
 @pytest.mark.parametrize("name", TRANSFERS + cases_in("verbs/queues.c", "verbs/errors.c"))
@@ -92,9 +93,16 @@ def test_the_link_types_talk_to_each_other(cluster, types):
         run_test(cluster, "verbs-test", name, "short")
 
 
+# Those that tear something down always run on the debug kernel.
+OUTAGES = [
+    on(name, kernel="debug") if re.search("deleted|moves|restarts|goes_down", name) else name
+    for name in cases_in("verbs/outages.c")
+]
+
+
 @pytest.mark.rebuilds
-@pytest.mark.parametrize("link", [on("sefa"), on("efa", link_type="efa", full=True)])
-@pytest.mark.parametrize("name", cases_in("verbs/outages.c"))
+@pytest.mark.parametrize("link", MOSTLY_ONE_TYPE)
+@pytest.mark.parametrize("name", OUTAGES)
 def test_outage(cluster, name, link):
     run_test(cluster, "verbs-test", name)
 
