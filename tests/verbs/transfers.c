@@ -134,19 +134,25 @@ TEST(a_long_stream_arrives_once)
 	open_pair(&a, &b, (struct shape){ 0 });
 	for (uint32_t slot = 0; slot < b->shape.depth; slot++)
 		post_receive(b, slot, slot * 4, 4);
-	UNTIL (completed == count && received == count) {
-		if (sent < count && sent - completed < a->shape.depth) {
-			post(a, (struct request){ IBV_WR_SEND, 0, &sent, 4, .is_inline = true });
-			sent++;
-		}
-		for (; ibv_poll_cq(a->cq, 1, &wc); completed++)
-			OK(wc.status);
-		for (; ibv_poll_cq(b->cq, 1, &wc); received++) {
-			uint32_t number = ((uint32_t *)b->memory)[wc.wr_id];
+	/* Patience is for each step: the whole takes as long as the machine needs. */
+	while (completed < count || received < count) {
+		uint32_t before = completed + received;
 
-			CHECK(!wc.status && number < count && !seen[number]);
-			seen[number] = true;
-			post_receive(b, wc.wr_id, wc.wr_id * 4, 4);
+		UNTIL (completed + received > before) {
+			if (sent < count && sent - completed < a->shape.depth) {
+				post(a, (struct request){ IBV_WR_SEND, 0, &sent, 4,
+							  .is_inline = true });
+				sent++;
+			}
+			for (; ibv_poll_cq(a->cq, 1, &wc); completed++)
+				OK(wc.status);
+			for (; ibv_poll_cq(b->cq, 1, &wc); received++) {
+				uint32_t number = ((uint32_t *)b->memory)[wc.wr_id];
+
+				CHECK(!wc.status && number < count && !seen[number]);
+				seen[number] = true;
+				post_receive(b, wc.wr_id, wc.wr_id * 4, 4);
+			}
 		}
 	}
 	stays_quiet(b);
