@@ -102,13 +102,23 @@ static bool is_acked(const struct srd_wire_ack *ack, u64 number)
 	return cursor_mask(&cursor, number, 1);
 }
 
-/* The time that the peer held its ack is not the network's. */
+/* The time that the peer held its ack is not the network's. Returns 0 if that is unknown. */
 static u32 round_trip(const struct srd_wire_ack *ack, u64 now, u64 sent_at)
 {
 	u32 rtt = min(srd_since(now, sent_at), LONGEST_RTT);
 	u32 held = le16_to_cpu(ack->delay_us) * SRD_US;
 
+	if (le16_to_cpu(ack->delay_us) == U16_MAX)
+		return 0;
 	return held < rtt ? rtt - held : rtt;
+}
+
+/* An ack that a probe had to fetch says nothing of the data's round trip. */
+static bool may_answer_probe(const struct srd_conn_state *c, const struct srd_record *record,
+			     u64 top)
+{
+	return c->probe.sent_at && record->number < c->probe.number &&
+	       record->number + record->count < top;
 }
 
 static void take_records(struct srd_conn_state *c, u64 now, const struct srd_wire_ack *ack,
@@ -136,7 +146,8 @@ static void take_records(struct srd_conn_state *c, u64 now, const struct srd_wir
 		feedback->bytes += packets * record->weight;
 		if (record->packet_size) {
 			feedback->packets += packets;
-			feedback->rtt = round_trip(ack, now, record->sent_at);
+			if (!may_answer_probe(c, record, top))
+				feedback->rtt = round_trip(ack, now, record->sent_at);
 			if (c->mtu.strikes)
 				srd_mtu_acked(&c->mtu, record->packet_size);
 		}
@@ -179,9 +190,10 @@ void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_a
 		c->probe.quiet_since = now;
 		c->probe.unanswered = 0;
 	}
-	/* An ack that a probe had to fetch says nothing of the data's round trip. */
 	if (c->probe.sent_at && is_acked(ack, c->probe.number)) {
-		feedback.rtt = round_trip(ack, now, c->probe.sent_at);
+		/* Otherwise its own ack may have been lost, long ago. */
+		if (le64_to_cpu(ack->top) == c->probe.number + 1)
+			feedback.rtt = round_trip(ack, now, c->probe.sent_at);
 		c->probe.sent_at = 0;
 		c->probe.unanswered = 0;
 	}

@@ -150,6 +150,16 @@ void nic_restart(struct nic *nic)
 			close_link(nic->links[peer]);
 }
 
+/* One that is too long leaves too few probes before the connection gives up. */
+static void check_round_trip(const struct link *link)
+{
+	struct srd_info info;
+
+	srd_conn_info(&link->conn, &info);
+	check(!scenario.longest_round_trip || info.rtt_ns <= scenario.longest_round_trip,
+	      "the round trip is taken for %llu ns", info.rtt_ns);
+}
+
 static void time_out(void *place, u64 time)
 {
 	struct link *link = *(struct link **)place;
@@ -163,6 +173,7 @@ static void time_out(void *place, u64 time)
 		close_link(link);
 		return;
 	}
+	check_round_trip(link);
 	srd_timeout(&link->conn, now);
 	link_flush(link);
 }

@@ -14,6 +14,12 @@
 		choices[random_below(ARRAY_SIZE(choices))];                                        \
 	})
 
+static u64 longest_way(void)
+{
+	return 2 * scenario.delay + scenario.jitter +
+	       scenario.queue_bytes * US / scenario.bytes_per_us;
+}
+
 /* One statement each, because the order within an initialiser is the compiler's choice. */
 static void choose_scenario(void)
 {
@@ -40,6 +46,8 @@ static void choose_scenario(void)
 	scenario.partitions = chance(2000);
 	scenario.restarts = chance(2000);
 	scenario.wraps = chance(5000);
+	/* An error of 100 ms is where probes would begin to thin out. */
+	scenario.longest_round_trip = scenario.long_delay ? 0 : 2 * longest_way() + 100 * MS;
 }
 
 static void run_seed(u64 seed)

@@ -16,6 +16,7 @@
 struct scenario {
 	u32 nics, paths, mtu, requests;
 	u64 delay, jitter, span;
+	u64 longest_round_trip; /* 0 if there is no bound */
 	u32 bytes_per_us, queue_bytes, mark_bytes;
 	u32 loss, burst_loss, duplication, long_delay;
 	u32 failed_allocations, refusals, cancels, slow_copies;

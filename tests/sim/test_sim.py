@@ -54,6 +54,12 @@ FAULTS = {
         "succeeded before",
     ),
     "never probes": ("timer.c", "\t\tprobe(c, now);", "c->probe.quiet_since = now;", "no cause"),
+    "believes a stale ack": (
+        "recovery.c",
+        "le16_to_cpu(ack->delay_us) == U16_MAX",
+        "0",
+        "round trip is taken",
+    ),
     "leaks": ("conn.c", "srd_schedule_trim(c);", "", "leaked|idle connection"),
 }
 
@@ -70,6 +76,6 @@ def test_a_broken_transport_is_caught(tmp_path, fault):
     subprocess.run(
         ["gcc", "-D_GNU_SOURCE", *includes, *sources, "-o", tmp_path / "sim"], check=True
     )
-    result = simulate(tmp_path / "sim", 0, 300)
+    result = simulate(tmp_path / "sim", 0, 3000)
     assert result.returncode == 1
     assert any(text in result.stderr for text in complaint.split("|")), result.stderr
