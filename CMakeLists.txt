@@ -45,7 +45,7 @@ set_target_properties(ibverbs PROPERTIES
 add_subdirectory(providers/sefa)
 add_subdirectory(libfabric-prov)
 add_subdirectory(scripts/demo)
-add_subdirectory(scripts/sefabench)
+add_subdirectory(scripts/sefabench/programs)
 add_subdirectory(examples)
 
 if(BUILD_TESTING)

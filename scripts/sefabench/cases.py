@@ -1,17 +1,32 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""What is measured."""
+"""What is measured, beside whom, and the targets."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from sefarun.cluster import Cluster
+from . import tools
+from .testbed import CLIENT, Setting, Testbed, Wiring
 
-PINGPONG_PORT = 47592
 MIB = 1 << 20
+PATHS = 4
 
-Measure = Callable[[Cluster], float]
+
+@dataclass(frozen=True)
+class Contender:
+    # One figure, or one for each message size.
+    measure: Callable[[Testbed], float | dict[int, float]]
+    link_type: str = ""
+    # Commands for tc.
+    queues: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Target:
+    least: float = -math.inf
+    most: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -20,62 +35,246 @@ class Case:
     title: str
     unit: str
     # Ours comes first.
-    contenders: dict[str, Measure]
-    # Fields of sefarun.config.Config.
-    link: dict[str, Any] = field(default_factory=dict)
+    contenders: dict[str, Contender]
+    # For our figure divided by that contender's; under our own name, for the figure itself.
+    targets: dict[str, Target] = field(default_factory=dict)
+    setting: Setting = field(default_factory=Setting)
 
 
-def _pingpong(cluster: Cluster, provider: str, size: int, rounds: int, server: int) -> float:
-    """Microseconds one way for a short message, and MB/s for a long one."""
-    command = f"exec fi_pingpong -p {provider} -e rdm -S {size} -I {rounds}"
-    client = f"{command} {cluster.address(server)}"
-    result = cluster.run_pair(command, client, PINGPONG_PORT, hosts=(server, 1))
-    *_, bandwidth, latency, _ = result.stdout.split()
-    return float(bandwidth if size >= MIB else latency)
+LINK_TYPE_OF_PROVIDER = {"sefa": "sefa", "efa": "efa", "verbs;ofi_rxm": "rxe"}
+LOSS = ("qdisc add dev {dev} root netem loss 1%",)
+BESIDE_RXE = Setting(Wiring.FOR_RXE)
+# Debian 12's perftest cannot write on SRD.
+PERFTEST = Setting(Wiring.FOR_RXE, root="debian13")
+SHAPED = Setting(Wiring.SWITCH, root="debian13")
 
 
-def _pingpong_case(
-    name: str, size: int, rounds: int, where: str, peer: str = "tcp", **link: Any
+def _providers(
+    tool: Callable[..., Any], names: str, queues: tuple[str, ...] = (), **arguments: Any
+) -> dict[str, Contender]:
+    return {
+        name: Contender(
+            partial(tool, provider=name, **arguments), LINK_TYPE_OF_PROVIDER.get(name, ""), queues
+        )
+        for name in names.split()
+    }
+
+
+def _libfabric_cases() -> list[Case]:
+    latency = partial(_providers, tools.pingpong_latency)
+    bandwidth = partial(_providers, tools.pingpong_bandwidth)
+    others = "sefa udp;ofi_rxd verbs;ofi_rxm efa"
+    return [
+        Case(
+            "latency",
+            "fi_pingpong, 8 B",
+            "us",
+            latency("sefa tcp", rounds=5000),
+            {"tcp": Target(most=0.7)},
+        ),
+        Case(
+            "bandwidth",
+            "fi_pingpong, 1 MiB",
+            "MB/s",
+            bandwidth("sefa tcp", rounds=300),
+            {"tcp": Target(1.5)},
+        ),
+        Case(
+            "sizes",
+            "fi_pingpong, worst of 8 B to 4 MiB",
+            "us",
+            _providers(tools.pingpong_sizes, "sefa tcp", rounds=50),
+            {"tcp": Target(most=1)},
+        ),
+        Case(
+            "stream",
+            "Stream of 8 B tagged messages",
+            "k/s",
+            _providers(tools.stream, "sefa tcp", count=50000),
+            {"tcp": Target(3)},
+        ),
+        Case(
+            "lossy-latency",
+            "fi_pingpong, 8 B, 1% loss",
+            "us",
+            latency("sefa tcp", LOSS, rounds=1500),
+            {"tcp": Target(most=0.1)},
+        ),
+        Case(
+            "lossy-bandwidth",
+            "fi_pingpong, 1 MiB, 1% loss",
+            "MB/s",
+            {
+                **bandwidth("sefa tcp", LOSS, rounds=200),
+                "sefa, no loss": bandwidth("sefa", rounds=200)["sefa"],
+            },
+            {"tcp": Target(2), "sefa, no loss": Target(0.75)},
+        ),
+        Case(
+            "local-latency",
+            "fi_pingpong, 8 B, same host",
+            "us",
+            latency("sefa shm", rounds=20000, server=CLIENT),
+            {"shm": Target(most=2)},
+        ),
+        Case(
+            "local-bandwidth",
+            "fi_pingpong, 1 MiB, same host",
+            "MB/s",
+            bandwidth("sefa shm", rounds=500, server=CLIENT),
+            {"shm": Target(1)},
+        ),
+        Case(
+            "bandwidth-1500",
+            "fi_pingpong, 1 MiB, MTU 1500",
+            "MB/s",
+            bandwidth("sefa tcp", rounds=200),
+            {"tcp": Target(1)},
+            Setting(mtu=1500),
+        ),
+        Case(
+            "others-latency", "fi_pingpong, 8 B", "us", latency(others, rounds=2000), {}, BESIDE_RXE
+        ),
+        Case(
+            "others-bandwidth",
+            "fi_pingpong, 1 MiB",
+            "MB/s",
+            bandwidth(others, rounds=20),
+            {},
+            BESIDE_RXE,
+        ),
+    ]
+
+
+def _perftest_case(
+    name: str, test: str, size: int, counts: tuple[int, int], targets: dict[str, Target]
 ) -> Case:
-    server = 1 if peer == "shm" else 2
-    measure = partial(_pingpong, size=size, rounds=rounds, server=server)
+    """The counts are ours and the peers', for runs of about the same length."""
+    figure, unit = ("latency", "us") if test.endswith("lat") else ("message_rate", "k/s")
+    options = f"-s {size} -I {size}"
+    if size == MIB:
+        figure, unit, options = "bandwidth", "MB/s", f"-s {size} -t 16"
+    measure = partial(tools.perftest, test=f"{test} {options}", figure=figure)
+    contenders = {
+        kind: Contender(partial(measure, link_type=kind, count=counts[kind != "efa"]), kind)
+        for kind in ("efa", "rxe", "siw")
+    }
+    title = f"Type efa, {test}, {'1 MiB' if size == MIB else f'{size} B'}"
+    return Case(name, title, unit, contenders, targets, PERFTEST)
+
+
+def _verbs_cases() -> list[Case]:
+    quick = {"rxe": Target(most=0.4), "siw": Target(most=0.8)}
+    bulk = {"rxe": Target(12), "siw": Target(6)}
+    return [
+        _perftest_case("send-lat", "ib_send_lat", 8, (10000, 5000), quick),
+        _perftest_case("read-bw", "ib_read_bw", MIB, (1000, 100), bulk),
+        _perftest_case("write-bw", "ib_write_bw", MIB, (1000, 100), bulk),
+        _perftest_case("send-bw", "ib_send_bw", 8, (100000, 20000), {"rxe": Target(5)}),
+    ]
+
+
+def _bottleneck(place: str) -> str:
+    return f"qdisc add dev {{dev}} {place} tbf rate 200mbit burst 72kb limit 512kb"
+
+
+def _paths(count: int) -> tuple[str, ...]:
+    """The source port's low bits choose the path."""
+    commands = [f"qdisc add dev {{dev}} root handle 1: prio bands {PATHS}"]
+    for path in range(count):
+        commands.append(_bottleneck(f"parent 1:{path + 1}"))
+        commands.append(
+            f"filter add dev {{dev}} parent 1: protocol ip priority 1"
+            f" u32 match ip sport {path} {count - 1:#x} flowid 1:{path + 1}"
+        )
+    return tuple(commands)
+
+
+def _lose_a_path(bed: Testbed) -> float:
+    try:
+        return tools.one_flow(bed, ("qdisc replace dev {dev} parent 1:4 pfifo limit 0",))
+    finally:
+        bed.change_queues(("qdisc delete dev {dev} parent 1:4", _bottleneck("parent 1:4")))
+
+
+def _shaped_cases() -> list[Case]:
+    # A delay takes packets off their socket's account, as leaving a real host does. Without it,
+    # TCP sees the queue as its own host's, and keeps only four packets in it.
+    shared = ("qdisc add dev {dev} root handle 1: netem delay 10us", _bottleneck("parent 1:1"))
+    return [
+        Case(
+            "multipath",
+            "One flow on four paths of 25 MB/s",
+            "MB/s",
+            {
+                "efa": Contender(tools.one_flow, "efa", _paths(PATHS)),
+                "a path lost": Contender(_lose_a_path, "efa", _paths(PATHS)),
+                "tcp": Contender(tools.tcp_flow, "", _paths(PATHS)),
+                "one path": Contender(tools.one_flow, "efa", _paths(1)),
+            },
+            {"one path": Target(3.2)},
+            SHAPED,
+        ),
+        Case(
+            "sharing",
+            "Share of a 25 MB/s link beside TCP",
+            "%",
+            {"efa": Contender(tools.share_beside_tcp, "efa", shared)},
+            {"efa": Target(25, 75)},
+            SHAPED,
+        ),
+    ]
+
+
+def _mpi_case(operation: str) -> Case:
+    ofi = "--mca pml cm --mca mtl ofi --mca opal_common_ofi_provider_include"
+    options = {
+        "sefa": f"{ofi} sefa",
+        "tcp": f"{ofi} tcp",
+        "Open MPI's tcp and shared memory": "--mca pml ob1 --mca btl self,vader,tcp",
+    }
+    measure = partial(tools.collective, operation=operation, size=1024, rounds=300)
+    contenders = {n: Contender(partial(measure, options=o), "sefa") for n, o in options.items()}
     return Case(
-        name,
-        f"fi_pingpong, {'1 MiB' if size == MIB else f'{size} B'}{where}",
-        "MB/s" if size >= MIB else "us",
-        {provider: partial(measure, provider=provider) for provider in ("sefa", peer)},
-        link,
+        operation, f"MPI {operation}, 1 KiB, 8 ranks", "us", contenders, {"tcp": Target(most=1)}
     )
 
 
-def _av(cluster: Cluster, provider: str, figure: str, count: int) -> float:
-    """Each provider runs on the link type of its name."""
-    if cluster.config.link_type != provider:
-        cluster.rebuild(replace(cluster.config, link_type=provider))
-    command = ["av-bench", provider, figure, count]
-    return float(cluster.run(command, env={"FI_PROVIDER": provider}, timeout=300).stdout)
+def _growth_case(kind: str, name: str, few: int) -> Case:
+    contenders = {
+        f"{count:,} {name}": Contender(partial(tools.write_cost, **{kind: count}), "sefa")
+        for count in (10 * few, few)
+    }
+    case = Case(kind, f"8 B write, {10 * few:,} {name}", "us", contenders)
+    case.targets[f"{few:,} {name}"] = Target(most=1.2)
+    return replace(case, setting=Setting(Wiring.SWITCH, 10 * few + 1)) if kind == "peers" else case
+
+
+def _idle_case(name: str, title: str, unit: str, tool: Callable[..., float], most: int) -> Case:
+    contenders = {"sefa": Contender(partial(tool, qps=256), "sefa")}
+    return Case(name, f"Idle with 256 QPs, {title}", unit, contenders, {"sefa": Target(most=most)})
 
 
 def _av_case(name: str, title: str, unit: str, figure: str, count: int) -> Case:
-    measure = partial(_av, figure=figure, count=count)
-    return Case(
-        name,
-        f"AV of {count:,}: {title}",
-        unit,
-        {provider: partial(measure, provider=provider) for provider in ("sefa", "efa")},
-        # libfabric 2.6, whose efa provider also keeps its peers in the AV.
-        {"root": "conda"},
-    )
+    contenders = _providers(tools.av, "sefa efa", figure=figure, count=count)
+    # libfabric 2.6, whose efa provider also keeps its peers in the AV.
+    return Case(name, f"AV of {count:,}: {title}", unit, contenders, {}, Setting(root="conda"))
 
 
+USUAL_CASES = (
+    *_libfabric_cases(),
+    *_verbs_cases(),
+    *_shaped_cases(),
+    _mpi_case("allreduce"),
+    _mpi_case("alltoall"),
+    _idle_case("idle-wake-ups", "wake-ups", "/s", tools.idle_wake_ups, 0),
+    _idle_case("idle-memory", "a connection", "B", tools.idle_connection_bytes, 4096),
+    _growth_case("qps", "QPs", 25),
+    _growth_case("mrs", "MRs", 1000),
+    _growth_case("peers", "peers", 2),
+)
 CASES = (
-    _pingpong_case("latency", 8, 10000, ""),
-    _pingpong_case("bandwidth", MIB, 300, ""),
-    _pingpong_case("bandwidth-1500", MIB, 200, ", MTU 1500", mtu=1500),
-    _pingpong_case("lossy-latency", 8, 1500, ", 1% loss", netem="loss 1%"),
-    _pingpong_case("lossy-bandwidth", MIB, 200, ", 1% loss", netem="loss 1%"),
-    _pingpong_case("local-latency", 8, 10000, ", same host", "shm"),
-    _pingpong_case("local-bandwidth", MIB, 500, ", same host", "shm"),
+    *USUAL_CASES,
     _av_case("av-address", "one address", "B", "address-bytes", 1_000_000),
     _av_case("av-pair", "one peer in use", "B", "pair-bytes", 5000),
     _av_case("av-fill", "filling, per address", "ns", "fill", 1_000_000),

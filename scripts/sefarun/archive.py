@@ -7,6 +7,7 @@ apt runs on sources and lists of its own here, so the machine's stay as they wer
 import functools
 import platform
 import re
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -87,3 +88,13 @@ def unpack(packages: list[str], destination: Path) -> None:
         run("apt-get", *_options(), "-q", "download", *packages, cwd=Path(downloads))
         for package in Path(downloads).glob("*.deb"):
             run("dpkg-deb", "--extract", package, destination)
+
+
+def unpack_linux(series: str, destination: Path, *members: str) -> Path:
+    """Unpacks Debian's kernel source, or these parts of it. Returns the top of the tree."""
+    name = f"linux-source-{series}"
+    unpack([name], destination)
+    wanted = ["--occurrence", *(f"{name}/{member}" for member in members)] if members else []
+    run("tar", "--no-same-owner", "-xf", f"usr/src/{name}.tar.xz", *wanted, cwd=destination)
+    shutil.rmtree(destination / "usr")
+    return destination / name

@@ -209,9 +209,8 @@ class Cluster:
         """Starts the client once the server listens on a TCP port. Returns the client's result."""
         serving = self.start(server, hosts[0], env=env)
         serving.close_input()
-        listening = f"grep -qs ':{port:04X} 0*:0000 0A' /proc/net/tcp /proc/net/tcp6"
         try:
-            self.run(f"until {listening}; do sleep 0.05; done", hosts[0], timeout=30)
+            self.run(network.await_listener(port), hosts[0], timeout=None)
             result = self.run(client, hosts[1], env=env, timeout=timeout)
         except Failure as failure:
             serving.kill()

@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Builds the kernel of --kernel debug from Debian's source package."""
 
-import shutil
 from pathlib import Path
 
 from . import archive, packages
 from .paths import PACKAGE, cached, digest
 from .shell import Failure, cpu_count, run, say
 
-SOURCE = "linux-source-6.12"
+SERIES = "6.12"
+SOURCE = f"linux-source-{SERIES}"
 CONFIG = PACKAGE / "debug.config"
 
 
@@ -19,10 +19,7 @@ def _wanted() -> list[str]:
 def _build(directory: Path) -> None:
     packages.require("debug-kernel")
     say(f"building the debug kernel from {SOURCE}; this takes some minutes, once")
-    archive.unpack([SOURCE], directory)
-    run("tar", "--no-same-owner", "-xf", f"usr/src/{SOURCE}.tar.xz", cwd=directory)
-    shutil.rmtree(directory / "usr")
-    tree = directory / SOURCE
+    tree = archive.unpack_linux(SERIES, directory)
     run("make", f"KCONFIG_ALLCONFIG={CONFIG}", "allnoconfig", cwd=tree)
     lost = set(_wanted()) - set((tree / ".config").read_text().splitlines())
     if lost:

@@ -35,6 +35,11 @@ def batch(program: str, lines: Iterable[str]) -> str:
     return f"{program} -batch - <<'END'\n" + "".join(f"{line}\n" for line in lines) + "END\n"
 
 
+def await_listener(tcp_port: int) -> str:
+    listening = f"grep -qs ':{tcp_port:04X} 0*:0000 0A' /proc/net/tcp /proc/net/tcp6"
+    return f"timeout 60 sh -c {shlex.quote(f'until {listening}; do sleep 0.05; done')}"
+
+
 def build_switch(config: Config) -> str:
     lines = ["link set lo up"]
     for rail in range(config.rails):

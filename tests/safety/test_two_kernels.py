@@ -2,20 +2,20 @@
 """Host 1 on Linux 6.12 and host 2 on 6.1, in two VMs that virtio-net joins through a socket."""
 
 import re
-import socket
 import time
 from dataclasses import replace
 
 import pytest
 
-from sefarun.cluster import ROOT, Cluster
+from sefarun import cable
+from sefarun.cluster import ROOT
 from sefarun.config import Config
-from sefarun.network import DELETE_LINKS, SWITCH
+from sefarun.network import DELETE_LINKS, await_listener
 
 # So that this kernel is made ready too.
 pytestmark = [pytest.mark.full, pytest.mark.cluster(kernel="6.1")]
 
-KERNELS = {1: "6.12", 2: "6.1"}
+KERNELS = ("6.12", "6.1")
 OFFLOADS = ("gso", "gro", "rx-udp-gro-forwarding")
 # mpirun's way to host 2: the test takes the command from the file to the other VM.
 RELAY = """#!/bin/sh
@@ -24,26 +24,16 @@ echo "$*" >launch.part && mv launch.part launch
 exec sleep 600
 """
 READS = "ib_read_bw -F -x 0 -c SRD -s 65536 -t 8"
-LISTENING = "until grep -qs ':4853 0*:0000 0A' /proc/net/tcp /proc/net/tcp6; do sleep 0.05; done"
-
-
-def plug_in(vm, host):
-    """The virtio device takes the place of the host's eth0."""
-    vm.administer(host, f"{DELETE_LINKS}\nip link delete eth0")
-    vm.administer(SWITCH, "modprobe virtio_net")
-    vm.administer(SWITCH, f"ip link set eth0 address 02:00:00:00:00:0{host} netns host{host}")
-    vm.administer(host, f"ip address add {vm.address(host)}/24 dev eth0; ip link set eth0 up")
+PERFTEST_PORT = 18515
 
 
 @pytest.fixture
 def vms(own_vm, tmp_path):
-    config = Config(cpus=1, memory=2 << 30, directory=tmp_path)
-    booted = {}
+    config = Config(cpus=1, memory=2 << 30, mtu=1500, directory=tmp_path)
+    booted = cable.boot_pair(*(replace(config, kernel=kernel) for kernel in KERNELS))
     try:
-        for host, end in enumerate(socket.socketpair(), 1):
-            with end:
-                booted[host] = Cluster(replace(config, kernel=KERNELS[host], cable=end.fileno()))
-            plug_in(booted[host], host)
+        for host, vm in booted.items():
+            cable.plug_in(vm, host)
         yield booted
         for vm in booted.values():
             assert not vm.machine.console.take_warnings()
@@ -81,7 +71,7 @@ def run_mpi(vms, directory):
 def start_reads(vms, options):
     """Host 1 reads from host 2. Returns once data flows."""
     vms[2].start(f"{READS} {options}", 2, user=ROOT).close_input()
-    vms[2].run(LISTENING, 2)
+    vms[2].run(await_listener(PERFTEST_PORT), 2)
     before = vms[1].counters(1)["rdma_read_wrs"]
     client = vms[1].start(f"{READS} {options} host2", user=ROOT)
     counter = "/sys/class/infiniband/*/ports/1/hw_counters/rdma_read_wrs"

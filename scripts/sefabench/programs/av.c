@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Prints one figure about a provider's address vector. It works on sefa and on efa. */
+#include "endpoint.h"
+
 #include <malloc.h>
-#include <rdma/fi_cm.h>
-#include <rdma/fi_endpoint.h>
-#include <rdma/fi_errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-#define MAX_ADDRESS_SIZE 64
 /* Both providers' addresses have a GID, and then 16 bits that tell endpoints apart. */
 #define GID_SIZE 16
 #define FIRST_HOST 2
@@ -17,61 +14,14 @@
 /* The same for every size of AV, or the figures would be those of the CPU's caches. */
 #define WORKING_SET 100
 
-static struct fi_info *info;
-static struct fid_domain *domain;
-static struct fid_av *av;
-static struct fid_cq *cq;
-static struct fid_ep *ep;
 static char *addresses;
 static size_t address_size = MAX_ADDRESS_SIZE;
-
-static void check(long result, const char *call)
-{
-	if (!result)
-		return;
-	fprintf(stderr, "av-bench: %s: %s\n", call, fi_strerror((int)labs(result)));
-	exit(1);
-}
-
-#define CHECK(call) check(call, #call)
-
-static double nanoseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
 
 static double heap_bytes(void)
 {
 	struct mallinfo2 heap = mallinfo2();
 
 	return (double)(heap.uordblks + heap.hblkhd);
-}
-
-static void open_endpoint(const char *provider)
-{
-	struct fi_info *hints = fi_allocinfo();
-	struct fid_fabric *fabric;
-
-	CHECK(hints ? 0 : FI_ENOMEM);
-	hints->caps = FI_MSG;
-	hints->ep_attr->type = FI_EP_RDM;
-	hints->domain_attr->threading = FI_THREAD_DOMAIN;
-	hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
-	hints->fabric_attr->prov_name = strdup(provider);
-	hints->fabric_attr->name = strdup(provider);
-	CHECK(fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &info));
-	CHECK(fi_fabric(info->fabric_attr, &fabric, NULL));
-	CHECK(fi_domain(fabric, info, &domain, NULL));
-	CHECK(fi_av_open(domain, &(struct fi_av_attr){ .type = FI_AV_TABLE }, &av, NULL));
-	CHECK(fi_cq_open(domain, &(struct fi_cq_attr){ .format = FI_CQ_FORMAT_CONTEXT }, &cq,
-			 NULL));
-	CHECK(fi_endpoint(domain, info, &ep, NULL));
-	CHECK(fi_ep_bind(ep, &av->fid, 0));
-	CHECK(fi_ep_bind(ep, &cq->fid, FI_TRANSMIT | FI_RECV));
-	CHECK(fi_enable(ep));
 }
 
 /* Of endpoints that do not exist, 65,536 to a host. */
@@ -207,7 +157,7 @@ int main(int argc, char **argv)
 	for (size_t i = 0; count >= WORKING_SET && i < sizeof(figures) / sizeof(*figures); i++) {
 		if (strcmp(argv[2], figures[i].name) != 0)
 			continue;
-		open_endpoint(argv[1]);
+		open_endpoint(argv[1], argv[1], NULL, FI_MSG);
 		invent_addresses(count);
 		printf("%.1f\n", figures[i].measure(count));
 		return 0;

@@ -1,0 +1,189 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Runs each measuring program, and reads its figure."""
+
+import json
+import time
+
+from .testbed import CLIENT, RUN_SECONDS, SERVER, Testbed, next_port
+
+MEGA = 1e6
+SUFFIXES = {"k": 1 << 10, "m": 1 << 20}
+PROVIDER_SETTINGS = {
+    # Two ends in one kernel would look like one host.
+    "efa": "FI_EFA_ENABLE_SHM_TRANSFER=0",
+    # Its usual CQ is deeper than rxe allows.
+    "verbs;ofi_rxm": "FI_UNIVERSE_SIZE=16",
+}
+# A connection shrinks after a second without work.
+SETTLING_SECONDS = 2
+IDLE_SECONDS = 3
+FLOW_SECONDS = 4
+
+
+def _domain(bed: Testbed, host: int, provider: str) -> str:
+    if provider in ("tcp", "udp;ofi_rxd"):
+        return bed.netdev(host)
+    return {"shm": "shm", "efa": f"{bed.device(host)}-rdm"}.get(provider, bed.device(host))
+
+
+def _pingpong(bed: Testbed, provider: str, size: str, rounds: int, server: int) -> list[list[str]]:
+    port = next_port()
+
+    def command(host: int) -> str:
+        options = f"-p '{provider}' -d {_domain(bed, host, provider)} -e rdm -S {size} -I {rounds}"
+        return f"{PROVIDER_SETTINGS.get(provider, '')} exec fi_pingpong {options}"
+
+    client = f"{command(CLIENT)} -P {port} {bed.address(server)}"
+    output = bed.run_pair(f"{command(server)} -B {port}", client, port, server)
+    return [line.split() for line in output.splitlines() if line[:1].isdigit()]
+
+
+def pingpong_latency(bed: Testbed, provider: str, rounds: int, server: int = SERVER) -> float:
+    """The mean, one way, in microseconds."""
+    return float(_pingpong(bed, provider, "8", rounds, server)[-1][-2])
+
+
+def pingpong_bandwidth(bed: Testbed, provider: str, rounds: int, server: int = SERVER) -> float:
+    return float(_pingpong(bed, provider, str(1 << 20), rounds, server)[-1][-3])
+
+
+def pingpong_sizes(bed: Testbed, provider: str, rounds: int) -> dict[int, float]:
+    """The latency at each size from 8 B to 4 MiB."""
+    latencies = {}
+    for size, *_, latency, _ in _pingpong(bed, provider, "all", rounds, SERVER):
+        latencies[int(float(size.rstrip("km")) * SUFFIXES.get(size[-1], 1))] = float(latency)
+    return {size: value for size, value in latencies.items() if 8 <= size <= 4 << 20}
+
+
+def _perftest_commands(bed: Testbed, link_type: str, test: str, port: int) -> tuple[str, str]:
+    connection = {"efa": "-c SRD -x 0", "rxe": "-c RC -x 1", "siw": "-c RC -R"}[link_type]
+    server, client = (
+        f"{test} {connection} -F -p {port} -d {bed.device(host)}" for host in (SERVER, CLIENT)
+    )
+    return f"exec {server}", f"{client} {bed.address(SERVER)}"
+
+
+def perftest(bed: Testbed, link_type: str, test: str, figure: str, count: int) -> float:
+    """In microseconds, MB/s, or thousands of messages a second."""
+    port = next_port()
+    test += f" -n {count} --report_gbits --output={figure}"
+    output = bed.run_pair(*_perftest_commands(bed, link_type, test, port), port)
+    return float(output.split()[-1]) * {"latency": 1, "bandwidth": 125, "message_rate": 1e3}[figure]
+
+
+def _goodput(bed: Testbed, meanwhile: str, disturbance: tuple[str, ...] = ()) -> tuple[float, str]:
+    """The MB/s of one QP's writes while a script runs, and what that printed."""
+    port = next_port()
+    test = f"ib_write_bw -s {1 << 18} -t 16 -D {FLOW_SECONDS + 4} -f 1"
+    server, client = _perftest_commands(bed, "efa", test, port)
+    counter = bed.counter_file(CLIENT, "rdma_write_bytes")
+    mark = f"echo $(date +%s.%N) $(cat {counter})"
+    jobs = [bed.serve(SERVER, server, port)]
+    try:
+        before = int(bed.run(CLIENT, f"cat {counter}"))
+        jobs.append(bed.start(CLIENT, f"exec {client}"))
+        bed.run(CLIENT, f"while [ $(cat {counter}) = {before} ]; do sleep 0.2; done")
+        if disturbance:
+            bed.change_queues(disturbance)
+        first, *said, last = bed.run(CLIENT, f"{mark}; {meanwhile}; {mark}").splitlines()
+        # perftest fails if any request does.
+        for job in reversed(jobs):
+            job.wait(RUN_SECONDS)
+    finally:
+        for job in jobs:
+            job.kill()
+    (began, sent), (ended, total) = (map(float, line.split()) for line in (first, last))
+    return (total - sent) / (ended - began) / MEGA, "\n".join(said)
+
+
+def one_flow(bed: Testbed, disturbance: tuple[str, ...] = ()) -> float:
+    """The disturbance is commands for tc, given once data flows."""
+    return _goodput(bed, f"sleep {FLOW_SECONDS}", disturbance)[0]
+
+
+def _iperf3_commands(bed: Testbed, port: int) -> tuple[str, str]:
+    client = f"iperf3 -p {port} -c {bed.address(SERVER)} -t {FLOW_SECONDS} --json"
+    return f"exec iperf3 -p {port} -s --one-off", client
+
+
+def _iperf3_goodput(output: str) -> float:
+    return float(json.loads(output)["end"]["sum_received"]["bits_per_second"]) / 8 / MEGA
+
+
+def tcp_flow(bed: Testbed) -> float:
+    port = next_port()
+    return _iperf3_goodput(bed.run_pair(*_iperf3_commands(bed, port), port))
+
+
+def share_beside_tcp(bed: Testbed) -> float:
+    """Our part of what the two deliver, in percent."""
+    port = next_port()
+    server, client = _iperf3_commands(bed, port)
+    serving = bed.serve(SERVER, server, port)
+    try:
+        ours, output = _goodput(bed, client)
+    finally:
+        serving.kill()
+    return 100 * ours / (ours + _iperf3_goodput(output))
+
+
+def stream(bed: Testbed, provider: str, count: int) -> float:
+    """Thousands of messages a second."""
+    port = next_port()
+    server, client = (
+        f"exec stream-bench '{provider}' {_domain(bed, host, provider)} {count} {port}"
+        for host in (SERVER, CLIENT)
+    )
+    return float(bed.run_pair(server, f"{client} {bed.address(SERVER)}", port)) / 1000
+
+
+def collective(bed: Testbed, options: str, operation: str, size: int, rounds: int) -> float:
+    """Microseconds for each, on 4 ranks of each host."""
+    hosts = f"--host {bed.address(CLIENT)}:4,{bed.address(SERVER)}:4"
+    command = f"mpirun {hosts} {options} $(command -v mpi-bench) {operation} {size} {rounds}"
+    return float(bed.run(CLIENT, command).split()[-1])
+
+
+def writes(
+    bed: Testbed, qps: int = 1, mrs: int = 1, peers: int = 1, count: int = 20000, then: str = ""
+) -> str:
+    """Prints the microseconds for each write, and then runs a script with all still open."""
+    port = next_port()
+    hosts = range(SERVER, SERVER + peers)
+
+    def command(host: int) -> str:
+        return f"write-bench {bed.device(host)} {qps} {mrs} {port}"
+
+    servers = []
+    try:
+        for host in hosts:
+            servers.append(bed.serve(host, f"exec {command(host)}", port))
+        client = f"{command(CLIENT)} {count} {' '.join(map(bed.address, hosts))}"
+        return bed.run(CLIENT, f"THEN='{then}' exec {client}")
+    finally:
+        for server in servers:
+            server.kill()
+
+
+def write_cost(bed: Testbed, qps: int = 1, mrs: int = 1, peers: int = 1) -> float:
+    return float(writes(bed, qps, mrs, peers))
+
+
+def idle_wake_ups(bed: Testbed, qps: int) -> float:
+    """The NIC has no thread, so a timer is all that could wake a CPU."""
+    timers = f"cat {bed.counter_file(CLIENT, 'timer_runs')}"
+    script = f"sleep {SETTLING_SECONDS}; {timers}; sleep {IDLE_SECONDS}; {timers}"
+    _, before, after = writes(bed, qps, count=10 * qps, then=script).split()
+    return (int(after) - int(before)) / IDLE_SECONDS
+
+
+def idle_connection_bytes(bed: Testbed, qps: int) -> float:
+    writes(bed, qps, count=10 * qps)
+    time.sleep(SETTLING_SECONDS)
+    table = bed.administer(CLIENT, "cat /sys/kernel/debug/sefa/*/peers").splitlines()
+    column = table[0].split().index("memory_bytes")
+    return max(float(line.split()[column]) for line in table if line.startswith("::ffff"))
+
+
+def av(bed: Testbed, provider: str, figure: str, count: int) -> float:
+    return float(bed.run(CLIENT, f"FI_PROVIDER={provider} av-bench {provider} {figure} {count}"))
