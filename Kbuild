@@ -6,13 +6,11 @@ obj-m += sefa.o
 
 driver := command cq device handoff locator main mapping memory methods model parent qp \
 	qp_state query stats sysfs verbs
-nic := address buffer cq domain faults keys local nic peer qp receive region report request rq \
-	sq target transmit watch wqe
-srd := ack assembly congestion conn handshake inbound message mtu path ranges receive record \
-	recovery refusal schedule table timer transmit wire
-net := port route socket train
+nic := domain faults nic qp region report
+net := port
 
-sefa-y := $(foreach layer,driver nic srd net,$($(layer):%=kernel/$(layer)/%.o))
+# data_path.c includes the rest.
+sefa-y := kernel/data_path.o $(foreach layer,driver nic net,$($(layer):%=kernel/$(layer)/%.o))
 
 # KUnit suites, which run when the module is loaded. The kernel needs CONFIG_KUNIT.
 tests := addresses fixture headers keys pages rings states

@@ -56,7 +56,9 @@ static int add_entry(struct ib_ucontext *context, struct sefa_mapping *mapping)
 struct sefa_mapping *sefa_mapping_create(struct ib_ucontext *context, size_t size, bool writable,
 					 struct sefa_trap *trap)
 {
-	struct sefa_mapping *mapping = kzalloc(sizeof(*mapping), GFP_KERNEL_ACCOUNT);
+	struct sefa_mapping *mapping =
+		kzalloc(struct_size(mapping, frames, PFN_UP(size)), GFP_KERNEL_ACCOUNT);
+	unsigned long i;
 
 	if (!mapping)
 		return NULL;
@@ -67,6 +69,8 @@ struct sefa_mapping *sefa_mapping_create(struct ib_ucontext *context, size_t siz
 	if (trap)
 		kref_get(&trap->refs);
 	mapping->memory = __vmalloc(mapping->size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
+	for (i = 0; mapping->memory && i < PFN_UP(size); i++)
+		mapping->frames[i] = vmalloc_to_pfn(mapping->memory + i * PAGE_SIZE);
 	if (mapping->memory && !add_entry(context, mapping))
 		return mapping;
 	kref_put(&mapping->refs, free_mapping);
@@ -92,8 +96,7 @@ static vm_fault_t insert(const struct sefa_mapping *mapping, struct vm_area_stru
 {
 	if (WARN_ON_ONCE(offset >= mapping->size))
 		return VM_FAULT_SIGBUS;
-	return vmf_insert_pfn(area, area->vm_start + offset,
-			      vmalloc_to_pfn(mapping->memory + offset));
+	return vmf_insert_pfn(area, area->vm_start + offset, mapping->frames[PFN_DOWN(offset)]);
 }
 
 vm_fault_t sefa_mapping_insert(const struct sefa_mapping *mapping, struct vm_fault *fault)

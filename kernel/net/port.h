@@ -8,27 +8,17 @@
 #include <linux/workqueue.h>
 #include <net/ipv6.h>
 
+#include "arrival.h"
+
 /* Of each address family. Peers hash onto them, and so onto different queue locks. */
 #define SEFA_PORT_SOCKETS 4
 
 struct sefa_port;
 
-/* Packets from one sender, back to back. Only the last may be shorter. */
-struct sefa_arrival {
-	struct in6_addr from;
-	u32 size;
-	u32 packet_size;
-	bool congested;
-	struct skb_seq_state reader;
-	/* What the reader gave last. */
-	const u8 *block;
-	u32 block_start;
-	u32 block_end;
-};
-
 enum sefa_port_drop {
 	SEFA_PORT_DROP_CHECKSUM,
 	SEFA_PORT_DROP_ADDRESS,
+	SEFA_PORT_DROP_NO_MEMORY,
 };
 
 struct sefa_port_ops {
@@ -96,18 +86,6 @@ static inline bool sefa_port_has_address(const struct sefa_port *port, const str
 	struct in6_addr own = sefa_port_address(port);
 
 	return ipv6_addr_equal(&own, other);
-}
-
-/* The bytes that lie together at offset, which must never go back. 0 if unreadable. */
-static inline u32 sefa_arrival_peek(struct sefa_arrival *arrival, u32 offset, const u8 **bytes)
-{
-	if (offset >= arrival->block_end) {
-		arrival->block_start = offset;
-		arrival->block_end =
-			offset + skb_seq_read(offset, &arrival->block, &arrival->reader);
-	}
-	*bytes = arrival->block + (offset - arrival->block_start);
-	return arrival->block_end - offset;
 }
 
 int sefa_ports_init(void);

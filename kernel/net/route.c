@@ -63,7 +63,7 @@ static struct dst_entry *look_up_ipv6(struct sefa_route *route, const struct sef
 	return dst;
 }
 
-static struct dst_entry *look_up(struct sefa_route *route, const struct sefa_port *port)
+static noinline struct dst_entry *look_up(struct sefa_route *route, const struct sefa_port *port)
 {
 	bool ipv4 = ipv6_addr_v4mapped(&route->to);
 

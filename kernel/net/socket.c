@@ -52,12 +52,14 @@ static void deliver(struct sefa_port *port, struct sk_buff *skb)
 		port->ops->dropped(port, SEFA_PORT_DROP_ADDRESS);
 		return;
 	}
+	if (IS_ENABLED(CONFIG_HIGHMEM) && skb_linearize(skb)) {
+		port->ops->dropped(port, SEFA_PORT_DROP_NO_MEMORY);
+		return;
+	}
+	arrival.skb = skb;
 	arrival.size = skb->len;
-	arrival.block_end = 0;
 	arrival.packet_size = skb_shinfo(skb)->gso_size ?: skb->len;
-	skb_prepare_seq_read(skb, 0, skb->len, &arrival.reader);
 	port->ops->receive(port, &arrival);
-	skb_abort_seq_read(&arrival.reader);
 }
 
 static bool has_packets(struct sock *sk)

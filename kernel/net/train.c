@@ -61,14 +61,14 @@ bool sefa_train_copy(struct sefa_train *train, const void *bytes, u32 length)
 
 	lockdep_assert_in_softirq();
 	if (train->linear_size) {
-		skb_put_data(train->last, bytes, length);
+		__skb_put_data(train->last, bytes, length);
 		return true;
 	}
 	while (length) {
 		u32 part;
 
-		if (unlikely(!skb_page_frag_refill(min_t(u32, length, SMP_CACHE_BYTES), space,
-						   GFP_ATOMIC | __GFP_NOWARN)))
+		if ((!space->page || space->size - space->offset < SMP_CACHE_BYTES) &&
+		    !skb_page_frag_refill(SMP_CACHE_BYTES, space, GFP_ATOMIC | __GFP_NOWARN))
 			return false;
 		part = min_t(u32, length, space->size - space->offset);
 		memcpy(page_address(space->page) + space->offset, bytes, part);
@@ -86,7 +86,7 @@ bool sefa_train_attach(struct sefa_train *train, struct page *page, u32 offset, 
 	struct folio *folio = page_folio(page);
 
 	if (train->linear_size) {
-		memcpy_from_page(skb_put(train->last, length), page, offset, length);
+		memcpy_from_page(__skb_put(train->last, length), page, offset, length);
 		return true;
 	}
 	/* Without this, ESP would decrypt in place, into the process's memory. */

@@ -34,7 +34,7 @@ void sefa_addresses_destroy(struct sefa_domain *domain)
 	rhashtable_destroy(&domain->addresses);
 }
 
-static struct sefa_address *create(struct sefa_domain *domain, const struct in6_addr *gid)
+static struct sefa_address *add_address(struct sefa_domain *domain, const struct in6_addr *gid)
 {
 	struct sefa_address *address = kzalloc(sizeof(*address), GFP_KERNEL_ACCOUNT);
 	int err;
@@ -65,7 +65,7 @@ struct sefa_address *sefa_address_get(struct sefa_domain *domain, const struct i
 
 	mutex_lock(&domain->lock);
 	address = rhashtable_lookup_fast(&domain->addresses, gid, address_table) ?:
-		  create(domain, gid);
+		  add_address(domain, gid);
 	if (!IS_ERR(address))
 		address->handles++;
 	mutex_unlock(&domain->lock);

@@ -8,6 +8,7 @@
 #include "nic.h"
 
 #define SHORTEST_INTERVAL_NS (100 * NSEC_PER_USEC)
+#define PATIENT_INTERVAL_NS (200 * NSEC_PER_USEC)
 #define LONGEST_INTERVAL_NS (50 * NSEC_PER_MSEC)
 #define ENTRIES_PER_TURN 1024
 #define EARLY_DEPTH 64
@@ -25,9 +26,12 @@ static void read_doorbell(struct sefa_cq *cq)
 	u32 word = le32_to_cpu(smp_load_acquire(&cq->doorbell->consumer));
 
 	/* A count that stands still would look new again after 65536 entries. */
-	if (word != cq->doorbell_word)
-		advance_consumer(cq, (word - cq->consumer) & SEFA_CQ_DB_COUNT_MASK);
+	if (word == cq->doorbell_word)
+		return;
+	advance_consumer(cq, (word - cq->consumer) & SEFA_CQ_DB_COUNT_MASK);
 	cq->doorbell_word = word;
+	cq->published_at = cq->producer;
+	cq->interval_ns = SHORTEST_INTERVAL_NS;
 }
 
 static bool has_room(struct sefa_cq *cq)
@@ -37,13 +41,19 @@ static bool has_room(struct sefa_cq *cq)
 	return cq->producer - cq->consumer < cq->depth - !!cq->locate_reader;
 }
 
-/* A large ring is asked about early, so that it need never stall. */
+/*
+ * A large ring is asked about early, so that it need never stall. A process that has lately
+ * stored its count is not asked, until the ring has stood full for a while.
+ */
 static void locate_reader(struct sefa_cq *cq)
 {
+	bool tells = cq->doorbell_word && cq->producer - cq->published_at <= cq->depth &&
+		     cq->interval_ns < PATIENT_INTERVAL_NS;
 	bool is_filling = cq->depth >= EARLY_DEPTH && cq->producer - cq->consumer > cq->depth / 2 &&
 			  cq->producer - cq->located_at > cq->depth / 4;
 
-	if (cq->locate_reader && (is_filling || (cq->nr_held && !cq->delayed && !cq->timer_set))) {
+	if (cq->locate_reader && !tells &&
+	    (is_filling || (cq->nr_held && !cq->delayed && !cq->timer_set))) {
 		cq->located_at = cq->producer;
 		cq->locate_reader(cq);
 	}
@@ -121,7 +131,7 @@ static void notify_by_sequence(struct sefa_cq *cq)
 	}
 }
 
-static void set_timer(struct sefa_cq *cq, u32 interval_ns)
+static void look_in(struct sefa_cq *cq, u32 interval_ns)
 {
 	cq->timer_set = true;
 	cq->interval_ns = interval_ns;
@@ -155,7 +165,7 @@ static enum hrtimer_restart look_again(struct hrtimer *timer)
 	cq->delayed = false;
 	progress = write_held(cq);
 	if (notify(cq))
-		set_timer(cq, progress ? SHORTEST_INTERVAL_NS :
+		look_in(cq, progress ? SHORTEST_INTERVAL_NS :
 					 min_t(u32, cq->interval_ns + cq->interval_ns / 4,
 					       LONGEST_INTERVAL_NS));
 	spin_unlock(&cq->lock);
@@ -171,7 +181,7 @@ void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion,
 	spin_lock(&cq->lock);
 	if (unlikely(delay) && !cq->nr_held) {
 		cq->delayed = true;
-		set_timer(cq, sefa_fault_hold_ns(delay));
+		look_in(cq, sefa_fault_hold_ns(delay));
 	}
 	if (likely(!cq->nr_held && !cq->delayed && has_room(cq))) {
 		write_entry(cq, completion);
@@ -183,7 +193,7 @@ void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion,
 		write_held(cq);
 	}
 	if (notify(cq) && !cq->timer_set)
-		set_timer(cq, SHORTEST_INTERVAL_NS);
+		look_in(cq, SHORTEST_INTERVAL_NS);
 	spin_unlock(&cq->lock);
 }
 
@@ -193,7 +203,7 @@ void sefa_cq_reads_at(struct sefa_cq *cq, u32 slot)
 	advance_consumer(cq, (slot - cq->consumer) & (cq->depth - 1));
 	/* With any left over, the timer is set already. */
 	if (write_held(cq) && notify(cq) && !cq->timer_set)
-		set_timer(cq, SHORTEST_INTERVAL_NS);
+		look_in(cq, SHORTEST_INTERVAL_NS);
 	spin_unlock_bh(&cq->lock);
 }
 

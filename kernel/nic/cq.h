@@ -41,6 +41,7 @@ struct sefa_cq {
 	u32 producer;
 	u32 consumer; /* at least */
 	u32 doorbell_word; /* as last read */
+	u32 published_at; /* the producer when the word last changed */
 	u32 located_at; /* the producer when the reader was last asked for */
 	u32 events; /* by count: the last arm_count served; by sequence: how many so far */
 	u32 announced; /* the producer at the last event */

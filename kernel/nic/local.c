@@ -2,6 +2,7 @@
 /* The same-host path: the target's own checks and completions, around one copy. */
 #include <linux/sizes.h>
 
+#include "../compat.h"
 #include "nic.h"
 #include "request.h"
 #include "target.h"
@@ -106,7 +107,8 @@ static u8 step(struct sefa_request *request, struct sefa_turn *turn)
 	return status;
 }
 
-void sefa_local_deliver(struct sefa_qp *qp, struct list_head *list, struct sefa_turn *turn)
+noinline __flatten void sefa_local_deliver(struct sefa_qp *qp, struct list_head *list,
+					   struct sefa_turn *turn)
 {
 	struct sefa_request *request;
 

@@ -23,8 +23,13 @@ static void port_receive(struct sefa_port *port, struct sefa_arrival *arrival)
 
 static void port_dropped(struct sefa_port *port, enum sefa_port_drop reason)
 {
-	sefa_report_drop(nic_of(port), reason == SEFA_PORT_DROP_CHECKSUM ? SEFA_RX_DROP_CHECKSUM :
-									   SEFA_RX_DROP_ADDRESS);
+	static const u8 counters[] = {
+		[SEFA_PORT_DROP_CHECKSUM] = SEFA_RX_DROP_CHECKSUM,
+		[SEFA_PORT_DROP_ADDRESS] = SEFA_RX_DROP_ADDRESS,
+		[SEFA_PORT_DROP_NO_MEMORY] = SEFA_RX_DROP_NO_MEMORY,
+	};
+
+	sefa_report_drop(nic_of(port), counters[reason]);
 }
 
 static void port_reset(struct sefa_port *port)

@@ -18,6 +18,7 @@
 
 /* A peer made for a request is charged to its process instead, which so cannot crowd others out. */
 #define MAX_UNASKED_PEERS 16384
+#define DISTANT_NS NSEC_PER_MSEC
 
 static int compare_peer(struct rhashtable_compare_arg *argument, const void *object)
 {
@@ -42,11 +43,15 @@ static struct sefa_peer *peer_of(struct srd_conn *conn)
 
 static void *conn_alloc(struct srd_conn *conn, size_t size)
 {
-	return kzalloc(size, GFP_ATOMIC | __GFP_NOWARN);
+	void *memory = kzalloc(size, GFP_ATOMIC | __GFP_NOWARN);
+
+	peer_of(conn)->allocated += ksize(memory);
+	return memory;
 }
 
 static void conn_free(struct srd_conn *conn, void *memory)
 {
+	peer_of(conn)->allocated -= ksize(memory);
 	kfree(memory);
 }
 
@@ -60,8 +65,8 @@ static u64 host_sign(const struct srd_host *host, const void *data, size_t size)
 	return siphash(data, size, &container_of(host, struct sefa_peers, host)->secret);
 }
 
-static struct srd_inbound *conn_admit(struct srd_conn *conn, const struct srd_header *header,
-				      u8 *status)
+static __flatten struct srd_inbound *conn_admit(struct srd_conn *conn,
+						const struct srd_header *header, u8 *status)
 {
 	struct sefa_peer *peer = peer_of(conn);
 	struct sefa_inbound *inbound =
@@ -70,7 +75,7 @@ static struct srd_inbound *conn_admit(struct srd_conn *conn, const struct srd_he
 	return inbound ? &inbound->transport : NULL;
 }
 
-static void conn_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole)
+static __flatten void conn_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole)
 {
 	sefa_target_finish(sefa_inbound_of(inbound), whole);
 }
@@ -85,7 +90,7 @@ static struct srd_message *conn_answer(struct srd_conn *conn, const struct srd_h
 	return answer ? &answer->message : NULL;
 }
 
-static void conn_complete(struct srd_conn *conn, struct srd_message *message, u8 status)
+static __flatten void conn_complete(struct srd_conn *conn, struct srd_message *message, u8 status)
 {
 	struct sefa_outbound *outbound = sefa_outbound_of(message);
 
@@ -169,19 +174,24 @@ static enum hrtimer_restart time_out(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-/* A deadline that moves later leaves the timer alone: setting one costs more than a spare run. */
-void sefa_peer_set_timer(struct sefa_peer *peer, u64 deadline)
+/*
+ * A deadline that moves later leaves the timer alone: setting one costs more than a spare run.
+ * A distant one gets slack, so that the spare runs of many peers share an interrupt.
+ */
+void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline)
 {
+	u64 slack = deadline > now + DISTANT_NS ? DISTANT_NS : 0;
+
 	lockdep_assert_held(&peer->lock);
-	if (deadline >= peer->timer_at)
+	if (deadline >= peer->timer_at - slack)
 		return;
-	peer->timer_at = deadline;
-	hrtimer_start(&peer->timer, deadline, HRTIMER_MODE_ABS_SOFT);
+	peer->timer_at = deadline + slack;
+	hrtimer_start_range_ns(&peer->timer, deadline, slack, HRTIMER_MODE_ABS_SOFT);
 }
 
 /* Returns false if the table will not have the address, whoever adds it. */
-static bool create(struct sefa_nic *nic, const struct in6_addr *address,
-		   const struct sefa_qp *asker)
+static noinline bool create(struct sefa_nic *nic, const struct in6_addr *address,
+			    const struct sefa_qp *asker)
 {
 	struct sefa_peers *peers = &nic->peers;
 	struct mem_cgroup *other = set_active_memcg(asker ? asker->memcg : NULL);
@@ -258,17 +268,20 @@ void sefa_peers_show(struct sefa_nic *nic, struct seq_file *file)
 {
 	struct sefa_peer *peer;
 	struct srd_info info;
+	size_t memory;
 
-	seq_puts(file, "address state rtt_us window_bytes packet_bytes paths resent_packets\n");
+	seq_puts(file,
+		 "address state rtt_us window_bytes packet_bytes paths resent_packets memory_bytes\n");
 	rcu_read_lock();
 	list_for_each_entry_rcu(peer, &nic->peers.all, node) {
 		spin_lock_bh(&peer->lock);
 		srd_conn_info(&peer->conn, &info);
+		memory = kmalloc_size_roundup(sizeof(*peer)) + peer->allocated;
 		spin_unlock_bh(&peer->lock);
-		seq_printf(file, "%pI6c %s %llu %u %u %u %llu\n", &peer->route.to,
+		seq_printf(file, "%pI6c %s %llu %u %u %u %llu %zu\n", &peer->route.to,
 			   info.established ? "connected" : "connecting",
 			   div_u64(info.rtt_ns, NSEC_PER_USEC), info.window_bytes, info.packet_size,
-			   info.paths, info.resent_packets);
+			   info.paths, info.resent_packets, memory);
 	}
 	rcu_read_unlock();
 }

@@ -27,10 +27,11 @@ struct sefa_peer {
 	struct sefa_nic *nic;
 	bool unasked; /* made for an arrival */
 
-	spinlock_t lock; /* for the next five */
+	spinlock_t lock; /* for the next six */
 	bool dead;
+	u32 allocated; /* bytes, for the transport */
 	struct sefa_route route;
-	u64 timer_at;
+	u64 timer_at; /* at the latest */
 	struct hrtimer timer;
 	struct srd_conn conn;
 
@@ -61,7 +62,7 @@ void sefa_peers_show(struct sefa_nic *nic, struct seq_file *file);
 struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address,
 				 bool make, const struct sefa_qp *asker);
 bool sefa_peer_exists(struct sefa_nic *nic, const struct in6_addr *address);
-void sefa_peer_set_timer(struct sefa_peer *peer, u64 deadline);
+void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline);
 
 static inline struct sefa_outbound *sefa_outbound_of(struct srd_message *message)
 {

@@ -1,18 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * Takes a GRO batch apart. Each header is copied and given to the transport
- * under the peer's lock; its payload then goes to the target's pages without it.
+ * Takes a GRO batch apart, in rounds. Headers are copied and given to the transport
+ * under the peer's lock; their payload then goes to the target's pages without it.
  */
+#include "../compat.h"
 #include "report.h"
 #include "target.h"
 #include "wire.h"
 
-#define MAX_PLACEMENTS (SRD_BATCH_PACKETS + SRD_MAX_CHUNKS)
+/* Completions wait for the end of a round, and so do the receives that their process will post. */
+#define PLACEMENTS_PER_ROUND 24
 
 /* Too large for the stack. */
 struct scratch {
 	u8 header[SRD_MAX_HEADER];
-	struct srd_placement placements[MAX_PLACEMENTS];
+	struct srd_placement placements[PLACEMENTS_PER_ROUND + SRD_MAX_CHUNKS];
+	struct srd_reply reply; /* empty between arrivals */
 };
 
 static struct scratch __percpu *scratches;
@@ -21,43 +24,31 @@ struct reception {
 	struct sefa_nic *nic;
 	struct sefa_arrival *arrival;
 	struct scratch *scratch;
-	struct sefa_peer *peer;
 	u64 now;
-	u32 nr_open; /* placements */
+	u32 next; /* where the next packet starts */
+	struct sefa_cursor headers;
+	struct sefa_cursor payload;
 
 	/* The gates of the latest placement stay entered, since the next is most often alike. */
 	struct sefa_inbound *inbound;
 	struct sefa_outbound *read;
 };
 
-static inline bool copy_out(struct sefa_arrival *arrival, u32 offset, u8 *to, u32 length)
-{
-	while (length) {
-		const u8 *bytes;
-		u32 part = min(sefa_arrival_peek(arrival, offset, &bytes), length);
-
-		if (unlikely(!part))
-			return false;
-		memcpy(to, bytes, part);
-		to += part;
-		offset += part;
-		length -= part;
-	}
-	return true;
-}
-
-static bool read_header(struct reception *rx, u32 start, struct srd_packet *packet)
+static bool read_header(struct reception *rx, struct srd_packet *packet)
 {
 	u8 *header = rx->scratch->header;
 
+	packet->size = min(rx->arrival->packet_size, rx->arrival->size - rx->next);
+	packet->congested = rx->arrival->congested;
 	if (packet->size < SRD_HEADER_PREFIX ||
-	    !copy_out(rx->arrival, start, header, SRD_HEADER_PREFIX))
+	    !sefa_cursor_copy(&rx->headers, rx->next, header, SRD_HEADER_PREFIX))
 		return false;
 	packet->header = header;
 	packet->header_size = srd_header_size(header);
 	return packet->header_size && packet->header_size <= packet->size &&
-	       copy_out(rx->arrival, start + SRD_HEADER_PREFIX, header + SRD_HEADER_PREFIX,
-			packet->header_size - SRD_HEADER_PREFIX);
+	       sefa_cursor_copy(&rx->headers, rx->next + SRD_HEADER_PREFIX,
+				header + SRD_HEADER_PREFIX,
+				packet->header_size - SRD_HEADER_PREFIX);
 }
 
 static void leave(struct reception *rx)
@@ -91,12 +82,23 @@ static u8 enter(struct reception *rx, const struct srd_placement *placement)
 	return status;
 }
 
-static u8 place(struct reception *rx, u32 start, const struct srd_placement *placement)
+/* The packet's fragments must not cut a word in two. */
+static noinline bool place_block(struct reception *rx, const struct srd_placement *placement,
+				 const struct sefa_buffer *buffer, u32 offset)
+{
+	u8 block[SEFA_ORDERED_BLOCK];
+
+	if (unlikely(!sefa_cursor_copy(&rx->payload, placement->from, block, placement->length)))
+		return false;
+	sefa_buffer_write(buffer, offset, block, placement->length, true);
+	return true;
+}
+
+static u8 place(struct reception *rx, const struct srd_placement *placement)
 {
 	u8 status = enter(rx, placement);
 	u32 offset = placement->offset;
 	const struct sefa_buffer *buffer;
-	u8 block[SEFA_ORDERED_BLOCK];
 	u32 done, part;
 	bool ordered;
 
@@ -110,18 +112,12 @@ static u8 place(struct reception *rx, u32 start, const struct srd_placement *pla
 		buffer = &rx->read->buffer;
 		ordered = rx->read->message.header.flags & SRD_ORDERED;
 	}
-	/* The packet's fragments must not cut a word in two. */
-	if (ordered && placement->length <= sizeof(block)) {
-		if (unlikely(!copy_out(rx->arrival, start + placement->from, block,
-				       placement->length)))
-			return SEFA_STATUS_REMOTE_ABORT;
-		sefa_buffer_write(buffer, offset, block, placement->length, true);
-		return 0;
-	}
+	if (ordered && placement->length <= SEFA_ORDERED_BLOCK)
+		return place_block(rx, placement, buffer, offset) ? 0 : SEFA_STATUS_REMOTE_ABORT;
 	for (done = 0; done < placement->length; done += part) {
 		const u8 *bytes;
 
-		part = sefa_arrival_peek(rx->arrival, start + placement->from + done, &bytes);
+		part = sefa_cursor_peek(&rx->payload, placement->from + done, &bytes);
 		if (unlikely(!part))
 			return SEFA_STATUS_REMOTE_ABORT;
 		part = min(part, placement->length - done);
@@ -130,66 +126,8 @@ static u8 place(struct reception *rx, u32 start, const struct srd_placement *pla
 	return 0;
 }
 
-static void close_placements(struct reception *rx)
-{
-	lockdep_assert_held(&rx->peer->lock);
-	leave(rx);
-	if (rx->nr_open)
-		srd_placed(&rx->peer->conn, rx->now, rx->scratch->placements, rx->nr_open);
-	rx->nr_open = 0;
-}
-
-/* Returns SRD_CONNECT with rx->peer locked, or else the packet's verdict. */
-static enum srd_verdict lock_peer(struct reception *rx, const struct srd_packet *packet,
-				  struct srd_reply *reply)
-{
-	const struct in6_addr *from = &rx->arrival->from;
-	enum srd_verdict verdict;
-
-	if (rx->peer) {
-		spin_lock(&rx->peer->lock);
-		__release(&rx->peer->lock);
-		return SRD_CONNECT;
-	}
-	rx->peer = sefa_peer_lock(rx->nic, from, false, NULL);
-	if (likely(rx->peer))
-		return SRD_CONNECT;
-	verdict = srd_screen(&rx->nic->peers.host, rx->now, (const struct srd_address *)from,
-			     packet, reply);
-	if (verdict != SRD_CONNECT)
-		return verdict;
-	rx->peer = sefa_peer_lock(rx->nic, from, true, NULL);
-	return rx->peer ? SRD_CONNECT : SRD_DROP_NO_MEMORY;
-}
-
-static enum srd_verdict take_packet(struct reception *rx, u32 start, struct srd_reply *reply)
-{
-	struct srd_placement *placements = rx->scratch->placements;
-	struct srd_packet packet = {
-		.size = min(rx->arrival->packet_size, rx->arrival->size - start),
-		.congested = rx->arrival->congested,
-	};
-	enum srd_verdict verdict;
-	u32 next;
-
-	if (unlikely(!read_header(rx, start, &packet)))
-		return SRD_DROP_MALFORMED;
-	verdict = lock_peer(rx, &packet, reply);
-	if (unlikely(verdict != SRD_CONNECT))
-		return verdict;
-	__acquire(&rx->peer->lock);
-	if (rx->nr_open + SRD_MAX_CHUNKS > MAX_PLACEMENTS)
-		close_placements(rx);
-	next = rx->nr_open;
-	verdict = srd_receive(&rx->peer->conn, rx->now, &packet, placements, &rx->nr_open, reply);
-	spin_unlock(&rx->peer->lock);
-
-	for (; next < rx->nr_open; next++)
-		placements[next].status = place(rx, start, &placements[next]);
-	return verdict;
-}
-
-void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
+/* Returns true if another packet follows. */
+static bool end_packet(struct reception *rx, enum srd_verdict verdict)
 {
 	static const u8 drop_counters[] = {
 		[SRD_DROP_MALFORMED] = SEFA_RX_DROP_MALFORMED,
@@ -199,14 +137,85 @@ void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
 		[SRD_DROP_WINDOW] = SEFA_RX_DROP_WINDOW,
 		[SRD_DROP_NO_MEMORY] = SEFA_RX_DROP_NO_MEMORY,
 	};
+
+	sefa_count(rx->nic, SEFA_RX_PKTS, 1);
+	if (unlikely(verdict != SRD_ACCEPTED))
+		sefa_report_drop(rx->nic, drop_counters[verdict]);
+	rx->next += rx->arrival->packet_size;
+	return rx->next < rx->arrival->size;
+}
+
+static void send_reply(struct reception *rx)
+{
+	struct srd_reply *reply = &rx->scratch->reply;
+
+	if (unlikely(reply->size))
+		sefa_send_reply(rx->nic, &rx->arrival->from, reply);
+	reply->size = 0;
+}
+
+/* Answers packets until one earns a connection, which it returns as sefa_peer_lock() does. */
+static noinline struct sefa_peer *screen(struct reception *rx)
+{
+	const struct in6_addr *from = &rx->arrival->from;
+	enum srd_verdict verdict;
+	struct srd_packet packet;
+	struct sefa_peer *peer;
+
+	do {
+		verdict = SRD_DROP_MALFORMED;
+		if (read_header(rx, &packet))
+			verdict = srd_screen(&rx->nic->peers.host, rx->now,
+					     (const struct srd_address *)from, &packet,
+					     &rx->scratch->reply);
+		if (verdict == SRD_CONNECT) {
+			rx->headers = sefa_arrival_cursor(rx->arrival);
+			peer = sefa_peer_lock(rx->nic, from, true, NULL);
+			if (peer)
+				return peer;
+			verdict = SRD_DROP_NO_MEMORY;
+		}
+		send_reply(rx);
+	} while (end_packet(rx, verdict));
+	return NULL;
+}
+
+/* Takes headers until there is enough to place, or a reply to send. True if packets are left. */
+static bool take_headers(struct reception *rx, struct sefa_peer *peer, u32 *count)
+{
+	struct scratch *scratch = rx->scratch;
+	bool more;
+
+	lockdep_assert_held(&peer->lock);
+	do {
+		enum srd_verdict verdict = SRD_DROP_MALFORMED;
+		struct srd_packet packet;
+		u32 i = *count;
+
+		if (likely(read_header(rx, &packet)))
+			verdict = srd_receive(&peer->conn, rx->now, &packet, scratch->placements,
+					      count, &scratch->reply);
+		for (; i < *count; i++)
+			scratch->placements[i].from += rx->next;
+		more = end_packet(rx, verdict);
+	} while (more && *count < PLACEMENTS_PER_ROUND && !scratch->reply.size);
+	return more;
+}
+
+__flatten void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
+{
 	struct reception rx = {
 		.nic = nic,
 		.arrival = arrival,
 		.scratch = this_cpu_ptr(scratches),
 		.now = ktime_get_ns(),
+		.headers = sefa_arrival_cursor(arrival),
+		.payload = sefa_arrival_cursor(arrival),
 	};
-	struct srd_reply reply;
-	u32 start = 0;
+	struct srd_placement *placements = rx.scratch->placements;
+	struct sefa_peer *peer;
+	u32 count, i;
+	bool more;
 
 	lockdep_assert_in_softirq();
 	if (sefa_faults_any(&nic->faults, BIT(SEFA_FAULT_UNRESPONSIVE))) {
@@ -214,24 +223,24 @@ void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
 		return;
 	}
 	sefa_count(nic, SEFA_RX_BYTES, arrival->size);
+	peer = sefa_peer_lock(nic, &arrival->from, false, NULL) ?: screen(&rx);
+	if (unlikely(!peer))
+		return;
+	__acquire(&peer->lock);
 	do {
-		enum srd_verdict verdict;
-
-		reply.size = 0;
-		verdict = take_packet(&rx, start, &reply);
-		sefa_count(nic, SEFA_RX_PKTS, 1);
-		if (unlikely(verdict != SRD_ACCEPTED))
-			sefa_report_drop(nic, drop_counters[verdict]);
-		if (unlikely(reply.size))
-			sefa_send_reply(nic, &arrival->from, &reply);
-		start += arrival->packet_size;
-	} while (start < arrival->size);
-
-	if (rx.peer) {
-		spin_lock(&rx.peer->lock);
-		close_placements(&rx);
-		sefa_peer_flush(rx.peer, rx.now);
-	}
+		count = 0;
+		more = take_headers(&rx, peer, &count);
+		if (!count && !rx.scratch->reply.size)
+			break;
+		spin_unlock(&peer->lock);
+		send_reply(&rx);
+		for (i = 0; i < count; i++)
+			placements[i].status = place(&rx, &placements[i]);
+		leave(&rx);
+		spin_lock(&peer->lock);
+		srd_placed(&peer->conn, rx.now, placements, count);
+	} while (more);
+	sefa_peer_flush(peer, rx.now);
 }
 
 int __init sefa_receive_init(void)

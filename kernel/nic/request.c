@@ -97,7 +97,7 @@ static void report(const struct sefa_request *request, u8 status, const char *ca
 				    header->src_qpn, sefa_op_name(header->op), status, cause);
 }
 
-void sefa_request_fail(struct sefa_request *request, u8 status, const char *cause)
+noinline void sefa_request_fail(struct sefa_request *request, u8 status, const char *cause)
 {
 	local_bh_disable();
 	if (!READ_ONCE(request->qp->discarding))
@@ -125,7 +125,7 @@ static u64 rnr_wait_ns(const struct sefa_request *request)
 	return FIRST_RNR_WAIT_NS << clamp(request->refusals - 1, 0, RNR_DOUBLINGS);
 }
 
-static void retry_later(struct sefa_request *request)
+static noinline void retry_later(struct sefa_request *request)
 {
 	struct sefa_qp *qp = request->qp;
 	bool stopping;
@@ -228,7 +228,7 @@ static bool hold_back(struct sefa_request *request)
 	else
 		list_add_tail(&request->completion.node, &qp->sq.waiting);
 	set_timer(&qp->sq, max_t(u64, sefa_fault_hold_ns(bits),
-				 DOORBELLS_PER_HOLD * qp->watch.quickest_ns));
+				 DOORBELLS_PER_HOLD * qp->watch.usual_ns));
 	spin_unlock(&qp->sq.lock);
 	return true;
 }
@@ -258,50 +258,48 @@ static void flush(struct sefa_peer *peer, u64 now)
 	sefa_peer_flush(peer, now);
 }
 
-/* Requests to one peer in a row share its lock and its batches. */
-static void send_remote(struct sefa_nic *nic, struct list_head *list)
+/* Takes the locked peer of the request before, or NULL, and returns this one's in the same way. */
+static struct sefa_peer *send_remote(struct sefa_request *request, struct sefa_peer *peer, u64 *now)
 {
-	struct sefa_peer *peer = NULL;
-	struct sefa_request *request;
-	u64 now = ktime_get_ns();
-
-	while ((request = sefa_request_pop(list))) {
-		if (!peer || !ipv6_addr_equal(&peer->route.to, &request->to)) {
-			flush(peer, now);
-			peer = sefa_peer_lock(nic, &request->to, true, request->qp);
-		}
-		if (unlikely(!peer)) {
-			sefa_request_fail(request, SEFA_STATUS_LOCAL_INTERNAL,
-					  "there is no memory for another connection");
-			continue;
-		}
-		WRITE_ONCE(request->peer, peer);
-		srd_send(&peer->conn, &request->out.message, now);
+	if (!peer || !ipv6_addr_equal(&peer->route.to, &request->to)) {
+		flush(peer, *now);
+		peer = sefa_peer_lock(request->qp->nic, &request->to, true, request->qp);
+		*now = ktime_get_ns();
 	}
-	flush(peer, now);
+	if (likely(peer)) {
+		WRITE_ONCE(request->peer, peer);
+		srd_send(&peer->conn, &request->out.message, *now);
+	} else {
+		sefa_request_fail(request, SEFA_STATUS_LOCAL_INTERNAL,
+				  "there is no memory for another connection");
+	}
+	return peer;
 }
 
+/* Requests to one peer in a row share its lock and its batches. */
 void sefa_requests_dispatch(struct sefa_qp *qp, struct list_head *list, struct sefa_turn *turn)
 {
 	struct sefa_nic *nic = qp->nic;
 	bool shortcut = !(qp->config.flags & SEFA_CREATE_QP_NO_LOCAL_PATH) &&
 			!sefa_faults_any(&nic->faults, SEFA_PACKET_FAULTS);
 	struct in6_addr own = sefa_port_address(&nic->port);
+	struct sefa_peer *peer = NULL;
 	struct sefa_request *request;
-	LIST_HEAD(remote);
 	LIST_HEAD(local);
+	u64 now = 0;
 
 	local_bh_disable();
-	while ((request = sefa_request_pop(list)))
-		if (find_destination(request))
-			list_add_tail(&request->completion.node,
-				      shortcut && ipv6_addr_equal(&request->to, &own) ? &local :
-											&remote);
-	if (!list_empty(&remote)) {
-		rcu_read_lock();
-		send_remote(nic, &remote);
-		rcu_read_unlock();
+	rcu_read_lock();
+	while ((request = sefa_request_pop(list))) {
+		if (unlikely(!find_destination(request)))
+			continue;
+		if (shortcut && ipv6_addr_equal(&request->to, &own))
+			list_add_tail(&request->completion.node, &local);
+		else
+			peer = send_remote(request, peer, &now);
 	}
+	flush(peer, now);
+	rcu_read_unlock();
 	local_bh_enable();
 	if (!list_empty(&local))
 		sefa_local_deliver(qp, &local, turn);

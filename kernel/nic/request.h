@@ -12,7 +12,7 @@ struct sefa_inbound;
 struct sefa_request {
 	struct sefa_outbound out;
 	struct sefa_completion completion; /* until then, its node is in the request's list */
-	struct llist_node free_node;
+	struct llist_node free_node; /* also from being taken to being checked */
 	struct sefa_qp *qp;
 	struct sefa_peer *peer; /* while its connection has it; written under its lock */
 	struct in6_addr to;

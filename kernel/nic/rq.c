@@ -50,7 +50,7 @@ static u32 room_in(const struct sefa_posted *posted)
 	return room;
 }
 
-static u8 claim(struct sefa_qp *qp, struct sefa_inbound *inbound, u32 *room)
+static u8 take_next(struct sefa_qp *qp, struct sefa_inbound *inbound, u32 *room)
 {
 	struct sefa_rq *rq = &qp->rq;
 	struct sefa_inbound *spare = first_of(&rq->spare);
@@ -84,7 +84,7 @@ u8 sefa_rq_claim(struct sefa_inbound *inbound, u32 *room)
 	u8 status;
 
 	spin_lock(&qp->rq.lock);
-	status = claim(qp, inbound, room);
+	status = take_next(qp, inbound, room);
 	spin_unlock(&qp->rq.lock);
 	return status;
 }
@@ -94,7 +94,7 @@ static bool has_receive(const struct sefa_inbound *inbound)
 	return !(inbound->completion.cqe.flags & SEFA_CQE_UNSOLICITED);
 }
 
-static void release(struct sefa_completion *completion)
+static void written(struct sefa_completion *completion)
 {
 	struct sefa_inbound *inbound = container_of(completion, struct sefa_inbound, completion);
 	struct sefa_rq *rq = &inbound->qp->rq;
@@ -109,7 +109,7 @@ void sefa_rq_complete(struct sefa_inbound *inbound)
 {
 	struct sefa_qp *qp = inbound->qp;
 
-	inbound->completion.release = release;
+	inbound->completion.release = written;
 	spin_lock(&qp->rq.lock);
 	if (likely(inbound->epoch == qp->rq.epoch)) {
 		if (has_receive(inbound))
@@ -169,7 +169,7 @@ static void flush_one(struct sefa_qp *qp, u16 req_id)
 {
 	struct sefa_inbound *inbound = sefa_inbound_alloc(qp, GFP_KERNEL_ACCOUNT | __GFP_NOFAIL);
 
-	inbound->completion.release = release;
+	inbound->completion.release = written;
 	inbound->completion.cqe.req_id = req_id;
 	inbound->completion.cqe.status = SEFA_STATUS_FLUSHED;
 	sefa_count(qp->nic, SEFA_ERR_FLUSHED, 1);

@@ -77,8 +77,8 @@ static struct sefa_request *take_one(struct sefa_qp *qp, const struct sefa_turn 
 	return request;
 }
 
-/* Returns true if it has left some for another round. */
-static bool take(struct sefa_qp *qp, struct sefa_turn *turn, struct list_head *list)
+/* Chains the requests from *link on. Returns true if it has left some for another round. */
+static bool take(struct sefa_qp *qp, struct sefa_turn *turn, struct llist_node **link)
 {
 	enum sefa_qp_mode mode = READ_ONCE(qp->mode);
 	struct sefa_request *request;
@@ -93,9 +93,11 @@ static bool take(struct sefa_qp *qp, struct sefa_turn *turn, struct list_head *l
 	turn->doorbell = SEFA_READ_NOTHING;
 	while (mode >= SEFA_QP_RUNNING && count < REQUESTS_PER_ROUND &&
 	       sq->consumer != sq->accepted && (request = take_one(qp, turn))) {
-		list_add_tail(&request->completion.node, list);
+		*link = &request->free_node;
+		link = &request->free_node.next;
 		count++;
 	}
+	*link = NULL;
 	spin_unlock_bh(&sq->lock);
 	if (count)
 		atomic_add(count, &sq->active);
@@ -103,12 +105,12 @@ static bool take(struct sefa_qp *qp, struct sefa_turn *turn, struct list_head *l
 	return count == REQUESTS_PER_ROUND;
 }
 
-static void start(struct sefa_qp *qp, struct list_head *taken, struct sefa_turn *turn)
+static void start(struct sefa_qp *qp, struct llist_node *taken, struct sefa_turn *turn)
 {
-	struct sefa_request *request;
+	struct sefa_request *request, *next;
 	LIST_HEAD(ready);
 
-	while ((request = sefa_request_pop(taken))) {
+	llist_for_each_entry_safe(request, next, taken, free_node) {
 		if (likely(sefa_request_prepare(request))) {
 			turn->bytes += request->out.message.header.length;
 			list_add_tail(&request->completion.node, &ready);
@@ -126,18 +128,18 @@ static void unpin_spent(struct sefa_sq *sq)
 		sefa_region_unpin(region);
 }
 
-void sefa_sq_run(struct sefa_qp *qp, struct sefa_turn *turn)
+noinline __flatten void sefa_sq_run(struct sefa_qp *qp, struct sefa_turn *turn)
 {
 	/* Beyond one ring's worth, the WQEs are another caller's to start. */
 	u32 limit = turn->context == SEFA_IN_SOFTIRQ ? 4 * REQUESTS_PER_ROUND : qp->config.sq_depth;
-	LIST_HEAD(taken);
+	struct llist_node *taken;
 	bool more;
 
 	if (!qp->config.sq_depth || !sefa_gate_enter(&qp->gate))
 		return;
 	for (;;) {
 		more = take(qp, turn, &taken);
-		start(qp, &taken, turn);
+		start(qp, taken, turn);
 		if (!more || turn->requests >= limit)
 			break;
 		if (turn->context != SEFA_IN_SOFTIRQ)
@@ -158,7 +160,7 @@ static void take_list(struct sefa_sq *sq, struct list_head *from, struct list_he
 }
 
 /* Goes on where another context ran out of budget. */
-static void work(struct work_struct *worker)
+static void go_on(struct work_struct *worker)
 {
 	struct sefa_qp *qp = container_of(worker, struct sefa_qp, sq.worker);
 	struct sefa_turn turn = { .context = SEFA_IN_WORKER };
@@ -192,7 +194,7 @@ static void cancel(struct sefa_request *request, u32 ah)
 			srd_cancel(&peer->conn, &request->out.message, SEFA_STATUS_FLUSHED, now);
 		/* Not flushed here: that would send the very requests that are about to go. */
 		if (!peer->dead)
-			sefa_peer_set_timer(peer, now + NSEC_PER_MSEC);
+			sefa_peer_set_timer(peer, now, now + NSEC_PER_MSEC);
 		spin_unlock(&peer->lock);
 	}
 	local_bh_enable();
@@ -262,7 +264,7 @@ int sefa_sq_init(struct sefa_qp *qp)
 	INIT_LIST_HEAD(&sq->waiting);
 	INIT_LIST_HEAD(&sq->unfinished);
 	sefa_timer_setup(&sq->timer, sefa_requests_time_out);
-	INIT_WORK(&sq->worker, work);
+	INIT_WORK(&sq->worker, go_on);
 	INIT_DELAYED_WORK(&sq->unpinner, unpin_later);
 	return 0;
 }

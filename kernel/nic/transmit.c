@@ -2,19 +2,20 @@
 /* Turns the transport's batches into GSO buffers. One that cannot be built counts as lost. */
 #include <linux/highmem.h>
 
+#include "../compat.h"
 #include "../net/train.h"
 #include "report.h"
 #include "wire.h"
 
 /* Below this, a fragment of its own costs more than a copy. */
-#define SHORTEST_ATTACHED 1024
+#define SHORTEST_ATTACHED 2048
 #define BATCHES_PER_LOCK 4
 /* The peer's timer goes on from here, so that one connection cannot hold a CPU. */
 #define BATCHES_PER_FLUSH 32
 
 static struct srd_batch __percpu *batches;
 
-struct builder {
+struct loader {
 	struct sefa_train train;
 	const struct srd_batch *batch;
 	struct sefa_outbound *entered; /* its buffer */
@@ -44,18 +45,18 @@ static u32 count_pages(const struct srd_batch *batch, const struct srd_piece *pi
 	return pages;
 }
 
-static bool enter(struct builder *builder, struct sefa_outbound *outbound)
+static bool read_from(struct loader *loader, struct sefa_outbound *outbound)
 {
-	if (builder->entered == outbound)
+	if (loader->entered == outbound)
 		return true;
-	if (builder->entered)
-		sefa_buffer_leave(&builder->entered->buffer);
-	builder->entered = NULL;
+	if (loader->entered)
+		sefa_buffer_leave(&loader->entered->buffer);
+	loader->entered = NULL;
 	if (outbound && unlikely(!sefa_buffer_enter(&outbound->buffer))) {
-		builder->revoked = outbound;
+		loader->revoked = outbound;
 		return false;
 	}
-	builder->entered = outbound;
+	loader->entered = outbound;
 	return true;
 }
 
@@ -72,64 +73,64 @@ static bool add_extent(struct sefa_train *train, struct sefa_extent extent, bool
 	return added;
 }
 
-static bool add_payload(struct builder *builder, const struct srd_piece *piece)
+static bool add_payload(struct loader *loader, const struct srd_piece *piece)
 {
 	struct sefa_outbound *outbound = sefa_outbound_of(piece->message);
-	bool attach = is_attached(builder->batch, piece);
+	bool attach = is_attached(loader->batch, piece);
 	struct sefa_extent extent;
 	u32 done;
 
 	if (outbound->buffer.bytes)
-		return sefa_train_copy(&builder->train, outbound->buffer.bytes + piece->offset,
+		return sefa_train_copy(&loader->train, outbound->buffer.bytes + piece->offset,
 				       piece->length);
-	if (!enter(builder, outbound))
+	if (!read_from(loader, outbound))
 		return false;
 	for (done = 0; done < piece->length; done += extent.length) {
 		extent = sefa_buffer_extent(&outbound->buffer, piece->offset + done,
 					    piece->length - done);
-		if (unlikely(!add_extent(&builder->train, extent, attach)))
+		if (unlikely(!add_extent(&loader->train, extent, attach)))
 			return false;
 	}
 	return true;
 }
 
-static bool add_pieces(struct builder *builder)
+static bool add_pieces(struct loader *loader)
 {
-	const struct srd_batch *batch = builder->batch;
+	const struct srd_batch *batch = loader->batch;
 	const struct srd_piece *piece;
 	bool added = true;
 
 	for (piece = batch->pieces; added && piece < batch->pieces + batch->nr_pieces; piece++)
 		if (piece->message)
-			added = add_payload(builder, piece);
+			added = add_payload(loader, piece);
 		else
-			added = sefa_train_packet(&builder->train, count_pages(batch, piece)) &&
-				sefa_train_copy(&builder->train, batch->headers + piece->offset,
+			added = sefa_train_packet(&loader->train, count_pages(batch, piece)) &&
+				sefa_train_copy(&loader->train, batch->headers + piece->offset,
 						piece->length);
-	enter(builder, NULL);
+	read_from(loader, NULL);
 	return added;
 }
 
 static void build(struct sefa_peer *peer, const struct srd_batch *batch, u64 now,
 		  struct sk_buff_head *out)
 {
-	struct builder builder = { .batch = batch };
+	struct loader loader = { .batch = batch };
 	struct sefa_nic *nic = peer->nic;
 
-	sefa_train_start(&builder.train, batch->size, batch->segment_size,
+	sefa_train_start(&loader.train, batch->size, batch->segment_size,
 			 sefa_faults_any(&nic->faults, SEFA_PACKET_FAULTS));
-	if (likely(add_pieces(&builder))) {
-		sefa_train_finish(&builder.train, &peer->route, batch->path);
-		skb_queue_splice_tail(&builder.train.skbs, out);
+	if (likely(add_pieces(&loader))) {
+		sefa_train_finish(&loader.train, &peer->route, batch->path);
+		skb_queue_splice_tail(&loader.train.skbs, out);
 		sefa_count(nic, SEFA_TX_PKTS, batch->nr_packets);
 		sefa_count(nic, SEFA_TX_BYTES, batch->size);
 		return;
 	}
-	sefa_train_discard(&builder.train);
-	sefa_report_drop(nic, builder.revoked ? SEFA_TX_DROP_REVOKED : SEFA_TX_DROP_NO_MEMORY);
-	if (builder.revoked)
-		srd_cancel(&peer->conn, &builder.revoked->message,
-			   builder.revoked->is_answer ? SEFA_STATUS_REMOTE_BAD_KEY :
+	sefa_train_discard(&loader.train);
+	sefa_report_drop(nic, loader.revoked ? SEFA_TX_DROP_REVOKED : SEFA_TX_DROP_NO_MEMORY);
+	if (loader.revoked)
+		srd_cancel(&peer->conn, &loader.revoked->message,
+			   loader.revoked->is_answer ? SEFA_STATUS_REMOTE_BAD_KEY :
 							SEFA_STATUS_LOCAL_BAD_KEY, now);
 }
 
@@ -164,7 +165,7 @@ static void send_all(struct sefa_nic *nic, struct sk_buff_head *out)
 			sefa_route_send(skb);
 }
 
-void sefa_peer_flush(struct sefa_peer *peer, u64 now) __releases(&peer->lock)
+noinline __flatten void sefa_peer_flush(struct sefa_peer *peer, u64 now) __releases(&peer->lock)
 {
 	int budget = BATCHES_PER_FLUSH;
 	struct sk_buff_head out;
@@ -184,12 +185,13 @@ void sefa_peer_flush(struct sefa_peer *peer, u64 now) __releases(&peer->lock)
 		spin_lock(&peer->lock);
 	}
 	if (!peer->dead)
-		sefa_peer_set_timer(peer, more ? now : srd_deadline(&peer->conn));
+		sefa_peer_set_timer(peer, now, more ? now : srd_deadline(&peer->conn));
 	spin_unlock(&peer->lock);
 	send_all(peer->nic, &out);
 }
 
-void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to, const struct srd_reply *reply)
+noinline void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
+			      const struct srd_reply *reply)
 {
 	struct sefa_route route = { .to = *to };
 	struct sefa_train train;

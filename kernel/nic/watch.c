@@ -3,7 +3,8 @@
  * A watch turns many doorbells into one batch, but delays each request by up to
  * a tick. A process that waits for each request before it posts the next looks
  * hurried too, and only a watch tells the two apart. So a watch that finds
- * little is tried again less and less often.
+ * little is tried again less and less often, and one that finds much outlasts
+ * longer pauses and starts again sooner.
  */
 #include <linux/sizes.h>
 
@@ -11,17 +12,36 @@
 #include "nic.h"
 #include "qp.h"
 
-#define TICK_NS (100 * NSEC_PER_USEC)
+#define SHORTEST_TICK_NS (50 * NSEC_PER_USEC)
+#define LONGEST_TICK_NS NSEC_PER_MSEC
+#define DOORBELLS_PER_TICK 4
 #define STREAK 8
+#define STREAK_AFTER_SUCCESS 1
 /* A doorbell that moves more than this has paid for itself. */
 #define SMALL_BYTES SZ_16K
 #define SMALL_REQUESTS 16
 /* One that takes longer was interrupted. */
 #define LONGEST_DOORBELL_NS (2 * NSEC_PER_MSEC)
-#define IDLE_TICKS 2
+#define FEWEST_IDLE_TICKS 2
+#define MOST_IDLE_TICKS 8
+#define REQUESTS_PER_IDLE_TICK 16
 #define BUSY_REQUESTS 2 /* in a tick */
 #define FIRST_COOLDOWN_NS (2 * NSEC_PER_MSEC)
 #define LONGEST_COOLDOWN_NS (256 * NSEC_PER_MSEC)
+
+/* A tick costs what a doorbell does, and must leave the process time to post, on any machine. */
+static void await_tick(struct sefa_watch *watch)
+{
+	hrtimer_start(&watch->timer,
+		      clamp_t(u32, DOORBELLS_PER_TICK * watch->quickest_ns, SHORTEST_TICK_NS,
+			      LONGEST_TICK_NS), HRTIMER_MODE_REL_SOFT);
+}
+
+static u32 earned_idle_ticks(const struct sefa_watch *watch)
+{
+	return clamp_t(u32, watch->requests / REQUESTS_PER_IDLE_TICK, FEWEST_IDLE_TICKS,
+		       MOST_IDLE_TICKS);
+}
 
 static enum hrtimer_restart tick(struct hrtimer *timer)
 {
@@ -37,8 +57,8 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 	watch->ticks++;
 	watch->requests += turn.requests;
 	watch->idle_ticks = turn.requests >= BUSY_REQUESTS ? 0 :
-			    min(watch->idle_ticks + 1, IDLE_TICKS);
-	idle = watch->on && watch->idle_ticks == IDLE_TICKS;
+			    min(watch->idle_ticks + 1, MOST_IDLE_TICKS);
+	idle = watch->on && watch->idle_ticks >= earned_idle_ticks(watch);
 	spin_unlock(&qp->sq.lock);
 	if (idle && sefa_gate_enter(&qp->gate)) {
 		qp->config.watch_is_idle(qp);
@@ -47,7 +67,7 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 
 	spin_lock(&qp->sq.lock);
 	if (watch->on)
-		hrtimer_start(timer, TICK_NS, HRTIMER_MODE_REL_SOFT);
+		await_tick(watch);
 	spin_unlock(&qp->sq.lock);
 	return HRTIMER_NORESTART;
 }
@@ -63,7 +83,7 @@ static void begin(struct sefa_qp *qp)
 	watch->requests = 0;
 	if (qp->config.native)
 		WRITE_ONCE(qp->config.sq_doorbell->nic_awake, cpu_to_le32(1));
-	hrtimer_start(&watch->timer, TICK_NS, HRTIMER_MODE_REL_SOFT);
+	await_tick(watch);
 	sefa_count(qp->nic, SEFA_WATCHES, 1);
 }
 
@@ -72,7 +92,8 @@ bool sefa_watch_consider(struct sefa_qp *qp, const struct sefa_turn *turn, u64 s
 	bool small = turn->requests && turn->requests < SMALL_REQUESTS && turn->bytes < SMALL_BYTES;
 	struct sefa_watch *watch = &qp->watch;
 	u64 now = ktime_get_ns();
-	u32 cost = min_t(u64, now - started_at, LONGEST_DOORBELL_NS);
+	u64 cost = now - started_at;
+	u32 sample = min_t(u64, cost, LONGEST_DOORBELL_NS);
 	bool begins;
 
 	sefa_count(qp->nic, SEFA_DOORBELLS, 1);
@@ -81,8 +102,11 @@ bool sefa_watch_consider(struct sefa_qp *qp, const struct sefa_turn *turn, u64 s
 	watch->streak = small && started_at < watch->hurried_until ?
 			min(watch->streak + 1, STREAK) : 0;
 	watch->hurried_until = now + cost;
-	watch->quickest_ns = min_not_zero(watch->quickest_ns, cost);
-	begins = !watch->on && watch->streak == STREAK && now >= watch->allowed_at;
+	watch->quickest_ns = min_not_zero(watch->quickest_ns, sample);
+	if (small)
+		watch->usual_ns = watch->usual_ns ? (3 * watch->usual_ns + sample) / 4 : sample;
+	begins = !watch->on && watch->streak >= (watch->paid ? STREAK_AFTER_SUCCESS : STREAK) &&
+		 now >= watch->allowed_at;
 	if (begins)
 		begin(qp);
 	spin_unlock_bh(&qp->sq.lock);
@@ -95,7 +119,8 @@ void sefa_watch_stop(struct sefa_qp *qp, enum sefa_turn_context context)
 
 	spin_lock_bh(&qp->sq.lock);
 	watch->on = false;
-	if (watch->requests >= STREAK + watch->ticks)
+	watch->paid = watch->requests >= STREAK + watch->ticks;
+	if (watch->paid)
 		watch->cooldown_ns = 0;
 	else
 		watch->cooldown_ns = clamp_t(u32, 2 * watch->cooldown_ns, FIRST_COOLDOWN_NS,

@@ -10,10 +10,12 @@ struct sefa_watch {
 	bool on;
 	u8 streak; /* of hurried doorbells */
 	u8 idle_ticks; /* in a row */
+	bool paid; /* the last one */
 	u32 ticks;
 	u32 requests; /* found by them */
 	u32 cooldown_ns;
 	u32 quickest_ns; /* of the doorbells; 0 before the first */
+	u32 usual_ns; /* a running mean of the small ones */
 	u64 allowed_at;
 	u64 hurried_until;
 	struct hrtimer timer;

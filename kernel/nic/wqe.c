@@ -43,7 +43,7 @@ bool sefa_wqe_needs_kick(const struct sefa_qp *qp, const struct sefa_wqe *wqe)
 	return false;
 }
 
-static __printf(3, 4) bool refuse(struct sefa_request *request, u8 status, const char *format, ...)
+static __printf(3, 4) bool reject(struct sefa_request *request, u8 status, const char *format, ...)
 {
 	char cause[SEFA_CAUSE_SIZE];
 	va_list arguments;
@@ -60,7 +60,7 @@ static bool pin(struct sefa_request *request, const struct sefa_buf_desc *desc, 
 	struct sefa_region *region;
 
 	if (current->mm != request->qp->config.mm)
-		return refuse(request, SEFA_STATUS_LOCAL_BAD_KEY,
+		return reject(request, SEFA_STATUS_LOCAL_BAD_KEY,
 			      "only the process that opened the device may use unregistered memory");
 	region = sefa_region_pin(desc->addr, desc->length, right, true);
 	if (!IS_ERR(region)) {
@@ -68,16 +68,16 @@ static bool pin(struct sefa_request *request, const struct sefa_buf_desc *desc, 
 		return true;
 	}
 	if (PTR_ERR(region) == -EDQUOT)
-		return refuse(request, SEFA_STATUS_LOCAL_MEMLOCK,
+		return reject(request, SEFA_STATUS_LOCAL_MEMLOCK,
 			      "pinning %u bytes would pass the memlock limit; raise ulimit -l",
 			      desc->length);
 	if (PTR_ERR(region) == -ENOMEM)
-		return refuse(request, SEFA_STATUS_LOCAL_INTERNAL, "the kernel is out of memory");
-	return refuse(request, SEFA_STATUS_LOCAL_BAD_KEY, "its buffer is not %s memory",
+		return reject(request, SEFA_STATUS_LOCAL_INTERNAL, "the kernel is out of memory");
+	return reject(request, SEFA_STATUS_LOCAL_BAD_KEY, "its buffer is not %s memory",
 		      right ? "writable" : "readable");
 }
 
-static noinline bool deny(struct sefa_request *request, const struct sefa_access *access)
+static noinline bool bad_key(struct sefa_request *request, const struct sefa_access *access)
 {
 	char cause[SEFA_CAUSE_SIZE];
 
@@ -99,7 +99,7 @@ static bool add_desc(struct sefa_request *request, const struct sefa_buf_desc *d
 	if (is_unregistered(request->qp, desc))
 		return pin(request, desc, access.right);
 	return sefa_keys_resolve(request->qp->config.domain, &access, &request->out.buffer) ||
-	       deny(request, &access);
+	       bad_key(request, &access);
 }
 
 static bool check_length(struct sefa_request *request, u64 length)
@@ -108,10 +108,10 @@ static bool check_length(struct sefa_request *request, u64 length)
 	u32 limit = op_of(wqe) == SEFA_OP_SEND ? SEFA_MAX_SEND : SEFA_MAX_RDMA;
 
 	if (unlikely(length > limit))
-		return refuse(request, SEFA_STATUS_LOCAL_BAD_LENGTH,
+		return reject(request, SEFA_STATUS_LOCAL_BAD_LENGTH,
 			      "it has %llu bytes, and the limit is %u", length, limit);
 	if (unlikely(op_of(wqe) != SEFA_OP_SEND && wqe->remote.length != length))
-		return refuse(request, SEFA_STATUS_LOCAL_BAD_LENGTH,
+		return reject(request, SEFA_STATUS_LOCAL_BAD_LENGTH,
 			      "it has %llu local bytes but %u remote ones", length,
 			      wqe->remote.length);
 	request->out.message.header.length = length;
@@ -126,7 +126,7 @@ static bool take_descs(struct sefa_request *request)
 	u32 i;
 
 	if (unlikely(wqe->length > max_descs(wqe)))
-		return refuse(request, SEFA_STATUS_LOCAL_UNSUPPORTED,
+		return reject(request, SEFA_STATUS_LOCAL_UNSUPPORTED,
 			      "it has %u buffers, and the limit is %u", wqe->length,
 			      max_descs(wqe));
 	for (i = 0; i < wqe->length; i++)
@@ -147,9 +147,9 @@ static bool take_inline(struct sefa_request *request)
 	u32 room = min(config->wqe_size - start, config->max_inline);
 
 	if (unlikely(op_of(wqe) == SEFA_OP_READ))
-		return refuse(request, SEFA_STATUS_LOCAL_UNSUPPORTED, "a read cannot be inline");
+		return reject(request, SEFA_STATUS_LOCAL_UNSUPPORTED, "a read cannot be inline");
 	if (unlikely(wqe->length > room))
-		return refuse(request, SEFA_STATUS_LOCAL_BAD_LENGTH,
+		return reject(request, SEFA_STATUS_LOCAL_BAD_LENGTH,
 			      "it has %u inline bytes, and the limit is %u", wqe->length, room);
 	request->out.buffer.bytes =
 		(const u8 *)request + offsetof(struct sefa_request, wqe) + start;
@@ -201,9 +201,9 @@ bool sefa_request_prepare(struct sefa_request *request)
 	fill_header(request);
 
 	if (unlikely(READ_ONCE(qp->mode) == SEFA_QP_FAILED))
-		return refuse(request, SEFA_STATUS_FLUSHED, "its QP went to ERR");
+		return reject(request, SEFA_STATUS_FLUSHED, "its QP went to ERR");
 	if (unlikely(!(qp->config.ops & BIT(op_of(wqe))) || wqe->ctrl1 & SEFA_WQE_META_EXT))
-		return refuse(request, SEFA_STATUS_LOCAL_UNSUPPORTED,
+		return reject(request, SEFA_STATUS_LOCAL_UNSUPPORTED,
 			      "the QP's type or the device's profile lacks operation %u",
 			      op_of(wqe));
 	return wqe->ctrl1 & SEFA_WQE_INLINE ? take_inline(request) : take_descs(request);

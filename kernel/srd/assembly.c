@@ -17,7 +17,7 @@ void srd_assembly_release(struct srd_conn_state *c, struct srd_assembly *assembl
 	assembly->ahead = NULL;
 }
 
-static bool grow(struct srd_conn_state *c, struct srd_assembly *assembly)
+static bool add_room(struct srd_conn_state *c, struct srd_assembly *assembly)
 {
 	const struct srd_ranges *old = assembly->ahead;
 	u32 capacity = old ? 4 * old->capacity : FIRST_RANGES;
@@ -64,7 +64,7 @@ static bool fill(struct srd_conn_state *c, struct srd_assembly *assembly, u32 st
 
 	if (start != assembly->filled)
 		return (ahead && srd_ranges_add(ahead, start, end)) ||
-		       (grow(c, assembly) && srd_ranges_add(assembly->ahead, start, end));
+		       (add_room(c, assembly) && srd_ranges_add(assembly->ahead, start, end));
 	assembly->filled = end;
 	if (ahead && ahead->at[0].start == end) {
 		assembly->filled = ahead->at[0].end;

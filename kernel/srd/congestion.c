@@ -3,37 +3,46 @@
  * The congestion window, one for all paths. A round is the flight of one
  * window. Each round is cut at most once, by the first of:
  *
- * - ECN, in proportion to the share of marked packets, as in DCTCP.
  * - Loss, if a queue goes with it or there is much of it. Other loss is noise.
- * - A standing queue: even the round's quickest packet was slow. This never
- *   takes the window below what busy CPUs need to keep batches flowing. If
- *   yielding does not drain the queue, the queue is someone else's, and for a
- *   while only ECN and loss count, as they do for that sender.
+ * - ECN, once most packets are marked. Fewer marks only show busy paths.
+ * - A standing queue: even the round's quickest packet was slow. If yielding
+ *   does not drain the queue, the queue is someone else's, and for a while only
+ *   loss and ECN count, as they do for that sender.
+ *
+ * Delay is ambiguous: it may be a switch's queue, which asks for a small window
+ * and short bursts, or a busy CPU, which asks for large batches. A connection
+ * takes it for a queue only while it is wary: at first, and after marks or heavy loss.
  */
 #include "internal.h"
 
-#define FIRST_WINDOW (1024 * 1024u)
-#define DELAY_FLOOR (1024 * 1024u)
+#define FIRST_WINDOW (32 * 1024u)
+/* What busy CPUs need to keep batches flowing. */
+#define CPU_WINDOW (1024 * 1024u)
 #define MAX_WINDOW (16 * 1024 * 1024u)
 
 #define RATE_ONE 1024u
 #define HEAVY_LOSS (RATE_ONE / 8)
+#define SOME_MARKS (RATE_ONE / 16)
+#define MOST_MARKS (RATE_ONE / 2)
+#define KEPT_AFTER_LOSS (RATE_ONE * 7 / 10)
 
 #define QUEUE_NOISE (5 * SRD_US)
 #define QUEUE_TARGET (100 * SRD_US)
+#define WARY_QUEUE_TARGET (40 * SRD_US)
 #define BASE_RTT_LIFE (10 * SRD_SECOND)
-#define ROUNDS_TO_YIELD 6
+#define WARY_ROUNDS 64
+#define ROUNDS_TO_YIELD 12
 #define ROUNDS_TO_HURRY 3
 #define COMPETE_FOR (10 * SRD_SECOND)
 
-void srd_congestion_init(struct srd_congestion *cc)
+void srd_congestion_init(struct srd_congestion *cc, u32 rtt)
 {
 	*cc = (struct srd_congestion){
 		.window = FIRST_WINDOW,
-		.base_rtt = U32_MAX,
-		.next_base_rtt = U32_MAX,
+		.base_rtt = rtt,
+		.next_base_rtt = rtt,
 		.round_rtt = U32_MAX,
-		.mark_rate = RATE_ONE,
+		.wary_rounds = WARY_ROUNDS,
 		.starting = true,
 	};
 }
@@ -59,19 +68,26 @@ void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *reco
 {
 	struct srd_congestion *cc = &c->congestion;
 	u32 window = cc->window;
+	/* Bursts queue behind each other on a busy CPU too, but that queue drains. */
+	u32 rtt = cc->wary_rounds ? c->recovery.latest_rtt : min(cc->round_rtt, cc->last_round_rtt);
 
 	cc->round_lost += bytes;
-	if (record->number < cc->cut_end)
+	/* No window is small enough to hold back a lone, short packet. */
+	if (record->number < cc->cut_end ||
+	    cc->round_lost + cc->round_acked + c->recovery.in_flight < c->mtu.size / 2)
 		return;
 	if (cc->loss_rate > HEAVY_LOSS ||
-	    (shows_queue(cc, c->recovery.latest_rtt) && !(record->flags & SRD_RECORD_EXPLORES))) {
-		cut(c, RATE_ONE * 7 / 10);
+	    (shows_queue(cc, rtt) && !(record->flags & SRD_RECORD_EXPLORES))) {
+		cut(c, KEPT_AFTER_LOSS);
 		cc->undo_window = window;
+		cc->overflowed = true;
 	}
 }
 
 void srd_congestion_undo(struct srd_congestion *cc)
 {
+	if (cc->undo_window)
+		cc->overflowed = false;
 	cc->window = max(cc->window, cc->undo_window);
 	cc->undo_window = 0;
 }
@@ -89,11 +105,30 @@ static void track_rtt(struct srd_congestion *cc, u64 now, u32 rtt)
 	cc->round_rtt = min(cc->round_rtt, rtt);
 }
 
-/* Returns true if the window must not grow. */
+static u64 target_rtt(const struct srd_congestion *cc)
+{
+	return 2ULL * cc->base_rtt + (cc->wary_rounds ? WARY_QUEUE_TARGET : QUEUE_TARGET);
+}
+
+/* This and the next return true if the window must not grow. */
+static bool yield_to_marks(struct srd_conn_state *c, u64 now)
+{
+	struct srd_congestion *cc = &c->congestion;
+	bool competing = now < cc->compete_until;
+
+	if (!cc->round_marks || (!competing && cc->mark_rate <= MOST_MARKS))
+		return false;
+	if (c->recovery.top_acked > cc->cut_end)
+		cut(c, competing ? KEPT_AFTER_LOSS : RATE_ONE - (cc->mark_rate - MOST_MARKS) / 2);
+	cc->overflowed = true;
+	return competing;
+}
+
 static bool yield_to_delay(struct srd_conn_state *c, u64 now)
 {
 	struct srd_congestion *cc = &c->congestion;
-	u64 target = 2ULL * cc->base_rtt + QUEUE_TARGET;
+	u32 floor = cc->wary_rounds ? 0 : CPU_WINDOW;
+	u64 target = target_rtt(cc);
 
 	if (cc->round_rtt <= target) {
 		cc->delayed_rounds = 0;
@@ -108,9 +143,11 @@ static bool yield_to_delay(struct srd_conn_state *c, u64 now)
 		cc->delayed_rounds = 0;
 		cc->compete_until = now + COMPETE_FOR;
 		cc->window = max(cc->window, cc->contested_window);
-	} else if (cc->window > DELAY_FLOOR && c->recovery.top_acked > cc->cut_end) {
+		if (!cc->overflowed)
+			cc->wary_rounds = 0;
+	} else if (cc->window > floor && c->recovery.top_acked > cc->cut_end) {
 		cut(c, max_t(u32, div_u64(target * RATE_ONE, cc->round_rtt), RATE_ONE / 2));
-		cc->window = max(cc->window, DELAY_FLOOR);
+		cc->window = max(cc->window, floor);
 	}
 	return true;
 }
@@ -119,27 +156,37 @@ static void grow(struct srd_conn_state *c)
 {
 	struct srd_congestion *cc = &c->congestion;
 	u32 step = max_t(u32, c->mtu.size / 2, cc->window / 256);
+	u64 target = target_rtt(cc);
 
 	if (cc->starting)
 		step = cc->window;
-	else if (cc->calm_rounds >= ROUNDS_TO_HURRY)
+	else if (cc->calm_rounds >= ROUNDS_TO_HURRY ||
+		 (!cc->wary_rounds && !cc->overflowed && cc->window < CPU_WINDOW))
 		step = max(step, cc->window / 4);
+	else if (!cc->round_lost && cc->mark_rate < MOST_MARKS && cc->round_rtt < target)
+		step = max_t(u64, step, div_u64(cc->window / 8 * (target - cc->round_rtt), target));
 	cc->window = min(cc->window + step, MAX_WINDOW);
 }
 
-static u16 blend(u32 average, u32 part, u32 whole, u32 weight)
+static u16 blend(u32 average, u32 part, u32 whole)
 {
 	u32 rate = part ? div_u64((u64)min(part, whole) * RATE_ONE, whole ?: 1) : 0;
 
-	return (average * (weight - 1) + rate) / weight;
+	return (3 * average + rate) / 4;
 }
 
 static void end_round(struct srd_conn_state *c, u64 now)
 {
 	struct srd_congestion *cc = &c->congestion;
 
-	cc->mark_rate = blend(cc->mark_rate, cc->round_marks, cc->round_packets, 16);
-	cc->loss_rate = blend(cc->loss_rate, cc->round_lost, cc->round_lost + cc->round_acked, 4);
+	cc->mark_rate = blend(cc->mark_rate, cc->round_marks, cc->round_packets);
+	/* A lone packet that is lost says little. */
+	cc->loss_rate = blend(cc->loss_rate, cc->round_lost,
+			      max(cc->round_lost + cc->round_acked, cc->window));
+	if (cc->mark_rate > SOME_MARKS || cc->loss_rate > HEAVY_LOSS)
+		cc->wary_rounds = WARY_ROUNDS;
+	else if (cc->wary_rounds)
+		cc->wary_rounds--;
 	if (cc->limited && cc->round_rtt != U32_MAX) {
 		if (cc->round_marks || shows_queue(cc, cc->round_rtt)) {
 			cc->calm_rounds = 0;
@@ -147,10 +194,11 @@ static void end_round(struct srd_conn_state *c, u64 now)
 		} else if (cc->calm_rounds < ROUNDS_TO_HURRY) {
 			cc->calm_rounds++;
 		}
-		if (!yield_to_delay(c, now))
+		if (!yield_to_marks(c, now) && !yield_to_delay(c, now))
 			grow(c);
 	}
 	cc->round_end = c->recovery.next_number;
+	cc->last_round_rtt = cc->round_rtt;
 	cc->round_rtt = U32_MAX;
 	cc->round_acked = 0;
 	cc->round_lost = 0;
@@ -168,8 +216,6 @@ void srd_congestion_ack(struct srd_conn_state *c, u64 now, const struct srd_feed
 	cc->round_acked += feedback->bytes;
 	cc->round_packets += feedback->packets;
 	cc->round_marks += feedback->marks;
-	if (feedback->marks && c->recovery.top_acked > cc->cut_end)
-		cut(c, RATE_ONE - cc->mark_rate / 2);
 	if (c->recovery.top_acked > cc->round_end)
 		end_round(c, now);
 }

@@ -3,7 +3,7 @@
 #include "internal.h"
 
 /* Everything that belongs to one pair of connection ids. */
-static void begin(struct srd_conn_state *c, u64 now)
+static void renew(struct srd_conn_state *c, u64 now)
 {
 	struct srd_conn *conn = srd_conn_of(c);
 	bool ever_answered = c->handshake.ever_answered;
@@ -20,7 +20,7 @@ static void begin(struct srd_conn_state *c, u64 now)
 	c->mtu = (struct srd_mtu){ .route = c->mtu.route, .size = c->mtu.route };
 	srd_recovery_init(c);
 	c->recovery.progress_at = now;
-	srd_congestion_init(&c->congestion);
+	srd_congestion_init(&c->congestion, U32_MAX);
 	srd_paths_init(&c->paths, c->host->ops->random(conn));
 	srd_acks_init(&c->acks);
 	c->active_at = now;
@@ -36,7 +36,6 @@ void srd_conn_init(struct srd_conn *conn, const struct srd_host *host, u64 now)
 	c->trimmed = true;
 	c->mtu.route = SRD_MIN_PACKET;
 	c->pool.retry_at = SRD_NEVER;
-	INIT_LIST_HEAD(&c->pool.spare);
 	INIT_LIST_HEAD(&c->out.unheard);
 	INIT_LIST_HEAD(&c->out.departed);
 	srd_table_init(&c->out.requests);
@@ -44,7 +43,7 @@ void srd_conn_init(struct srd_conn *conn, const struct srd_host *host, u64 now)
 	srd_table_init(&c->in.open);
 	srd_schedule_init(&c->schedule);
 	srd_refusals_init(&c->refusals);
-	begin(c, now);
+	renew(c, now);
 }
 
 static void end_started(struct srd_conn_state *c, u8 status)
@@ -58,7 +57,7 @@ static void end_started(struct srd_conn_state *c, u8 status)
 void srd_conn_restart(struct srd_conn_state *c, u8 status, u64 now)
 {
 	end_started(c, status);
-	begin(c, now);
+	renew(c, now);
 }
 
 /* Frees what is kept only for speed. Nothing may be under way. */

@@ -126,9 +126,12 @@ enum srd_verdict srd_handshake_control(struct srd_conn_state *c, u64 now,
 		c->probe.wanted = c->out.messages;
 		return SRD_ACCEPTED;
 	}
-	if (c->probe.sent_at)
-		srd_recovery_sample(&c->recovery,
-				    min(srd_since(now, c->probe.sent_at), SRD_SECOND));
+	if (c->probe.sent_at) {
+		u32 rtt = min(srd_since(now, c->probe.sent_at), SRD_SECOND);
+
+		srd_recovery_sample(&c->recovery, rtt);
+		srd_congestion_init(&c->congestion, rtt);
+	}
 	establish(c, value, now);
 	return SRD_ACCEPTED;
 }

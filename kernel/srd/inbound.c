@@ -117,8 +117,8 @@ void srd_inbound_abandon_all(struct srd_conn_state *c)
 		abandon(c, container_of(entry, struct srd_inbound_state, entry));
 }
 
-static enum srd_verdict refuse(struct srd_conn_state *c, const struct srd_header *header, u32 id,
-			       u8 status)
+static enum srd_verdict decline(struct srd_conn_state *c, const struct srd_header *header, u32 id,
+				u8 status)
 {
 	if (!status)
 		return SRD_DROP_NO_MEMORY;
@@ -140,7 +140,7 @@ static enum srd_verdict admit_read(struct srd_conn_state *c, u64 now,
 		return SRD_DROP_NO_MEMORY;
 	answer = c->host->ops->answer(srd_conn_of(c), header, &status);
 	if (!answer)
-		return refuse(c, header, id, status);
+		return decline(c, header, id, status);
 	answer->header = *header;
 	srd_message_answer(c, answer, id, now);
 	return SRD_ACCEPTED;
@@ -156,7 +156,7 @@ static enum srd_verdict admit_data(struct srd_conn_state *c, const struct srd_he
 		return SRD_DROP_WINDOW;
 	inbound = c->host->ops->admit(srd_conn_of(c), header, &status);
 	if (!inbound)
-		return refuse(c, header, id, status);
+		return decline(c, header, id, status);
 	inbound->state = (struct srd_inbound_state){
 		.entry.id = id,
 		.assembly.length = header->length,

@@ -16,6 +16,9 @@
 #define SRD_STALE (15 * SRD_SECOND)
 #define SRD_EXPIRY (60 * SRD_SECOND)
 
+/* About a jumbo frame, so that small packets need not each have an ack. */
+#define SRD_SHORTEST_BURST 8192u
+
 /* What a sender allows itself on one connection. */
 #define SRD_MAX_REQUESTS 2048 /* sends and writes under way */
 #define SRD_MAX_READS 1024
@@ -40,8 +43,8 @@
  * moves the bytes on to a new one, and a late ack no longer counts for them.
  */
 struct srd_record {
-	struct list_head link; /* in sent, lost or spare */
-	struct hlist_node sibling;
+	struct list_head link; /* in sent or lost */
+	struct hlist_node sibling; /* among those of its message, or the spare ones */
 	struct srd_message *message; /* NULL: a loss sends kind, id and status instead */
 	u64 number; /* of the first packet */
 	u64 sent_at;
@@ -208,29 +211,35 @@ u64 srd_recovery_floor(struct srd_conn_state *c, u64 now);
 void srd_recovery_clear(struct srd_conn_state *c);
 
 /* congestion.c */
-void srd_congestion_init(struct srd_congestion *cc);
+/* rtt is that of an idle network, or U32_MAX. */
+void srd_congestion_init(struct srd_congestion *cc, u32 rtt);
 void srd_congestion_ack(struct srd_conn_state *c, u64 now, const struct srd_feedback *feedback);
 void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *record, u32 bytes);
 void srd_congestion_undo(struct srd_congestion *cc);
 
-/* The most to send on one path, and for one ack. */
+/* The most to send on one path, and for one ack. Long bursts collide in a busy network. */
 static inline u32 srd_burst(const struct srd_conn_state *c)
 {
-	return min_t(u32, c->congestion.window / 4, 4 * SRD_BATCH_BYTES);
+	const struct srd_congestion *cc = &c->congestion;
+	u32 least = max_t(u32, min(cc->window / 4, SRD_SHORTEST_BURST), c->mtu.size);
+
+	if (cc->wary_rounds)
+		return clamp_t(u32, cc->window / 64, least, SRD_BATCH_BYTES);
+	return clamp_t(u32, cc->window / 4, cc->overflowed ? least : SRD_BATCH_BYTES,
+		       4 * SRD_BATCH_BYTES);
 }
 
 /* The most to send in one batch, or for one flow in its turn. */
 static inline u32 srd_quantum(const struct srd_conn_state *c)
 {
-	return min_t(u32, c->congestion.window / 4, SRD_BATCH_BYTES);
+	return min_t(u32, srd_burst(c), SRD_BATCH_BYTES);
 }
 
 /* path.c */
 void srd_paths_init(struct srd_paths *paths, u32 seed);
 u16 srd_path_random(struct srd_paths *paths);
 u8 srd_path_choose(struct srd_conn_state *c, u64 now);
-void srd_path_acked(struct srd_conn_state *c, const struct srd_record *record, u32 rtt,
-		    bool marked);
+void srd_path_acked(struct srd_conn_state *c, const struct srd_record *record, u32 rtt);
 void srd_path_lost(struct srd_conn_state *c, const struct srd_record *record, u64 now);
 u32 srd_paths_in_use(const struct srd_paths *paths);
 

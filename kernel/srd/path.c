@@ -2,14 +2,18 @@
 /*
  * Which path each burst takes. A path is just a number that the network hashes.
  *
- * A burst that arrives promptly and unmarked earns its path one more burst;
+ * A burst that arrives promptly earns its path one more burst;
  * any other is replaced by a random one. So each path's load is clocked by its
  * own acks, and moves from the slow paths to the quick.
  */
 #include "internal.h"
 
-/* After a path has swallowed a burst, random ones are tried sparingly for this long. */
+/*
+ * After a path has swallowed a burst, random ones are tried sparingly for this long. Where the
+ * network is busy, the loss was more likely a full queue's, and other paths are the cure.
+ */
 #define CAUTIOUS_FOR SRD_SECOND
+#define CAUTIOUS_ROUNDS_IF_WARY 8ULL
 #define CAUTIOUS_ODDS 8
 
 u16 srd_path_random(struct srd_paths *paths)
@@ -51,11 +55,11 @@ u8 srd_path_choose(struct srd_conn_state *c, u64 now)
 	return paths->exploring ? SRD_RECORD_EXPLORES : 0;
 }
 
-void srd_path_acked(struct srd_conn_state *c, const struct srd_record *record, u32 rtt, bool marked)
+void srd_path_acked(struct srd_conn_state *c, const struct srd_record *record, u32 rtt)
 {
 	struct srd_paths *paths = &c->paths;
 
-	if (marked || rtt > c->recovery.srtt + c->recovery.srtt / 4)
+	if (rtt > c->recovery.srtt + c->recovery.srtt / 4)
 		return;
 	paths->good[slot(paths, 0)] = record->path;
 	paths->head++;
@@ -92,7 +96,8 @@ void srd_path_lost(struct srd_conn_state *c, const struct srd_record *record, u6
 		return;
 	if (record->path == paths->current_path)
 		paths->burst_left = 0;
-	paths->cautious_until = now + CAUTIOUS_FOR;
+	paths->cautious_until = now + (c->congestion.wary_rounds ?
+				       CAUTIOUS_ROUNDS_IF_WARY * c->recovery.srtt : CAUTIOUS_FOR);
 	if (forget(paths, record->path))
 		srd_report(c, SRD_EVENT_IMPAIRED, 1);
 }

@@ -127,8 +127,8 @@ static struct srd_assembly *assembly_of(const struct srd_placement *placement)
 }
 
 /* Returns a list of the assemblies that are left with no placement open. */
-static struct srd_assembly *close_placements(struct srd_conn_state *c, u64 now,
-					     const struct srd_placement *placements, u32 count)
+static struct srd_assembly *close_all(struct srd_conn_state *c, u64 now,
+				      const struct srd_placement *placements, u32 count)
 {
 	struct srd_assembly *closed = NULL, **tail = &closed;
 	const struct srd_placement *placement;
@@ -208,7 +208,7 @@ static void settle_read(struct srd_conn_state *c, struct srd_message *read)
 void srd_placed(struct srd_conn *conn, u64 now, const struct srd_placement *placements, u32 count)
 {
 	struct srd_conn_state *c = &conn->state;
-	struct srd_assembly *closed = close_placements(c, now, placements, count);
+	struct srd_assembly *closed = close_all(c, now, placements, count);
 
 	/* This reads the messages, so it must come before the owner gets them back. */
 	ack_packets(c, now, placements, count);

@@ -13,9 +13,18 @@ bool srd_pool_grow(struct srd_conn_state *c, u32 count)
 
 		if (!record)
 			return false;
-		list_add(&record->link, &pool->spare);
+		hlist_add_head(&record->sibling, &pool->spare);
 	}
 	return true;
+}
+
+static struct srd_record *pop_spare(struct srd_pool *pool)
+{
+	struct srd_record *record = hlist_entry(pool->spare.first, struct srd_record, sibling);
+
+	hlist_del(&record->sibling);
+	pool->nr_spare--;
+	return record;
 }
 
 void srd_pool_trim(struct srd_conn_state *c)
@@ -23,21 +32,15 @@ void srd_pool_trim(struct srd_conn_state *c)
 	struct srd_pool *pool = &c->pool;
 	u32 budget;
 
-	for (budget = TRIM_BUDGET; budget && pool->nr_spare; budget--, pool->nr_spare--) {
-		struct srd_record *record = list_first_entry(&pool->spare, struct srd_record, link);
-
-		list_del(&record->link);
-		srd_free(c, record);
-	}
+	for (budget = TRIM_BUDGET; budget && pool->nr_spare; budget--)
+		srd_free(c, pop_spare(pool));
 }
 
 /* One that was reserved. It has no message; the caller fills the rest and lists it. */
 struct srd_record *srd_record_get(struct srd_conn_state *c)
 {
-	struct srd_record *record = list_first_entry(&c->pool.spare, struct srd_record, link);
+	struct srd_record *record = pop_spare(&c->pool);
 
-	list_del(&record->link);
-	c->pool.nr_spare--;
 	c->pool.nr_used++;
 	record->message = NULL;
 	record->pending = 0;
@@ -50,7 +53,8 @@ void srd_record_put(struct srd_conn_state *c, struct srd_record *record)
 		c->recovery.in_flight -= hweight64(record->pending) * record->weight;
 	if (record->message)
 		hlist_del(&record->sibling);
-	list_move(&record->link, &c->pool.spare);
+	list_del(&record->link);
+	hlist_add_head(&record->sibling, &c->pool.spare);
 	c->pool.nr_spare++;
 	c->pool.nr_used--;
 }

@@ -153,8 +153,7 @@ static void take_records(struct srd_conn_state *c, u64 now, const struct srd_wir
 		}
 		if (!record->pending) {
 			if (record->flags & SRD_RECORD_SCOUT)
-				srd_path_acked(c, record, round_trip(ack, now, record->sent_at),
-					       feedback->marks);
+				srd_path_acked(c, record, round_trip(ack, now, record->sent_at));
 			srd_record_put(c, record);
 		}
 		/* This ends only a message that has no record left, so next is safe. */

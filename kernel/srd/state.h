@@ -107,6 +107,7 @@ struct srd_schedule {
 	struct list_head active;
 	struct list_head parked; /* held back by a limit on open messages */
 	struct list_head spare;
+	struct srd_flow *resting; /* the last to run empty, still in the table; may be NULL */
 	struct srd_flow shared; /* for when no flow can be allocated */
 };
 
@@ -121,7 +122,7 @@ struct srd_outbound {
 };
 
 struct srd_pool {
-	struct list_head spare;
+	struct hlist_head spare;
 	u32 nr_spare;
 	u32 nr_used;
 	u64 retry_at; /* after an allocation failed */
@@ -165,6 +166,7 @@ struct srd_congestion {
 	u32 base_rtt;
 	u32 next_base_rtt;
 	u32 round_rtt; /* the least */
+	u32 last_round_rtt;
 	u32 round_acked;
 	u32 round_lost;
 	u32 round_packets;
@@ -173,7 +175,9 @@ struct srd_congestion {
 	u16 loss_rate;
 	u8 calm_rounds;
 	u8 delayed_rounds;
+	u8 wary_rounds; /* that are left */
 	bool starting;
+	bool overflowed; /* the network has shown a limit, by loss or marks */
 	bool limited; /* the window held data back in this round */
 };
 

@@ -10,7 +10,7 @@ u32 srd_header_size(const u8 *prefix)
 }
 
 /* Returns the next size bytes, or NULL if the header ends first. */
-static const void *take(const u8 **at, const u8 *end, u32 size)
+static const void *skip(const u8 **at, const u8 *end, u32 size)
 {
 	const u8 *start = *at;
 
@@ -22,12 +22,12 @@ static const void *take(const u8 **at, const u8 *end, u32 size)
 
 static bool check_ack(const u8 **at, const u8 *end, struct srd_sections *sections)
 {
-	const struct srd_wire_ack *ack = take(at, end, sizeof(*ack));
+	const struct srd_wire_ack *ack = skip(at, end, sizeof(*ack));
 	const struct srd_wire_refusals *refusals;
 	u32 span = 0;
 	u32 i;
 
-	if (!ack || !take(at, end, ack->nr_ranges * sizeof(ack->ranges[0])))
+	if (!ack || !skip(at, end, ack->nr_ranges * sizeof(ack->ranges[0])))
 		return false;
 	for (i = 0; i < ack->nr_ranges; i++) {
 		if (!ack->ranges[i].length)
@@ -40,7 +40,7 @@ static bool check_ack(const u8 **at, const u8 *end, struct srd_sections *section
 	if (!ack->nr_refusals)
 		return true;
 
-	refusals = take(at, end, struct_size(refusals, entries, ack->nr_refusals));
+	refusals = skip(at, end, struct_size(refusals, entries, ack->nr_refusals));
 	if (!refusals)
 		return false;
 	for (i = 0; i < ack->nr_refusals; i++)
@@ -53,12 +53,12 @@ static bool check_ack(const u8 **at, const u8 *end, struct srd_sections *section
 static bool check_sections(const u8 **at, const u8 *end, u8 flags, struct srd_sections *sections)
 {
 	if (flags & SRD_DATA_SOURCE) {
-		sections->source = take(at, end, sizeof(*sections->source));
+		sections->source = skip(at, end, sizeof(*sections->source));
 		if (!sections->source)
 			return false;
 	}
 	if (flags & SRD_DATA_CONFIRM) {
-		sections->confirm = take(at, end, sizeof(*sections->confirm));
+		sections->confirm = skip(at, end, sizeof(*sections->confirm));
 		if (!sections->confirm)
 			return false;
 	}
@@ -99,7 +99,7 @@ static bool check_data(const struct srd_packet *packet, struct srd_sections *sec
 {
 	const u8 *end = packet->header + packet->header_size;
 	const u8 *at = packet->header;
-	const struct srd_wire_data *data = take(&at, end, sizeof(*data));
+	const struct srd_wire_data *data = skip(&at, end, sizeof(*data));
 	u32 size = packet->header_size;
 	u32 i;
 
@@ -112,10 +112,10 @@ static bool check_data(const struct srd_packet *packet, struct srd_sections *sec
 
 	sections->chunks = (const void *)at;
 	for (i = 0; i < data->nr_chunks; i++) {
-		const struct srd_wire_chunk *chunk = take(&at, end, sizeof(*chunk));
+		const struct srd_wire_chunk *chunk = skip(&at, end, sizeof(*chunk));
 
 		if (!chunk ||
-		    !take(&at, end, srd_chunk_size(chunk->kind, chunk->flags) - sizeof(*chunk)) ||
+		    !skip(&at, end, srd_chunk_size(chunk->kind, chunk->flags) - sizeof(*chunk)) ||
 		    !check_chunk(chunk))
 			return false;
 		size += le16_to_cpu(chunk->length);

@@ -36,12 +36,27 @@ def test_a_seed_replays(user_build):
     assert first == again != other
 
 
-@pytest.mark.parametrize("pattern", ["incast", "incast-without-ecn"])
-def test_an_incast_keeps_its_link_busy(user_build, pattern):
-    """The clock is the simulator's, so the figure is the same on any machine."""
+def at_scale(user_build, pattern):
+    """The clock is the simulator's, so the figures are the same on any machine."""
     command = [user_build / "bin/sefa-sim-scale", pattern]
-    words = subprocess.check_output(command, text=True, timeout=60).split()
-    assert 1 < float(words[words.index("time_over_ideal") + 1]) <= 1.2
+    words = subprocess.check_output(command, text=True, timeout=600).split()
+    return dict(zip(words[::2], map(float, words[1::2]), strict=True))
+
+
+@pytest.mark.parametrize("pattern", ["incast", "incast-without-ecn"])
+def test_an_incast_is_quick_and_fair(user_build, pattern):
+    found = at_scale(user_build, pattern)
+    assert 1 < found["time_over_ideal"] <= 1.2
+    assert found["fairness"] >= 0.95
+
+
+def test_an_all_to_all_fills_shallow_queues_without_overrunning_them(user_build):
+    assert 1 < at_scale(user_build, "all-to-all")["time_over_ideal"] <= 1 / 0.9
+
+
+@pytest.mark.full
+def test_a_permutation_fills_a_multipath_fabric(user_build):
+    assert 0.9 <= at_scale(user_build, "permutation")["mean_over_ideal_rate"] < 1
 
 
 FAULTS = {
