@@ -48,6 +48,7 @@ struct endpoint {
 	struct list blocked; /* peers that have jobs */
 	struct ids operations;
 	struct ids grants;
+	uint32_t granting_peers; /* those that have grants of ours */
 	struct list spent_grants; /* still pinned */
 	uint64_t packets_sent;
 	size_t operation_count;

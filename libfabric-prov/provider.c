@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 struct settings settings = {
-	.eager_size = 64 << 10,
+	.eager_size = 128 << 10,
 	.unexpected_size = 32 << 20,
 	/* These three come to 2 MiB. */
 	.pin_size = 1 << 20,

@@ -40,8 +40,8 @@ static enum carrier choose(const struct peer *peer, const struct job *job, struc
 	}
 	if (job->operation->lkeys[run->part] != SEFADV_LKEY_UNREGISTERED)
 		return CARRIER_REGISTERED;
-	rendezvous_unpin_spent(endpoint);
-	allowed = pin_allowance(run->length, endpoint->pinned_bytes);
+	allowed = rendezvous_allowance(endpoint, run,
+				       endpoint->operation_count == 1 && !endpoint->granting_peers);
 	if (!allowed && peer->pinned_slots)
 		return CARRIER_NONE;
 	/* Other peers hold the allowance, and one of them may be dead. */

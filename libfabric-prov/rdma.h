@@ -10,18 +10,9 @@
 
 #define PAGE_BYTES 4096
 
-/* What pinning a range costs. An allowance leaves room for the partial pages at its ends. */
 static inline size_t pin_cost(const void *start, size_t length)
 {
 	return roundup((uintptr_t)start % PAGE_BYTES + length, PAGE_BYTES);
-}
-
-/* How much of wanted to pin while in_use is: half of what is left, so no peer takes it all. */
-static inline size_t pin_allowance(size_t wanted, size_t in_use)
-{
-	size_t share = (settings.pin_size - in_use) / 2 / PAGE_BYTES * PAGE_BYTES;
-
-	return share < MIN(wanted, SMALLEST_PINNED_PIECE) ? 0 : MIN(wanted, share);
 }
 
 /* Returns false if there is no room. */

@@ -5,9 +5,6 @@
 
 #include <stdlib.h>
 
-/* A short first grant has the sender start while the rest is being pinned. */
-#define FIRST_GRANT (256 << 10)
-
 struct grant {
 	struct link link; /* in the peer's grants, and then in the endpoint's spent ones */
 	struct receive *receive;
@@ -74,15 +71,29 @@ void rendezvous_unpin_spent(struct endpoint *endpoint)
 	}
 }
 
-static size_t allowance(struct peer *peer, size_t wanted)
+size_t rendezvous_allowance(struct endpoint *endpoint, const struct run *run, bool alone)
+{
+	size_t left;
+
+	rendezvous_unpin_spent(endpoint);
+	left = (settings.pin_size - endpoint->pinned_bytes) / PAGE_BYTES * PAGE_BYTES;
+	if (alone && pin_cost(run->start, run->length) <= left)
+		return run->length;
+	/* Alone, it keeps two pieces under way. Otherwise it leaves half to the others. */
+	left = (alone ? MIN(left, settings.pin_size / 2) : left / 2) / PAGE_BYTES * PAGE_BYTES;
+	left -= MIN(left, (uintptr_t)run->start % PAGE_BYTES);
+	return left < MIN(run->length, SMALLEST_PINNED_PIECE) ? 0 : MIN(run->length, left);
+}
+
+static size_t allowance(struct peer *peer, const struct run *run)
 {
 	struct endpoint *endpoint = peer->endpoint;
 
+	/* The sender can start on an earlier grant while this one is being pinned. */
 	port_flush(&endpoint->port);
-	rendezvous_unpin_spent(endpoint);
-	if (!peer->grants.first && wanted >= 2 * FIRST_GRANT)
-		wanted = FIRST_GRANT;
-	return pin_allowance(wanted, endpoint->pinned_bytes);
+	return rendezvous_allowance(endpoint, run,
+				    !endpoint->operation_count &&
+					    endpoint->granting_peers == !!peer->grants.first);
 }
 
 /* Returns false if the next grant should wait for an earlier one to end. */
@@ -92,7 +103,7 @@ static bool add_grant(struct peer *peer, struct receive *receive)
 	size_t left = wanted_length(receive) - receive->granted;
 	struct run run = buffer_run(&receive->buffer, receive->granted, left);
 	bool rdma = allows_rdma(receive) && left > WIRE_MAX_PAYLOAD;
-	size_t allowed = rdma ? allowance(peer, run.length) : 0;
+	size_t allowed = rdma ? allowance(peer, &run) : 0;
 	struct grant *grant;
 
 	/* With none of its own to wait for, it does without: another peer may never finish. */
@@ -117,6 +128,7 @@ static bool add_grant(struct peer *peer, struct receive *receive)
 		free(grant);
 		return true;
 	}
+	endpoint->granting_peers += !peer->grants.first;
 	list_append(&peer->grants, &grant->link);
 	receive->holds++;
 	receive->granted += grant->length;
@@ -163,6 +175,7 @@ static void end_grant(struct grant *grant, int err)
 	struct endpoint *endpoint = receive->endpoint;
 
 	list_remove(&receive->envelope.peer->grants, &grant->link);
+	endpoint->granting_peers -= !receive->envelope.peer->grants.first;
 	ids_remove(&endpoint->grants, grant->id);
 	if (grant->mr)
 		list_append(&endpoint->spent_grants, &grant->link);

@@ -137,7 +137,7 @@ TEST(an_endpoint_never_pins_more_than_2_mib)
 	a = side_open((struct plan){ .option = OPT_SHARED_MEMORY_PERMITTED });
 	introduce(a, a);
 	for (size_t i = 0; i < COUNT; i++) {
-		size_t size = i % 10 ? 65537 + i * 100 : 3 * MIB;
+		size_t size = i % 10 ? 128 * KIB + 1 + i * 100 : 3 * MIB;
 
 		POST(fi_send(a->ep, out + 4095, size, NULL, a->peer, NULL));
 		POST(fi_recv(a->ep, in + 4095, size, NULL, a->peer, NULL));
