@@ -14,10 +14,10 @@
 static struct ibv_context *context;
 static struct command command;
 static const char *link_type, *link_name;
-static int netlink, stride = 1;
+static int netlink;
 
 /* Returns how many of the tries failed. Each success is undone, and the last one met no fault. */
-static int sweep(int (*try)(void), void (*undo)(uint32_t argument), uint32_t argument)
+static int sweep(int (*try)(void), void (*undo)(uint32_t argument), uint32_t argument, int stride)
 {
 	int fd = open("/proc/thread-self/fail-nth", O_RDWR | O_CLOEXEC), failures = 0;
 	bool struck = true;
@@ -82,20 +82,20 @@ TEST(objects_without_memory)
 
 	open_pair(&a, &b, (struct shape){ 0 });
 	context = open_device(1);
-	CHECK(sweep(open_another, close_it, 0) >= 2);
+	CHECK(sweep(open_another, close_it, 0, 1) >= 2);
 	alloc_pd(&command);
-	CHECK(sweep(run_command, destroy, IB_USER_VERBS_CMD_DEALLOC_PD) >= 4);
+	CHECK(sweep(run_command, destroy, IB_USER_VERBS_CMD_DEALLOC_PD, 1) >= 4);
 	shape.pd = made();
 	memset(memory, 1, 4 * MIB);
 	reg_mr(&command, shape.pd, memory, 4 * MIB, ALL_ACCESS);
-	CHECK(sweep(run_command, destroy, IB_USER_VERBS_CMD_DEREG_MR) >= 3);
+	CHECK(sweep(run_command, destroy, IB_USER_VERBS_CMD_DEREG_MR, 1) >= 3);
 	create_ah(&command, shape.pd, b->gid);
-	CHECK(sweep(run_command, destroy, IB_USER_VERBS_CMD_DESTROY_AH) >= 3);
+	CHECK(sweep(run_command, destroy, IB_USER_VERBS_CMD_DESTROY_AH, 1) >= 3);
 	create_cq(&command, 256, sizeof(struct sefa_cqe), -1);
-	CHECK(sweep(run_command, destroy, IB_USER_VERBS_CMD_DESTROY_CQ) >= 8);
+	CHECK(sweep(run_command, destroy, IB_USER_VERBS_CMD_DESTROY_CQ, 1) >= 8);
 	shape.send_cq = shape.recv_cq = made();
 	create_qp(&command, &shape);
-	CHECK(sweep(run_command, destroy, IB_USER_VERBS_CMD_DESTROY_QP) >= 16);
+	CHECK(sweep(run_command, destroy, IB_USER_VERBS_CMD_DESTROY_QP, 1) >= 16);
 	EQUAL(process_status("VmPin"), 2 * a->shape.size / KIB);
 	checked_round(a, b);
 }
@@ -149,11 +149,10 @@ TEST(links_without_memory)
 	CHECK(netlink >= 0);
 	/* A name that is taken ends each try as the device is registered. */
 	link_name = ibv_get_device_name(context->device);
-	sweep(add_link, delete_link, 0);
+	sweep(add_link, delete_link, 0, 1);
 	CHECK(tries > 50);
 	/* The hundreds from there on are the RDMA core's, and reach us by one error path. */
 	link_name = "tried";
-	stride = 37;
-	sweep(add_link, delete_link, 0);
+	sweep(add_link, delete_link, 0, 37);
 	CHECK(links_made);
 }

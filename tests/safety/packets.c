@@ -3,9 +3,11 @@
 #include "bystander.h"
 #include "capture.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #define MOST_RECORDED 400
+#define STALL_SECONDS 0.03
 
 static struct node *a, *b;
 
@@ -28,12 +30,14 @@ static void post_something(struct node *from, struct node *to)
 	ibv_wr_complete(from->qp_ex);
 }
 
-static void drain(struct node *node)
+static size_t drain(struct node *node)
 {
 	struct ibv_wc wc;
+	size_t count = 0;
 
 	while (ibv_poll_cq(node->cq, 1, &wc) > 0)
-		;
+		count++;
+	return count;
 }
 
 /* An on-path attacker can break the connection, so this asks only that the hosts survive. */
@@ -59,9 +63,41 @@ static void reconnect(void)
 		   "ip address delete 192.0.2.77/32 dev eth0; sleep 0.1");
 }
 
+/* Returns the requests that ended. A connection that stalls is reset, so that traffic goes on. */
+static size_t mutate_for(double duration)
+{
+	static uint64_t sender_id;
+	double began = seconds(), moved_at = began;
+	struct packet packet;
+	size_t ended = 0;
+
+	while (seconds() < began + duration) {
+		size_t before = ended;
+
+		post_something(a, b);
+		post_something(b, a);
+		for (int i = 0; i < 50 && capture_next(&packet); i++) {
+			if (packet.control.prefix.type == SRD_TYPE_HELLO)
+				sender_id = packet.control.id;
+			if (packet.control.prefix.type == SRD_TYPE_WELCOME)
+				sender_id = packet.control.value;
+			mutate_and_inject(&packet);
+		}
+		ended += drain(a) + drain(b);
+		if (ended == before && seconds() < moved_at + STALL_SECONDS)
+			continue;
+		if (ended == before) {
+			packet.size =
+				srd_wire_put_control(packet.bytes, SRD_TYPE_RESET, sender_id, 0);
+			inject(&packet);
+		}
+		moved_at = seconds();
+	}
+	return ended;
+}
+
 TEST(mutated_packets)
 {
-	struct packet packet;
 	size_t half = 256 * KIB;
 
 	seed_dice(0);
@@ -73,14 +109,10 @@ TEST(mutated_packets)
 	}
 	capture_start();
 	FOR_SECONDS (seconds_to_run()) {
-		for (double until = seconds() + 2; seconds() < until;) {
-			post_something(a, b);
-			post_something(b, a);
-			for (int i = 0; i < 50 && capture_next(&packet); i++)
-				mutate_and_inject(&packet);
-			drain(a);
-			drain(b);
-		}
+		size_t ended = mutate_for(4);
+
+		printf("%zu requests ended\n", ended);
+		CHECK(ended);
 		reconnect();
 	}
 	CHECK(is_zero(a->memory + half, half) && is_zero(b->memory + half, half));

@@ -151,8 +151,11 @@ TEST(the_peer_restarts_on_the_same_qp_number)
 
 	begin_traffic();
 	number = b->qp->qp_num;
+	/* Silent first, or the read could be refused as the region goes, before the NIC does. */
 	on_host(2,
-		"name=$(ls /sys/class/infiniband); rdma link delete $name;"
+		"name=$(ls /sys/class/infiniband);"
+		"echo 1 >/sys/class/infiniband/$name/sefa/fault_unresponsive;"
+		"rdma link delete $name;"
 		"rdma link add $name type %s netdev eth0; sefa-on 0 rdma dev set $name netns host2",
 		b->native ? "sefa" : "efa");
 	await_event(b, IBV_EVENT_DEVICE_FATAL);
