@@ -6,6 +6,7 @@
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
 #include <linux/version.h>
+#include <net/udp_tunnel.h>
 
 #ifndef __flatten
 #define __flatten __attribute__((__flatten__))
@@ -71,5 +72,17 @@ static inline void sefa_timer_setup(struct hrtimer *timer,
 #else
 #define sefa_ip6_lookup(net, flow) ip6_dst_lookup_flow(net, NULL, flow, NULL)
 #endif
+
+typedef void sefa_old_tunnel_setup(struct net *, struct socket *, struct udp_tunnel_sock_cfg *);
+
+/* The argument became a struct sock in stable releases too, so the version does not tell. */
+static inline void sefa_tunnel_setup(struct net *net, struct socket *socket,
+				     struct udp_tunnel_sock_cfg *config)
+{
+	setup_udp_tunnel_sock(net,
+			      __builtin_choose_expr(__same_type(setup_udp_tunnel_sock,
+								sefa_old_tunnel_setup),
+						    socket, socket->sk), config);
+}
 
 #endif /* SEFA_COMPAT_H */

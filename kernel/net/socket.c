@@ -10,6 +10,7 @@
 #include <net/udp.h>
 #include <net/udp_tunnel.h>
 
+#include "../compat.h"
 #include "port.h"
 #include "socket.h"
 
@@ -125,7 +126,7 @@ static int open_socket(struct sefa_port *port, int family, struct socket **resul
 	/* Or data_ready could poll a driver from within its own poll. It fails where none can. */
 	sock_setsockopt(socket, SOL_SOCKET, SO_BUSY_POLL, KERNEL_SOCKPTR(&off), sizeof(off));
 	socket->sk->sk_data_ready = data_ready;
-	setup_udp_tunnel_sock(port->net, socket, &tunnel);
+	sefa_tunnel_setup(port->net, socket, &tunnel);
 	err = socket->ops->setsockopt(socket, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
 	return err ?: bind_to_port(port, socket, family);
 }
