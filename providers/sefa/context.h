@@ -3,6 +3,8 @@
 #ifndef SEFA_CONTEXT_H
 #define SEFA_CONTEXT_H
 
+#include <pthread.h>
+
 #include "libibverbs.h"
 #include "util.h"
 

@@ -4,6 +4,7 @@
 #define SEFA_CQ_H
 
 #include "context.h"
+#include "lock.h"
 #include "requests.h"
 
 #include <sefa/rings.h>

@@ -4,6 +4,7 @@
 #define SEFA_QP_H
 
 #include "context.h"
+#include "lock.h"
 #include "requests.h"
 
 #include <endian.h>

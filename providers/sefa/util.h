@@ -4,7 +4,6 @@
 #define SEFA_UTIL_H
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -23,30 +22,6 @@ static inline void *null_with_errno(int err)
 {
 	errno = err;
 	return NULL;
-}
-
-/* A spin lock that costs nothing when the application promises to serialise. */
-struct sefa_lock {
-	pthread_spinlock_t spin;
-	bool needed;
-};
-
-static inline void sefa_lock_init(struct sefa_lock *lock, bool needed)
-{
-	pthread_spin_init(&lock->spin, PTHREAD_PROCESS_PRIVATE);
-	lock->needed = needed;
-}
-
-static inline void sefa_lock(struct sefa_lock *lock)
-{
-	if (lock->needed)
-		pthread_spin_lock(&lock->spin);
-}
-
-static inline void sefa_unlock(struct sefa_lock *lock)
-{
-	if (lock->needed)
-		pthread_spin_unlock(&lock->spin);
 }
 
 #endif /* SEFA_UTIL_H */
