@@ -3,6 +3,7 @@
 
 import json
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -19,6 +20,12 @@ ONLY_BTL = "--mca pml ob1 --mca btl self,ofi,tcp --mca osc rdma"
 # The stock provider would otherwise bypass the device within a host.
 ENV = {"FI_EFA_ENABLE_SHM_TRANSFER": "0"}
 HPCC_SAMPLE = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
+
+
+@pytest.fixture
+def program(user_build):
+    """As a word for the shell."""
+    return shlex.quote(str(user_build / "bin/mpi-test"))
 
 
 def mpirun(cluster, ranks_per_host, options):
@@ -77,9 +84,9 @@ def assert_all_passed(output, ranks, parts=PARTS):
         on("open-mpi-5", 4, hosts=4, root="conda", netem="loss 1%", settings=SHUFFLE, **REPEAT),
     ],
 )
-def test_open_mpi(cluster, user_build, ranks_per_host):
+def test_open_mpi(cluster, program, ranks_per_host):
     before = cluster.counters(2)
-    command = f"{mpirun(cluster, ranks_per_host, f'{MTL} {BTL}')} {user_build}/bin/mpi-test"
+    command = f"{mpirun(cluster, ranks_per_host, f'{MTL} {BTL}')} {program}"
     output = cluster.run(f"{command} {' '.join(PARTS)}", env=ENV, timeout=600).stdout
     assert_all_passed(output, ranks_per_host * cluster.config.hosts)
     moved = growth(cluster, before)
@@ -93,10 +100,10 @@ def test_open_mpi(cluster, user_build, ranks_per_host):
     [(MTL, PARTS[:2], "send_bytes"), (ONLY_BTL, PARTS[2:], "rdma_read_bytes")],
     ids=["mtl", "btl"],
 )
-def test_open_mpi_of_debian_13(cluster, user_build, options, parts, counter):
+def test_open_mpi_of_debian_13(cluster, program, options, parts, counter):
     """5.0.7 starts no BTL at all beside the MTL."""
     before = cluster.counters(2)
-    command = f"{mpirun(cluster, 2, options)} {user_build}/bin/mpi-test {' '.join(parts)}"
+    command = f"{mpirun(cluster, 2, options)} {program} {' '.join(parts)}"
     assert_all_passed(cluster.run(command, env=ENV, timeout=600).stdout, 4, parts)
     assert growth(cluster, before)[counter] > 1e5
 
@@ -109,9 +116,9 @@ def test_open_mpi_of_debian_13(cluster, user_build, options, parts, counter):
         on("shuffled", link_type="efa", root="conda", settings=SHUFFLE, **REPEAT),
     ],
 )
-def test_open_mpi_on_the_newest_efa_provider(cluster, user_build, link):
+def test_open_mpi_on_the_newest_efa_provider(cluster, program, link):
     before = cluster.counters(2)
-    command = f"{mpirun(cluster, 2, f'{MTL} {BTL}')} {user_build}/bin/mpi-test {' '.join(PARTS)}"
+    command = f"{mpirun(cluster, 2, f'{MTL} {BTL}')} {program} {' '.join(PARTS)}"
     assert_all_passed(cluster.run(command, env=ENV, timeout=600).stdout, 4)
     assert growth(cluster, before)["rx_bytes"] > 1e6
 
@@ -134,11 +141,9 @@ def test_mpich(cluster, tmp_path):
 @pytest.mark.parametrize(
     "reuses", [on("open-mpi-4", False), on("open-mpi-5", True, root="conda", **REPEAT)]
 )
-def test_the_mtl_and_the_btl_share_a_context_and_a_pd(cluster, user_build, reuses):
+def test_the_mtl_and_the_btl_share_a_context_and_a_pd(cluster, program, reuses):
     options = f"{MTL} {BTL} --mca opal_common_ofi_verbose 1"
-    job = cluster.start(
-        f"{mpirun(cluster, 2, options)} {user_build}/bin/mpi-test one-sided pause", env=ENV
-    )
+    job = cluster.start(f"{mpirun(cluster, 2, options)} {program} one-sided pause", env=ENV)
     job.wait_for("paused", 180)
     for kind in ("ctx", "pd"):
         assert len(json.loads(cluster.administer(2, f"rdma -j resource show {kind}"))) == 2
