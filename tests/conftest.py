@@ -58,7 +58,7 @@ def pytest_runtestloop(session):
     configs = [wanted_config(item) for item in session.items if boot_order(item) != (0,)]
     try:
         kernels = {config.kernel for config in configs}
-        packages.require("run", "test", *["debug-kernel"] * ("debug" in kernels))
+        packages.require("run", "test", "package", *["debug-kernel"] * ("debug" in kernels))
         build.user_space("test-programs")
         if "debug" in kernels and len(kernels) > 1 and not session.config.getoption("set_up"):
             session.config.add_cleanup(build_debug_kernel_when_idle())

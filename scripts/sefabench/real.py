@@ -6,7 +6,7 @@ import os
 import shlex
 import subprocess
 
-from sefarun.paths import USER_BUILD
+from sefarun.paths import user_build
 from sefarun.process import Result
 from sefarun.shell import SYSTEM_PATH, Failure
 
@@ -24,7 +24,7 @@ wait $job
 class _RemoteJob:
     def __init__(self, destination: str, script: str) -> None:
         self._name = f"{destination}: {script}"
-        path = shlex.quote(f"{SYSTEM_PATH}:{USER_BUILD}/bin")
+        path = shlex.quote(f"{SYSTEM_PATH}:{user_build()}/bin")
         supervised = SUPERVISED.format(path=path, script=shlex.quote(script))
         command = ["ssh", "-oBatchMode=yes", destination, shlex.join(["sh", "-c", supervised])]
         theirs, ours = os.pipe()

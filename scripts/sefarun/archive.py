@@ -19,6 +19,10 @@ def codename() -> str:
     return platform.freedesktop_os_release().get("VERSION_CODENAME", "")
 
 
+def is_debian() -> bool:
+    return platform.freedesktop_os_release().get("ID") == "debian"
+
+
 def _configured_suites() -> list[tuple[str, str]]:
     """The machine's own (mirror, suite) pairs for its release."""
     layout = "$(REPO_URI) $(RELEASE) $(COMPONENT)"
@@ -37,10 +41,17 @@ def mirror() -> str:
     raise Failure(f"apt has no source for the main component of '{codename()}'")
 
 
+def sources(release: str) -> list[str]:
+    """Lines for apt: the machine's own suites and their backports, for this release."""
+    suites = [*_configured_suites(), (mirror(), f"{codename()}-backports")]
+    return [f"deb {address} {suite.replace(codename(), release)} main" for address, suite in suites]
+
+
 @functools.cache
-def _options() -> list[str]:
-    """Brings the private lists up to date, once in a run."""
-    state = cache() / "apt"
+def _options(release: str = "") -> list[str]:
+    """Brings the private lists up to date, once in a run. By default, the machine's release."""
+    release = release or codename()
+    state = cache() / f"apt-{release}"
     options = [
         f"-oDir::Etc::SourceList={state}/sources.list",
         f"-oDir::Etc::SourceParts={state}/empty",
@@ -50,20 +61,26 @@ def _options() -> list[str]:
         "-oAcquire::Languages=none",
         "-oAcquire::Retries=3",
     ]
-    suites = [*_configured_suites(), (mirror(), f"{codename()}-backports")]
+    if release != codename():
+        options.append("-oDir::State::status=/dev/null")
     with locked(state):
         for directory in ("empty", "lists/partial", "archives/partial"):
             (state / directory).mkdir(parents=True, exist_ok=True)
-        (state / "sources.list").write_text("".join(f"deb {a} {s} main\n" for a, s in suites))
+        (state / "sources.list").write_text("".join(f"{line}\n" for line in sources(release)))
         output = run("apt-get", *options, "-q", "update", check=False)
         if not any((state / "lists").glob("*_Packages*")):
             raise Failure(f"cannot read the package lists of {mirror()}:\n{output}")
     return options
 
 
-def dependencies(package: str) -> list[str]:
+def names(pattern: str, release: str = "") -> list[str]:
+    found = run("apt-cache", *_options(release), "pkgnames").split()
+    return sorted(name for name in found if re.fullmatch(pattern, name))
+
+
+def dependencies(package: str, release: str = "") -> list[str]:
     """Empty if there is no such package."""
-    output = run("apt-cache", *_options(), "depends", package, check=False)
+    output = run("apt-cache", *_options(release), "depends", package, check=False)
     return re.findall(r"^\s*\|?Depends: (\S+)$", output, re.MULTILINE)
 
 
@@ -83,9 +100,9 @@ def needed_from_backports(package: str) -> list[str]:
     return [f"{name}={version}" for name, version in found]
 
 
-def unpack(packages: list[str], destination: Path) -> None:
+def unpack(packages: list[str], destination: Path, release: str = "") -> None:
     with tempfile.TemporaryDirectory(dir=destination) as downloads:
-        run("apt-get", *_options(), "-q", "download", *packages, cwd=Path(downloads))
+        run("apt-get", *_options(release), "-q", "download", *packages, cwd=Path(downloads))
         for package in Path(downloads).glob("*.deb"):
             run("dpkg-deb", "--extract", package, destination)
 

@@ -6,8 +6,9 @@ import shlex
 import shutil
 from pathlib import Path
 
+from . import packages
 from .kernels import Kernel
-from .paths import CHECKOUT, GUEST, USER_BUILD, cache, cached, digest, fingerprint, locked
+from .paths import CHECKOUT, GUEST, builds, cache, cached, digest, fingerprint, locked, user_build
 from .roots import Root
 from .shell import Failure, cpu_count, run, say, system_program
 
@@ -29,6 +30,17 @@ def _link(link: Path, target: Path) -> None:
         link.symlink_to(target)
 
 
+def _inside(root: Path) -> list[str]:
+    """Runs the rest of a command with that root's programs, on the checkout and the cache."""
+    packages.require("sandbox")
+    return [
+        *("bwrap", "--ro-bind", f"{root}/usr", "/usr", "--ro-bind", f"{root}/etc", "/etc"),
+        *(word for name in ("bin", "lib", "lib64") for word in ("--symlink", f"usr/{name}", name)),
+        *("--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--setenv", "PATH", "/usr/bin"),
+        *("--ro-bind", str(CHECKOUT), str(CHECKOUT), "--bind", str(cache()), str(cache())),
+    ]
+
+
 def kbuild(kernel: Kernel, directory: Path, *arguments: str) -> str:
     """Runs kbuild on a tree of links to the sources.
 
@@ -40,6 +52,8 @@ def kbuild(kernel: Kernel, directory: Path, *arguments: str) -> str:
     for source in _module_sources():
         _link(directory / source.relative_to(CHECKOUT), source)
     make = ["make", "-s", f"-j{cpu_count()}", "-C", str(kernel.headers), f"M={directory}"]
+    if kernel.toolchain:
+        make = [*_inside(kernel.toolchain), *make]
     try:
         output = run(*make, "CONFIG_DEBUG_INFO_BTF_MODULES=", *arguments, "modules")
     except Failure as failure:
@@ -47,8 +61,8 @@ def kbuild(kernel: Kernel, directory: Path, *arguments: str) -> str:
     return output.replace(f"{directory}/", "")
 
 
-def _forget_deleted_checkouts(builds: Path) -> None:
-    for link in builds.glob("*/checkout"):
+def _forget_deleted_checkouts() -> None:
+    for link in builds().parent.glob("*/checkout"):
         if not link.exists():
             shutil.rmtree(link.parent, ignore_errors=True)
 
@@ -66,16 +80,14 @@ def _index_modules(kernel: Kernel, objects: Path, root: Path) -> None:
 
 def module(kernel: Kernel) -> Path:
     """Returns the guest's /lib/modules/RELEASE."""
-    builds = cache() / "builds"
-    checkout = builds / digest(os.fsencode(CHECKOUT))
-    directory = checkout / f"{kernel.release}-{fingerprint([kernel.image])}"
+    directory = builds() / f"{kernel.release}-{fingerprint([kernel.image])}"
     with locked(directory):
-        _link(checkout / "checkout", CHECKOUT)
+        _link(builds() / "checkout", CHECKOUT)
         stamp = directory / "stamp"
         sources = fingerprint(_module_sources())
         if not stamp.exists() or stamp.read_text() != sources:
             say(f"building the module for Linux {kernel.release}")
-            _forget_deleted_checkouts(builds)
+            _forget_deleted_checkouts()
             suites = "y" if "\nCONFIG_KUNIT=y\n" in kernel.configuration() else ""
             option = f"CONFIG_SEFA_KUNIT_TEST={suites}"
             if warnings := kbuild(kernel, directory / "objects", option):
@@ -97,8 +109,8 @@ def _cmake(directory: Path, options: list[str], targets: list[str], env: dict[st
 
 def user_space(*more_targets: str) -> Path:
     """Returns the build directory, which has lib/ and bin/."""
-    _cmake(USER_BUILD, [], ["all", *more_targets], {})
-    return USER_BUILD
+    _cmake(user_build(), [], ["all", *more_targets], {})
+    return user_build()
 
 
 def providers_for(root: Root) -> Path:
@@ -109,7 +121,7 @@ def providers_for(root: Root) -> Path:
             f"link type sefa needs the headers of libibverbs and libfabric in {headers}; "
             "--type efa does not"
         )
-    directory = USER_BUILD.with_name(f"root-{digest(os.fsencode(root.path))}")
+    directory = user_build().with_name(f"root-{digest(os.fsencode(root.path))}")
     options = [f"-DCMAKE_PREFIX_PATH={root.path}", "-DCMAKE_SKIP_RPATH=ON", "-DBUILD_TESTING=OFF"]
     env = {}
     if not root.is_prefix:

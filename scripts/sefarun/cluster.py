@@ -15,7 +15,7 @@ from .guest import protocol
 from .machine import Machine
 from .network import SWITCH
 from .parts import prepare
-from .paths import CHECKOUT
+from .paths import CHECKOUT, IS_INSTALLED
 from .process import Process, Result, Sink
 from .shell import SYSTEM_PATH, Failure
 
@@ -101,7 +101,7 @@ class Cluster:
             "files": files,
             "links": links,
             "root": str(other or ""),
-            "visible": [str(CHECKOUT)],
+            "visible": [str(self.user_build.parent if IS_INSTALLED else CHECKOUT)],
         }
         self.machine.request(protocol.MAKE_HOSTS, "making the hosts", arguments).wait(SETUP_SECONDS)
 

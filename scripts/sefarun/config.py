@@ -4,6 +4,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .archive import is_debian
 from .shell import cpu_count
 
 LINK_TYPES = ("sefa", "efa", "none")
@@ -18,7 +19,7 @@ class Config:
     netem: str = ""
     segment: bool = False
     ipv6: bool = False
-    kernel: str = "6.12"
+    kernel: str = "6.12" if is_debian() else "host"
     # A name or a directory; see roots.py.
     root: str = "/"
     cpus: int = min(cpu_count(), 8)

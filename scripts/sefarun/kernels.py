@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""The guest kernels: Debian's, unpacked into the cache; the debug kernel; or the user's own."""
+"""The guest kernels: packages unpacked into the cache, the debug kernel, or the user's own."""
 
 import lzma
 import os
@@ -7,16 +7,18 @@ import re
 import shutil
 import struct
 import subprocess
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import archive, debug_kernel
+from . import archive, debug_kernel, packages, roots
 from .paths import cached, fingerprint
 from .shell import Failure, cpu_count, run, say
 
-PACKAGED = ("6.1", "6.12")
-NAMES = (*PACKAGED, "debug")
+SERIES = ("6.1", "6.12")
+NAMES = (*SERIES, "newest", "host", "debug")
+NEWEST_DEBIAN = "trixie"
 
 # The other modules are for hardware that the VM lacks, and would only slow depmod down.
 USEFUL_MODULES = re.compile(
@@ -33,17 +35,35 @@ class Kernel:
     image: Path
     headers: Path
     modules: Path
+    # A root with the compiler and libraries that the headers need, if the caller's will not do.
+    toolchain: Path | None = None
 
     def configuration(self) -> str:
         return (self.headers / ".config").read_text()
 
 
-def _headers_package(series: str) -> str:
-    for meta in (f"linux-headers-{series}-amd64", "linux-headers-amd64"):
-        for name in archive.dependencies(meta):
-            if name.startswith(f"linux-headers-{series}."):
-                return name
-    raise Failure(f"apt offers no Linux {series} here; try another --kernel")
+def _latest(series: str = "", debian: str = "") -> str:
+    """Of the plain flavour, in that series or any. Headers are published before their image."""
+    version = re.escape(series) or r"\d+\.\d+"
+    offered = archive.names(rf"linux-image-{version}\.\d+(-\d+|\+\w+)-amd64", debian)
+    if not offered:
+        raise Failure(f"apt offers no Linux {series} here; try --kernel host")
+    name = max(offered, key=lambda name: [int(part) for part in re.findall(r"\d+", name)])
+    return name.removeprefix("linux-image-")
+
+
+def _packages_of(release: str, debian: str) -> list[str]:
+    """Distributions split a kernel in many ways, but each part has a version in its name."""
+    needed = [f"linux-image-{release}", f"linux-headers-{release}"]
+    offered = archive.names(rf"linux-.*{re.escape(release)}", debian)
+    if lacking := [name for name in needed if name not in offered]:
+        raise Failure(f"apt offers no {lacking[0]}; try another --kernel")
+    # Ubuntu keeps the RDMA core there.
+    needed += [name for name in offered if name == f"linux-modules-extra-{release}"]
+    for name in needed:
+        parts = archive.dependencies(name, debian)
+        needed += [p for p in parts if re.match(r"linux-.*-\d+\.\d", p) and p not in needed]
+    return needed
 
 
 def _slim_module(path: Path) -> None:
@@ -53,6 +73,9 @@ def _slim_module(path: Path) -> None:
         plain.write_bytes(lzma.decompress(path.read_bytes()))
         path.unlink()
         path = plain
+    elif path.suffix == ".zst":
+        run("zstd", "--decompress", "--rm", path)
+        path = path.with_suffix("")
     run("objcopy", "--remove-section=.BTF", path)
 
 
@@ -78,26 +101,30 @@ def _decompress(image: Path, destination: Path) -> None:
         subprocess.run([program, "-dc"], input=payload, stdout=output, check=True)
 
 
-def _unpack(series: str, directory: Path) -> None:
-    headers = _headers_package(series)
-    release = headers.removeprefix("linux-headers-")
+def _unpack(release: str, directory: Path, debian: str = "") -> None:
+    parts = _packages_of(release, debian)
     say(f"unpacking Linux {release} into {directory}")
-    parts = [name for name in archive.dependencies(headers) if re.search("kbuild|common", name)]
-    archive.unpack([f"linux-image-{release}", headers, *parts], directory)
-    makefile = directory / "usr/src" / headers / "Makefile"
+    archive.unpack(parts, directory, debian)
+    makefile = directory / f"usr/src/linux-headers-{release}/Makefile"
     makefile.write_text(makefile.read_text().replace("/usr/src/", f"{directory}/usr/src/"))
     (directory / "headers").symlink_to(makefile.parent)
-    modules = next(directory.glob(f"**/lib/modules/{release}"))
+    modules = next(directory.glob(f"**/lib/modules/{release}/kernel")).parent
     (directory / "modules").symlink_to(modules)
     _slim_modules(modules / "kernel")
-    _decompress(directory / "boot" / f"vmlinuz-{release}", directory / "vmlinux")
-    shutil.rmtree(directory / "boot")
+    image = next(directory.glob("boot/vmlinuz-*"), modules / "vmlinuz")
+    if "\nCONFIG_PVH=y\n" in makefile.with_name(".config").read_text():
+        _decompress(image, directory / "vmlinux")
+    else:
+        shutil.copy(image, directory / "vmlinux")
+    shutil.rmtree(directory / "boot", ignore_errors=True)
 
 
-def _packaged(series: str) -> Kernel:
-    directory = cached(f"linux-{series}", lambda path: _unpack(series, path))
-    modules = (directory / "modules").resolve()
-    return Kernel(modules.name, directory / "vmlinux", (directory / "headers").resolve(), modules)
+def _packaged(name: str, release: Callable[[], str], debian: str = "") -> Kernel:
+    """The release is looked up only once, so that later runs need no network."""
+    directory = cached(f"linux-{name}", lambda path: _unpack(release(), path, debian))
+    modules, headers = ((directory / link).resolve() for link in ("modules", "headers"))
+    toolchain = roots.debian(debian, packages.listed("toolchain")) if debian else None
+    return Kernel(modules.name, directory / "vmlinux", headers, modules, toolchain)
 
 
 def _release_of(image: Path) -> str:
@@ -106,7 +133,8 @@ def _release_of(image: Path) -> str:
             header = file.read(0x10000)
     except OSError as error:
         raise Failure(
-            f"--kernel takes {', '.join(NAMES)} or a kernel image; {image}: {error.strerror}"
+            f"--kernel takes {', '.join(NAMES)}, a release or a kernel image; "
+            f"{image}: {error.strerror}"
         ) from error
     if header[0x202:0x206] != b"HdrS":
         raise Failure(f"{image} is not an x86 kernel image (bzImage)")
@@ -134,6 +162,12 @@ def _install_modules(tree: Path, destination: Path) -> None:
 
 
 def find(name: str) -> Kernel:
-    if name in PACKAGED:
-        return _packaged(name)
+    if name in SERIES:
+        return _packaged(name, lambda: _latest(name))
+    if name == "newest":
+        return _packaged(name, lambda: _latest(debian=NEWEST_DEBIAN), NEWEST_DEBIAN)
+    if name == "host":
+        name = os.uname().release
+    if re.fullmatch(r"\d+\.\d+\.\d+[\w.+-]*", name) and not Path(name).exists():
+        return _packaged(name, lambda: name)
     return _from_image(debug_kernel.image() if name == "debug" else Path(name).resolve())

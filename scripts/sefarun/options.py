@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from . import roots
+from . import kernels, roots
 from .config import LINK_TYPES, Config
 from .network import LARGEST_MTU
 
@@ -112,7 +112,8 @@ def _add_cluster_options(parser: argparse.ArgumentParser, default: Config) -> No
 
 def _add_machine_options(parser: argparse.ArgumentParser, default: Config) -> None:
     add = parser.add_argument_group("machine").add_argument
-    add("--kernel", default=default.kernel, metavar="6.1|6.12|debug|IMAGE", help="(%(default)s)")
+    kinds = "|".join((*kernels.NAMES, "RELEASE", "IMAGE"))
+    add("--kernel", default=default.kernel, metavar=kinds, help="(%(default)s)")
     add(
         "--root",
         default=default.root,

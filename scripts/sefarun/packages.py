@@ -17,8 +17,15 @@ def listed(*groups: str) -> list[str]:
 
 
 def missing(names: list[str]) -> list[str]:
-    states = run("dpkg-query", "-Wf", "${db:Status-Status} ${Package}\n", *names, check=False)
-    return [name for name in names if f"installed {name}" not in states.splitlines()]
+    """A later release may have renamed a package, and provide the old name."""
+    states = run("dpkg-query", "-Wf", "${db:Status-Status} ${Package} ${Provides}\n").splitlines()
+    present = {
+        word.rstrip(",")
+        for line in states
+        if line.startswith("installed ")
+        for word in line.split()
+    }
+    return [name for name in names if name not in present]
 
 
 def install(names: list[str]) -> None:

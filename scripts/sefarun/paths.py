@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Where things are: the checkout, and the per-user cache that all checkouts share."""
+"""Where things are: the sources, and the per-user cache that all checkouts share."""
 
 import fcntl
+import functools
 import hashlib
 import os
 import re
@@ -14,8 +15,9 @@ from .shell import Failure, say
 
 PACKAGE = Path(__file__).resolve().parent
 GUEST = PACKAGE / "guest"
+# Or the copy of the sources that is installed with sefa-run, which has no tests.
 CHECKOUT = PACKAGE.parent.parent
-USER_BUILD = CHECKOUT / "build" / "user"
+IS_INSTALLED = not (CHECKOUT / "tests").exists()
 
 
 def cache() -> Path:
@@ -66,3 +68,14 @@ def fingerprint(files: Iterable[Path]) -> str:
     """Changes when a file is added, removed or written."""
     states = ((path, path.stat()) for path in sorted(files))
     return digest(*(os.fsencode(f"{path} {s.st_mtime_ns} {s.st_size}") for path, s in states))
+
+
+@functools.cache
+def builds() -> Path:
+    """In the cache. An upgrade gets a new one, since make would take its files for old."""
+    sources = [path for path in CHECKOUT.rglob("*") if path.is_file()] if IS_INSTALLED else []
+    return cache() / "builds" / digest(os.fsencode(CHECKOUT), fingerprint(sources).encode())
+
+
+def user_build() -> Path:
+    return (builds() if IS_INSTALLED else CHECKOUT / "build") / "user"

@@ -14,7 +14,7 @@ from .shell import run, say, system_program
 
 PROGRAM = "qemu-system-x86_64"
 PACKAGE = "qemu-system-x86"
-# With several emulated CPUs, QEMU 7.2 crashes a guest that patches its own code.
+# With a thread for each emulated CPU, QEMU 7.2 crashes a guest that patches its own code.
 OLDEST_EMULATOR = 10
 
 KERNEL_OPTIONS = (
@@ -40,9 +40,9 @@ def has_kvm() -> bool:
     return bool(cpu_can) and os.access("/dev/kvm", os.R_OK | os.W_OK)
 
 
-def _major_version(text: str) -> int:
-    found = re.search(r"version (\d+)\.", text)
-    return int(found[1]) if found else 0
+def _emulates_in_threads(*program: str) -> bool:
+    found = re.search(r"version (\d+)\.", run(*program, "--version"))
+    return bool(found and int(found[1]) >= OLDEST_EMULATOR)
 
 
 def _unpack_backport(directory: Path) -> None:
@@ -63,12 +63,9 @@ def _backport() -> list[str]:
 
 @functools.cache
 def program() -> list[str]:
-    if not has_kvm():
-        if shutil.which(PROGRAM):
-            version = run(PROGRAM, "--version")
-            return [PROGRAM] if _major_version(version) >= OLDEST_EMULATOR else _backport()
-        if archive.codename() == "bookworm":
-            return _backport()
+    is_enough = has_kvm() or (shutil.which(PROGRAM) and _emulates_in_threads(PROGRAM))
+    if not is_enough and archive.codename() == "bookworm":
+        return _backport()
     if not shutil.which(PROGRAM):
         packages.install([PACKAGE])
     return [PROGRAM]
@@ -97,8 +94,9 @@ def command(config: Config, image: Path, initramfs: int, console: int, channel: 
         cpu = ["-accel", "kvm", "-cpu", "host"]
         options = " ".join(KERNEL_OPTIONS)
     else:
+        threads = "multi" if _emulates_in_threads(*program()) else "single"
         # An emulated "rep movsb" or "rep stosb" is seven times slower than a loop.
-        cpu = ["-accel", "tcg,thread=multi", "-cpu", "max,-erms,-fsrm,-fsrs,-la57"]
+        cpu = ["-accel", f"tcg,thread={threads}", "-cpu", "max,-erms,-fsrm,-fsrs,-la57"]
         options = " ".join((*KERNEL_OPTIONS, "tsc=reliable"))
     return [
         # However this process ends, QEMU ends with it.

@@ -21,18 +21,20 @@ class Root:
     is_prefix: bool
 
 
+def mmdebstrap(suite: str, names: list[str], *options: str) -> list[str]:
+    """A command that installs the packages into a new Debian root, and prints it as a tar file."""
+    packages.require("roots")
+    # Elsewhere, mmdebstrap knows where Debian is.
+    sources = archive.sources(suite) if archive.is_debian() else []
+    common = ["--variant=apt", "--dpkgopt=force-unsafe-io", "--format=tar"]
+    included = [f"--include={name}" for name in names]
+    return ["mmdebstrap", *common, *included, *options, suite, "-", *sources]
+
+
 def bootstrap(suite: str, names: list[str], directory: Path) -> None:
     """Makes a Debian root whose files all belong to the caller."""
-    packages.require("roots")
+    command = mmdebstrap(suite, names)
     say(f"making a Debian {suite} root in {directory}")
-    command = [
-        "mmdebstrap",
-        "--variant=apt",
-        f"--include={','.join(names)}",
-        "--dpkgopt=force-unsafe-io",
-        "--format=tar",
-        *(suite, "-", f"deb {archive.mirror()} {suite} main"),
-    ]
     unpack = ["tar", "-x", "--no-same-owner", "--exclude=./dev/*", "-C", str(directory)]
     run("bash", "-o", "pipefail", "-c", f"{shlex.join(command)} | {shlex.join(unpack)}")
 
@@ -42,9 +44,9 @@ def debian(suite: str, names: list[str]) -> Path:
     return cached(name, lambda directory: bootstrap(suite, names, directory))
 
 
-def conda(group: str) -> Path:
+def conda(group: str, *more: str) -> Path:
     """A prefix with the conda-forge packages of a group in packages.txt."""
-    names = packages.listed(group)
+    names = [*packages.listed(group), *more]
 
     def create(directory: Path) -> None:
         program = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)

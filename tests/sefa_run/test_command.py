@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from sefarun import kernels
 from sefarun.paths import CHECKOUT
 
 SEFA_RUN = CHECKOUT / "scripts/sefa-run"
@@ -51,6 +52,14 @@ def test_streams_status_files_and_device_options(own_vm, tmp_path):
     assert result.stdout == "from stdin\nefa1\n9\n5\n50\n"
     assert "to stderr\n" in result.stderr
     assert (tmp_path / "written").read_text() == "host1\n"
+
+
+@pytest.mark.full
+def test_a_kernel_package_by_its_release(own_vm, tmp_path):
+    """What --kernel host does with the running release."""
+    release = kernels.find("6.1").release
+    result = sefa_run(tmp_path, "--kernel", release, "--", "sh", "-ec", "uname -r; ibv_devinfo -l")
+    assert (result.returncode, result.stdout.split()[::4]) == (0, [release, "sefa0"]), result.stderr
 
 
 def test_explain(own_vm, tmp_path):
@@ -100,6 +109,7 @@ def test_interrupt(own_vm, tmp_path):
         ("--hosts 0", "from 1 to"),
         ("--fault weather=1", "reorder"),
         ("--kernel 2.6 -- true", "6.12"),
+        ("--kernel 6.99.0-1-amd64 -- true", "apt offers no linux-image-6.99.0-1-amd64"),
         ("--root /nowhere -- true", "debian13"),
     ],
 )

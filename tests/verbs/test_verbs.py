@@ -9,6 +9,8 @@ import pytest
 from harness.programs import LOSSY, MOSTLY_ONE_TYPE, REPEAT, cases_in, on, run_test
 from sefarun import build, roots
 from sefarun.cluster import ROOT
+from sefarun.paths import CHECKOUT
+from sefarun.shell import run
 
 TRANSFERS = cases_in("verbs/transfers.c")
 ALL_FAULTS = tuple((f"fault_{name}", "20") for name in ("reorder", "delay", "rnr", "loss"))
@@ -30,6 +32,8 @@ def run_in_root(cluster, name, argument):
         on("efa-local", "local", link_type="efa", full=True),
         on("sefa-6.1", "remote", kernel="6.1", full=True),
         on("efa-6.1", "remote", link_type="efa", kernel="6.1", full=True),
+        on("sefa-newest", "remote", kernel="newest", full=True),
+        on("efa-newest", "remote", link_type="efa", kernel="newest", full=True),
         on("sefa-rdma-core-65", "remote", root="conda", **REPEAT),
         on("efa-rdma-core-56", "remote", link_type="efa", root="debian13", **REPEAT),
         on("efa-rdma-core-65", "remote", link_type="efa", root="conda", **REPEAT),
@@ -58,6 +62,19 @@ def test_writes(cluster, name, where):
 @pytest.mark.cluster(link_type="efa", root="conda")
 def test_the_newest_libefa_uses_128_byte_wqes(cluster):
     run_in_root(cluster, "the_longest_inline_send_and_write", "80")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("release", [57, 59, 63, 64])
+def test_other_private_abis(own_vm, tmp_path, release):
+    """The first and last release of each that lies between Debian's and conda-forge's newest."""
+    prefix = roots.conda("conda-verbs", f"rdma-core={release}")
+    names = " ".join([*TRANSFERS, "writes", "bad_remote_keys"])
+    script = f"for name in {names}; do verbs-test $name short; done; ldd $(which verbs-test)"
+    command = [CHECKOUT / "scripts/sefa-run", "--root", prefix, "--timeout", "300", "--", "sudo"]
+    output = run(*command, "sh", "-ec", script, cwd=tmp_path)
+    assert output.count("passed ") == len(TRANSFERS) + 2
+    assert f"{prefix}/lib/libibverbs.so" in output
 
 
 @pytest.mark.parametrize("where", ["remote", "local"])

@@ -141,6 +141,7 @@ static void initiate(size_t count, char **hosts, size_t host_count, const char *
 	}
 	printf("%.2f\n", (nanoseconds() - began) / 1e3 / (double)count);
 	fflush(stdout);
+	/* NOLINTNEXTLINE(cert-env33-c): the caller gives a shell command on purpose. */
 	REQUIRE(!then || !system(then));
 	free(targets);
 }
