@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #
-# User space. The kernel module is built by kbuild; see Kbuild.
+# User space. The kernel module is built by the Makefile.
 cmake_minimum_required(VERSION 3.18)
 project(sefa VERSION 0.1.0 LANGUAGES C)
 
@@ -24,6 +24,11 @@ add_compile_options(-Wall -Wextra -Werror -Wno-unused-parameter)
 add_compile_definitions(_GNU_SOURCE)
 include_directories(include)
 
+# So that an installed provider finds libsefa under any prefix, with no ldconfig.
+if(NOT CMAKE_INSTALL_PREFIX STREQUAL /usr)
+	set(CMAKE_INSTALL_RPATH ${CMAKE_INSTALL_FULL_LIBDIR})
+endif()
+
 # A message passes through many small functions in many files.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT HAS_LTO)
@@ -39,16 +44,21 @@ add_library(ibverbs SHARED IMPORTED)
 set_target_properties(ibverbs PROPERTIES
 	IMPORTED_LOCATION ${IBVERBS_LIBRARY}
 	INTERFACE_INCLUDE_DIRECTORIES ${IBVERBS_INCLUDE_DIR})
+find_library(EFA_LIBRARY efa REQUIRED)
 
 # The target `sefa` is missing when this libibverbs has an unknown private ABI.
 # Directories that link to it test if(TARGET sefa).
 add_subdirectory(providers/sefa)
 add_subdirectory(libfabric-prov)
-add_subdirectory(scripts/demo)
-add_subdirectory(scripts/sefabench/programs)
+add_subdirectory(tools)
+add_subdirectory(scripts)
 add_subdirectory(examples)
 
-if(BUILD_TESTING)
+configure_file(tools/uninstall.cmake uninstall.cmake COPYONLY)
+add_custom_target(uninstall COMMAND ${CMAKE_COMMAND} -P uninstall.cmake)
+
+# The sources that sefa-run installs have no tests.
+if(BUILD_TESTING AND EXISTS ${PROJECT_SOURCE_DIR}/tests)
 	# Built by the target test-programs.
 	add_subdirectory(tests EXCLUDE_FROM_ALL)
 endif()

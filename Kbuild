@@ -1,6 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#
-# make -C /lib/modules/$(uname -r)/build M=$PWD
 
 obj-m += sefa.o
 

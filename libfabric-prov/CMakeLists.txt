@@ -31,5 +31,7 @@ target_link_libraries(sefa-fi PRIVATE sefa-fi-sources)
 target_link_options(sefa-fi PRIVATE LINKER:--no-undefined)
 optimise_calls(sefa-fi)
 
-install(TARGETS sefa-fi DESTINATION ${CMAKE_INSTALL_LIBDIR}/libfabric)
+get_filename_component(fabric_directory ${FABRIC_LIBRARY} DIRECTORY)
+set(FABRIC_PROVIDER_DIR ${fabric_directory}/libfabric CACHE PATH "Where libfabric finds providers")
+install(TARGETS sefa-fi DESTINATION ${FABRIC_PROVIDER_DIR})
 install(FILES man/fi_sefa.7 DESTINATION ${CMAKE_INSTALL_MANDIR}/man7)

@@ -39,11 +39,16 @@ set_target_properties(sefa PROPERTIES
 set(driver_link ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libsefa-rdmav${verbs_abi}.so)
 add_custom_command(TARGET sefa POST_BUILD BYPRODUCTS ${driver_link}
 	COMMAND ${CMAKE_COMMAND} -E create_symlink libsefa.so.1 ${driver_link})
-file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/sefa.driver "driver ${CMAKE_INSTALL_FULL_LIBDIR}/libsefa\n")
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/sefa.driver
+	"driver ${CMAKE_INSTALL_FULL_LIBDIR}/libibverbs/libsefa\n")
+set(installed_link ${CMAKE_CURRENT_BINARY_DIR}/libsefa-rdmav${verbs_abi}.so)
+file(CREATE_LINK ../libsefa.so.1 ${installed_link} SYMBOLIC)
+configure_file(libsefa.pc.in libsefa.pc @ONLY)
 set(VERBS_CONFIG_DIR /etc/libibverbs.d CACHE PATH "Where libibverbs looks for .driver files")
 
 install(TARGETS sefa)
-install(FILES ${driver_link} TYPE LIB)
+install(FILES ${installed_link} DESTINATION ${CMAKE_INSTALL_LIBDIR}/libibverbs)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libsefa.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/sefa.driver DESTINATION ${VERBS_CONFIG_DIR})
 install(FILES ${PROJECT_SOURCE_DIR}/include/infiniband/sefadv.h
 	DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/infiniband)

@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""sefa-doctor, with each fault that it knows caused in turn."""
+
+import shlex
+
+import pytest
+
+from harness.programs import BOTH_TYPES, on
+from sefarun.cluster import NOBODY, ROOT
+from sefarun.network import SWITCH, port
+
+LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+
+
+def doctor(cluster, peer="", cause="", user=""):
+    """The cause runs first, as root, in a mount namespace that ends with the doctor."""
+    script = f"{cause}\nexec {user} sefa-doctor {peer}"
+    return cluster.run(["unshare", "-m", "sh", "-ec", script], user=ROOT, check=False, timeout=120)
+
+
+def the_fault(result):
+    faults = [line for line in result.stdout.splitlines() if line.startswith("FAULT")]
+    assert (result.returncode, len(faults), result.stderr) == (1, 1, ""), result.stdout
+    assert ". Cure: " in faults[0]
+    return faults[0]
+
+
+def hide(pattern):
+    return f"for file in {pattern}; do mount --bind /dev/null $file; done"
+
+
+@pytest.mark.parametrize("link", [*BOTH_TYPES, on("ipv6", ipv6=True, full=True)])
+def test_a_healthy_host(cluster, link):
+    result = doctor(cluster, cluster.address(2))
+    assert result.returncode == 0, result.stdout + result.stderr
+    subjects = [
+        line.partition(":")[0].removeprefix("ok    ") for line in result.stdout.splitlines()
+    ]
+    expected = "module,link,address,libibverbs,libfabric,memlock,port,path MTU"
+    assert subjects == expected.split(",")
+
+
+@pytest.mark.parametrize(
+    ("cause", "named"),
+    [
+        pytest.param("ulimit -l 64", "memlock: 64 KiB", id="memlock"),
+        pytest.param(hide("/etc/libibverbs.d/sefa.driver"), "install libsefa1", id="verbs"),
+        pytest.param(hide(f"{LIBRARIES}/libfabric/libsefa*"), "sefa-libfabric", id="libfabric"),
+        pytest.param("export FI_PROVIDER=tcp", "FI_PROVIDER is tcp", id="filter"),
+        pytest.param("mount -t tmpfs none /dev/infiniband", "--device /dev/inf", id="node"),
+    ],
+)
+def test_user_space(cluster, cause, named):
+    assert named in the_fault(doctor(cluster, cause=cause))
+
+
+@pytest.mark.rebuilds
+def test_a_device_node_that_the_user_may_not_open(cluster):
+    user = f"setpriv --reuid {NOBODY.uid}"
+    assert "chmod 666" in the_fault(doctor(cluster, "", "chmod 600 /dev/infiniband/*", user))
+
+
+@pytest.mark.rebuilds
+def test_the_link(cluster):
+    """One after another, since making the hosts anew takes longer than all of these."""
+    for host, cause, named in (
+        (1, "echo 1 >/sys/class/infiniband/sefa0/sefa/fault_unresponsive", "drop everything"),
+        (SWITCH, f"ip link set {port(1, 0)} down", "no carrier"),
+        (1, "ip link set eth0 down; ip address replace 192.0.2.1/24 dev eth0", "set eth0 up"),
+        (1, "rdma link delete sefa0", "enable --now sefa@"),
+    ):
+        cluster.administer(host, cause)
+        assert named in the_fault(doctor(cluster))
+
+
+@pytest.mark.rebuilds
+def test_no_address(cluster):
+    assert "address: eth0 has none" in the_fault(doctor(cluster, "", "ip address flush dev eth0"))
+
+
+@pytest.mark.cluster(link_type="efa")
+def test_mixed_link_types(cluster):
+    cluster.add_link(1, "native", "sefa")
+    assert "native hides efa_0" in the_fault(doctor(cluster))
+
+
+@pytest.mark.rebuilds
+def test_a_closed_port(cluster):
+    rules = "table inet t { chain c { type filter hook input priority 0; udp dport 4793 drop; }; }"
+    cluster.administer(2, f"nft {shlex.quote(rules)}")
+    assert "192.0.2.2 does not answer on UDP port 4793" in the_fault(doctor(cluster, "host2"))
+
+
+@pytest.mark.rebuilds
+def test_the_path_mtu(cluster):
+    cluster.administer(SWITCH, f"ip link set {port(2, 0)} mtu 1500")
+    # A bridge allows for a VLAN tag.
+    assert "sends 9000 bytes, but above 1504 nothing" in the_fault(doctor(cluster, "host2"))
+    result = doctor(cluster, "host2", "ip route add 192.0.2.2 dev eth0 mtu 1500")
+    assert (result.returncode, "1500 bytes reach" in result.stdout) == (0, True), result.stdout
+
+
+@pytest.mark.parametrize(
+    ("peer", "named"), [("nowhere", "'nowhere' has no address"), ("198.51.100.1", "no link has")]
+)
+def test_a_wrong_peer(cluster, peer, named):
+    assert named in the_fault(doctor(cluster, peer))
+
+
+@pytest.mark.rebuilds
+def test_the_module(cluster):
+    cluster.unload()
+    core = cluster.kernel.modules / "kernel/drivers/infiniband/core"
+
+    def with_modules(**places):
+        copies = (f"install -Dt {place} {core}/{name}.ko" for name, place in places.items())
+        return f"""
+            mount -t tmpfs none /lib/modules/$(uname -r)/; cd /lib/modules/$(uname -r)/
+            {"".join(f"{copy}; " for copy in copies)}depmod 2>/dev/null
+        """
+
+    lockdown = "cd /sys/kernel/security; mount -t tmpfs none .; echo '[integrity]' >$PWD/lockdown"
+    for cause, named in (
+        ("", "sefa is not loaded. Cure: run 'modprobe sefa'"),
+        (lockdown, "mokutil --import"),
+        (with_modules(), "has no RDMA core"),
+        (with_modules(ib_core="updates", ib_uverbs="updates"), "not the kernel's own RDMA core"),
+        (with_modules(ib_core="kernel", ib_uverbs="kernel"), "install linux-headers-"),
+    ):
+        assert named in the_fault(doctor(cluster, cause=cause))
