@@ -38,6 +38,9 @@ class Kernel:
     # A root with the compiler and libraries that the headers need, if the caller's will not do.
     toolchain: Path | None = None
 
+    def version(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"\d+", self.release)[:2]))
+
     def configuration(self) -> str:
         return (self.headers / ".config").read_text()
 
