@@ -4,6 +4,7 @@
 import argparse
 import json
 import re
+import signal
 from dataclasses import asdict
 from pathlib import Path
 
@@ -88,6 +89,8 @@ def main() -> int:
     except (Failure, OSError) as failure:
         say(str(failure))
         return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
     failed = [row for row in rows if row.failure and not row.unavailable]
     for row in failed:
         say(f"{row.case}: {row.contender} failed: {row.failure}")
