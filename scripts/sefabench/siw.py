@@ -16,7 +16,7 @@ def loader(kernel: Kernel) -> str:
 
     def build(directory: Path) -> None:
         say(f"building siw for Linux {kernel.release}")
-        series = ".".join(kernel.release.split(".")[:2])
+        series = ".".join(map(str, kernel.version()))
         sources = archive.unpack_linux(series, directory, SOURCES) / SOURCES
         options = ["CONFIG_RDMA_SIW=m", "CONFIG_DEBUG_INFO_BTF_MODULES=", f"M={sources}"]
         run("make", "-s", f"-j{cpu_count()}", "-C", kernel.headers, *options, "modules")

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from .cluster import Cluster
 from .config import Config
-from .network import DELETE_LINKS, SWITCH
+from .network import DELETE_LINKS, SWITCH, mac_address
 
 
 def boot_pair(*configs: Config) -> dict[int, Cluster]:
@@ -30,7 +30,7 @@ def boot_pair(*configs: Config) -> dict[int, Cluster]:
 def plug_in(cluster: Cluster, host: int, initial: bool = False) -> None:
     """The virtio device takes the place of the host's eth0, or stays in the initial namespace."""
     cluster.administer(host, f"{DELETE_LINKS}\nip link delete eth0")
-    settings = f"address 02:00:00:00:00:0{host} mtu {cluster.config.mtu}"
+    settings = f"address {mac_address(host)} mtu {cluster.config.mtu}"
     cluster.administer(
         SWITCH, f"ip link set eth0 {settings} {'' if initial else f'netns host{host}'}"
     )

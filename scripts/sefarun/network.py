@@ -40,6 +40,10 @@ def await_listener(tcp_port: int) -> str:
     return f"timeout 60 sh -c {shlex.quote(f'until {listening}; do sleep 0.05; done')}"
 
 
+def mac_address(host: int, rail: int = 0) -> str:
+    return f"02:00:00:00:{rail:02x}:{host:02x}"
+
+
 def build_switch(config: Config) -> str:
     lines = ["link set lo up"]
     for rail in range(config.rails):
@@ -48,7 +52,7 @@ def build_switch(config: Config) -> str:
             lines.append(
                 f"link add {port(host, rail)} mtu {LARGEST_MTU} master br{rail} up type veth"
                 f" peer name eth{rail} mtu {config.mtu} netns host{host}"
-                f" address 02:00:00:00:{rail:02x}:{host:02x}"
+                f" address {mac_address(host, rail)}"
             )
     return batch("ip", lines)
 
