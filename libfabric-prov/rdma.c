@@ -17,6 +17,18 @@ enum carrier {
 	CARRIER_PINNED,
 };
 
+size_t rdma_pin_allowance(const struct endpoint *endpoint, const struct run *run, bool alone)
+{
+	size_t left = (settings.pin_size - endpoint->pinned_bytes) / PAGE_BYTES * PAGE_BYTES;
+
+	if (alone && pin_cost(run->start, run->length) <= left)
+		return run->length;
+	/* Alone, it keeps two pieces under way. Otherwise it leaves half to the others. */
+	left = (alone ? MIN(left, settings.pin_size / 2) : left / 2) / PAGE_BYTES * PAGE_BYTES;
+	left -= MIN(left, (uintptr_t)run->start % PAGE_BYTES);
+	return left < MIN(run->length, SMALLEST_PINNED_PIECE) ? 0 : MIN(run->length, left);
+}
+
 static struct buffer *local_buffer(struct operation *operation, enum job_kind kind)
 {
 	return kind == JOB_READ ? &operation->result : &operation->source;
@@ -40,8 +52,9 @@ static enum carrier choose(const struct peer *peer, const struct job *job, struc
 	}
 	if (job->operation->lkeys[run->part] != SEFADV_LKEY_UNREGISTERED)
 		return CARRIER_REGISTERED;
-	allowed = rendezvous_allowance(endpoint, run,
-				       endpoint->operation_count == 1 && !endpoint->granting_peers);
+	rendezvous_unpin_spent(endpoint);
+	allowed = rdma_pin_allowance(endpoint, run,
+				     endpoint->operation_count == 1 && !endpoint->granting_peers);
 	if (!allowed && peer->pinned_slots)
 		return CARRIER_NONE;
 	/* Other peers hold the allowance, and one of them may be dead. */

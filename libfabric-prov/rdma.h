@@ -15,6 +15,8 @@ static inline size_t pin_cost(const void *start, size_t length)
 	return roundup((uintptr_t)start % PAGE_BYTES + length, PAGE_BYTES);
 }
 
+/* How much of the run may be pinned now. Alone: nothing else under way could want to pin. */
+size_t rdma_pin_allowance(const struct endpoint *endpoint, const struct run *run, bool alone);
 /* Returns false if there is no room. */
 bool rdma_send_piece(struct peer *peer, struct job *job);
 /* Frees the slot. Returns true if the piece is being done again. */

@@ -71,29 +71,16 @@ void rendezvous_unpin_spent(struct endpoint *endpoint)
 	}
 }
 
-size_t rendezvous_allowance(struct endpoint *endpoint, const struct run *run, bool alone)
-{
-	size_t left;
-
-	rendezvous_unpin_spent(endpoint);
-	left = (settings.pin_size - endpoint->pinned_bytes) / PAGE_BYTES * PAGE_BYTES;
-	if (alone && pin_cost(run->start, run->length) <= left)
-		return run->length;
-	/* Alone, it keeps two pieces under way. Otherwise it leaves half to the others. */
-	left = (alone ? MIN(left, settings.pin_size / 2) : left / 2) / PAGE_BYTES * PAGE_BYTES;
-	left -= MIN(left, (uintptr_t)run->start % PAGE_BYTES);
-	return left < MIN(run->length, SMALLEST_PINNED_PIECE) ? 0 : MIN(run->length, left);
-}
-
 static size_t allowance(struct peer *peer, const struct run *run)
 {
 	struct endpoint *endpoint = peer->endpoint;
 
 	/* The sender can start on an earlier grant while this one is being pinned. */
 	port_flush(&endpoint->port);
-	return rendezvous_allowance(endpoint, run,
-				    !endpoint->operation_count &&
-					    endpoint->granting_peers == !!peer->grants.first);
+	rendezvous_unpin_spent(endpoint);
+	return rdma_pin_allowance(endpoint, run,
+				  !endpoint->operation_count &&
+					  endpoint->granting_peers == !!peer->grants.first);
 }
 
 /* Returns false if the next grant should wait for an earlier one to end. */

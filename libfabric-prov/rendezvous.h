@@ -17,9 +17,6 @@ void rendezvous_pull(struct receive *receive);
 void rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t length);
 void rendezvous_take_data(struct peer *peer, const struct packet *packet);
 void rendezvous_unpin_spent(struct endpoint *endpoint);
-/* How much of the run may be pinned now. Alone: nothing else is under way that could want to pin.
- */
-size_t rendezvous_allowance(struct endpoint *endpoint, const struct run *run, bool alone);
 void rendezvous_abandon(struct peer *peer, int err);
 
 /* The sender's. */
