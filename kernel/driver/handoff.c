@@ -2,14 +2,16 @@
 /*
  * A post writes the send ring and then the doorbell. At most one of the two is
  * mapped, so each post faults on the doorbell, with all of its WQEs whole and
- * the word not yet stored. During a watch both are mapped, and a timer reads
- * the word.
+ * the word not yet stored. If we can make that store for the process, both stay
+ * as they are. If not they change places, and the next post faults twice.
+ * During a watch both are mapped, and a timer reads the word.
  *
  * Lock order: mmap_lock, then handoff->lock, then i_mmap_rwsem and the NIC's.
  */
 #include "../nic/nic.h"
 #include "../nic/qp.h"
 #include "handoff.h"
+#include "store.h"
 
 struct sefa_handoff {
 	struct sefa_trap trap;
@@ -23,7 +25,7 @@ struct sefa_handoff {
 	bool ring_mapped;
 	bool doorbell_mapped;
 	bool watching;
-	u64 post_began_at;
+	u64 post_began_at; /* 0 unless the post has faulted on the ring */
 };
 
 static void unmap(struct sefa_handoff *handoff, const struct sefa_mapping *mapping, bool *mapped)
@@ -43,33 +45,52 @@ static void ring_touched(struct sefa_handoff *handoff)
 	handoff->ring_mapped = true;
 }
 
-static void doorbell_touched(struct sefa_handoff *handoff)
+/* Returns false if the process does not need the page. */
+static bool doorbell_touched(struct sefa_handoff *handoff, const struct vm_fault *fault)
 {
 	struct sefa_turn turn = { .context = SEFA_IN_FAULT, .doorbell = SEFA_READ_MARKS };
+	u64 began_at = handoff->post_began_at ?: ktime_get_ns();
+	struct sefa_qp *qp = handoff->qp;
+	bool stored;
+	u32 word;
 
+	stored = sefa_store_take(fault, &word);
+	if (stored) {
+		/* Stands for the process's release of its WQEs. */
+		smp_store_release(&qp->config.sq_doorbell->producer, (__force __le32)word);
+		turn.doorbell = SEFA_READ_WORD;
+	}
 	/* First, since a peer may be waiting. */
-	sefa_sq_run(handoff->qp, &turn);
+	sefa_sq_run(qp, &turn);
+	handoff->post_began_at = 0;
 	if (!handoff->watching)
-		handoff->watching = sefa_watch_consider(handoff->qp, &turn, handoff->post_began_at);
-	if (!handoff->watching)
+		handoff->watching = sefa_watch_consider(qp, &turn, began_at);
+	if (!handoff->watching) {
+		if (stored)
+			return false;
 		unmap(handoff, handoff->ring, &handoff->ring_mapped);
+	}
 	handoff->doorbell_mapped = true;
+	return true;
 }
 
 static vm_fault_t take_fault(struct sefa_trap *trap, const struct sefa_mapping *mapping,
 			     struct vm_fault *fault)
 {
 	struct sefa_handoff *handoff = container_of(trap, struct sefa_handoff, trap);
-	vm_fault_t result = VM_FAULT_SIGBUS;
+	vm_fault_t result = VM_FAULT_NOPAGE;
+	bool needs_page = true;
 
 	mutex_lock(&handoff->lock);
 	handoff->space = fault->vma->vm_file->f_mapping;
 	if (handoff->qp && mapping == handoff->ring)
 		ring_touched(handoff);
 	else if (handoff->qp)
-		doorbell_touched(handoff);
+		needs_page = doorbell_touched(handoff, fault);
 	/* Until the QP has been made, a page that was mapped would never be unmapped. */
-	if (handoff->ring)
+	if (!handoff->ring)
+		result = VM_FAULT_SIGBUS;
+	else if (needs_page)
 		result = sefa_mapping_insert(mapping, fault);
 	mutex_unlock(&handoff->lock);
 	return result;

@@ -178,7 +178,12 @@ static void ring(size_t i, enum window doorbell, uint32_t value)
 {
 	if (ONE_IN(50))
 		spoil(&value, sizeof(value));
-	__atomic_store_n((uint32_t *)arena->windows[i][doorbell], value, __ATOMIC_RELEASE);
+	/* The driver makes a plain store for the process, and maps the page for any other. */
+	if (ONE_IN(2))
+		__atomic_store_n((uint32_t *)arena->windows[i][doorbell], value, __ATOMIC_RELEASE);
+	else
+		__atomic_exchange_n((uint32_t *)arena->windows[i][doorbell], value,
+				    __ATOMIC_SEQ_CST);
 }
 
 static void write_wqe(size_t i)

@@ -64,6 +64,11 @@ def test_processes(cluster, name, link):
     run(cluster, name)
 
 
+@pytest.mark.cluster(link_type="efa")
+def test_every_kind_of_store_rings_the_doorbell(cluster):
+    run(cluster, "every_kind_of_store_rings")
+
+
 @pytest.mark.rebuilds
 @pytest.mark.parametrize("link", MOSTLY_ONE_TYPE)
 @pytest.mark.parametrize("name", cases_in("safety/isolation.c"))
