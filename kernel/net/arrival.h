@@ -6,6 +6,8 @@
 #include <linux/in6.h>
 #include <linux/skbuff.h>
 
+#include "../srd/copy.h"
+
 /* Packets from one sender, back to back. Only the last may be shorter. */
 struct sefa_arrival {
 	const struct sk_buff *skb; /* none of it is in high memory */
@@ -83,7 +85,7 @@ static inline bool sefa_cursor_copy(struct sefa_cursor *cursor, u32 offset, u8 *
 		u32 part = sefa_cursor_peek(cursor, offset, &bytes);
 
 		if (likely(part >= length)) {
-			memcpy(to, bytes, length);
+			srd_copy(to, bytes, length);
 			break;
 		}
 		if (unlikely(!part))

@@ -10,6 +10,7 @@ struct sefa_route {
 	struct in6_addr from;
 	struct in6_addr to;
 	u32 cookie;
+	u16 next_id; /* for IPv4 */
 };
 
 /* Makes the route current. Returns the largest UDP payload, or 0 if there is no route. */
@@ -17,7 +18,7 @@ u32 sefa_route_refresh(struct sefa_route *route, const struct sefa_port *port);
 void sefa_route_release(struct sefa_route *route);
 
 /* Prepares a UDP payload for sefa_route_send(). Different paths get different source ports. */
-void sefa_route_address(const struct sefa_route *route, struct sk_buff *skb, u16 path);
+void sefa_route_address(struct sefa_route *route, struct sk_buff *skb, u16 path);
 /* With bottom halves off, under RCU, and with no lock held, since the stack may deliver at once. */
 void sefa_route_send(struct sk_buff *skb);
 

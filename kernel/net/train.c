@@ -3,6 +3,7 @@
 #include <linux/udp.h>
 #include <net/sock.h>
 
+#include "../srd/copy.h"
 #include "train.h"
 
 #define HEADROOM (ALIGN(LL_MAX_HEADER, 16) + sizeof(struct ipv6hdr) + sizeof(struct udphdr))
@@ -10,33 +11,37 @@
 #define LINEAR_LIMIT 1024
 /* A packet's header takes one, and copied bytes may run on into a fresh page. */
 #define SPARE_FRAGS 2
+/* Of 32 KiB, as a rule. */
+#define COPY_PAGES 36
 
-/* Holds copied bytes, so that headers can lie between attached pages. */
-static DEFINE_PER_CPU(struct page_frag, copy_space);
+/*
+ * Holds copied bytes, so that headers can lie between attached pages. The pages
+ * are used in turn, and again once sent: a fresh one may have to be zeroed.
+ */
+struct copy_space {
+	struct page_frag pages[COPY_PAGES];
+	u32 current_index;
+};
+
+static DEFINE_PER_CPU(struct copy_space, copy_space);
+
+static struct page_frag *current_page(void)
+{
+	struct copy_space *space = this_cpu_ptr(&copy_space);
+
+	return &space->pages[space->current_index];
+}
 
 void sefa_train_start(struct sefa_train *train, u32 size, u32 packet_size, bool apart)
 {
 	__skb_queue_head_init(&train->skbs);
 	train->last = NULL;
+	train->copied = NULL;
+	train->free = NULL;
+	train->end = NULL;
 	train->packet_size = packet_size;
 	train->linear_size = size <= LINEAR_LIMIT ? size : 0;
 	train->apart = apart;
-}
-
-bool sefa_train_packet(struct sefa_train *train, u32 pages)
-{
-	struct sk_buff *skb = train->last;
-
-	if (skb && !train->apart &&
-	    skb_shinfo(skb)->nr_frags + pages + SPARE_FRAGS <= MAX_SKB_FRAGS)
-		return true;
-	skb = alloc_skb(HEADROOM + train->linear_size, GFP_ATOMIC | __GFP_NOWARN);
-	if (unlikely(!skb))
-		return false;
-	skb_reserve(skb, HEADROOM);
-	__skb_queue_tail(&train->skbs, skb);
-	train->last = skb;
-	return true;
 }
 
 static bool add_frag(struct sk_buff *skb, struct page *page, u32 offset, u32 length)
@@ -55,29 +60,77 @@ static bool add_frag(struct sk_buff *skb, struct page *page, u32 offset, u32 len
 	return true;
 }
 
-bool sefa_train_copy(struct sefa_train *train, const void *bytes, u32 length)
+/* Makes a fragment of what has been copied. */
+static bool end_copy(struct sefa_train *train)
 {
-	struct page_frag *space = this_cpu_ptr(&copy_space);
+	u32 length = train->free - train->copied;
+	struct page_frag *page;
+
+	if (!length)
+		return true;
+	page = current_page();
+	train->copied = train->free;
+	page->offset += length;
+	return add_frag(train->last, page->page, page->offset - length, length);
+}
+
+static noinline bool find_room(struct sefa_train *train)
+{
+	struct copy_space *space = this_cpu_ptr(&copy_space);
+	struct page_frag *page = current_page();
 
 	lockdep_assert_in_softirq();
+	if (!end_copy(train))
+		return false;
+	if (page->page && page->offset == page->size && page_ref_count(page->page) > 1) {
+		space->current_index = (space->current_index + 1) % COPY_PAGES;
+		page = current_page();
+	}
+	if (!skb_page_frag_refill(1, page, GFP_ATOMIC | __GFP_NOWARN))
+		return false;
+	train->copied = page_address(page->page) + page->offset;
+	train->free = train->copied;
+	train->end = train->copied + (page->size - page->offset);
+	return true;
+}
+
+bool sefa_train_packet(struct sefa_train *train, u32 pages)
+{
+	struct sk_buff *skb = train->last;
+
+	if (skb && !train->apart &&
+	    skb_shinfo(skb)->nr_frags + pages + SPARE_FRAGS <= MAX_SKB_FRAGS)
+		return true;
+	if (!end_copy(train))
+		return false;
+	skb = alloc_skb(HEADROOM + train->linear_size, GFP_ATOMIC | __GFP_NOWARN);
+	if (unlikely(!skb))
+		return false;
+	skb_reserve(skb, HEADROOM);
+	__skb_queue_tail(&train->skbs, skb);
+	train->last = skb;
+	return true;
+}
+
+bool sefa_train_copy(struct sefa_train *train, const void *bytes, u32 length)
+{
 	if (train->linear_size) {
-		__skb_put_data(train->last, bytes, length);
+		srd_copy(__skb_put(train->last, length), bytes, length);
 		return true;
 	}
-	while (length) {
-		u32 part;
+	while (unlikely(length > train->end - train->free)) {
+		u32 part = train->end - train->free;
 
-		if ((!space->page || space->size - space->offset < SMP_CACHE_BYTES) &&
-		    !skb_page_frag_refill(SMP_CACHE_BYTES, space, GFP_ATOMIC | __GFP_NOWARN))
-			return false;
-		part = min_t(u32, length, space->size - space->offset);
-		memcpy(page_address(space->page) + space->offset, bytes, part);
-		if (unlikely(!add_frag(train->last, space->page, space->offset, part)))
-			return false;
-		space->offset += part;
+		if (part)
+			memcpy(train->free, bytes, part);
+		train->free += part;
 		bytes += part;
 		length -= part;
+		if (!find_room(train))
+			return false;
 	}
+	srd_copy(train->free, bytes, length);
+	train->free += length;
 	return true;
 }
 
@@ -92,7 +145,8 @@ bool sefa_train_attach(struct sefa_train *train, struct page *page, u32 offset, 
 	/* Without this, ESP would decrypt in place, into the process's memory. */
 	skb_shinfo(train->last)->flags |= SKBFL_SHARED_FRAG;
 	/* Counted from the head, the pages of a huge page join into one fragment. */
-	return add_frag(train->last, &folio->page, folio_page_idx(folio, page) * PAGE_SIZE + offset,
+	return end_copy(train) &&
+	       add_frag(train->last, &folio->page, folio_page_idx(folio, page) * PAGE_SIZE + offset,
 			length);
 }
 
@@ -114,10 +168,12 @@ static void join(struct sefa_train *train)
 	__skb_queue_tail(&train->skbs, head);
 }
 
-void sefa_train_finish(struct sefa_train *train, const struct sefa_route *route, u16 path)
+bool sefa_train_finish(struct sefa_train *train, struct sefa_route *route, u16 path)
 {
 	struct sk_buff *skb;
 
+	if (!end_copy(train))
+		return false;
 	/* Elsewhere a list would cost the device's own segmentation. */
 	if (skb_queue_len(&train->skbs) > 1 && !train->apart &&
 	    route->dst->dev->features & NETIF_F_FRAGLIST)
@@ -130,6 +186,7 @@ void sefa_train_finish(struct sefa_train *train, const struct sefa_route *route,
 		}
 		sefa_route_address(route, skb, path);
 	}
+	return true;
 }
 
 void sefa_train_discard(struct sefa_train *train)
@@ -139,9 +196,10 @@ void sefa_train_discard(struct sefa_train *train)
 
 void sefa_trains_exit(void)
 {
-	int cpu;
+	int cpu, i;
 
 	for_each_possible_cpu(cpu)
-		if (per_cpu(copy_space, cpu).page)
-			put_page(per_cpu(copy_space, cpu).page);
+		for (i = 0; i < COPY_PAGES; i++)
+			if (per_cpu(copy_space, cpu).pages[i].page)
+				put_page(per_cpu(copy_space, cpu).pages[i].page);
 }

@@ -11,19 +11,21 @@
 struct sefa_train {
 	struct sk_buff_head skbs; /* unlocked; each holds whole packets */
 	struct sk_buff *last;
+	/* In this CPU's copy space: bytes that are not yet in a fragment, and room for more. */
+	u8 *copied, *free, *end;
 	u32 packet_size;
 	u32 linear_size; /* not 0 if all of the train is copied to one linear buffer */
 	bool apart; /* one buffer for each packet */
 };
 
 void sefa_train_start(struct sefa_train *train, u32 size, u32 packet_size, bool apart);
-/* Starts a packet that attaches so many pages at most. These three fail for lack of memory. */
+/* Starts a packet that attaches so many pages at most. These four fail for lack of memory. */
 bool sefa_train_packet(struct sefa_train *train, u32 pages);
 bool sefa_train_copy(struct sefa_train *train, const void *bytes, u32 length);
 /* Takes a reference: the page is read whenever the packet is. */
 bool sefa_train_attach(struct sefa_train *train, struct page *page, u32 offset, u32 length);
 /* Leaves train->skbs ready for sefa_route_send(). */
-void sefa_train_finish(struct sefa_train *train, const struct sefa_route *route, u16 path);
+bool sefa_train_finish(struct sefa_train *train, struct sefa_route *route, u16 path);
 void sefa_train_discard(struct sefa_train *train);
 
 void sefa_trains_exit(void);

@@ -87,7 +87,7 @@ static void unhold(struct sefa_cq *cq, struct sefa_completion *completion)
 	WRITE_ONCE(cq->nr_held, cq->nr_held - 1);
 }
 
-static bool write_held(struct sefa_cq *cq)
+static noinline bool write_held(struct sefa_cq *cq)
 {
 	u32 written = 0;
 
@@ -166,8 +166,8 @@ static enum hrtimer_restart look_again(struct hrtimer *timer)
 	progress = write_held(cq);
 	if (notify(cq))
 		look_in(cq, progress ? SHORTEST_INTERVAL_NS :
-					 min_t(u32, cq->interval_ns + cq->interval_ns / 4,
-					       LONGEST_INTERVAL_NS));
+				       min_t(u32, cq->interval_ns + cq->interval_ns / 4,
+					     LONGEST_INTERVAL_NS));
 	spin_unlock(&cq->lock);
 	return HRTIMER_NORESTART;
 }

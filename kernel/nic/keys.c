@@ -104,7 +104,6 @@ bool sefa_keys_resolve(struct sefa_domain *domain, struct sefa_access *access,
 	struct sefa_key *key;
 
 	access->denial = SEFA_DENIED_KEY;
-	rcu_read_lock();
 	key = rhashtable_lookup(&domain->keys, &access->key, key_table);
 	if (likely(key)) {
 		region = container_of(key - key->name.kind, struct sefa_region, keys[0]);
@@ -112,7 +111,6 @@ bool sefa_keys_resolve(struct sefa_domain *domain, struct sefa_access *access,
 		if (!access->denial && access->length)
 			sefa_buffer_add(buffer, region, access->offset, access->length);
 	}
-	rcu_read_unlock();
 	return !access->denial;
 }
 

@@ -37,7 +37,7 @@ int sefa_keys_register(struct sefa_domain *domain, struct sefa_region *region,
 		       const struct sefa_key_name *app_key);
 void sefa_keys_deregister(struct sefa_domain *domain, struct sefa_region *region);
 
-/* Checks the access and, if it is allowed and not empty, adds it to the buffer. */
+/* Under RCU. Checks the access and, if it is allowed and not empty, adds it to the buffer. */
 bool sefa_keys_resolve(struct sefa_domain *domain, struct sefa_access *access,
 		       struct sefa_buffer *buffer);
 /* Says why it was denied. Returns cause. */

@@ -13,7 +13,8 @@
  *	qp->sq.lock, qp->rq.lock or nic->peers.lock (never two of them)
  *	cq->lock
  *
- * No lock is held while a packet is sent or while payload is placed.
+ * No lock is held while a packet is sent, or while more than a little payload is
+ * copied. The exception is a batch with inline or UD bytes, which the peer's lock keeps.
  *
  * Lifetime. The RDMA core destroys a QP before its CQs and domain, regions and
  * addresses before their domain, and all of them before the NIC.

@@ -134,6 +134,7 @@ static void reap(struct work_struct *work)
 	struct sefa_peers *peers = &peer->nic->peers;
 
 	hrtimer_cancel(&peer->timer);
+	cancel_work_sync(&peer->helper);
 	spin_lock_bh(&peer->lock);
 	srd_conn_close(&peer->conn, SEFA_STATUS_REMOTE_ABORT);
 	spin_unlock_bh(&peer->lock);
@@ -174,6 +175,31 @@ static enum hrtimer_restart time_out(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
+static void help(struct work_struct *helper)
+{
+	struct sefa_peer *peer = container_of(helper, struct sefa_peer, helper);
+
+	local_bh_disable();
+	rcu_read_lock();
+	spin_lock(&peer->lock);
+	sefa_peer_flush(peer, ktime_get_ns());
+	rcu_read_unlock();
+	local_bh_enable();
+}
+
+/*
+ * The CPU that takes the peer's packets would join in the sending at the first ack. That is a
+ * round trip away, and never comes there if the network runs on the sender's own CPU.
+ */
+void sefa_peer_ask_for_help(struct sefa_peer *peer)
+{
+	int cpu = peer->arrival_cpu;
+
+	lockdep_assert_held(&peer->lock);
+	if (cpu >= 0 && cpu != smp_processor_id() && cpu_online(cpu))
+		queue_work_on(cpu, system_highpri_wq, &peer->helper);
+}
+
 /*
  * A deadline that moves later leaves the timer alone: setting one costs more than a spare run.
  * A distant one gets slack, so that the spare runs of many peers share an interrupt.
@@ -208,6 +234,8 @@ static noinline bool create(struct sefa_nic *nic, const struct in6_addr *address
 	peer->timer_at = SRD_NEVER;
 	spin_lock_init(&peer->lock);
 	sefa_timer_setup(&peer->timer, time_out);
+	peer->arrival_cpu = -1;
+	INIT_WORK(&peer->helper, help);
 	INIT_RCU_WORK(&peer->reap, reap);
 	srd_conn_init(&peer->conn, &peers->host, ktime_get_ns());
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
  * Takes a GRO batch apart, in rounds. Headers are copied and given to the transport
- * under the peer's lock; their payload then goes to the target's pages without it.
+ * under the peer's lock; all but a little payload then goes to the target's pages
+ * without it.
  */
 #include "../compat.h"
 #include "report.h"
@@ -10,6 +11,8 @@
 
 /* Completions wait for the end of a round, and so do the receives that their process will post. */
 #define PLACEMENTS_PER_ROUND 24
+/* Up to here, the copy takes less time than giving up the lock. */
+#define PLACED_UNDER_LOCK 256
 
 /* Too large for the stack. */
 struct scratch {
@@ -82,48 +85,76 @@ static u8 enter(struct reception *rx, const struct srd_placement *placement)
 	return status;
 }
 
+/* Where the bytes of a placement go. */
+struct destination {
+	const struct sefa_buffer *buffer;
+	u32 offset;
+	bool ordered;
+};
+
 /* The packet's fragments must not cut a word in two. */
-static noinline bool place_block(struct reception *rx, const struct srd_placement *placement,
-				 const struct sefa_buffer *buffer, u32 offset)
+static noinline bool copy_block(struct reception *rx, const struct sefa_buffer *buffer, u32 offset,
+				u32 from, u32 length)
 {
 	u8 block[SEFA_ORDERED_BLOCK];
 
-	if (unlikely(!sefa_cursor_copy(&rx->payload, placement->from, block, placement->length)))
+	if (unlikely(!sefa_cursor_copy(&rx->payload, from, block, length)))
 		return false;
-	sefa_buffer_write(buffer, offset, block, placement->length, true);
+	sefa_buffer_write(buffer, offset, block, length, true);
+	return true;
+}
+
+static bool copy_payload(struct reception *rx, struct destination to, u32 from, u32 length)
+{
+	u32 done, part;
+
+	if (to.ordered && length <= SEFA_ORDERED_BLOCK)
+		return copy_block(rx, to.buffer, to.offset, from, length);
+	for (done = 0; done < length; done += part) {
+		const u8 *bytes;
+
+		part = sefa_cursor_peek(&rx->payload, from + done, &bytes);
+		if (unlikely(!part))
+			return false;
+		part = min(part, length - done);
+		sefa_buffer_write(to.buffer, to.offset + done, bytes, part, to.ordered);
+	}
 	return true;
 }
 
 static u8 place(struct reception *rx, const struct srd_placement *placement)
 {
+	struct destination to = { .offset = placement->offset };
+	u32 from = placement->from, length = placement->length;
 	u8 status = enter(rx, placement);
-	u32 offset = placement->offset;
-	const struct sefa_buffer *buffer;
-	u32 done, part;
-	bool ordered;
+	int left;
 
 	if (unlikely(status))
 		return status;
 	if (rx->inbound) {
-		buffer = &rx->inbound->buffer;
-		offset += rx->inbound->gap;
-		ordered = rx->inbound->ordered;
+		to.buffer = &rx->inbound->buffer;
+		to.offset += rx->inbound->gap;
+		to.ordered = rx->inbound->ordered;
 	} else {
-		buffer = &rx->read->buffer;
-		ordered = rx->read->message.header.flags & SRD_ORDERED;
+		to.buffer = &rx->read->buffer;
+		to.ordered = rx->read->message.header.flags & SRD_ORDERED;
 	}
-	if (ordered && placement->length <= SEFA_ORDERED_BLOCK)
-		return place_block(rx, placement, buffer, offset) ? 0 : SEFA_STATUS_REMOTE_ABORT;
-	for (done = 0; done < placement->length; done += part) {
-		const u8 *bytes;
-
-		part = sefa_cursor_peek(&rx->payload, placement->from + done, &bytes);
-		if (unlikely(!part))
+	for (left = placement->sequels; left >= 0; left--) {
+		if (unlikely(!copy_payload(rx, to, from, length)))
 			return SEFA_STATUS_REMOTE_ABORT;
-		part = min(part, placement->length - done);
-		sefa_buffer_write(buffer, offset + done, bytes, part, ordered);
+		from += rx->arrival->packet_size;
+		to.offset += length;
 	}
 	return 0;
+}
+
+static void place_all(struct reception *rx, u32 count)
+{
+	struct srd_placement *placement = rx->scratch->placements;
+
+	for (; count; count--, placement++)
+		placement->status = place(rx, placement);
+	leave(rx);
 }
 
 /* Returns true if another packet follows. */
@@ -180,6 +211,21 @@ static noinline struct sefa_peer *screen(struct reception *rx)
 	return NULL;
 }
 
+/* Returns true if another packet follows. */
+static noinline __flatten bool take_sequels(struct reception *rx, struct sefa_peer *peer,
+					    const struct srd_packet *leader,
+					    struct srd_placement *placement)
+{
+	const u8 *header;
+
+	while (rx->next + leader->size <= rx->arrival->size &&
+	       sefa_cursor_peek(&rx->headers, rx->next, &header) >= leader->header_size &&
+	       srd_receive_sequel(&peer->conn, leader, header, placement))
+		rx->next += leader->size;
+	sefa_count(rx->nic, SEFA_RX_PKTS, placement->sequels);
+	return rx->next < rx->arrival->size;
+}
+
 /* Takes headers until there is enough to place, or a reply to send. True if packets are left. */
 static bool take_headers(struct reception *rx, struct sefa_peer *peer, u32 *count)
 {
@@ -190,16 +236,28 @@ static bool take_headers(struct reception *rx, struct sefa_peer *peer, u32 *coun
 	do {
 		enum srd_verdict verdict = SRD_DROP_MALFORMED;
 		struct srd_packet packet;
-		u32 i = *count;
+		u32 first = *count, i;
 
 		if (likely(read_header(rx, &packet)))
 			verdict = srd_receive(&peer->conn, rx->now, &packet, scratch->placements,
 					      count, &scratch->reply);
-		for (; i < *count; i++)
+		for (i = first; i < *count; i++)
 			scratch->placements[i].from += rx->next;
 		more = end_packet(rx, verdict);
+		if (more && *count == first + 1)
+			more = take_sequels(rx, peer, &packet, &scratch->placements[first]);
 	} while (more && *count < PLACEMENTS_PER_ROUND && !scratch->reply.size);
 	return more;
+}
+
+static noinline __flatten void reply_and_place_unlocked(struct reception *rx,
+							struct sefa_peer *peer, u32 count)
+	__must_hold(&peer->lock)
+{
+	spin_unlock(&peer->lock);
+	send_reply(rx);
+	place_all(rx, count);
+	spin_lock(&peer->lock);
 }
 
 __flatten void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
@@ -212,9 +270,8 @@ __flatten void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
 		.headers = sefa_arrival_cursor(arrival),
 		.payload = sefa_arrival_cursor(arrival),
 	};
-	struct srd_placement *placements = rx.scratch->placements;
 	struct sefa_peer *peer;
-	u32 count, i;
+	u32 count;
 	bool more;
 
 	lockdep_assert_in_softirq();
@@ -227,18 +284,17 @@ __flatten void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
 	if (unlikely(!peer))
 		return;
 	__acquire(&peer->lock);
+	peer->arrival_cpu = smp_processor_id();
 	do {
 		count = 0;
 		more = take_headers(&rx, peer, &count);
 		if (!count && !rx.scratch->reply.size)
 			break;
-		spin_unlock(&peer->lock);
-		send_reply(&rx);
-		for (i = 0; i < count; i++)
-			placements[i].status = place(&rx, &placements[i]);
-		leave(&rx);
-		spin_lock(&peer->lock);
-		srd_placed(&peer->conn, rx.now, placements, count);
+		if (arrival->size <= PLACED_UNDER_LOCK && !rx.scratch->reply.size)
+			place_all(&rx, count);
+		else
+			reply_and_place_unlocked(&rx, peer, count);
+		srd_placed(&peer->conn, rx.now, rx.scratch->placements, count);
 	} while (more);
 	sefa_peer_flush(peer, rx.now);
 }

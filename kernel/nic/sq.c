@@ -120,11 +120,11 @@ static void start(struct sefa_qp *qp, struct llist_node *taken, struct sefa_turn
 		sefa_requests_dispatch(qp, &ready, turn);
 }
 
-static void unpin_spent(struct sefa_sq *sq)
+static void unpin_all(struct llist_node *regions)
 {
 	struct sefa_region *region, *next;
 
-	llist_for_each_entry_safe(region, next, llist_del_all(&sq->spent), spent)
+	llist_for_each_entry_safe(region, next, regions, spent)
 		sefa_region_unpin(region);
 }
 
@@ -132,11 +132,14 @@ noinline __flatten void sefa_sq_run(struct sefa_qp *qp, struct sefa_turn *turn)
 {
 	/* Beyond one ring's worth, the WQEs are another caller's to start. */
 	u32 limit = turn->context == SEFA_IN_SOFTIRQ ? 4 * REQUESTS_PER_ROUND : qp->config.sq_depth;
-	struct llist_node *taken;
+	struct llist_node *taken, *spent = NULL;
 	bool more;
 
 	if (!qp->config.sq_depth || !sefa_gate_enter(&qp->gate))
 		return;
+	/* Only those that were spent before: a completion of this turn should be seen at once. */
+	if (turn->context == SEFA_IN_KICK && !llist_empty(&qp->sq.spent))
+		spent = llist_del_all(&qp->sq.spent);
 	for (;;) {
 		more = take(qp, turn, &taken);
 		start(qp, taken, turn);
@@ -148,8 +151,7 @@ noinline __flatten void sefa_sq_run(struct sefa_qp *qp, struct sefa_turn *turn)
 	if (more)
 		queue_work(sefa_wq, &qp->sq.worker);
 	sefa_gate_leave(&qp->gate);
-	if (turn->context == SEFA_IN_KICK && !llist_empty(&qp->sq.spent))
-		unpin_spent(&qp->sq);
+	unpin_all(spent);
 }
 
 static void take_list(struct sefa_sq *sq, struct list_head *from, struct list_head *to)
@@ -177,7 +179,9 @@ static void go_on(struct work_struct *worker)
 
 static void unpin_later(struct work_struct *unpinner)
 {
-	unpin_spent(container_of(to_delayed_work(unpinner), struct sefa_sq, unpinner));
+	struct sefa_sq *sq = container_of(to_delayed_work(unpinner), struct sefa_sq, unpinner);
+
+	unpin_all(llist_del_all(&sq->spent));
 }
 
 static void cancel(struct sefa_request *request, u32 ah)
@@ -275,6 +279,6 @@ void sefa_sq_destroy(struct sefa_qp *qp)
 
 	cancel_work_sync(&sq->worker);
 	cancel_delayed_work_sync(&sq->unpinner);
-	unpin_spent(sq);
+	unpin_all(llist_del_all(&sq->spent));
 	kvfree(sq->requests);
 }

@@ -3,6 +3,7 @@
 
 #include "address.h"
 #include "keys.h"
+#include "lookup.h"
 #include "report.h"
 #include "target.h"
 
@@ -111,7 +112,7 @@ static u8 enter_qp(struct visit *visit)
 {
 	u8 status;
 
-	visit->qp = xa_load(&visit->nic->qps, visit->header->dest_qpn);
+	visit->qp = sefa_lookup_rcu(&visit->nic->qps, visit->header->dest_qpn);
 	if (unlikely(!visit->qp || !sefa_gate_enter(&visit->qp->gate)))
 		return refuse(visit, SEFA_STATUS_REMOTE_BAD_QP, "there is no such QP");
 	status = check_qp(visit);
@@ -235,7 +236,7 @@ static u8 prepare_write_completion(const struct visit *visit, struct sefa_inboun
 	return sefa_cq_backlog(config->recv_cq) >= config->recv_cq->depth ? not_ready(visit) : 0;
 }
 
-static u8 admit_write(const struct visit *visit, struct sefa_inbound *inbound)
+static noinline __flatten u8 admit_write(const struct visit *visit, struct sefa_inbound *inbound)
 {
 	struct sefa_access access;
 	u8 status = resolve_remote(visit, SEFA_MAY_REMOTE_WRITE, &access, &inbound->buffer);

@@ -9,55 +9,84 @@
 
 /* Below this, a fragment of its own costs more than a copy. */
 #define SHORTEST_ATTACHED 2048
-#define BATCHES_PER_LOCK 4
+/* Up to here, a batch takes less time than giving up the lock. */
+#define BUILT_UNDER_LOCK 4096
 /* The peer's timer goes on from here, so that one connection cannot hold a CPU. */
 #define BATCHES_PER_FLUSH 32
+/* Less would be gone before another CPU had woken. */
+#define BACKLOG_FOR_HELP (4 * SRD_BATCH_BYTES)
 
-static struct srd_batch __percpu *batches;
+/* Too large for the stack. */
+struct workspace {
+	struct srd_batch batch;
+	/* One for each stretch of pieces of a message, which may end while they are read. */
+	struct sefa_buffer sources[SRD_BATCH_PIECES];
+};
+
+static struct workspace __percpu *workspaces;
 
 struct loader {
 	struct sefa_train train;
-	const struct srd_batch *batch;
-	struct sefa_outbound *entered; /* its buffer */
-	struct sefa_outbound *revoked;
+	struct workspace *space;
+	u32 nr_sources; /* that have been entered */
+	u32 most_spans;
+	u32 shortest_attached;
+	bool needs_lock; /* some bytes last only as long as their message */
 };
 
-/* An unreliable send completes as it leaves, so its pages cannot stay in a packet. */
-static bool is_attached(const struct srd_batch *batch, const struct srd_piece *piece)
+/* Returns the message whose memory has been deregistered, if there is one. */
+static struct sefa_outbound *enter_sources(struct loader *loader)
 {
-	return piece->message && piece->length >= SHORTEST_ATTACHED &&
-	       piece->length >= batch->segment_size / 3 &&
-	       !(piece->message->header.flags & SRD_UNRELIABLE);
+	const struct srd_batch *batch = &loader->space->batch;
+	const struct srd_piece *piece, *end = batch->pieces + batch->nr_pieces;
+	struct srd_message *message = NULL;
+
+	loader->shortest_attached = max_t(u32, SHORTEST_ATTACHED, batch->segment_size / 3);
+	for (piece = batch->pieces; piece < end; piece++) {
+		struct sefa_outbound *outbound;
+
+		if (!piece->message || piece->message == message)
+			continue;
+		message = piece->message;
+		outbound = sefa_outbound_of(message);
+		if (unlikely(!sefa_buffer_enter(&outbound->buffer)))
+			return outbound;
+		loader->space->sources[loader->nr_sources++] = outbound->buffer;
+		loader->most_spans = max(loader->most_spans, outbound->buffer.nr_spans);
+		loader->needs_lock |= !!outbound->buffer.bytes;
+		/* It completes as it leaves, so its pages cannot stay in a packet. */
+		if (unlikely(message->header.flags & SRD_UNRELIABLE)) {
+			loader->shortest_attached = U32_MAX;
+			loader->needs_lock = true;
+		}
+	}
+	return NULL;
+}
+
+static void leave_sources(struct loader *loader)
+{
+	while (loader->nr_sources)
+		sefa_buffer_leave(&loader->space->sources[--loader->nr_sources]);
 }
 
 /* The most fragments that the payload of the packet starting at piece can take. */
-static u32 count_pages(const struct srd_batch *batch, const struct srd_piece *piece)
+static u32 count_pages(const struct loader *loader, const struct srd_piece *piece,
+		       const struct srd_piece *end)
 {
-	const struct srd_piece *end = batch->pieces + batch->nr_pieces;
+	bool after_attached = false;
 	u32 pages = 0;
 
-	for (piece++; piece < end && piece->message; piece++)
-		if (is_attached(batch, piece))
-			pages += DIV_ROUND_UP(piece->length, PAGE_SIZE) +
-				 2 * sefa_outbound_of(piece->message)->buffer.nr_spans - 1;
-		else
-			pages += is_attached(batch, piece - 1);
-	return pages;
-}
+	for (piece++; piece < end && piece->message; piece++) {
+		bool attached = piece->length >= loader->shortest_attached;
 
-static bool read_from(struct loader *loader, struct sefa_outbound *outbound)
-{
-	if (loader->entered == outbound)
-		return true;
-	if (loader->entered)
-		sefa_buffer_leave(&loader->entered->buffer);
-	loader->entered = NULL;
-	if (outbound && unlikely(!sefa_buffer_enter(&outbound->buffer))) {
-		loader->revoked = outbound;
-		return false;
+		if (attached)
+			pages += DIV_ROUND_UP(piece->length, PAGE_SIZE) +
+				 2 * loader->most_spans - 1;
+		else
+			pages += after_attached;
+		after_attached = attached;
 	}
-	loader->entered = outbound;
-	return true;
+	return pages;
 }
 
 static bool add_extent(struct sefa_train *train, struct sefa_extent extent, bool attach)
@@ -73,85 +102,132 @@ static bool add_extent(struct sefa_train *train, struct sefa_extent extent, bool
 	return added;
 }
 
-static bool add_payload(struct loader *loader, const struct srd_piece *piece)
+static bool add_payload(struct sefa_train *train, const struct sefa_buffer *source, u32 offset,
+			u32 length, bool attach)
 {
-	struct sefa_outbound *outbound = sefa_outbound_of(piece->message);
-	bool attach = is_attached(loader->batch, piece);
-	struct sefa_extent extent;
-	u32 done;
+	if (source->bytes)
+		return sefa_train_copy(train, source->bytes + offset, length);
+	while (length) {
+		struct sefa_extent extent = sefa_buffer_extent(source, offset, length);
 
-	if (outbound->buffer.bytes)
-		return sefa_train_copy(&loader->train, outbound->buffer.bytes + piece->offset,
-				       piece->length);
-	if (!read_from(loader, outbound))
-		return false;
-	for (done = 0; done < piece->length; done += extent.length) {
-		extent = sefa_buffer_extent(&outbound->buffer, piece->offset + done,
-					    piece->length - done);
-		if (unlikely(!add_extent(&loader->train, extent, attach)))
+		if (unlikely(!add_extent(train, extent, attach)))
 			return false;
+		offset += extent.length;
+		length -= extent.length;
 	}
 	return true;
 }
 
+/* A piece's message is only told apart from the one before, and never read. */
 static bool add_pieces(struct loader *loader)
 {
-	const struct srd_batch *batch = loader->batch;
-	const struct srd_piece *piece;
+	const struct srd_batch *batch = &loader->space->batch;
+	const struct srd_piece *piece, *end = batch->pieces + batch->nr_pieces;
+	const struct sefa_buffer *source = NULL, *next = loader->space->sources;
+	bool may_attach = batch->segment_size > loader->shortest_attached;
+	struct sefa_train *train = &loader->train;
+	const struct srd_message *message = NULL;
 	bool added = true;
 
-	for (piece = batch->pieces; added && piece < batch->pieces + batch->nr_pieces; piece++)
-		if (piece->message)
-			added = add_payload(loader, piece);
-		else
-			added = sefa_train_packet(&loader->train, count_pages(batch, piece)) &&
-				sefa_train_copy(&loader->train, batch->headers + piece->offset,
-						piece->length);
-	read_from(loader, NULL);
+	for (piece = batch->pieces; likely(added) && piece < end; piece++) {
+		if (!piece->message) {
+			u32 pages = may_attach ? count_pages(loader, piece, end) : 0;
+			const u8 *header = batch->headers + piece->offset;
+
+			added = sefa_train_packet(train, pages) &&
+				sefa_train_copy(train, header, piece->length);
+			continue;
+		}
+		if (piece->message != message)
+			source = next++;
+		message = piece->message;
+		added = add_payload(train, source, piece->offset, piece->length,
+				    may_attach && piece->length >= loader->shortest_attached);
+	}
 	return added;
 }
 
-static void build(struct sefa_peer *peer, const struct srd_batch *batch, u64 now,
+/* The peer's other QPs go on meanwhile, on their own CPUs. */
+static noinline __flatten bool add_pieces_unlocked(struct loader *loader, struct sefa_peer *peer)
+	__must_hold(&peer->lock)
+{
+	bool added;
+
+	spin_unlock(&peer->lock);
+	added = add_pieces(loader);
+	spin_lock(&peer->lock);
+	return added;
+}
+
+/* Returns the counter for a drop, or 0. */
+static int load(struct loader *loader, struct sefa_peer *peer, u64 now)
+{
+	const struct srd_batch *batch = &loader->space->batch;
+	struct sefa_outbound *revoked = enter_sources(loader);
+	bool added;
+
+	if (unlikely(revoked)) {
+		srd_cancel(&peer->conn, &revoked->message,
+			   revoked->is_answer ? SEFA_STATUS_REMOTE_BAD_KEY :
+						SEFA_STATUS_LOCAL_BAD_KEY, now);
+		return SEFA_TX_DROP_REVOKED;
+	}
+	if (batch->size <= BUILT_UNDER_LOCK || loader->needs_lock)
+		added = add_pieces(loader);
+	else
+		added = add_pieces_unlocked(loader, peer);
+	if (unlikely(!peer->route.dst))
+		return SEFA_TX_DROP_NO_ROUTE;
+	if (unlikely(!added || !sefa_train_finish(&loader->train, &peer->route, batch->path)))
+		return SEFA_TX_DROP_NO_MEMORY;
+	return 0;
+}
+
+/* May give up the peer's lock for a while. */
+static void build(struct sefa_peer *peer, struct workspace *space, u64 now,
 		  struct sk_buff_head *out)
 {
-	struct loader loader = { .batch = batch };
+	const struct srd_batch *batch = &space->batch;
+	struct loader loader = { .space = space };
 	struct sefa_nic *nic = peer->nic;
+	int drop;
 
 	sefa_train_start(&loader.train, batch->size, batch->segment_size,
 			 sefa_faults_any(&nic->faults, SEFA_PACKET_FAULTS));
-	if (likely(add_pieces(&loader))) {
-		sefa_train_finish(&loader.train, &peer->route, batch->path);
-		skb_queue_splice_tail(&loader.train.skbs, out);
-		sefa_count(nic, SEFA_TX_PKTS, batch->nr_packets);
-		sefa_count(nic, SEFA_TX_BYTES, batch->size);
+	drop = load(&loader, peer, now);
+	leave_sources(&loader);
+	if (unlikely(drop)) {
+		sefa_train_discard(&loader.train);
+		sefa_report_drop(nic, drop);
 		return;
 	}
-	sefa_train_discard(&loader.train);
-	sefa_report_drop(nic, loader.revoked ? SEFA_TX_DROP_REVOKED : SEFA_TX_DROP_NO_MEMORY);
-	if (loader.revoked)
-		srd_cancel(&peer->conn, &loader.revoked->message,
-			   loader.revoked->is_answer ? SEFA_STATUS_REMOTE_BAD_KEY :
-							SEFA_STATUS_LOCAL_BAD_KEY, now);
+	skb_queue_splice_tail(&loader.train.skbs, out);
+	sefa_count(nic, SEFA_TX_PKTS, batch->nr_packets);
+	sefa_count(nic, SEFA_TX_BYTES, batch->size);
 }
 
-/* Returns true if the connection may have more. */
-static bool build_some(struct sefa_peer *peer, u64 now, struct sk_buff_head *out)
+/* Returns false if the connection has nothing to send now. */
+static bool build_next(struct sefa_peer *peer, u64 now, bool first, struct sk_buff_head *out)
 {
 	u32 mtu = sefa_route_refresh(&peer->route, &peer->nic->port);
-	struct srd_batch *batch = this_cpu_ptr(batches);
-	int i;
+	struct workspace *space = this_cpu_ptr(workspaces);
 
 	if (likely(mtu))
 		srd_set_mtu(&peer->conn, mtu);
-	for (i = 0; i < BATCHES_PER_LOCK; i++) {
-		if (!srd_may_have_batch(&peer->conn) || !srd_next_batch(&peer->conn, now, batch))
-			return false;
-		if (likely(mtu >= batch->segment_size))
-			build(peer, batch, now, out);
-		else
-			sefa_report_drop(peer->nic, SEFA_TX_DROP_NO_ROUTE);
-	}
+	if (!srd_next_batch(&peer->conn, now, &space->batch))
+		return false;
+	if (first && space->batch.backlog >= BACKLOG_FOR_HELP)
+		sefa_peer_ask_for_help(peer);
+	if (likely(mtu >= space->batch.segment_size))
+		build(peer, space, now, out);
+	else
+		sefa_report_drop(peer->nic, SEFA_TX_DROP_NO_ROUTE);
 	return true;
+}
+
+static bool may_have_batch(const struct sefa_peer *peer)
+{
+	return !peer->dead && srd_may_have_batch(&peer->conn);
 }
 
 static void send_all(struct sefa_nic *nic, struct sk_buff_head *out)
@@ -174,10 +250,10 @@ noinline __flatten void sefa_peer_flush(struct sefa_peer *peer, u64 now) __relea
 	lockdep_assert_held(&peer->lock);
 	__skb_queue_head_init(&out);
 	for (;;) {
-		more = !peer->dead && srd_may_have_batch(&peer->conn) &&
-		       build_some(peer, now, &out);
-		budget -= BATCHES_PER_LOCK;
-		if (!more || budget <= 0)
+		more = may_have_batch(peer) &&
+		       build_next(peer, now, budget == BATCHES_PER_FLUSH, &out) &&
+		       may_have_batch(peer);
+		if (!more || !--budget)
 			break;
 		spin_unlock(&peer->lock);
 		send_all(peer->nic, &out);
@@ -213,12 +289,12 @@ noinline void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
 
 int __init sefa_transmit_init(void)
 {
-	batches = alloc_percpu(struct srd_batch);
-	return batches ? 0 : -ENOMEM;
+	workspaces = alloc_percpu(struct workspace);
+	return workspaces ? 0 : -ENOMEM;
 }
 
 void sefa_transmit_exit(void)
 {
-	free_percpu(batches);
+	free_percpu(workspaces);
 	sefa_trains_exit();
 }

@@ -93,13 +93,16 @@ static bool add_desc(struct sefa_request *request, const struct sefa_buf_desc *d
 		.length = desc->length,
 		.right = op_of(&request->wqe) == SEFA_OP_READ ? SEFA_MAY_LOCAL_WRITE : 0,
 	};
+	bool allowed;
 
 	if (!desc->length)
 		return true;
 	if (is_unregistered(request->qp, desc))
 		return pin(request, desc, access.right);
-	return sefa_keys_resolve(request->qp->config.domain, &access, &request->out.buffer) ||
-	       bad_key(request, &access);
+	rcu_read_lock();
+	allowed = sefa_keys_resolve(request->qp->config.domain, &access, &request->out.buffer);
+	rcu_read_unlock();
+	return allowed || bad_key(request, &access);
 }
 
 static bool check_length(struct sefa_request *request, u64 length)

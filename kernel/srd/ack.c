@@ -51,6 +51,15 @@ void srd_acks_add(struct srd_acks *acks, u64 start, u64 end)
 		srd_acks_raise_floor(acks, acks->received.at[0].end);
 }
 
+/* Were the packets before end the last missing? Then their burst's end has come and gone. */
+bool srd_acks_overtaken(const struct srd_acks *acks, u64 end)
+{
+	const struct srd_ranges *received = &acks->received;
+	u32 top = received->count - 1;
+
+	return received->count && received->at[top].start < end && end < received->at[top].end;
+}
+
 static void break_streak(struct srd_acks *acks, bool held)
 {
 	if (held && acks->streak < acks->streak_needed + PAYING_STREAK)

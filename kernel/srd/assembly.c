@@ -10,14 +10,14 @@
 
 void srd_assembly_release(struct srd_conn_state *c, struct srd_assembly *assembly)
 {
-	if (!assembly->ahead)
+	if (likely(!assembly->ahead))
 		return;
 	c->in.range_capacity -= assembly->ahead->capacity;
 	srd_free(c, assembly->ahead);
 	assembly->ahead = NULL;
 }
 
-static bool add_room(struct srd_conn_state *c, struct srd_assembly *assembly)
+static noinline bool add_room(struct srd_conn_state *c, struct srd_assembly *assembly)
 {
 	const struct srd_ranges *old = assembly->ahead;
 	u32 capacity = old ? 4 * old->capacity : FIRST_RANGES;
@@ -47,7 +47,7 @@ static struct srd_range gap_from(const struct srd_assembly *assembly, u32 offset
 	const struct srd_ranges *ahead = assembly->ahead;
 	u32 index;
 
-	if (!ahead)
+	if (likely(!ahead))
 		return gap;
 	index = srd_ranges_find(ahead, gap.start);
 	if (index < ahead->count && ahead->at[index].start <= gap.start)
@@ -62,7 +62,7 @@ static bool fill(struct srd_conn_state *c, struct srd_assembly *assembly, u32 st
 {
 	struct srd_ranges *ahead = assembly->ahead;
 
-	if (start != assembly->filled)
+	if (unlikely(start != assembly->filled))
 		return (ahead && srd_ranges_add(ahead, start, end)) ||
 		       (add_room(c, assembly) && srd_ranges_add(assembly->ahead, start, end));
 	assembly->filled = end;
@@ -87,14 +87,14 @@ enum srd_verdict srd_assembly_claim(struct srd_conn_state *c, struct srd_assembl
 	struct srd_range gap;
 	u32 start, stop;
 
-	if (end > assembly->length)
+	if (unlikely(end > assembly->length))
 		return SRD_DROP_MALFORMED;
 	gap = gap_from(assembly, placement->offset);
 	start = min_t(u32, gap.start, end);
 	stop = min_t(u32, gap.end, end);
-	if (start >= stop && assembly->open)
+	if (unlikely(start >= stop && assembly->open))
 		return SRD_DROP_DUPLICATE;
-	if (start >= stop && assembly->length)
+	if (unlikely(start >= stop && assembly->length))
 		return SRD_ACCEPTED;
 	if (start < stop && !fill(c, assembly, start, stop))
 		return SRD_DROP_NO_MEMORY;
@@ -110,4 +110,14 @@ enum srd_verdict srd_assembly_claim(struct srd_conn_state *c, struct srd_assembl
 	placement->length = stop - start;
 	assembly->open++;
 	return SRD_ACCEPTED;
+}
+
+/* Gives an open placement one more range, if all of that is new. */
+bool srd_assembly_extend(struct srd_conn_state *c, struct srd_assembly *assembly, u32 start,
+			 u32 end)
+{
+	struct srd_range gap = gap_from(assembly, start);
+
+	return end <= assembly->length && gap.start == start && end <= gap.end &&
+	       fill(c, assembly, start, end);
 }

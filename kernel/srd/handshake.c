@@ -102,9 +102,9 @@ static enum srd_verdict take_reset(struct srd_conn_state *c, u64 now, u64 id)
 	return SRD_ACCEPTED;
 }
 
-enum srd_verdict srd_handshake_control(struct srd_conn_state *c, u64 now,
-				       const struct srd_wire_control *control,
-				       struct srd_reply *reply)
+noinline enum srd_verdict srd_handshake_control(struct srd_conn_state *c, u64 now,
+						const struct srd_wire_control *control,
+						struct srd_reply *reply)
 {
 	u64 value = le64_to_cpu(control->value);
 	u64 id = le64_to_cpu(control->id);
@@ -137,9 +137,10 @@ enum srd_verdict srd_handshake_control(struct srd_conn_state *c, u64 now,
 }
 
 /* For a data packet that has a source section, or does not fit the connection. */
-enum srd_verdict srd_handshake_data(struct srd_conn_state *c, u64 now,
-				    const struct srd_wire_data *data,
-				    const struct srd_wire_source *source, struct srd_reply *reply)
+noinline enum srd_verdict srd_handshake_data(struct srd_conn_state *c, u64 now,
+					     const struct srd_wire_data *data,
+					     const struct srd_wire_source *source,
+					     struct srd_reply *reply)
 {
 	if (le64_to_cpu(data->id) != c->handshake.local_id) {
 		reply_with(reply, SRD_TYPE_RESET, le64_to_cpu(data->id), 0);

@@ -87,13 +87,14 @@ void srd_inbound_settle(struct srd_conn_state *c, struct srd_inbound_state *inbo
  * Returns false if there is no room for the refusal. The message then stays,
  * none of its packets may be acknowledged, and the next one tries again.
  */
-bool srd_inbound_fail(struct srd_conn_state *c, struct srd_inbound_state *inbound, u8 status)
+noinline bool srd_inbound_fail(struct srd_conn_state *c, struct srd_inbound_state *inbound,
+			       u8 status)
 {
 	if (!srd_entry_hashed(&inbound->entry))
 		return true;
 	inbound->assembly.status = inbound->assembly.status ?: status;
 	if (!inbound->unreliable) {
-		if (!srd_refusals_reserve(c))
+		if (unlikely(!srd_refusals_reserve(c)))
 			return false;
 		srd_refusals_add(c, inbound->entry.id, inbound->assembly.status);
 	}
@@ -127,8 +128,8 @@ static enum srd_verdict decline(struct srd_conn_state *c, const struct srd_heade
 	return SRD_ACCEPTED;
 }
 
-static enum srd_verdict admit_read(struct srd_conn_state *c, u64 now,
-				   const struct srd_header *header, u32 id)
+static noinline enum srd_verdict admit_read(struct srd_conn_state *c, u64 now,
+					    const struct srd_header *header, u32 id)
 {
 	struct srd_message *answer;
 	u8 status = 0;
@@ -152,10 +153,10 @@ static enum srd_verdict admit_data(struct srd_conn_state *c, const struct srd_he
 	struct srd_inbound *inbound;
 	u8 status = 0;
 
-	if (c->in.open.count == SRD_MAX_INBOUND)
+	if (unlikely(c->in.open.count == SRD_MAX_INBOUND))
 		return SRD_DROP_WINDOW;
 	inbound = c->host->ops->admit(srd_conn_of(c), header, &status);
-	if (!inbound)
+	if (unlikely(!inbound))
 		return decline(c, header, id, status);
 	inbound->state = (struct srd_inbound_state){
 		.entry.id = id,
@@ -173,9 +174,9 @@ static enum srd_verdict decide(struct srd_conn_state *c, u64 now,
 	struct srd_header header;
 	enum srd_verdict verdict;
 
-	if (chunk->kind == SRD_KIND_MORE)
+	if (unlikely(chunk->kind == SRD_KIND_MORE))
 		return SRD_DROP_WINDOW;
-	if (!srd_refusals_reserve(c))
+	if (unlikely(!srd_refusals_reserve(c)))
 		return SRD_DROP_NO_MEMORY;
 	srd_wire_get_request(chunk, &header);
 	if (header.op == SRD_OP_READ)
@@ -196,13 +197,13 @@ static enum srd_verdict take_request(struct srd_conn_state *c, u64 now,
 
 	if (!is_decided(&c->in, id)) {
 		verdict = decide(c, now, chunk, id);
-		if (verdict != SRD_ACCEPTED)
+		if (unlikely(verdict != SRD_ACCEPTED))
 			return verdict;
 	}
 	inbound = find_open(&c->in, id);
-	if (!inbound)
+	if (unlikely(!inbound))
 		return SRD_ACCEPTED;
-	if (inbound->assembly.status) {
+	if (unlikely(inbound->assembly.status)) {
 		if (!srd_inbound_fail(c, inbound, 0))
 			return SRD_DROP_NO_MEMORY;
 		srd_inbound_settle(c, inbound);
@@ -214,7 +215,7 @@ static enum srd_verdict take_request(struct srd_conn_state *c, u64 now,
 	return verdict;
 }
 
-static void take_abandon(struct srd_conn_state *c, u32 id)
+static noinline void take_abandon(struct srd_conn_state *c, u32 id)
 {
 	struct srd_message *answer = srd_message_find(&c->out.answers, id);
 	struct srd_inbound_state *inbound = find_open(&c->in, id);
@@ -227,8 +228,9 @@ static void take_abandon(struct srd_conn_state *c, u32 id)
 		mark_decided(&c->in, id);
 }
 
-static enum srd_verdict take_answer(struct srd_conn_state *c, const struct srd_wire_chunk *chunk,
-				    u32 id, struct srd_placement *placement)
+static noinline enum srd_verdict take_answer(struct srd_conn_state *c,
+					     const struct srd_wire_chunk *chunk, u32 id,
+					     struct srd_placement *placement)
 {
 	struct srd_message *read = srd_message_find(&c->out.requests, id);
 	enum srd_verdict verdict;

@@ -199,7 +199,7 @@ static inline bool srd_pool_reserve(struct srd_conn_state *c)
 {
 	u32 count = c->out.requests.count + c->out.answers.count + 2;
 
-	return c->pool.nr_spare >= count || srd_pool_grow(c, count);
+	return likely(c->pool.nr_spare >= count) || srd_pool_grow(c, count);
 }
 
 /* recovery.c */
@@ -259,6 +259,7 @@ void srd_acks_init(struct srd_acks *acks);
 bool srd_acks_is_new(const struct srd_acks *acks, u64 number);
 void srd_acks_raise_floor(struct srd_acks *acks, u64 floor);
 void srd_acks_add(struct srd_acks *acks, u64 start, u64 end);
+bool srd_acks_overtaken(const struct srd_acks *acks, u64 end);
 void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent);
 void srd_acks_defer(struct srd_conn_state *c, u64 now);
 void srd_acks_replied(struct srd_conn_state *c, u64 now);
@@ -284,6 +285,8 @@ static inline u32 srd_refusals_pending(const struct srd_refusals *refusals)
 /* assembly.c */
 enum srd_verdict srd_assembly_claim(struct srd_conn_state *c, struct srd_assembly *assembly,
 				    struct srd_placement *placement);
+bool srd_assembly_extend(struct srd_conn_state *c, struct srd_assembly *assembly, u32 start,
+			 u32 end);
 void srd_assembly_release(struct srd_conn_state *c, struct srd_assembly *assembly);
 
 /* inbound.c */

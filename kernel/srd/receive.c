@@ -10,17 +10,17 @@ static enum srd_verdict take_sections(struct srd_conn_state *c, u64 now,
 {
 	const struct srd_wire_ack *ack = sections->ack;
 
-	if (ack && le64_to_cpu(ack->top) > c->recovery.next_number)
+	if (unlikely(ack && le64_to_cpu(ack->top) > c->recovery.next_number))
 		return SRD_DROP_WINDOW;
-	if (sections->confirm)
+	if (unlikely(sections->confirm))
 		srd_refusals_confirm(c, le32_to_cpu(sections->confirm->serial));
-	if (ack && (!sections->refusals ||
+	if (ack && (likely(!sections->refusals) ||
 		    srd_refusals_take(c, now, sections->refusals, ack->nr_refusals)))
 		srd_recovery_ack(c, now, ack);
 	return SRD_ACCEPTED;
 }
 
-static void take_probe(struct srd_conn_state *c, u64 now)
+static noinline void take_probe(struct srd_conn_state *c, u64 now)
 {
 	if (c->acks.hold_until != SRD_NEVER)
 		srd_acks_hold_expired(&c->acks);
@@ -55,13 +55,13 @@ static enum srd_verdict take_chunks(struct srd_conn_state *c, u64 now,
 		};
 		from += next->length;
 		result = srd_inbound_chunk(c, now, chunk, next);
-		if (result != SRD_ACCEPTED)
+		if (unlikely(result != SRD_ACCEPTED))
 			verdict = result;
 		else if (next->inbound || next->read)
 			next++;
 	}
 
-	if (next > first) {
+	if (likely(next > first)) {
 		next[-1].state.flags |= SRD_PLACE_LAST |
 					(verdict == SRD_ACCEPTED ? 0 : SRD_PLACE_NO_ACK) |
 					(data->flags & (SRD_PLACE_ACK_NOW | SRD_PLACE_ACK_LATER));
@@ -89,23 +89,23 @@ enum srd_verdict srd_receive(struct srd_conn *conn, u64 now, const struct srd_pa
 
 	reply->size = 0;
 	verdict = srd_wire_check(packet, &sections);
-	if (verdict != SRD_ACCEPTED)
+	if (unlikely(verdict != SRD_ACCEPTED))
 		return verdict;
-	if (data->prefix.type != SRD_TYPE_DATA)
+	if (unlikely(data->prefix.type != SRD_TYPE_DATA))
 		return srd_handshake_control(c, now, (const void *)data, reply);
-	if (le64_to_cpu(data->id) != c->handshake.local_id || !c->handshake.peer_id ||
-	    sections.source) {
+	if (unlikely(le64_to_cpu(data->id) != c->handshake.local_id || !c->handshake.peer_id ||
+		     sections.source)) {
 		verdict = srd_handshake_data(c, now, data, sections.source, reply);
-		if (verdict != SRD_ACCEPTED)
+		if (unlikely(verdict != SRD_ACCEPTED))
 			return verdict;
 	}
 
 	number = le64_to_cpu(data->number);
 	/* An ack that a later one has overtaken is no fault of the network's. */
-	if (!srd_acks_is_new(&c->acks, number))
+	if (unlikely(!srd_acks_is_new(&c->acks, number)))
 		return data->nr_chunks ? SRD_DROP_DUPLICATE : SRD_ACCEPTED;
 	verdict = take_sections(c, now, &sections);
-	if (verdict != SRD_ACCEPTED)
+	if (unlikely(verdict != SRD_ACCEPTED))
 		return verdict;
 	c->handshake.introduced = true;
 	c->handshake.stale = false;
@@ -114,7 +114,7 @@ enum srd_verdict srd_receive(struct srd_conn *conn, u64 now, const struct srd_pa
 	floor = le16_to_cpu(data->floor);
 	if (floor != SRD_NO_FLOOR && floor <= number)
 		srd_acks_raise_floor(&c->acks, number - floor);
-	if (data->flags & SRD_DATA_PROBE)
+	if (unlikely(data->flags & SRD_DATA_PROBE))
 		take_probe(c, now);
 	c->acks.marks += packet->congested && data->nr_chunks;
 	return take_chunks(c, now, packet, sections.chunks, placements, count);
@@ -124,6 +124,33 @@ static struct srd_assembly *assembly_of(const struct srd_placement *placement)
 {
 	return placement->inbound ? &placement->inbound->state.assembly :
 				    &placement->read->state.assembly;
+}
+
+/* Was the packet one chunk and nothing else, and is all of that in the placement? */
+static bool can_lead(const struct srd_wire_data *data, const struct srd_placement *placement)
+{
+	return data->nr_chunks == 1 && !(data->flags & ~(SRD_DATA_ACK_NOW | SRD_DATA_ACK_LATER)) &&
+	       !(placement->state.flags & (SRD_PLACE_REPEAT | SRD_PLACE_NO_ACK)) &&
+	       placement->length;
+}
+
+bool srd_receive_sequel(struct srd_conn *conn, const struct srd_packet *leader, const u8 *header,
+			struct srd_placement *placement)
+{
+	const struct srd_wire_data *first = (const void *)leader->header;
+	struct srd_conn_state *c = &conn->state;
+	u32 index = placement->sequels + 1;
+	u64 number = placement->state.number + index;
+	u32 offset = placement->offset + index * placement->length;
+
+	if (!can_lead(first, placement) || index == SRD_BATCH_PACKETS ||
+	    !srd_wire_is_sequel(first, (const void *)header, number, offset) ||
+	    !srd_acks_is_new(&c->acks, number) ||
+	    !srd_assembly_extend(c, assembly_of(placement), offset, offset + placement->length))
+		return false;
+	c->acks.marks += leader->congested;
+	placement->sequels = index;
+	return true;
 }
 
 /* Returns a list of the assemblies that are left with no placement open. */
@@ -136,9 +163,9 @@ static struct srd_assembly *close_all(struct srd_conn_state *c, u64 now,
 	for (placement = placements; placement < placements + count; placement++) {
 		struct srd_assembly *assembly = assembly_of(placement);
 
-		if (placement->status && placement->inbound)
+		if (unlikely(placement->status && placement->inbound))
 			srd_inbound_fail(c, &placement->inbound->state, placement->status);
-		else if (placement->status)
+		else if (unlikely(placement->status))
 			srd_message_abort(c, placement->read, placement->status, now);
 		if (!--assembly->open) {
 			*tail = assembly;
@@ -180,7 +207,7 @@ static void ack_packets(struct srd_conn_state *c, u64 now, const struct srd_plac
 				srd_acks_add(&c->acks, start, end);
 				start = placement->state.number;
 			}
-			end = placement->state.number + 1;
+			end = placement->state.number + 1 + placement->sequels;
 			urgent |= placement->state.flags & SRD_PLACE_ACK_NOW;
 			deferred &= !!(placement->state.flags & SRD_PLACE_ACK_LATER);
 		}
@@ -189,13 +216,13 @@ static void ack_packets(struct srd_conn_state *c, u64 now, const struct srd_plac
 	if (!end)
 		return;
 	srd_acks_add(&c->acks, start, end);
-	if (deferred)
+	if (deferred && !srd_acks_overtaken(&c->acks, end))
 		srd_acks_defer(c, now);
 	else
 		srd_acks_owe(c, now, urgent);
 }
 
-static void settle_read(struct srd_conn_state *c, struct srd_message *read)
+static noinline void settle_read(struct srd_conn_state *c, struct srd_message *read)
 {
 	const struct srd_assembly *assembly = &read->state.assembly;
 

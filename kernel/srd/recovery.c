@@ -94,7 +94,7 @@ static u64 cursor_mask(struct cursor *cursor, u64 first, u32 count)
 	return mask;
 }
 
-static bool is_acked(const struct srd_wire_ack *ack, u64 number)
+static noinline bool is_acked(const struct srd_wire_ack *ack, u64 number)
 {
 	struct cursor cursor;
 
@@ -148,7 +148,7 @@ static void take_records(struct srd_conn_state *c, u64 now, const struct srd_wir
 			feedback->packets += packets;
 			if (!may_answer_probe(c, record, top))
 				feedback->rtt = round_trip(ack, now, record->sent_at);
-			if (c->mtu.strikes)
+			if (unlikely(c->mtu.strikes))
 				srd_mtu_acked(&c->mtu, record->packet_size);
 		}
 		if (!record->pending) {
@@ -180,7 +180,7 @@ void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_a
 	s16 marks = le16_to_cpu(ack->marks) - recovery->marks;
 	struct srd_feedback feedback = { .marks = max_t(s16, marks, 0) };
 
-	if (!ack->nr_ranges)
+	if (unlikely(!ack->nr_ranges))
 		return;
 	recovery->marks += feedback.marks;
 	take_records(c, now, ack, &feedback);
@@ -208,7 +208,7 @@ void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_a
 }
 
 /* Takes the record's packets out of the window, and learns from their loss. */
-static void write_off(struct srd_conn_state *c, struct srd_record *record, u64 now)
+static noinline void write_off(struct srd_conn_state *c, struct srd_record *record, u64 now)
 {
 	struct srd_recovery *recovery = &c->recovery;
 	u32 bytes = hweight64(record->pending) * record->weight;

@@ -55,8 +55,8 @@ void srd_refusals_add(struct srd_conn_state *c, u32 id, u8 status)
 }
 
 /* Appends the oldest to an ack of this size, up to limit. Returns the bytes added. */
-u32 srd_refusals_put(const struct srd_refusals *refusals, struct srd_wire_ack *ack, u32 size,
-		     u32 limit)
+noinline u32 srd_refusals_put(const struct srd_refusals *refusals, struct srd_wire_ack *ack,
+			      u32 size, u32 limit)
 {
 	struct srd_wire_refusals *list = (void *)ack + size;
 	u32 room = (limit - size - sizeof(*list)) / sizeof(list->entries[0]);
@@ -87,8 +87,8 @@ void srd_refusals_confirm(struct srd_conn_state *c, u32 serial)
 }
 
 /* Returns true if no refusal is missing, so that the ack's ranges may be read. */
-bool srd_refusals_take(struct srd_conn_state *c, u64 now, const struct srd_wire_refusals *list,
-		       u32 count)
+noinline bool srd_refusals_take(struct srd_conn_state *c, u64 now,
+				const struct srd_wire_refusals *list, u32 count)
 {
 	struct srd_refusals *refusals = &c->refusals;
 	u32 i;

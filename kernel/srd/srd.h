@@ -136,6 +136,7 @@ struct srd_placement {
 	u32 offset; /* in the message */
 	u32 length; /* may be 0 */
 	u32 from; /* in the packet; the owner may change it */
+	u16 sequels; /* so many later packets each have the next length bytes, at from */
 	u8 status; /* 0; the owner sets it to fail the message */
 	struct srd_placement_state state;
 };
@@ -172,6 +173,7 @@ struct srd_piece {
  */
 struct srd_batch {
 	u32 size;
+	u32 backlog; /* at least so many more bytes could leave at once */
 	u16 segment_size;
 	u16 nr_packets;
 	u16 nr_pieces;
@@ -236,6 +238,14 @@ bool srd_next_batch(struct srd_conn *conn, u64 now, struct srd_batch *batch);
 enum srd_verdict srd_receive(struct srd_conn *conn, u64 now, const struct srd_packet *packet,
 			     struct srd_placement *placements, u32 *count,
 			     struct srd_reply *reply);
+/*
+ * The short way for the middle of a long message. leader and placement are from the latest call
+ * on the connection but for this one, which was srd_receive(). If the next packet, which has the
+ * leader's size and marks, only carries that placement on, takes it as a sequel. Its header, of
+ * the leader's length, is compared and not used, so it need not be a copy.
+ */
+bool srd_receive_sequel(struct srd_conn *conn, const struct srd_packet *leader, const u8 *header,
+			struct srd_placement *placement);
 void srd_placed(struct srd_conn *conn, u64 now, const struct srd_placement *placements, u32 count);
 
 /* May move later at no notice; a timeout that comes early does nothing. */

@@ -5,6 +5,7 @@
  * middle of a long message goes as a run of packets that share one record and
  * nearly the same header.
  */
+#include "copy.h"
 #include "internal.h"
 
 /* Less room than this is padded, rather than filled with a scrap of a message. */
@@ -56,7 +57,7 @@ static void find_work(struct builder *b)
 
 	b->has_work = false;
 	work->lost = list_first_entry_or_null(&c->recovery.lost, struct srd_record, link);
-	if (work->lost) {
+	if (unlikely(work->lost)) {
 		work->message = work->lost->message;
 		work->offset = 0;
 		work->end = 0;
@@ -73,7 +74,7 @@ static void find_work(struct builder *b)
 							  work->message->header.flags) :
 					   sizeof(struct srd_wire_chunk);
 	b->has_work = srd_pool_reserve(c);
-	if (!b->has_work)
+	if (unlikely(!b->has_work))
 		c->pool.retry_at = min(c->pool.retry_at, b->now + RETRY_ALLOCATION);
 }
 
@@ -98,7 +99,7 @@ static void put_chunk(struct builder *b, struct srd_wire_chunk *chunk, u32 lengt
 
 	chunk->length = cpu_to_le16(length);
 	chunk->offset = cpu_to_le32(b->work.offset);
-	if (!message) {
+	if (unlikely(!message)) {
 		chunk->kind = b->work.lost->kind;
 		chunk->flags = b->work.lost->status;
 		chunk->id = cpu_to_le32(b->work.lost->id);
@@ -136,7 +137,7 @@ static void add_record(struct builder *b, u32 count, u32 stride, u32 weight)
 	record->path = b->batch->path;
 	record->count = count;
 	record->flags = b->record_flags;
-	if (!message) {
+	if (unlikely(!message)) {
 		record->id = b->work.lost->id;
 		record->kind = b->work.lost->kind;
 		record->status = b->work.lost->status;
@@ -155,7 +156,7 @@ static void add_record(struct builder *b, u32 count, u32 stride, u32 weight)
 	b->last = record;
 }
 
-static void advance_lost(struct builder *b, u32 count, u32 stride)
+static noinline void advance_lost(struct builder *b, u32 count, u32 stride)
 {
 	struct srd_record *lost = b->work.lost;
 	u32 i;
@@ -181,7 +182,7 @@ static void commit(struct builder *b, u32 count, u32 stride, u32 weight)
 	struct srd_message *message = b->work.message;
 
 	add_record(b, count, stride, weight);
-	if (b->work.lost) {
+	if (unlikely(b->work.lost)) {
 		advance_lost(b, count, stride);
 	} else {
 		message->state.sent += count * stride;
@@ -216,7 +217,7 @@ static u32 open_packet(struct builder *b, struct srd_wire_data *data)
 	data->floor = cpu_to_le16(floor);
 	data->flags = b->packet_flags;
 	data->nr_chunks = 0;
-	if (c->handshake.introduced)
+	if (likely(c->handshake.introduced))
 		return sizeof(*data);
 	data->flags |= SRD_DATA_SOURCE;
 	source->id = cpu_to_le64(c->handshake.local_id);
@@ -233,7 +234,7 @@ static u32 put_feedback(struct builder *b, struct srd_wire_data *data, u32 size)
 {
 	struct srd_conn_state *c = b->c;
 
-	if (c->refusals.confirm_owed) {
+	if (unlikely(c->refusals.confirm_owed)) {
 		struct srd_wire_confirm *confirm = (void *)data + size;
 
 		data->flags |= SRD_DATA_CONFIRM;
@@ -245,7 +246,7 @@ static u32 put_feedback(struct builder *b, struct srd_wire_data *data, u32 size)
 		data->flags |= SRD_DATA_ACK;
 		size += srd_acks_put(c, b->now, (void *)data + size);
 	}
-	if (c->probe.wanted) {
+	if (unlikely(c->probe.wanted)) {
 		data->flags |= SRD_DATA_PROBE;
 		c->probe.wanted = false;
 		c->probe.number = c->recovery.next_number;
@@ -271,15 +272,13 @@ static bool may_continue(const struct builder *b)
 }
 
 /* Adds as many full packets of the work as fit. Returns false if that is less than two. */
-static bool add_run(struct builder *b)
+static noinline bool add_run(struct builder *b)
 {
 	struct srd_batch *batch = b->batch;
 	struct srd_wire_data *first = (void *)batch->headers + b->headers_used;
 	const struct work *work = &b->work;
 	u32 chunk_at, header, stride, segment, count, i;
 
-	if (work->end - work->offset < b->segment)
-		return false;
 	chunk_at = open_packet(b, first);
 	header = chunk_at + work->chunk_size;
 	stride = cut_work(work, b->segment - header);
@@ -306,7 +305,7 @@ static bool add_run(struct builder *b)
 		u32 offset = work->offset + i * stride;
 
 		if (i) {
-			memcpy((void *)data, first, header);
+			srd_copy(data, first, header);
 			data->number = cpu_to_le64(b->c->recovery.next_number + i);
 			data->floor = cpu_to_le16(SRD_NO_FLOOR);
 			chunk->offset = cpu_to_le32(offset);
@@ -421,7 +420,9 @@ static void add_data(struct builder *b)
 		 b->work.end - b->work.offset > b->budget - b->budget / 8)
 		b->packet_flags = SRD_DATA_ACK_NOW;
 	do {
-		more = !owes_feedback(c) && add_run(b) ? may_continue(b) : add_packet(b);
+		bool is_long = b->work.end - b->work.offset >= b->segment;
+
+		more = is_long && !owes_feedback(c) && add_run(b) ? may_continue(b) : add_packet(b);
 	} while (more);
 
 	if (!b->last)
@@ -444,7 +445,7 @@ static u16 bare_path(struct srd_conn_state *c)
 	return c->probe.unanswered > 1 ? srd_path_random(&c->paths) : c->paths.current_path;
 }
 
-static void add_hello(struct builder *b)
+static noinline void add_hello(struct builder *b)
 {
 	struct srd_conn_state *c = b->c;
 	struct srd_batch *batch = b->batch;
@@ -478,7 +479,7 @@ bool srd_next_batch(struct srd_conn *conn, u64 now, struct srd_batch *batch)
 	struct srd_conn_state *c = &conn->state;
 	struct builder b = { .c = c, .batch = batch, .now = now };
 
-	if (!list_empty(&c->out.departed))
+	if (unlikely(!list_empty(&c->out.departed)))
 		srd_messages_end_departed(c);
 	if (may_send_data(c))
 		find_work(&b);
@@ -489,7 +490,7 @@ bool srd_next_batch(struct srd_conn *conn, u64 now, struct srd_batch *batch)
 	batch->nr_packets = 0;
 	batch->nr_pieces = 0;
 	b.segment = srd_mtu_size(&c->mtu, now);
-	if (!c->handshake.peer_id) {
+	if (unlikely(!c->handshake.peer_id)) {
 		add_hello(&b);
 	} else if (b.has_work && !c->probe.wanted && !c->acks.probed) {
 		add_data(&b);
@@ -500,6 +501,10 @@ bool srd_next_batch(struct srd_conn *conn, u64 now, struct srd_batch *batch)
 		add_packet(&b);
 	}
 	batch->segment_size = b.segment;
+	batch->backlog = 0;
+	if (b.has_work && c->recovery.in_flight < c->congestion.window)
+		batch->backlog = min(b.work.end - b.work.offset,
+				     c->congestion.window - c->recovery.in_flight);
 	c->active_at = now;
 	return true;
 }

@@ -14,7 +14,7 @@ static const void *skip(const u8 **at, const u8 *end, u32 size)
 {
 	const u8 *start = *at;
 
-	if (size > (u32)(end - start))
+	if (unlikely(size > (u32)(end - start)))
 		return NULL;
 	*at += size;
 	return start;
@@ -30,14 +30,14 @@ static bool check_ack(const u8 **at, const u8 *end, struct srd_sections *section
 	if (!ack || !skip(at, end, ack->nr_ranges * sizeof(ack->ranges[0])))
 		return false;
 	for (i = 0; i < ack->nr_ranges; i++) {
-		if (!ack->ranges[i].length)
+		if (unlikely(!ack->ranges[i].length))
 			return false;
 		span += le16_to_cpu(ack->ranges[i].gap) + le16_to_cpu(ack->ranges[i].length);
 	}
-	if (span > le64_to_cpu(ack->top))
+	if (unlikely(span > le64_to_cpu(ack->top)))
 		return false;
 	sections->ack = ack;
-	if (!ack->nr_refusals)
+	if (likely(!ack->nr_refusals))
 		return true;
 
 	refusals = skip(at, end, struct_size(refusals, entries, ack->nr_refusals));
@@ -52,12 +52,12 @@ static bool check_ack(const u8 **at, const u8 *end, struct srd_sections *section
 
 static bool check_sections(const u8 **at, const u8 *end, u8 flags, struct srd_sections *sections)
 {
-	if (flags & SRD_DATA_SOURCE) {
+	if (unlikely(flags & SRD_DATA_SOURCE)) {
 		sections->source = skip(at, end, sizeof(*sections->source));
 		if (!sections->source)
 			return false;
 	}
-	if (flags & SRD_DATA_CONFIRM) {
+	if (unlikely(flags & SRD_DATA_CONFIRM)) {
 		sections->confirm = skip(at, end, sizeof(*sections->confirm));
 		if (!sections->confirm)
 			return false;
@@ -128,16 +128,35 @@ enum srd_verdict srd_wire_check(const struct srd_packet *packet, struct srd_sect
 {
 	const struct srd_wire_prefix *prefix = (const void *)packet->header;
 
-	if (packet->header_size < sizeof(struct srd_wire_control))
+	if (unlikely(packet->header_size < sizeof(struct srd_wire_control)))
 		return SRD_DROP_MALFORMED;
-	if (prefix->version != SRD_VERSION)
+	if (unlikely(prefix->version != SRD_VERSION))
 		return SRD_DROP_VERSION;
-	if (prefix->type == SRD_TYPE_DATA)
+	if (likely(prefix->type == SRD_TYPE_DATA))
 		return check_data(packet, sections) ? SRD_ACCEPTED : SRD_DROP_MALFORMED;
 	if (prefix->type > SRD_TYPE_RESET || packet->size != sizeof(struct srd_wire_control) ||
 	    packet->size != packet->header_size)
 		return SRD_DROP_MALFORMED;
 	return SRD_ACCEPTED;
+}
+
+/*
+ * Does a header repeat first, which has one chunk and no section, but for its number and offset?
+ * The request need not match, since only a message's first chunk is read that far.
+ */
+bool srd_wire_is_sequel(const struct srd_wire_data *first, const struct srd_wire_data *data,
+			u64 number, u32 offset)
+{
+	const struct srd_wire_chunk *first_chunk = (const void *)(first + 1);
+	const struct srd_wire_chunk *chunk = (const void *)(data + 1);
+
+	return le64_to_cpu(data->number) == number && number < SRD_MAX_NUMBER &&
+	       le32_to_cpu(chunk->offset) == offset && le16_to_cpu(data->floor) == SRD_NO_FLOOR &&
+	       data->prefix.version == SRD_VERSION && data->prefix.type == SRD_TYPE_DATA &&
+	       data->prefix.header_size == first->prefix.header_size && data->id == first->id &&
+	       data->flags == first->flags && data->nr_chunks == 1 &&
+	       chunk->kind == first_chunk->kind && chunk->flags == first_chunk->flags &&
+	       chunk->length == first_chunk->length && chunk->id == first_chunk->id;
 }
 
 void srd_wire_get_request(const struct srd_wire_chunk *chunk, struct srd_header *header)

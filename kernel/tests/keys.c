@@ -9,7 +9,9 @@ static enum sefa_denial try(struct sefa_domain *domain, struct sefa_key_name key
 	struct sefa_buffer buffer;
 
 	sefa_buffer_init(&buffer);
+	rcu_read_lock();
 	sefa_keys_resolve(domain, &access, &buffer);
+	rcu_read_unlock();
 	sefa_buffer_release(&buffer);
 	return access.denial;
 }

@@ -210,7 +210,8 @@ static void check_placement(const struct srd_placement *placement, const struct 
 {
 	struct message *message = target_of(placement);
 
-	REQUIRE((u64)placement->offset + placement->length <= message->message.header.length);
+	REQUIRE(placement->offset + (placement->sequels + 1ULL) * placement->length <=
+		message->message.header.length);
 	REQUIRE(placement->from >= packet->header_size &&
 		(u64)placement->from + placement->length <= packet->size);
 	REQUIRE(placement->inbound ||
@@ -218,9 +219,25 @@ static void check_placement(const struct srd_placement *placement, const struct 
 	message->open++;
 }
 
-/* As the NIC does it, with a copy of exactly the header's size. */
-static void receive(struct end *end, const struct packet *arrived, bool congested)
+static void drop(struct end *end, u32 index)
 {
+	free(end->arriving[index]);
+	for (end->nr_arriving--; index < end->nr_arriving; index++)
+		end->arriving[index] = end->arriving[index + 1];
+}
+
+static void take_sequels(struct end *end, u32 index, const struct srd_packet *leader,
+			 struct srd_placement *placement)
+{
+	while (index < end->nr_arriving && end->arriving[index]->size == leader->size &&
+	       srd_receive_sequel(&end->conn, leader, end->arriving[index]->header, placement))
+		drop(end, index);
+}
+
+/* As the NIC does it, with a copy of exactly the header's size. */
+static void receive(struct end *end, u32 index, bool congested)
+{
+	const struct packet *arrived = end->arriving[index];
 	struct srd_packet packet = { NULL, srd_header_size(arrived->header), arrived->size,
 				     congested };
 	struct srd_reply reply;
@@ -240,6 +257,8 @@ static void receive(struct end *end, const struct packet *arrived, bool congeste
 	first = end->nr_placements;
 	srd_receive(&end->conn, now, &packet, end->placements, &end->nr_placements, &reply);
 	REQUIRE(reply.size <= packet.size);
+	if (end->nr_placements == first + 1)
+		take_sequels(end, index + 1, &packet, &end->placements[first]);
 	for (u32 i = first; i < end->nr_placements; i++)
 		check_placement(&end->placements[i], &packet);
 	if (reply.size)
@@ -247,17 +266,10 @@ static void receive(struct end *end, const struct packet *arrived, bool congeste
 	free(header);
 }
 
-static void drop(struct end *end, u32 index)
-{
-	free(end->arriving[index]);
-	for (end->nr_arriving--; index < end->nr_arriving; index++)
-		end->arriving[index] = end->arriving[index + 1];
-}
-
 static void deliver_all(struct end *end)
 {
 	while (end->nr_arriving) {
-		receive(end, end->arriving[0], false);
+		receive(end, 0, false);
 		drop(end, 0);
 	}
 	close_placements(end, 0);
@@ -319,7 +331,7 @@ static void tamper(struct end *end, struct input *input)
 	if (how & 1)
 		mutate(end->arriving[index], input);
 	if (how & 2)
-		receive(end, end->arriving[index], how & 8);
+		receive(end, index, how & 8);
 	if (how & 4)
 		drop(end, index);
 }

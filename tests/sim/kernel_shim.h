@@ -25,6 +25,9 @@ typedef __s64 s64;
 
 #define __packed __attribute__((packed))
 #define __aligned(n) __attribute__((aligned(n)))
+#define noinline __attribute__((noinline))
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define fallthrough __attribute__((fallthrough))
 #undef static_assert
 #define static_assert(condition) _Static_assert(condition, #condition)

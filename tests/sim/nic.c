@@ -16,7 +16,9 @@ struct block {
 /* A packet whose placements are open. */
 struct copy {
 	struct link *link;
-	struct packet *packet;
+	struct srd_packet view;
+	struct packet *packets[SRD_BATCH_PACKETS]; /* it, and its sequels */
+	u32 nr_packets;
 	u32 count;
 	struct srd_placement placements[SRD_MAX_CHUNKS];
 };
@@ -217,6 +219,7 @@ void link_flush(struct link *link)
 	static struct srd_batch batch;
 	u64 deadline;
 
+	link->leader = NULL;
 	if (link->closing)
 		return;
 	while (srd_may_have_batch(&link->conn) && srd_next_batch(&link->conn, now, &batch))
@@ -229,16 +232,27 @@ void link_flush(struct link *link)
 	}
 }
 
+static void place(const struct copy *copy, struct srd_placement *placement)
+{
+	struct srd_placement part = *placement;
+
+	check(placement->sequels + 1u == copy->nr_packets, "a placement miscounts its packets");
+	for (u32 i = 0; i < copy->nr_packets && !part.status; i++, part.offset += part.length)
+		message_place(&part, copy->packets[i]->bytes + part.from);
+	placement->status = part.status;
+}
+
 static void finish_copy(void *argument, u64 unused)
 {
 	struct copy *copy = argument;
 	struct link *link = copy->link;
 
 	for (u32 i = 0; i < copy->count && !scenario.hollow; i++)
-		message_place(&copy->placements[i], copy->packet->bytes + copy->placements[i].from);
+		place(copy, &copy->placements[i]);
 	if (copy->count)
 		srd_placed(&link->conn, now, copy->placements, copy->count);
-	free(copy->packet);
+	while (copy->nr_packets)
+		free(copy->packets[--copy->nr_packets]);
 	free(copy);
 	link->copying--;
 	link_flush(link);
@@ -257,6 +271,19 @@ static void send_reply(const struct packet *cause, const struct srd_reply *reply
 	network_send(packet);
 }
 
+/* As if GRO had joined it to a packet that is still being copied. */
+static bool take_as_sequel(struct link *link, struct packet *packet)
+{
+	struct copy *copy = link->leader;
+
+	if (!copy || packet->size != copy->view.size || packet->congested != copy->view.congested ||
+	    !srd_receive_sequel(&link->conn, &copy->view, packet->bytes, copy->placements))
+		return false;
+	copy->packets[copy->nr_packets++] = packet;
+	totals.sequels++;
+	return true;
+}
+
 void nic_receive(struct packet *packet)
 {
 	struct srd_packet view = { packet->bytes, srd_header_size(packet->bytes), packet->size,
@@ -273,15 +300,20 @@ void nic_receive(struct packet *packet)
 		free(packet);
 		return;
 	}
+	if (take_as_sequel(nic_link(nic, packet->from), packet))
+		return;
 	copy = malloc(sizeof(*copy));
 	check(copy, "out of memory");
 	copy->link = nic_link(nic, packet->from);
-	copy->packet = packet;
+	copy->view = view;
+	copy->packets[0] = packet;
+	copy->nr_packets = 1;
 	copy->count = 0;
 	copy->link->copying++;
 	verdict =
 		srd_receive(&copy->link->conn, now, &view, copy->placements, &copy->count, &reply);
 	check(verdict != SRD_DROP_MALFORMED, "the transport cannot read its own packet");
+	copy->link->leader = copy->count == 1 ? copy : NULL;
 	send_reply(packet, &reply);
 	if (copy->count && chance(scenario.slow_copies))
 		schedule(now + random_below(100 * US), finish_copy, copy, 0);

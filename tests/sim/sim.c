@@ -73,7 +73,9 @@ int main(int argc, char **argv)
 	}
 	for (u64 seed = first; seed - first < count; seed++)
 		run_seed(seed);
-	printf("seeds %llu succeeded %llu refused %llu failed %llu bytes %llu resent %llu\n", count,
-	       totals.succeeded, totals.refused, totals.failed, totals.bytes, totals.resent);
+	printf("seeds %llu succeeded %llu refused %llu failed %llu bytes %llu resent %llu "
+	       "sequels %llu\n",
+	       count, totals.succeeded, totals.refused, totals.failed, totals.bytes, totals.resent,
+	       totals.sequels);
 	return 0;
 }

@@ -37,6 +37,7 @@ struct link {
 	struct nic *nic;
 	u32 peer;
 	u64 timer_at;
+	struct copy *leader; /* from the latest call on conn, if that may have sequels */
 	u32 copying; /* packets whose placements are open */
 	bool closing;
 	size_t allocated;
@@ -81,7 +82,7 @@ u32 open_links(void);
 
 /* workload.c, or scale/traffic.c */
 struct totals {
-	u64 succeeded, refused, failed, bytes, resent;
+	u64 succeeded, refused, failed, bytes, resent, sequels;
 };
 
 extern struct totals totals;

@@ -28,7 +28,8 @@ def test_every_request_completes_exactly_once(user_build, count):
         halves = pool.map(lambda first: totals(simulate(program, first, count)), (0, count))
         for found in halves:
             assert found["seeds"] == count
-            assert min(found[kind] for kind in ("succeeded", "refused", "failed", "resent")) > count
+            kinds = ("succeeded", "refused", "failed", "resent", "sequels")
+            assert min(found[kind] for kind in kinds) > count
 
 
 def test_a_seed_replays(user_build):
