@@ -2,7 +2,8 @@
 /*
  * Knows one instruction, "mov r32, m32", which is what compilers make of a
  * doorbell store. The kernel's own decoder is not exported. A process that
- * rewrites its code meanwhile only rings its own doorbell with a wrong value.
+ * rewrites its code meanwhile, or stores across the start of the page, harms
+ * only itself: it rings its own doorbell with a wrong value.
  */
 #include <asm/insn.h>
 #include <linux/ptrace.h>

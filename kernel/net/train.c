@@ -74,18 +74,32 @@ static bool end_copy(struct sefa_train *train)
 	return add_frag(train->last, page->page, page->offset - length, length);
 }
 
-static noinline bool find_room(struct sefa_train *train)
+static bool is_in_flight(const struct page_frag *page)
+{
+	return page->page && page_ref_count(page->page) > 1;
+}
+
+/* The ring grows only while its oldest page is still in flight. */
+static struct page_frag *turn_page(void)
 {
 	struct copy_space *space = this_cpu_ptr(&copy_space);
+	u32 next = space->current_index + 1;
+
+	if (next == COPY_PAGES || (!space->pages[next].page && !is_in_flight(space->pages)))
+		next = 0;
+	space->current_index = next;
+	return &space->pages[next];
+}
+
+static noinline bool find_room(struct sefa_train *train)
+{
 	struct page_frag *page = current_page();
 
 	lockdep_assert_in_softirq();
 	if (!end_copy(train))
 		return false;
-	if (page->page && page->offset == page->size && page_ref_count(page->page) > 1) {
-		space->current_index = (space->current_index + 1) % COPY_PAGES;
-		page = current_page();
-	}
+	if (page->offset == page->size && is_in_flight(page))
+		page = turn_page();
 	if (!skb_page_frag_refill(1, page, GFP_ATOMIC | __GFP_NOWARN))
 		return false;
 	train->copied = page_address(page->page) + page->offset;

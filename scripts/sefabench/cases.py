@@ -179,13 +179,14 @@ def _bottleneck(place: str) -> str:
 
 
 def _paths(count: int) -> tuple[str, ...]:
-    """The source port's low bits choose the path."""
+    """A UDP source port's low bits choose the path. TCP takes the second, which is never lost."""
     commands = [f"qdisc add dev {{dev}} root handle 1: prio bands {PATHS}"]
     for path in range(count):
         commands.append(_bottleneck(f"parent 1:{path + 1}"))
         commands.append(
             f"filter add dev {{dev}} parent 1: protocol ip priority 1"
-            f" u32 match ip sport {path} {count - 1:#x} flowid 1:{path + 1}"
+            f" u32 match ip protocol 17 0xff match ip sport {path} {count - 1:#x}"
+            f" flowid 1:{path + 1}"
         )
     return tuple(commands)
 
