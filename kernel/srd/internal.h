@@ -18,6 +18,7 @@
 
 /* About a jumbo frame, so that small packets need not each have an ack. */
 #define SRD_SHORTEST_BURST 8192u
+#define SRD_SLOW_RTT (3 * SRD_MS)
 
 /* What a sender allows itself on one connection. */
 #define SRD_MAX_REQUESTS 2048 /* sends and writes under way */
@@ -225,6 +226,9 @@ static inline u32 srd_burst(const struct srd_conn_state *c)
 
 	if (cc->wary_rounds)
 		return clamp_t(u32, cc->window / 64, least, SRD_BATCH_BYTES);
+	/* Slow paths share the load evenly only in short turns, and leave the CPU time for them. */
+	if (cc->overflowed && c->recovery.srtt > SRD_SLOW_RTT)
+		return clamp_t(u32, cc->window / 16, least, 4 * SRD_BATCH_BYTES);
 	return clamp_t(u32, cc->window / 4, cc->overflowed ? least : SRD_BATCH_BYTES,
 		       4 * SRD_BATCH_BYTES);
 }
