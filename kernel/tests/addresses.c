@@ -17,6 +17,17 @@ static struct sefa_address *get(struct kunit *test, u8 host)
 	return address;
 }
 
+/* Only to compare: nothing keeps it. */
+static const struct sefa_address *find(struct sefa_fixture *f, u16 number)
+{
+	const struct sefa_address *address;
+
+	rcu_read_lock();
+	address = sefa_address_find(&f->domain, number);
+	rcu_read_unlock();
+	return address;
+}
+
 static u16 number_of(struct sefa_fixture *f, u8 host)
 {
 	struct in6_addr gid = gid_of(host);
@@ -38,10 +49,10 @@ static void a_number_lasts_until_its_last_handle(struct kunit *test)
 	KUNIT_EXPECT_NE(test, number, f->self->number);
 	sefa_address_put(&f->domain, address);
 	KUNIT_EXPECT_EQ(test, number_of(f, 2), number);
-	KUNIT_EXPECT_PTR_EQ(test, sefa_address_find(&f->domain, number), address);
+	KUNIT_EXPECT_PTR_EQ(test, find(f, number), address);
 	sefa_address_put(&f->domain, address);
 	KUNIT_EXPECT_EQ(test, number_of(f, 2), SEFA_AH_NONE);
-	KUNIT_EXPECT_NULL(test, sefa_address_find(&f->domain, number));
+	KUNIT_EXPECT_NULL(test, find(f, number));
 
 	address = get(test, 3);
 	KUNIT_EXPECT_NE(test, address->number, number);
