@@ -26,12 +26,19 @@ def _domain(bed: Testbed, host: int, provider: str) -> str:
     return {"shm": "shm", "efa": f"{bed.device(host)}-rdm"}.get(provider, bed.device(host))
 
 
+def _environment(bed: Testbed, host: int, provider: str) -> str:
+    if provider == "tcp":
+        # It ignores the domain's name, and would take the host's fastest netdev.
+        return f"FI_TCP_IFACE={bed.netdev(host)}"
+    return PROVIDER_SETTINGS.get(provider, "")
+
+
 def _pingpong(bed: Testbed, provider: str, size: str, rounds: int, server: int) -> list[list[str]]:
     port = next_port()
 
     def command(host: int) -> str:
         options = f"-p '{provider}' -d {_domain(bed, host, provider)} -e rdm -S {size} -I {rounds}"
-        return f"{PROVIDER_SETTINGS.get(provider, '')} exec fi_pingpong {options}"
+        return f"{_environment(bed, host, provider)} exec fi_pingpong {options}"
 
     client = f"{command(CLIENT)} -P {port} {bed.address(server)}"
     output = bed.run_pair(f"{command(server)} -B {port}", client, port, server)
@@ -131,7 +138,8 @@ def stream(bed: Testbed, provider: str, count: int) -> float:
     """Thousands of messages a second."""
     port = next_port()
     server, client = (
-        f"exec stream-bench '{provider}' {_domain(bed, host, provider)} {count} {port}"
+        f"{_environment(bed, host, provider)} exec stream-bench"
+        f" '{provider}' {_domain(bed, host, provider)} {count} {port}"
         for host in (SERVER, CLIENT)
     )
     return float(bed.run_pair(server, f"{client} {bed.address(SERVER)}", port)) / 1000

@@ -11,6 +11,7 @@ import pytest
 from sefarun import cable
 from sefarun.cluster import ROOT
 from sefarun.config import Config
+from sefarun.network import SWITCH
 from sefarun.paths import CHECKOUT
 
 SSH = """#!/bin/sh
@@ -26,8 +27,9 @@ exit $status
 """
 
 
-def answer(vm, host, call):
-    process = vm.start((call / "command").read_text(), host, user=ROOT)
+def answer(vm, call):
+    """In the initial namespace, as on a real host: a new RDMA device appears only there."""
+    process = vm.start((call / "command").read_text(), SWITCH, user=ROOT)
 
     def pass_on_end_of_input():
         (call / "input").read_bytes()
@@ -44,7 +46,7 @@ def relay(vms, directory):
         for line in calls:
             name, call = line.split()
             host = int(name.removeprefix("host"))
-            threading.Thread(target=answer, args=(vms[host], host, directory / call)).start()
+            threading.Thread(target=answer, args=(vms[host], directory / call)).start()
 
 
 @pytest.mark.full
@@ -56,17 +58,17 @@ def test_two_real_hosts(own_vm, tmp_path):
     vms = cable.boot_pair(*[Config(cpus=1, memory=2 << 30, directory=tmp_path)] * 2)
     try:
         for host, vm in vms.items():
-            cable.plug_in(vm, host)
+            cable.plug_in(vm, host, initial=True)
         threading.Thread(target=relay, args=(vms, tmp_path), daemon=True).start()
-        cases = ["stream", "lossy-latency", "multipath"]
+        cases = ["latency", "stream", "lossy-latency", "multipath"]
         options = ["--hosts", "host1", "host2", "--repeat", "1", "--json", tmp_path / "rows"]
         env = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
         subprocess.run([CHECKOUT / "scripts/bench", *cases, *options], env=env, check=True)
-        for host, vm in vms.items():
-            assert not vm.administer(0, "rdma link") + vm.administer(host, "rdma link")
+        for vm in vms.values():
+            assert not vm.administer(SWITCH, "rdma link")
     finally:
         for vm in vms.values():
             vm.stop()
     rows = json.loads((tmp_path / "rows").read_text())["rows"]
-    assert [row["contender"] for row in rows if row["median"]] == ["sefa", "tcp"]
-    assert all(row["unavailable"] for row in rows[2:])
+    assert [row["contender"] for row in rows if row["median"]] == ["sefa", "tcp"] * 2
+    assert all(row["unavailable"] for row in rows[4:])
