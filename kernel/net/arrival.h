@@ -6,7 +6,7 @@
 #include <linux/in6.h>
 #include <linux/skbuff.h>
 
-#include "../srd/copy.h"
+#include "../copy.h"
 
 /* Packets from one sender, back to back. Only the last may be shorter. */
 struct sefa_arrival {
@@ -85,7 +85,7 @@ static inline bool sefa_cursor_copy(struct sefa_cursor *cursor, u32 offset, u8 *
 		u32 part = sefa_cursor_peek(cursor, offset, &bytes);
 
 		if (likely(part >= length)) {
-			srd_copy(to, bytes, length);
+			sefa_copy(to, bytes, length);
 			break;
 		}
 		if (unlikely(!part))

@@ -3,7 +3,7 @@
 #include <linux/udp.h>
 #include <net/sock.h>
 
-#include "../srd/copy.h"
+#include "../copy.h"
 #include "train.h"
 
 #define HEADROOM (ALIGN(LL_MAX_HEADER, 16) + sizeof(struct ipv6hdr) + sizeof(struct udphdr))
@@ -129,7 +129,7 @@ bool sefa_train_packet(struct sefa_train *train, u32 pages)
 bool sefa_train_copy(struct sefa_train *train, const void *bytes, u32 length)
 {
 	if (train->linear_size) {
-		srd_copy(__skb_put(train->last, length), bytes, length);
+		sefa_copy(__skb_put(train->last, length), bytes, length);
 		return true;
 	}
 	while (unlikely(length > train->end - train->free)) {
@@ -143,7 +143,7 @@ bool sefa_train_copy(struct sefa_train *train, const void *bytes, u32 length)
 		if (!find_room(train))
 			return false;
 	}
-	srd_copy(train->free, bytes, length);
+	sefa_copy(train->free, bytes, length);
 	train->free += length;
 	return true;
 }

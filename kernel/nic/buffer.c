@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <linux/highmem.h>
 
-#include "../srd/copy.h"
+#include "../copy.h"
 #include "buffer.h"
 
 void sefa_buffer_release(struct sefa_buffer *buffer)
@@ -68,7 +68,7 @@ void sefa_buffer_write(const struct sefa_buffer *buffer, u32 offset, const void 
 		if (unlikely(ordered))
 			copy_ascending(page + extent.offset, from, extent.length);
 		else
-			srd_copy(page + extent.offset, from, extent.length);
+			sefa_copy(page + extent.offset, from, extent.length);
 		kunmap_local(page);
 		flush_dcache_page(extent.page);
 		from += extent.length;

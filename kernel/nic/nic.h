@@ -3,8 +3,9 @@
  * The NIC: one for each netdev, shared by the links on it.
  *
  * Context. Work runs where it is caused: sending in the process that rings a
- * doorbell, receiving in softirq, retries in soft timers. Every spinlock is
- * taken with bottom halves off, which also counts as an RCU section.
+ * doorbell, receiving in softirq, retries in soft timers. A peer's helper, a
+ * work item, shares a long backlog. Every spinlock is taken with bottom halves
+ * off, which also counts as an RCU section.
  *
  * Lock order, outermost first:
  *

@@ -5,7 +5,6 @@
  * middle of a long message goes as a run of packets that share one record and
  * nearly the same header.
  */
-#include "copy.h"
 #include "internal.h"
 
 /* Less room than this is padded, rather than filled with a scrap of a message. */
@@ -305,7 +304,7 @@ static noinline bool add_run(struct builder *b)
 		u32 offset = work->offset + i * stride;
 
 		if (i) {
-			srd_copy(data, first, header);
+			sefa_copy(data, first, header);
 			data->number = cpu_to_le64(b->c->recovery.next_number + i);
 			data->floor = cpu_to_le16(SRD_NO_FLOOR);
 			chunk->offset = cpu_to_le32(offset);

@@ -32,6 +32,8 @@ typedef __s64 s64;
 #undef static_assert
 #define static_assert(condition) _Static_assert(condition, #condition)
 
+#define sefa_copy memcpy
+
 #define cpu_to_le16 htole16
 #define cpu_to_le32 htole32
 #define cpu_to_le64(x) ((u64)htole64(x))

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#ifndef SEFA_SRD_COPY_H
-#define SEFA_SRD_COPY_H
+#ifndef SEFA_COPY_H
+#define SEFA_COPY_H
 
-#include "state.h"
+#include <linux/string.h>
+#include <linux/types.h>
 
 /* As memcpy(), but with no call for a header or a small message, where that is most of the cost. */
-static inline void srd_copy(void *to, const void *from, u32 length)
+static inline void sefa_copy(void *to, const void *from, u32 length)
 {
 	if (length > 96 || length < 8) {
 		memcpy(to, from, length);
@@ -24,4 +25,4 @@ static inline void srd_copy(void *to, const void *from, u32 length)
 	}
 }
 
-#endif /* SEFA_SRD_COPY_H */
+#endif /* SEFA_COPY_H */
