@@ -20,8 +20,6 @@
 /* A doorbell that moves more than this has paid for itself. */
 #define SMALL_BYTES SZ_16K
 #define SMALL_REQUESTS 16
-/* One that takes longer was interrupted. */
-#define LONGEST_DOORBELL_NS (2 * NSEC_PER_MSEC)
 #define FEWEST_IDLE_TICKS 2
 #define MOST_IDLE_TICKS 8
 #define REQUESTS_PER_IDLE_TICK 16
@@ -33,7 +31,7 @@
 static void await_tick(struct sefa_watch *watch)
 {
 	hrtimer_start(&watch->timer,
-		      clamp_t(u32, DOORBELLS_PER_TICK * watch->quickest_ns, SHORTEST_TICK_NS,
+		      clamp_t(u32, DOORBELLS_PER_TICK * watch->usual_ns, SHORTEST_TICK_NS,
 			      LONGEST_TICK_NS), HRTIMER_MODE_REL_SOFT);
 }
 
@@ -87,13 +85,20 @@ static void begin(struct sefa_qp *qp)
 	sefa_count(qp->nic, SEFA_WATCHES, 1);
 }
 
+/* One that takes far longer than usual was interrupted. */
+static void track_cost(struct sefa_watch *watch, u32 cost)
+{
+	u32 usual = watch->usual_ns ?: cost;
+
+	watch->usual_ns = (3 * usual + min(cost, 2 * usual)) / 4;
+}
+
 bool sefa_watch_consider(struct sefa_qp *qp, const struct sefa_turn *turn, u64 started_at)
 {
 	bool small = turn->requests && turn->requests < SMALL_REQUESTS && turn->bytes < SMALL_BYTES;
 	struct sefa_watch *watch = &qp->watch;
 	u64 now = ktime_get_ns();
 	u64 cost = now - started_at;
-	u32 sample = min_t(u64, cost, LONGEST_DOORBELL_NS);
 	bool begins;
 
 	sefa_count(qp->nic, SEFA_DOORBELLS, 1);
@@ -102,9 +107,8 @@ bool sefa_watch_consider(struct sefa_qp *qp, const struct sefa_turn *turn, u64 s
 	watch->streak = small && started_at < watch->hurried_until ?
 			min(watch->streak + 1, STREAK) : 0;
 	watch->hurried_until = now + cost;
-	watch->quickest_ns = min_not_zero(watch->quickest_ns, sample);
 	if (small)
-		watch->usual_ns = watch->usual_ns ? (3 * watch->usual_ns + sample) / 4 : sample;
+		track_cost(watch, min_t(u64, cost, LONGEST_TICK_NS));
 	begins = !watch->on && watch->streak >= (watch->paid ? STREAK_AFTER_SUCCESS : STREAK) &&
 		 now >= watch->allowed_at;
 	if (begins)

@@ -14,8 +14,7 @@ struct sefa_watch {
 	u32 ticks;
 	u32 requests; /* found by them */
 	u32 cooldown_ns;
-	u32 quickest_ns; /* of the doorbells; 0 before the first */
-	u32 usual_ns; /* a running mean of the small ones */
+	u32 usual_ns; /* a running mean of what small doorbells cost; 0 before the first */
 	u64 allowed_at;
 	u64 hurried_until;
 	struct hrtimer timer;
