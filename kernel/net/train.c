@@ -182,15 +182,19 @@ static void join(struct sefa_train *train)
 	__skb_queue_tail(&train->skbs, head);
 }
 
+/* A list is cut up in software unless the device takes it, so one that could cut loses by it. */
+static bool gains_by_list(const struct net_device *netdev)
+{
+	return netdev->features & NETIF_F_FRAGLIST || !(netdev->features & NETIF_F_GSO_UDP_L4);
+}
+
 bool sefa_train_finish(struct sefa_train *train, struct sefa_route *route, u16 path)
 {
 	struct sk_buff *skb;
 
 	if (!end_copy(train))
 		return false;
-	/* Elsewhere a list would cost the device's own segmentation. */
-	if (skb_queue_len(&train->skbs) > 1 && !train->apart &&
-	    route->dst->dev->features & NETIF_F_FRAGLIST)
+	if (skb_queue_len(&train->skbs) > 1 && !train->apart && gains_by_list(route->dst->dev))
 		join(train);
 	skb_queue_walk(&train->skbs, skb) {
 		if (skb->len > train->packet_size) {
