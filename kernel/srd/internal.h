@@ -226,10 +226,10 @@ static inline u32 srd_burst(const struct srd_conn_state *c)
 
 	if (cc->wary_rounds)
 		return clamp_t(u32, cc->window / 64, least, SRD_BATCH_BYTES);
+	if (!cc->overflowed)
+		return clamp_t(u32, cc->window / 2, SRD_BATCH_BYTES, 8 * SRD_BATCH_BYTES);
 	/* Slow paths share the load evenly only in short turns, and leave the CPU time for them. */
-	if (cc->overflowed && c->recovery.srtt > SRD_SLOW_RTT)
-		return clamp_t(u32, cc->window / 16, least, 4 * SRD_BATCH_BYTES);
-	return clamp_t(u32, cc->window / 4, cc->overflowed ? least : SRD_BATCH_BYTES,
+	return clamp_t(u32, cc->window / (c->recovery.srtt > SRD_SLOW_RTT ? 16 : 4), least,
 		       4 * SRD_BATCH_BYTES);
 }
 

@@ -25,6 +25,8 @@ u32 srd_patience(const struct srd_conn_state *c, u64 now)
 {
 	u32 patience = 16 * clamp(c->recovery.srtt, 10 * SRD_US, 125 * SRD_US);
 
+	/* On a slow path the probe waits this long anyway. */
+	patience = max(patience, 2 * min(c->recovery.srtt, 4 * SRD_MS));
 	if (now < c->recovery.lossy_until)
 		return patience / 2;
 	return patience * min(1 + c->acks.streak / REPLIES_PER_STRETCH, LONGEST_STRETCH);

@@ -401,6 +401,19 @@ static bool burst_goes_on(const struct builder *b)
 	       c->recovery.in_flight + SRD_BATCH_BYTES < c->congestion.window;
 }
 
+/* The peer may get a batch in several parts, and would acknowledge each. */
+static void ask_only_at_end(struct srd_batch *batch)
+{
+	u32 at = 0, i;
+
+	for (i = 1; i < batch->nr_packets; i++) {
+		struct srd_wire_data *data = (void *)batch->headers + at;
+
+		data->flags ^= SRD_DATA_ACK_NOW | SRD_DATA_ACK_LATER;
+		at += le16_to_cpu(data->prefix.header_size);
+	}
+}
+
 static void add_data(struct builder *b)
 {
 	struct srd_conn_state *c = b->c;
@@ -426,6 +439,9 @@ static void add_data(struct builder *b)
 
 	if (!b->last)
 		return;
+	/* Where queues overflow, no ack should hang on one packet. */
+	if (b->packet_flags == SRD_DATA_ACK_NOW && !c->congestion.wary_rounds)
+		ask_only_at_end(batch);
 	/* An ack that waits would make the path look slow. */
 	if (c->paths.unscouted && b->packet_flags != SRD_DATA_ACK_LATER) {
 		b->last->flags |= SRD_RECORD_SCOUT;
