@@ -58,15 +58,18 @@ static int make_buffers(struct port *port, struct device *device)
 static int make_cq(struct port *port, struct domain *domain)
 {
 	struct ibv_cq_init_attr_ex attr = {
-		/* A full CQ only delays, so this need not bound the writes that we are told of. */
-		.cqe = MIN(2 * SLOTS + settings.rx_buffers, (size_t)domain->device->attr.max_cqe),
+		/* A full CQ only delays, so this need not bound what comes without a receive. */
+		.cqe = MIN(SLOTS + WIRE_WINDOW + settings.rx_buffers,
+			   (size_t)domain->device->attr.max_cqe),
 		.channel = domain->channel,
 		.wc_flags = IBV_WC_STANDARD_FLAGS,
 		.comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS,
 		.flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED,
 	};
+	/* Or one batch of short packets could need more receives than we have. */
+	struct sefadv_cq_attr extras = { SEFADV_CQ_INLINE_RECV };
 
-	port->cq = ibv_create_cq_ex(domain->device->context, &attr);
+	port->cq = sefadv_create_cq(domain->device->context, &attr, &extras, sizeof(extras));
 	if (!port->cq)
 		return refuse(errno, EP_CTRL, "cannot make a CQ: %s; see the device's max_cq",
 			      strerror(errno));
@@ -258,6 +261,7 @@ void port_submit(struct port *port)
 static void take_packet(struct port *port)
 {
 	struct endpoint *endpoint = endpoint_of(port);
+	const char *in_entry = sefadv_wc_read_inline(port->cq);
 	char *buffer = (char *)(uintptr_t)port->cq->wr_id;
 	uint32_t number = ibv_wc_read_slid(port->cq);
 	const struct host *host = NULL;
@@ -267,8 +271,10 @@ static void take_packet(struct port *port)
 		host = device_host_by_number(endpoint->domain->device, number);
 	if (host || !sefadv_wc_read_sgid(port->cq, &gid))
 		inbox_take(endpoint, host ? host->gid.raw : gid.raw, ibv_wc_read_src_qp(port->cq),
-			   buffer + port->gap, ibv_wc_read_byte_len(port->cq) - port->gap);
-	post_receive(port, buffer);
+			   in_entry ?: buffer + port->gap,
+			   ibv_wc_read_byte_len(port->cq) - port->gap);
+	if (!in_entry)
+		post_receive(port, buffer);
 }
 
 static void take_completion(struct port *port)

@@ -48,6 +48,24 @@ int sefadv_query_device(struct ibv_context *context, struct sefadv_device_attr *
 /* One number for each (PD, GID): the slid of completions from that host. */
 uint16_t sefadv_ah_number(struct ibv_ah *ah);
 
+#define SEFADV_MAX_INLINE_RECV 224
+
+enum sefadv_cq_flags {
+	/*
+	 * A send of up to SEFADV_MAX_INLINE_RECV bytes to an SRD QP uses no
+	 * receive, and comes in its completion: see sefadv_wc_read_inline.
+	 */
+	SEFADV_CQ_INLINE_RECV = 1 << 0,
+};
+
+struct sefadv_cq_attr {
+	uint32_t flags;
+};
+
+/* ibv_create_cq_ex with options. */
+struct ibv_cq_ex *sefadv_create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *cq_attr,
+				   const struct sefadv_cq_attr *attr, uint32_t inlen);
+
 enum sefadv_qp_flags {
 	/* A write with immediate to this QP completes without using a receive. */
 	SEFADV_QP_UNSOLICITED_WRITE = 1 << 0,
@@ -104,6 +122,9 @@ int sefadv_wc_read_sgid(struct ibv_cq_ex *cq, union ibv_gid *sgid);
 
 /* True if the entry used no receive, so that its wr_id means nothing. */
 bool sefadv_wc_is_unsolicited(struct ibv_cq_ex *cq);
+
+/* The bytes of a send that came in the entry, until the next is read; else NULL. */
+const void *sefadv_wc_read_inline(struct ibv_cq_ex *cq);
 
 /* The cookie of the region that an IBV_WC_RECV_RDMA_WITH_IMM entry wrote to. */
 uint64_t sefadv_wc_read_mr_cookie(struct ibv_cq_ex *cq);

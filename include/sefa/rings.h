@@ -146,8 +146,13 @@ struct sefa_recv_desc {
 #define SEFA_CQE_OP_SHIFT 4
 #define SEFA_CQE_UNSOLICITED 0x80 /* used no receive; req_id means nothing */
 
-/* A CQ holds whole entries, or only their first 16 bytes. */
+/*
+ * A CQ holds whole entries, only their first 16 bytes, or (native) long ones.
+ * An SRD send that fits in the rest of a long entry lies there, and is unsolicited.
+ */
 #define SEFA_CQE_SHORT_SIZE 16
+#define SEFA_CQE_LONG_SIZE 256
+#define SEFA_CQE_INLINE_SIZE (SEFA_CQE_LONG_SIZE - sizeof(struct sefa_cqe))
 
 struct sefa_cqe {
 	__u16 req_id;

@@ -17,6 +17,16 @@ static void locate_reader(struct sefa_cq *cq)
 	sefa_locator_ask(container_of(cq, struct sefa_ib_cq, cq)->locator);
 }
 
+static bool has_entry_size(const struct sefa_device *device,
+			   const struct sefa_create_cq_cmd *command)
+{
+	if (command->entry_size == SEFA_CQE_SHORT_SIZE)
+		return !(command->flags & SEFA_CREATE_CQ_SGID);
+	if (command->entry_size == SEFA_CQE_LONG_SIZE)
+		return device->type->native;
+	return command->entry_size == sizeof(struct sefa_cqe);
+}
+
 static int check(struct sefa_device *device, const struct ib_cq_init_attr *attr,
 		 const struct sefa_create_cq_cmd *command)
 {
@@ -31,8 +41,7 @@ static int check(struct sefa_device *device, const struct ib_cq_init_attr *attr,
 	    command->flags & ~(SEFA_CREATE_CQ_CHANNEL | SEFA_CREATE_CQ_SGID) ||
 	    command->num_sub_cqs != 1)
 		return refuse(device, -EINVAL, "the CQ command has an unknown flag or field");
-	if (command->entry_size != sizeof(struct sefa_cqe) &&
-	    (command->entry_size != SEFA_CQE_SHORT_SIZE || command->flags & SEFA_CREATE_CQ_SGID))
+	if (!has_entry_size(device, command))
 		return refuse(device, -EINVAL, "a CQE cannot have %u bytes", command->entry_size);
 	if (command->flags & SEFA_CREATE_CQ_CHANNEL && !(profile->caps & SEFA_CAP_CQ_EVENTS))
 		return refuse(device, -EOPNOTSUPP, "profile %s has no CQ events", profile->name);

@@ -59,6 +59,10 @@ static void copy_ascending(u8 *to, const u8 *from, u32 length)
 void sefa_buffer_write(const struct sefa_buffer *buffer, u32 offset, const void *from, u32 length,
 		       bool ordered)
 {
+	if (buffer->bytes) {
+		sefa_copy(buffer->bytes + offset, from, length);
+		return;
+	}
 	while (length) {
 		struct sefa_extent extent = sefa_buffer_extent(buffer, offset, length);
 		void *page = kmap_local_page(extent.page);

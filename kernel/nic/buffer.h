@@ -17,7 +17,7 @@ struct sefa_span {
 };
 
 struct sefa_buffer {
-	const u8 *bytes; /* inline data, in place of spans */
+	u8 *bytes; /* inline data, in place of spans */
 	u32 nr_spans;
 	struct sefa_span spans[SEFA_RECV_SGES];
 };

@@ -4,6 +4,7 @@
  * a timer looks, ever less often, for as long as either is awaited.
  */
 #include "../compat.h"
+#include "../copy.h"
 #include "cq.h"
 #include "nic.h"
 
@@ -74,6 +75,8 @@ static void write_entry(struct sefa_cq *cq, struct sefa_completion *completion)
 	slot->imm = cqe->imm;
 	if (cq->entry_size > SEFA_CQE_SHORT_SIZE)
 		memcpy(slot->src_gid, cqe->src_gid, sizeof(slot->src_gid));
+	if (completion->message)
+		sefa_copy(slot + 1, completion->message, cqe->length);
 	completion->release(completion);
 	/* Publishes the entry, and the payload that it stands for. */
 	smp_store_release(&slot->flags, flags);

@@ -14,6 +14,7 @@ struct sefa_completion {
 	struct list_head node;
 	struct list_head sibling; /* while it is held, among those of its queue */
 	struct sefa_cqe cqe;
+	const u8 *message; /* the cqe.length bytes that go in a long entry, or NULL */
 	/* Called under the CQ's lock, just before the process can see the entry. */
 	void (*release)(struct sefa_completion *completion);
 };

@@ -42,6 +42,7 @@ struct sefa_inbound *sefa_inbound_alloc(struct sefa_qp *qp, gfp_t flags)
 	inbound->qp = qp;
 	inbound->epoch = READ_ONCE(qp->rq.epoch);
 	sefa_buffer_init(&inbound->buffer);
+	inbound->completion.message = NULL;
 	inbound->completion.cqe = (struct sefa_cqe){
 		.flags = SEFA_CQE_RECV_QUEUE,
 		.qpn = qp->number,
@@ -154,20 +155,49 @@ static void describe_sender(const struct visit *visit, struct sefa_cqe *cqe)
 	cqe->ah = sefa_address_number(visit->qp->config.domain, visit->from);
 }
 
+static bool feigns_not_ready(const struct visit *visit)
+{
+	/* Nobody would retry an unreliable send. */
+	return !visit->qp->config.unreliable &&
+	       sefa_fault_strikes(&visit->nic->faults, SEFA_FAULT_RNR);
+}
+
 static u8 claim(const struct visit *visit, struct sefa_inbound *inbound, u32 needed)
 {
 	u32 room = needed;
 	u8 status;
 
-	/* Nobody would retry an unreliable send. */
-	if (!visit->qp->config.unreliable &&
-	    sefa_fault_strikes(&visit->nic->faults, SEFA_FAULT_RNR))
+	if (feigns_not_ready(visit))
 		return not_ready(visit);
 	status = sefa_rq_claim(inbound, &room);
 	if (status == SEFA_STATUS_REMOTE_BAD_LENGTH)
 		return refuse(visit, status, "the next receive holds %u bytes, and %u are needed",
 			      room, needed);
 	return status ? not_ready(visit) : 0;
+}
+
+static u8 do_without_receive(const struct visit *visit, struct sefa_inbound *inbound)
+{
+	const struct sefa_cq *cq = visit->qp->config.recv_cq;
+
+	inbound->completion.cqe.flags |= SEFA_CQE_UNSOLICITED;
+	/* No receive queue bounds these, so the CQ must. */
+	return sefa_cq_backlog(cq) >= cq->depth ? not_ready(visit) : 0;
+}
+
+static bool fits_in_entry(const struct sefa_inbound *inbound)
+{
+	const struct sefa_qp_config *config = &inbound->qp->config;
+
+	return config->recv_cq->entry_size == SEFA_CQE_LONG_SIZE && !config->unreliable &&
+	       inbound->length <= sizeof(inbound->message);
+}
+
+static u8 take_inline_send(const struct visit *visit, struct sefa_inbound *inbound)
+{
+	inbound->buffer.bytes = inbound->message;
+	inbound->completion.message = inbound->message;
+	return feigns_not_ready(visit) ? not_ready(visit) : do_without_receive(visit, inbound);
 }
 
 static bool resolve_receive(struct sefa_inbound *inbound, struct sefa_access *access)
@@ -198,12 +228,15 @@ static u8 admit_send(const struct visit *visit, struct sefa_inbound *inbound)
 
 	inbound->gap = visit->qp->config.unreliable ? SEFA_UD_GAP : 0;
 	inbound->completes = true;
-	status = claim(visit, inbound, inbound->gap + inbound->length);
+	if (fits_in_entry(inbound))
+		status = take_inline_send(visit, inbound);
+	else
+		status = claim(visit, inbound, inbound->gap + inbound->length);
 	if (unlikely(status)) {
 		sefa_inbound_free(inbound);
 		return status;
 	}
-	if (unlikely(!resolve_receive(inbound, &access))) {
+	if (!inbound->buffer.bytes && unlikely(!resolve_receive(inbound, &access))) {
 		cqe->status = SEFA_STATUS_LOCAL_BAD_KEY;
 		sefa_count(visit->nic, SEFA_ERR_BAD_LKEY, 1);
 		sefa_rq_complete(inbound);
@@ -229,11 +262,7 @@ static u8 prepare_write_completion(const struct visit *visit, struct sefa_inboun
 	describe_sender(visit, cqe);
 	cqe->length = inbound->length;
 	cqe->write.length_hi = inbound->length >> 16;
-	if (!unsolicited)
-		return claim(visit, inbound, 0);
-	cqe->flags |= SEFA_CQE_UNSOLICITED;
-	/* No receive queue bounds these, so the CQ must. */
-	return sefa_cq_backlog(config->recv_cq) >= config->recv_cq->depth ? not_ready(visit) : 0;
+	return unsolicited ? do_without_receive(visit, inbound) : claim(visit, inbound, 0);
 }
 
 static noinline __flatten u8 admit_write(const struct visit *visit, struct sefa_inbound *inbound)

@@ -19,7 +19,10 @@ struct sefa_inbound {
 	bool ordered;
 	bool completes;
 	struct sefa_completion completion; /* until then, its node is the receive queue's */
-	struct sefa_posted posted;
+	union {
+		struct sefa_posted posted;
+		u8 message[SEFA_CQE_INLINE_SIZE]; /* of a send that takes no receive */
+	};
 };
 
 static inline struct sefa_inbound *sefa_inbound_of(struct srd_inbound *transport)

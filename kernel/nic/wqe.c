@@ -155,7 +155,7 @@ static bool take_inline(struct sefa_request *request)
 		return reject(request, SEFA_STATUS_LOCAL_BAD_LENGTH,
 			      "it has %u inline bytes, and the limit is %u", wqe->length, room);
 	request->out.buffer.bytes =
-		(const u8 *)request + offsetof(struct sefa_request, wqe) + start;
+		(u8 *)request + offsetof(struct sefa_request, wqe) + start;
 	return check_length(request, wqe->length);
 }
 

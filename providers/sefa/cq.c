@@ -38,7 +38,7 @@ static int map_cq(struct sefa_context *context, struct sefa_cq *cq,
 			       context->page_size, PROT_READ | PROT_WRITE);
 	if (err)
 		return err;
-	cq->ring = (const void *)cq->ring_mapping.base;
+	cq->ring = cq->ring_mapping.base;
 	cq->doorbell = (void *)(cq->doorbell_mapping.base + resp->doorbell_offset);
 	return 0;
 }
@@ -50,7 +50,7 @@ static int create_in_kernel(struct sefa_context *context, struct sefa_cq *cq,
 		VERBS_COMMAND(create_cq);
 		struct sefa_create_cq_cmd sefa;
 	} cmd = { .sefa = {
-			  .entry_size = sizeof(struct sefa_cqe),
+			  .entry_size = cq->entry_size,
 			  .num_sub_cqs = 1,
 			  .flags = SEFA_CREATE_CQ_SGID |
 				   (attr->channel ? SEFA_CREATE_CQ_CHANNEL : 0),
@@ -72,10 +72,9 @@ static int create_in_kernel(struct sefa_context *context, struct sefa_cq *cq,
 	return err;
 }
 
-struct ibv_cq_ex *sefa_create_cq_ex(struct ibv_context *ibv_context,
-				    struct ibv_cq_init_attr_ex *attr)
+static struct ibv_cq_ex *create(struct sefa_context *context, struct ibv_cq_init_attr_ex *attr,
+				uint32_t entry_size)
 {
-	struct sefa_context *context = to_sefa_context(ibv_context);
 	int err = check_attr(context, attr);
 	struct sefa_cq *cq;
 
@@ -85,6 +84,7 @@ struct ibv_cq_ex *sefa_create_cq_ex(struct ibv_context *ibv_context,
 	if (!cq)
 		return NULL;
 	cq->depth = round_up_pow2(attr->cqe);
+	cq->entry_size = entry_size;
 	cq->stale = calloc(cq->depth, sizeof(*cq->stale));
 	err = cq->stale ? create_in_kernel(context, cq, attr) : ENOMEM;
 	if (err) {
@@ -95,6 +95,35 @@ struct ibv_cq_ex *sefa_create_cq_ex(struct ibv_context *ibv_context,
 		       !(attr->comp_mask && attr->flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED));
 	sefa_cq_set_poll_ops(&cq->ex);
 	return &cq->ex;
+}
+
+struct ibv_cq_ex *sefa_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
+{
+	return create(to_sefa_context(context), attr, sizeof(struct sefa_cqe));
+}
+
+/* Also does what ibv_create_cq_ex does after a provider, since ibv_destroy_cq undoes it. */
+struct ibv_cq_ex *sefadv_create_cq(struct ibv_context *ibv_context,
+				   struct ibv_cq_init_attr_ex *cq_attr,
+				   const struct sefadv_cq_attr *attr, uint32_t inlen)
+{
+	struct sefa_context *context = to_sefa_context(ibv_context);
+	struct sefadv_cq_attr options;
+	struct ibv_cq_ex *cq;
+	int err;
+
+	if (!sefadv_is_supported(ibv_context->device))
+		return null_with_errno(EOPNOTSUPP);
+	err = sefa_copy_attr(context, &options, sizeof(options), attr, inlen);
+	if (!err && options.flags & ~SEFADV_CQ_INLINE_RECV)
+		err = sefa_refuse(context, EOPNOTSUPP, "unknown CQ flags %#x", options.flags);
+	if (err)
+		return null_with_errno(err);
+	cq = create(context, cq_attr, options.flags ? SEFA_CQE_LONG_SIZE : sizeof(struct sefa_cqe));
+	if (cq)
+		verbs_init_cq(ibv_cq_ex_to_cq(cq), ibv_context, cq_attr->channel,
+			      cq_attr->cq_context);
+	return cq;
 }
 
 struct ibv_cq *sefa_create_cq(struct ibv_context *context, int entries,

@@ -12,15 +12,17 @@
 struct sefa_cq {
 	struct ibv_cq_ex ex;
 	struct sefa_lock lock;
-	const struct sefa_cqe *ring;
+	const char *ring;
 	struct sefa_cq_doorbell *doorbell;
 	uint32_t depth;
+	uint32_t entry_size;
 	uint32_t consumer;
 	/* For each slot: its QP was reset or destroyed after the NIC wrote it. */
 	bool *stale;
 	/* Copies of the current entry and of the request that it ended. */
 	struct sefa_cqe entry;
 	struct sefa_request request;
+	_Alignas(uint64_t) char message[SEFA_CQE_INLINE_SIZE]; /* if the entry had one */
 	uint32_t arm_count; /* under the mutex in ex, so that arming may overlap a poll */
 	struct sefa_mapping ring_mapping;
 	struct sefa_mapping doorbell_mapping;

@@ -208,6 +208,8 @@ int ibv_cmd_destroy_ah(struct ibv_ah *ah);
 int ibv_cmd_create_cq(struct ibv_context *context, int entries, struct ibv_comp_channel *channel,
 		      int vector, struct ibv_cq *cq, void *cmd, size_t cmd_size, void *resp,
 		      size_t resp_size);
+void verbs_init_cq(struct ibv_cq *cq, struct ibv_context *context, struct ibv_comp_channel *channel,
+		   void *cq_context);
 int ibv_cmd_destroy_cq(struct ibv_cq *cq);
 int ibv_cmd_create_qp_ex(struct ibv_context *context, struct verbs_qp *qp,
 			 struct ibv_qp_init_attr_ex *attr, void *cmd, size_t cmd_size, void *resp,

@@ -7,6 +7,7 @@
 #include <string.h>
 
 _Static_assert(SEFADV_VENDOR_ERR_MEMLOCK == SEFA_STATUS_LOCAL_MEMLOCK, "public constant");
+_Static_assert(SEFADV_MAX_INLINE_RECV == SEFA_CQE_INLINE_SIZE, "public constant");
 
 static enum ibv_wc_status error_status(enum sefa_status status)
 {
@@ -45,9 +46,14 @@ static enum ibv_wc_status error_status(enum sefa_status status)
 	}
 }
 
+static inline const struct sefa_cqe *entry_at(const struct sefa_cq *cq, uint32_t slot)
+{
+	return (const void *)(cq->ring + (size_t)slot * cq->entry_size);
+}
+
 static inline bool is_written(const struct sefa_cq *cq, uint32_t position)
 {
-	const struct sefa_cqe *slot = &cq->ring[position & (cq->depth - 1)];
+	const struct sefa_cqe *slot = entry_at(cq, position & (cq->depth - 1));
 	bool phase = __atomic_load_n(&slot->flags, __ATOMIC_ACQUIRE) & SEFA_CQE_PHASE;
 
 	return phase == !(position & cq->depth);
@@ -71,6 +77,12 @@ static inline bool is_incoming_write(const struct sefa_cqe *entry)
 {
 	return (entry->flags & (SEFA_CQE_RECV_QUEUE | SEFA_CQE_OP_MASK)) ==
 	       (SEFA_CQE_RECV_QUEUE | SEFA_OP_WRITE << SEFA_CQE_OP_SHIFT);
+}
+
+static inline bool has_message(const struct sefa_cqe *entry)
+{
+	return (entry->flags & (SEFA_CQE_UNSOLICITED | SEFA_CQE_OP_MASK)) ==
+	       (SEFA_CQE_UNSOLICITED | SEFA_OP_SEND << SEFA_CQE_OP_SHIFT);
 }
 
 /* Ends the request that the current entry names. False if the caller is not to see it. */
@@ -100,7 +112,9 @@ static bool advance(struct sefa_cq *cq)
 		uint32_t slot = cq->consumer & (cq->depth - 1);
 		uint32_t consumer = cq->consumer + 1;
 
-		cq->entry = cq->ring[slot];
+		cq->entry = *entry_at(cq, slot);
+		if (has_message(&cq->entry))
+			memcpy(cq->message, entry_at(cq, slot) + 1, cq->entry.length);
 		__atomic_store_n(&cq->consumer, consumer, __ATOMIC_RELAXED);
 		__atomic_store_n(&cq->doorbell->consumer, htole32(consumer & SEFA_CQ_DB_COUNT_MASK),
 				 __ATOMIC_RELEASE);
@@ -122,7 +136,7 @@ void sefa_cq_forget_qp(struct sefa_cq *cq, uint32_t qp_number)
 	for (uint32_t i = 0; i < cq->depth && is_written(cq, cq->consumer + i); i++) {
 		uint32_t slot = (cq->consumer + i) & (cq->depth - 1);
 
-		if (cq->ring[slot].qpn == qp_number)
+		if (entry_at(cq, slot)->qpn == qp_number)
 			cq->stale[slot] = true;
 	}
 	sefa_unlock(&cq->lock);
@@ -277,6 +291,13 @@ bool sefadv_wc_is_unsolicited(struct ibv_cq_ex *cq)
 	const struct sefa_cqe *entry = current_entry(cq);
 
 	return entry && entry->flags & SEFA_CQE_UNSOLICITED;
+}
+
+const void *sefadv_wc_read_inline(struct ibv_cq_ex *cq)
+{
+	const struct sefa_cqe *entry = current_entry(cq);
+
+	return entry && has_message(entry) ? from_ex(cq)->message : NULL;
 }
 
 uint64_t sefadv_wc_read_mr_cookie(struct ibv_cq_ex *cq)

@@ -179,6 +179,29 @@ TEST(an_injected_message_needs_no_further_call)
 	OK(strcmp(in, "end"));
 }
 
+TEST(short_messages_need_no_receive_buffer)
+{
+	enum {
+		COUNT = 600,
+		LONGEST = 192
+	};
+
+	begin((struct plan){ 0 });
+	b->is_paused = true;
+	for (int i = 0; i < COUNT; i++) {
+		fill(out + i * LONGEST, LONGEST, i);
+		POST(fi_send(a->ep, out + i * LONGEST, LONGEST, NULL, a->peer, NULL));
+	}
+	for (int i = 0; i < COUNT; i++)
+		SUCCEEDS(a);
+	b->is_paused = false;
+	for (int i = 0; i < COUNT; i++) {
+		POST(fi_recv(b->ep, in, LONGEST, NULL, FI_ADDR_UNSPEC, NULL));
+		SUCCEEDS(b);
+		CHECK(holds(in, LONGEST, i));
+	}
+}
+
 TEST(peek_claim_and_discard)
 {
 	struct fi_context *claim = pages(sizeof(*claim));

@@ -191,7 +191,8 @@ TEST(without_unsolicited_writes_data_uses_a_device_receive)
 TEST(a_limit_on_rnr_retries_loses_nothing)
 {
 	uint64_t before = port_counter(1, "wr_err_rnr");
-	int number;
+	/* Long enough to need a receive. */
+	int message[64] = { 0 };
 
 	a = side_open((struct plan){ .stays_disabled = true });
 	OK(set(OPT_RNR_RETRY, 0, 8));
@@ -200,17 +201,19 @@ TEST(a_limit_on_rnr_retries_loses_nothing)
 	introduce(a, b);
 	b->is_paused = true;
 	for (int i = 0; i < 300; i++) {
-		struct fi_msg msg = { &(struct iovec){ &i, sizeof(i) }, NULL, 1, a->peer };
+		struct fi_msg msg = { &(struct iovec){ message, sizeof(message) }, NULL, 1,
+				      a->peer };
 
+		message[0] = i;
 		OK(fi_sendmsg(a->ep, &msg, FI_INJECT));
 	}
 	UNTIL (port_counter(1, "wr_err_rnr") > before)
 		progress();
 	b->is_paused = false;
 	for (int i = 0; i < 300; i++) {
-		POST(fi_recv(b->ep, &number, sizeof(number), NULL, FI_ADDR_UNSPEC, NULL));
+		POST(fi_recv(b->ep, message, sizeof(message), NULL, FI_ADDR_UNSPEC, NULL));
 		SUCCEEDS(b);
-		EQUAL(number, i);
+		EQUAL(message[0], i);
 	}
 }
 

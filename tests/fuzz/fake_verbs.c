@@ -18,6 +18,8 @@ struct entry {
 	enum ibv_wc_status status;
 	enum ibv_wc_opcode opcode;
 	uint32_t vendor_err, length, from, imm;
+	bool has_message;
+	char message[SEFADV_MAX_INLINE_RECV];
 };
 
 struct fake_cq {
@@ -81,7 +83,11 @@ bool fake_deliver(const struct fake_request *request)
 	if (!qp || qp->cq->tail - qp->cq->head >= DEPTH / 4)
 		return false;
 	entry.from = request->qp->verbs.qp_base.qp_num;
-	if (request->opcode == IBV_WR_SEND && qp->receive_count) {
+	if (request->opcode == IBV_WR_SEND && request->length <= sizeof(entry.message)) {
+		entry.opcode = IBV_WC_RECV;
+		entry.has_message = true;
+		memcpy(entry.message, request->bytes, request->length);
+	} else if (request->opcode == IBV_WR_SEND && qp->receive_count) {
 		entry.wr_id = qp->receives[--qp->receive_count].wr_id;
 		entry.opcode = IBV_WC_RECV;
 		memcpy((void *)(uintptr_t)entry.wr_id, request->bytes, request->length);
@@ -230,12 +236,20 @@ static READER(uint32_t, read_src_qp, from);
 static READER(__be32, read_imm_data, imm);
 READER(uint64_t, sefadv_wc_read_mr_cookie, cookie);
 
+const void *sefadv_wc_read_inline(struct ibv_cq_ex *cq)
+{
+	const struct entry *entry = &((struct fake_cq *)cq)->current;
+
+	return entry->has_message ? entry->message : NULL;
+}
+
 static uint32_t read_slid(struct ibv_cq_ex *cq)
 {
 	return SEFADV_AH_NONE;
 }
 
-static struct ibv_cq_ex *create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
+struct ibv_cq_ex *sefadv_create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *cq_attr,
+				   const struct sefadv_cq_attr *attr, uint32_t inlen)
 {
 	struct fake_cq *cq = zeroed(sizeof(*cq));
 
@@ -334,7 +348,6 @@ struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 
 static struct ibv_device device, *device_list[] = { &device, NULL };
 static struct verbs_context only_context = {
-	.create_cq_ex = create_cq,
 	.sz = sizeof(only_context),
 	.context = { .device = &device,
 		     .ops = { .post_recv = post_recv, .req_notify_cq = notify },

@@ -117,7 +117,8 @@ static void renew_ah(size_t i)
 
 static void renew_cq(size_t i)
 {
-	uint32_t depth = 1 << below(10), entry_size = 16 << below(2);
+	uint32_t entry_size = ONE_IN(4) ? SEFA_CQE_LONG_SIZE : 16 << below(2);
+	uint32_t depth = 1 << below(10);
 	struct sefa_create_cq_resp response;
 
 	destroy(IB_USER_VERBS_CMD_DESTROY_QP, objects[i].qp);

@@ -50,6 +50,90 @@ TEST(application_keys_and_unsolicited_writes)
 	CHECK(holds(window + 3192, 5000, 1));
 }
 
+/* Returns the length of the send, which must hold fill()'s bytes for that seed. */
+static uint32_t take_inline(struct node *node)
+{
+	const void *bytes;
+	uint32_t length;
+
+	UNTIL (!ibv_start_poll(node->cq_ex, &(struct ibv_poll_cq_attr){ 0 }))
+		;
+	bytes = sefadv_wc_read_inline(node->cq_ex);
+	length = ibv_wc_read_byte_len(node->cq_ex);
+	EQUAL(ibv_wc_read_opcode(node->cq_ex), IBV_WC_RECV);
+	CHECK(sefadv_wc_is_unsolicited(node->cq_ex));
+	CHECK(bytes && holds(bytes, length, length));
+	ibv_end_poll(node->cq_ex);
+	return length;
+}
+
+TEST(short_sends_come_in_their_completions)
+{
+	bool seen[SEFADV_MAX_INLINE_RECV + 1] = { 0 };
+	struct node *a, *b;
+
+	open_pair(&a, &b, (struct shape){ .inline_receives = true, .events = true });
+	post_receive(b, 7, 0, 8 * KIB);
+	/* In one batch, so that the ends of packets cut some of them. */
+	ibv_wr_start(a->qp_ex);
+	for (uint32_t length = 0; length < ARRAY_SIZE(seen); length++) {
+		fill(a->memory + length * KIB, length, length);
+		build(a, (struct request){ IBV_WR_SEND, 0, a->memory + length * KIB, length,
+					   .is_inline = length % 2 });
+	}
+	OK(ibv_wr_complete(a->qp_ex));
+	for (size_t i = 0; i < ARRAY_SIZE(seen); i++) {
+		COMPLETES(a, OK);
+		seen[take_inline(b)] = true;
+	}
+	CHECK(!memchr(seen, false, sizeof(seen)));
+	CHECK(is_zero(b->memory, 8 * KIB));
+
+	post_send(a, 0, 0, SEFADV_MAX_INLINE_RECV + 1);
+	EQUAL(COMPLETES(b, OK).wr_id, 7);
+	CHECK(!sefadv_wc_read_inline(b->cq_ex));
+	OK(ibv_destroy_qp(b->qp));
+	EQUAL(ibv_destroy_comp_channel(b->channel), EBUSY);
+	OK(ibv_destroy_cq(b->cq));
+	OK(ibv_destroy_comp_channel(b->channel));
+}
+
+TEST(a_cq_bounds_the_sends_that_take_no_receive)
+{
+	enum {
+		DEPTH = 8
+	};
+	struct node *a, *b;
+
+	open_pair(&a, &b,
+		  (struct shape){ .inline_receives = true, .cq_depth = DEPTH, .rnr_retry = 1 });
+	/* The ring takes one depth of them, and the device holds as many back. */
+	for (uint32_t length = 0; length < 2 * DEPTH; length++) {
+		fill(a->memory, length, length);
+		post_send(a, 0, 0, length);
+		COMPLETES(a, OK);
+	}
+	post_send(a, 0, 0, 8);
+	COMPLETES(a, REMOTE_RNR);
+	for (uint32_t length = 0; length < 2 * DEPTH; length++)
+		EQUAL(take_inline(b), length);
+	stays_quiet(b);
+}
+
+TEST(a_short_datagram_still_takes_a_receive)
+{
+	struct ibv_cq_init_attr_ex attr = { .cqe = 1 };
+	struct sefadv_cq_attr unknown = { 2 };
+	struct node *a, *b;
+
+	open_pair(&a, &b, (struct shape){ .inline_receives = true, .unreliable = true });
+	post_receive(b, 7, 0, KIB);
+	post_send(a, 0, 0, 8);
+	EQUAL(COMPLETES(b, OK).wr_id, 7);
+	CHECK(!sefadv_create_cq(a->context, &attr, &unknown, sizeof(unknown)) &&
+	      errno == EOPNOTSUPP);
+}
+
 TEST(an_unknown_sender_is_named_by_gid)
 {
 	union ibv_gid gid;

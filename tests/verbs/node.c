@@ -108,6 +108,7 @@ struct node *node_open(struct shape shape)
 {
 	struct node *node = pages(sizeof(*node));
 	struct ibv_cq_init_attr_ex cq = { .wc_flags = IBV_WC_STANDARD_FLAGS };
+	struct sefadv_cq_attr extras = { SEFADV_CQ_INLINE_RECV };
 
 	shape.host = shape.host ?: 1;
 	shape.depth = shape.depth ?: DEFAULT_DEPTH;
@@ -122,7 +123,11 @@ struct node *node_open(struct shape shape)
 	cq.cqe = shape.cq_depth ?: 4 * shape.depth;
 	cq.channel = node->channel;
 	cq.comp_vector = node->context->num_comp_vectors - 1;
-	CHECK((node->cq_ex = ibv_create_cq_ex(node->context, &cq)));
+	if (shape.inline_receives)
+		node->cq_ex = sefadv_create_cq(node->context, &cq, &extras, sizeof(extras));
+	else
+		node->cq_ex = ibv_create_cq_ex(node->context, &cq);
+	CHECK(node->cq_ex);
 	node->cq = ibv_cq_ex_to_cq(node->cq_ex);
 	node->memory = pages(shape.size);
 	CHECK((node->mr = ibv_reg_mr(node->pd, node->memory, shape.size, ALL_ACCESS)));

@@ -18,6 +18,7 @@ struct shape {
 	int host;
 	bool unreliable;
 	bool events;
+	bool inline_receives;
 	unsigned int depth, cq_depth;
 	unsigned int rnr_retry; /* 1 + the count */
 	uint32_t flags, key_space; /* link type efa knows only SEFADV_QP_UNSOLICITED_WRITE */
