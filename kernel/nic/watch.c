@@ -14,7 +14,7 @@
 
 #define SHORTEST_TICK_NS (50 * NSEC_PER_USEC)
 #define LONGEST_TICK_NS NSEC_PER_MSEC
-#define DOORBELLS_PER_TICK 4
+#define DOORBELLS_PER_TICK 3
 #define STREAK 8
 #define STREAK_AFTER_SUCCESS 1
 /* A doorbell that moves more than this has paid for itself. */
