@@ -218,6 +218,11 @@ void srd_congestion_ack(struct srd_conn_state *c, u64 now, const struct srd_feed
 void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *record, u32 bytes);
 void srd_congestion_undo(struct srd_congestion *cc);
 
+static inline bool srd_network_is_busy(const struct srd_conn_state *c)
+{
+	return c->congestion.wary_rounds || c->congestion.overflowed;
+}
+
 /* The most to send on one path, and for one ack. Long bursts collide in a busy network. */
 static inline u32 srd_burst(const struct srd_conn_state *c)
 {
@@ -226,10 +231,12 @@ static inline u32 srd_burst(const struct srd_conn_state *c)
 
 	if (cc->wary_rounds)
 		return clamp_t(u32, cc->window / 64, least, SRD_BATCH_BYTES);
-	if (!cc->overflowed)
+	if (!cc->overflowed && !cc->loss_rate)
 		return clamp_t(u32, cc->window / 2, SRD_BATCH_BYTES, 8 * SRD_BATCH_BYTES);
 	/* Slow paths share the load evenly only in short turns, and leave the CPU time for them. */
-	return clamp_t(u32, cc->window / (c->recovery.srtt > SRD_SLOW_RTT ? 16 : 4), least,
+	if (c->recovery.srtt > SRD_SLOW_RTT)
+		return clamp_t(u32, cc->window / 32, least, 4 * SRD_BATCH_BYTES);
+	return clamp_t(u32, cc->window / 4, cc->overflowed ? least : SRD_BATCH_BYTES,
 		       4 * SRD_BATCH_BYTES);
 }
 

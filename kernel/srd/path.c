@@ -13,7 +13,7 @@
  * network is busy, the loss was more likely a full queue's, and other paths are the cure.
  */
 #define CAUTIOUS_FOR SRD_SECOND
-#define CAUTIOUS_ROUNDS_IF_WARY 8ULL
+#define CAUTIOUS_ROUNDS_IF_BUSY 8ULL
 #define CAUTIOUS_ODDS 8
 
 u16 srd_path_random(struct srd_paths *paths)
@@ -96,8 +96,8 @@ void srd_path_lost(struct srd_conn_state *c, const struct srd_record *record, u6
 		return;
 	if (record->path == paths->current_path)
 		paths->burst_left = 0;
-	paths->cautious_until = now + (c->congestion.wary_rounds ?
-				       CAUTIOUS_ROUNDS_IF_WARY * c->recovery.srtt : CAUTIOUS_FOR);
+	paths->cautious_until = now + (srd_network_is_busy(c) ?
+				       CAUTIOUS_ROUNDS_IF_BUSY * c->recovery.srtt : CAUTIOUS_FOR);
 	if (forget(paths, record->path))
 		srd_report(c, SRD_EVENT_IMPAIRED, 1);
 }

@@ -439,8 +439,8 @@ static void add_data(struct builder *b)
 
 	if (!b->last)
 		return;
-	/* Where queues overflow, no ack should hang on one packet. */
-	if (b->packet_flags == SRD_DATA_ACK_NOW && !c->congestion.wary_rounds)
+	/* A queue that overflows drops a burst's last packet first. */
+	if (b->packet_flags == SRD_DATA_ACK_NOW && !srd_network_is_busy(c))
 		ask_only_at_end(batch);
 	/* An ack that waits would make the path look slow. */
 	if (c->paths.unscouted && b->packet_flags != SRD_DATA_ACK_LATER) {
