@@ -67,6 +67,7 @@
 	X(RESTARTS, remote_restart_events) \
 	X(DOORBELLS, doorbells) \
 	X(WATCHES, doorbell_watch_events) \
+	X(IDLE_POLLS, idle_polls) \
 	X(HELD_CQES, held_completions) \
 	X(TIMER_RUNS, timer_runs)
 

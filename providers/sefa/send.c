@@ -6,14 +6,12 @@
  * WQE's position is the count of requests taken. The classic call is a loop
  * over the extended calls.
  */
+#include "method.h"
 #include "pd.h"
 #include "qp.h"
 
-#include <rdma/ib_user_ioctl_cmds.h>
-#include <rdma/rdma_user_ioctl_cmds.h>
 #include <sefa/abi.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
 _Static_assert(SEFADV_LKEY_UNREGISTERED == SEFA_LKEY_UNREGISTERED, "public constant");
 
@@ -29,24 +27,8 @@ static inline struct sefa_qp *from_ex(struct ibv_qp_ex *qp)
 
 static int kick(const struct ibv_qp *qp)
 {
-	union {
-		struct ib_uverbs_ioctl_hdr header;
-		char room[sizeof(struct ib_uverbs_ioctl_hdr) + sizeof(struct ib_uverbs_attr)];
-	} call;
-
-	call.header = (struct ib_uverbs_ioctl_hdr){
-		.length = sizeof(call),
-		.object_id = UVERBS_OBJECT_QP,
-		.method_id = SEFA_METHOD_QP_KICK,
-		.num_attrs = 1,
-		.driver_id = RDMA_DRIVER_UNKNOWN,
-	};
-	call.header.attrs[0] = (struct ib_uverbs_attr){
-		.attr_id = SEFA_ATTR_KICK_QP_HANDLE,
-		.flags = UVERBS_ATTR_F_MANDATORY,
-		.data = qp->handle,
-	};
-	return ioctl(qp->context->cmd_fd, RDMA_VERBS_IOCTL, &call) ? errno : 0;
+	return sefa_call(qp->context, UVERBS_OBJECT_QP, SEFA_METHOD_QP_KICK,
+			 SEFA_ATTR_KICK_QP_HANDLE, qp->handle);
 }
 
 static inline void wr_start(struct ibv_qp_ex *ex)
