@@ -18,15 +18,16 @@ static void post_something(struct node *from, struct node *to)
 						      IBV_WR_RDMA_READ, IBV_WR_RDMA_WRITE,
 						      IBV_WR_RDMA_WRITE_WITH_IMM };
 	size_t kind = below(from->can_write ? 5 : 3);
+	size_t longest_send = ONE_IN(2) ? MAX_SEND : 2 * SEFADV_MAX_INLINE_RECV;
 	struct ibv_sge sge = { (uintptr_t)to->memory, MAX_SEND, to->mr->lkey };
 	struct ibv_recv_wr *bad, receive = { .sg_list = &sge, .num_sge = 1 };
 
 	/* Either queue may be full. */
 	ibv_post_recv(to->qp, &receive, &bad);
 	ibv_wr_start(from->qp_ex);
-	build(from,
-	      (struct request){ opcodes[kind], 0, from->memory, below(kind < 2 ? MAX_SEND : 40000),
-				0, false, to->memory, to->mr->rkey ^ ONE_IN(10) });
+	build(from, (struct request){ opcodes[kind], 0, from->memory,
+				      below(kind < 2 ? longest_send : 40000), 0, false, to->memory,
+				      to->mr->rkey ^ ONE_IN(10) });
 	ibv_wr_complete(from->qp_ex);
 }
 
@@ -96,12 +97,22 @@ static size_t mutate_for(double duration)
 	return ended;
 }
 
+static bool is_native(void)
+{
+	struct ibv_context *context = open_device(1);
+	bool native = sefadv_is_supported(context->device);
+
+	OK(ibv_close_device(context));
+	return native;
+}
+
 TEST(mutated_packets)
 {
 	size_t half = 256 * KIB;
 
 	seed_dice(0);
-	open_pair(&a, &b, (struct shape){ .size = 2 * half, .depth = 64 });
+	open_pair(&a, &b,
+		  (struct shape){ .size = 2 * half, .depth = 64, .inline_receives = is_native() });
 	for (struct node **node = (struct node *[]){ a, b, NULL }; *node; node++) {
 		OK(ibv_dereg_mr((*node)->mr));
 		CHECK(((*node)->mr = ibv_reg_mr((*node)->pd, (*node)->memory, half, ALL_ACCESS)));
