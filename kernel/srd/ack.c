@@ -4,7 +4,8 @@
  *
  * An ack is sent at once unless this host has lately been replying at once, in
  * which case it waits to ride on the reply. A wait in vain delays the peer's
- * completion, so each one raises the number of quick replies needed first.
+ * completion, so a short streak that ends in one raises the number of quick
+ * replies needed first. A long streak lowers it, however it ends.
  */
 #include "internal.h"
 
@@ -12,7 +13,6 @@
 #define MAX_ACK_SIZE 476
 
 #define SHORTEST_STREAK 4
-#define LONGEST_STREAK 1024
 /* Holding this many acks saves more than one wait in vain costs. */
 #define PAYING_STREAK 64
 
@@ -62,10 +62,10 @@ bool srd_acks_overtaken(const struct srd_acks *acks, u64 end)
 
 static void break_streak(struct srd_acks *acks, bool held)
 {
-	if (held && acks->streak < acks->streak_needed + PAYING_STREAK)
-		acks->streak_needed = min(2 * acks->streak_needed, LONGEST_STREAK);
-	else if (held)
+	if (acks->streak >= PAYING_STREAK)
 		acks->streak_needed = max(acks->streak_needed / 2, SHORTEST_STREAK);
+	else if (held)
+		acks->streak_needed = min(2 * acks->streak_needed, PAYING_STREAK);
 	acks->streak = 0;
 	acks->awaiting_reply = false;
 }

@@ -54,3 +54,21 @@ def test_a_half_received_message_is_given_up(converse):
     half = [control(HELLO, OURS, COOKIE), data(0, request(SEND, FIRST_MESSAGE, 100, 0, 1))]
     assert "= abandoned" not in converse([*half, *["wait 1000000"] * 9])
     assert "= abandoned" in converse([*half, *["wait 1000000"] * 11])
+
+
+def held_acks(converse, exchanges):
+    """How many were held in the last exchange. Each has that many replies, and then a stall."""
+    lines, number = [control(HELLO, OURS, COOKIE)], 0
+    for replies in exchanges:
+        for then in ["post 0 0 8"] * replies + ["wait 20000"]:
+            lines += [data(number, request(SEND, FIRST_MESSAGE + number, 8, 0, 8)), then]
+            number += 1
+    said = converse(lines).split("= received\n")
+    assert len(said) == number + 1
+    return sum(not after.startswith("<") for after in said[-exchanges[-1] - 1 :])
+
+
+def test_acks_are_held_only_in_exchanges_that_pay_for_their_stall(converse):
+    assert held_acks(converse, [20]) > 10
+    assert held_acks(converse, [20] * 4) == 0
+    assert held_acks(converse, [5, 9, 17, 33, 65, 100, 100]) > 75
