@@ -200,19 +200,38 @@ void sefa_peer_ask_for_help(struct sefa_peer *peer)
 		queue_work_on(cpu, system_highpri_wq, &peer->helper);
 }
 
+/* A distant deadline gets slack, so that the timers of many peers share an interrupt. */
+static u64 slack_for(u64 now, u64 deadline)
+{
+	return deadline > now + DISTANT_NS ? DISTANT_NS : 0;
+}
+
+static noinline void start_timer(struct sefa_peer *peer, u64 now, u64 deadline)
+{
+	u64 slack = slack_for(now, deadline);
+
+	peer->timer_at = deadline + slack;
+	peer->timer_half_spent_at = now / 2 + deadline / 2;
+	hrtimer_start_range_ns(&peer->timer, deadline, slack, HRTIMER_MODE_ABS_SOFT);
+}
+
+void sefa_peer_hasten_timer(struct sefa_peer *peer, u64 now, u64 deadline)
+{
+	lockdep_assert_held(&peer->lock);
+	if (deadline < peer->timer_at - slack_for(now, deadline))
+		start_timer(peer, now, deadline);
+}
+
 /*
- * A deadline that moves later leaves the timer alone: setting one costs more than a spare run.
- * A distant one gets slack, so that the spare runs of many peers share an interrupt.
+ * Each packet moves the deadline later. To follow every move would cost more than a spare run,
+ * but to follow one in a while costs less, since it saves the interrupt.
  */
 void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline)
 {
-	u64 slack = deadline > now + DISTANT_NS ? DISTANT_NS : 0;
-
-	lockdep_assert_held(&peer->lock);
-	if (deadline >= peer->timer_at - slack)
-		return;
-	peer->timer_at = deadline + slack;
-	hrtimer_start_range_ns(&peer->timer, deadline, slack, HRTIMER_MODE_ABS_SOFT);
+	if (now >= peer->timer_half_spent_at && deadline > peer->timer_at)
+		start_timer(peer, now, deadline);
+	else
+		sefa_peer_hasten_timer(peer, now, deadline);
 }
 
 /* Returns false if the table will not have the address, whoever adds it. */

@@ -27,11 +27,12 @@ struct sefa_peer {
 	struct sefa_nic *nic;
 	bool unasked; /* made for an arrival */
 
-	spinlock_t lock; /* for the next eight */
+	spinlock_t lock; /* for the next nine */
 	bool dead;
 	u32 allocated; /* bytes, for the transport */
 	struct sefa_route route;
 	u64 timer_at; /* at the latest */
+	u64 timer_half_spent_at;
 	struct hrtimer timer;
 	int arrival_cpu; /* where its packets last came in; -1 before the first */
 	struct work_struct helper; /* sends from there */
@@ -65,6 +66,7 @@ struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *ad
 				 bool make, const struct sefa_qp *asker);
 bool sefa_peer_exists(struct sefa_nic *nic, const struct in6_addr *address);
 void sefa_peer_ask_for_help(struct sefa_peer *peer);
+void sefa_peer_hasten_timer(struct sefa_peer *peer, u64 now, u64 deadline);
 void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline);
 
 static inline struct sefa_outbound *sefa_outbound_of(struct srd_message *message)
