@@ -19,6 +19,7 @@
 /* About a jumbo frame, so that small packets need not each have an ack. */
 #define SRD_SHORTEST_BURST 8192u
 #define SRD_SLOW_RTT (3 * SRD_MS)
+#define SRD_SLOW_PATH_BURST 32768u
 
 /* What a sender allows itself on one connection. */
 #define SRD_MAX_REQUESTS 2048 /* sends and writes under way */
@@ -234,8 +235,10 @@ static inline u32 srd_burst(const struct srd_conn_state *c)
 	if (!cc->overflowed && !cc->loss_rate)
 		return clamp_t(u32, cc->window / 2, SRD_BATCH_BYTES, 8 * SRD_BATCH_BYTES);
 	/* Slow paths share the load evenly only in short turns, and leave the CPU time for them. */
-	if (c->recovery.srtt > SRD_SLOW_RTT)
+	if (cc->overflowed && c->recovery.srtt > SRD_SLOW_RTT) {
+		least = max(least, min(cc->window / 4, SRD_SLOW_PATH_BURST));
 		return clamp_t(u32, cc->window / 32, least, 4 * SRD_BATCH_BYTES);
+	}
 	return clamp_t(u32, cc->window / 4, cc->overflowed ? least : SRD_BATCH_BYTES,
 		       4 * SRD_BATCH_BYTES);
 }
