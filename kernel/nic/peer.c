@@ -18,7 +18,10 @@
 
 /* A peer made for a request is charged to its process instead, which so cannot crowd others out. */
 #define MAX_UNASKED_PEERS 16384
-#define DISTANT_NS NSEC_PER_MSEC
+/* About 1 ms and 4 ms. They are powers of two, so that the grids share points. */
+#define GRID_NS (1U << 20)
+#define COARSEST_GRID_NS (1U << 22)
+#define VAIN_RUNS 4
 
 static int compare_peer(struct rhashtable_compare_arg *argument, const void *object)
 {
@@ -166,6 +169,10 @@ static enum hrtimer_restart time_out(struct hrtimer *timer)
 	rcu_read_lock();
 	spin_lock(&peer->lock);
 	peer->timer_at = SRD_NEVER;
+	if (now >= srd_deadline(&peer->conn))
+		peer->vain_runs = 0;
+	else if (peer->vain_runs < VAIN_RUNS)
+		peer->vain_runs++;
 	if (srd_conn_expired(&peer->conn, now))
 		kill(peer);
 	if (!peer->dead)
@@ -200,26 +207,34 @@ void sefa_peer_ask_for_help(struct sefa_peer *peer)
 		queue_work_on(cpu, system_highpri_wq, &peer->helper);
 }
 
-/* A distant deadline gets slack, so that the timers of many peers share an interrupt. */
-static u64 slack_for(u64 now, u64 deadline)
+/*
+ * Expiries lie on a grid, so that the timers of many peers share an interrupt. A peer that is
+ * sent to now and then, and loses nothing, would pay for one with each request: it gets a
+ * coarser grid until its timer next finds something due.
+ */
+static u64 expiry_for(const struct sefa_peer *peer, u64 now, u64 deadline)
 {
-	return deadline > now + DISTANT_NS ? DISTANT_NS : 0;
+	u32 wait = clamp_t(s64, deadline - now, 0, COARSEST_GRID_NS);
+
+	if (wait && peer->vain_runs == VAIN_RUNS)
+		return round_up(deadline, min(4U << fls(wait), COARSEST_GRID_NS));
+	return wait > GRID_NS ? round_up(deadline, GRID_NS) : deadline;
 }
 
-static noinline void start_timer(struct sefa_peer *peer, u64 now, u64 deadline)
+static noinline void start_timer(struct sefa_peer *peer, u64 now, u64 expiry)
 {
-	u64 slack = slack_for(now, deadline);
-
-	peer->timer_at = deadline + slack;
-	peer->timer_half_spent_at = now / 2 + deadline / 2;
-	hrtimer_start_range_ns(&peer->timer, deadline, slack, HRTIMER_MODE_ABS_SOFT);
+	peer->timer_at = expiry;
+	peer->timer_half_spent_at = now / 2 + expiry / 2;
+	hrtimer_start(&peer->timer, expiry, HRTIMER_MODE_ABS_SOFT);
 }
 
 void sefa_peer_hasten_timer(struct sefa_peer *peer, u64 now, u64 deadline)
 {
+	u64 expiry = expiry_for(peer, now, deadline);
+
 	lockdep_assert_held(&peer->lock);
-	if (deadline < peer->timer_at - slack_for(now, deadline))
-		start_timer(peer, now, deadline);
+	if (expiry < peer->timer_at)
+		start_timer(peer, now, expiry);
 }
 
 /*
@@ -228,10 +243,11 @@ void sefa_peer_hasten_timer(struct sefa_peer *peer, u64 now, u64 deadline)
  */
 void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline)
 {
-	if (now >= peer->timer_half_spent_at && deadline > peer->timer_at)
-		start_timer(peer, now, deadline);
-	else
+	lockdep_assert_held(&peer->lock);
+	if (deadline < peer->timer_at)
 		sefa_peer_hasten_timer(peer, now, deadline);
+	else if (now >= peer->timer_half_spent_at && deadline > peer->timer_at)
+		start_timer(peer, now, expiry_for(peer, now, deadline));
 }
 
 /* Returns false if the table will not have the address, whoever adds it. */

@@ -27,11 +27,12 @@ struct sefa_peer {
 	struct sefa_nic *nic;
 	bool unasked; /* made for an arrival */
 
-	spinlock_t lock; /* for the next nine */
+	spinlock_t lock; /* for the next ten */
 	bool dead;
+	u8 vain_runs; /* of the timer in a row, with nothing due */
 	u32 allocated; /* bytes, for the transport */
 	struct sefa_route route;
-	u64 timer_at; /* at the latest */
+	u64 timer_at;
 	u64 timer_half_spent_at;
 	struct hrtimer timer;
 	int arrival_cpu; /* where its packets last came in; -1 before the first */
