@@ -80,7 +80,7 @@ static void data_ready(struct sock *sk)
 		skb = skb_recv_udp(sk, MSG_DONTWAIT, &err);
 		if (skb) {
 			deliver(port, skb);
-			consume_skb(skb);
+			napi_consume_skb(skb, BATCHES_PER_CALL);
 		}
 	}
 }

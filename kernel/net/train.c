@@ -108,6 +108,22 @@ static noinline bool find_room(struct sefa_train *train)
 	return true;
 }
 
+/* From the CPU's own caches, which are cheaper than the slab. */
+static struct sk_buff *alloc_buffer(u32 size)
+{
+	u32 room = SKB_DATA_ALIGN(size) + SKB_DATA_ALIGN(sizeof(struct skb_shared_info));
+	void *head = napi_alloc_frag(room);
+	struct sk_buff *skb;
+
+	lockdep_assert_in_softirq();
+	if (unlikely(!head))
+		return NULL;
+	skb = napi_build_skb(head, room);
+	if (unlikely(!skb))
+		skb_free_frag(head);
+	return skb;
+}
+
 bool sefa_train_packet(struct sefa_train *train, u32 pages)
 {
 	struct sk_buff *skb = train->last;
@@ -117,7 +133,7 @@ bool sefa_train_packet(struct sefa_train *train, u32 pages)
 		return true;
 	if (!end_copy(train))
 		return false;
-	skb = alloc_skb(HEADROOM + train->linear_size, GFP_ATOMIC | __GFP_NOWARN);
+	skb = alloc_buffer(HEADROOM + train->linear_size);
 	if (unlikely(!skb))
 		return false;
 	skb_reserve(skb, HEADROOM);
