@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
  * A watch turns many doorbells into one batch, but delays each request by up to
- * a tick. A process that waits for each request before it posts the next looks
- * hurried too, and only a watch tells the two apart. So a watch that finds
+ * a tick. A process that waits for each reply before it posts again can look
+ * hurried too, and often only a watch tells the two apart. So a watch that finds
  * little is tried again less and less often, and one that finds much outlasts
  * longer pauses and starts again sooner.
  */
@@ -93,6 +93,12 @@ static void track_cost(struct sefa_watch *watch, u32 cost)
 	watch->usual_ns = (3 * usual + min(cost, 2 * usual)) / 4;
 }
 
+/* All its earlier requests had ended, and these have not: it may be waiting for each. */
+static bool may_take_turns(const struct sefa_qp *qp, const struct sefa_turn *turn)
+{
+	return atomic_read(&qp->sq.active) == turn->requests;
+}
+
 bool sefa_watch_consider(struct sefa_qp *qp, const struct sefa_turn *turn, u64 started_at)
 {
 	bool small = turn->requests && turn->requests < SMALL_REQUESTS && turn->bytes < SMALL_BYTES;
@@ -104,8 +110,10 @@ bool sefa_watch_consider(struct sefa_qp *qp, const struct sefa_turn *turn, u64 s
 	sefa_count(qp->nic, SEFA_DOORBELLS, 1);
 	spin_lock_bh(&qp->sq.lock);
 	/* Hurried: the process spends more time on doorbells than between them. */
-	watch->streak = small && started_at < watch->hurried_until ?
-			min(watch->streak + 1, STREAK) : 0;
+	if (!small || started_at >= watch->hurried_until)
+		watch->streak = 0;
+	else if (!may_take_turns(qp, turn))
+		watch->streak = min(watch->streak + 1, STREAK);
 	watch->hurried_until = now + cost;
 	if (small)
 		track_cost(watch, min_t(u64, cost, LONGEST_TICK_NS));

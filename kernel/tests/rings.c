@@ -161,6 +161,26 @@ static void a_process_that_never_polls_holds_one_queue_of_completions(struct kun
 	KUNIT_EXPECT_EQ(test, f->cqes[0].req_id, SEFA_TEST_DEPTH);
 }
 
+static void a_process_that_waits_for_each_request_is_not_hurried(struct kunit *test)
+{
+	struct sefa_turn turn = { .requests = 1, .bytes = 8 };
+	struct sefa_qp *qp = running(test)->qp;
+
+	/* Every doorbell comes in a hurry, and none may start the timer. */
+	qp->watch.hurried_until = U64_MAX;
+	qp->watch.allowed_at = U64_MAX;
+	atomic_set(&qp->sq.active, 1);
+	sefa_watch_consider(qp, &turn, 0);
+	KUNIT_EXPECT_EQ(test, qp->watch.streak, 0);
+	atomic_set(&qp->sq.active, 2);
+	sefa_watch_consider(qp, &turn, 0);
+	KUNIT_EXPECT_EQ(test, qp->watch.streak, 1);
+	/* As on the same host, where a request ends before its doorbell returns. */
+	atomic_set(&qp->sq.active, 0);
+	sefa_watch_consider(qp, &turn, 0);
+	KUNIT_EXPECT_EQ(test, qp->watch.streak, 2);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(counters_wrap_at_16_bits),
 	KUNIT_CASE(false_producers_are_ignored),
@@ -168,6 +188,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_bad_wqe_gets_its_status),
 	KUNIT_CASE(a_receive_ends_at_its_last_or_third_descriptor),
 	KUNIT_CASE(a_process_that_never_polls_holds_one_queue_of_completions),
+	KUNIT_CASE(a_process_that_waits_for_each_request_is_not_hurried),
 	{}
 };
 
