@@ -42,4 +42,6 @@ def plug_in(cluster: Cluster, host: int, initial: bool = False) -> None:
 
 def unplug(cluster: Cluster, host: int) -> None:
     """Brings the virtio device back, so that the hosts can be made anew."""
-    cluster.administer(host, "[ ! -e /sys/class/net/eth0/device ] || ip link set eth0 netns 1")
+    # The host's sysfs may show the initial namespace, where the device then is already.
+    is_here = "[ -e /sys/class/net/eth0/device ] && grep -q ' eth0:' /proc/net/dev"
+    cluster.administer(host, f"if {is_here}; then ip link set eth0 netns 1; fi")
