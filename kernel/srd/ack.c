@@ -95,6 +95,11 @@ void srd_acks_defer(struct srd_conn_state *c, u64 now)
 	c->acks.owed = true;
 }
 
+static bool is_prompt(const struct srd_conn_state *c, u64 now)
+{
+	return srd_since(now, c->acks.arrived_at) <= srd_patience(c, SRD_NEVER) / 2;
+}
+
 /* Data is about to leave. */
 void srd_acks_replied(struct srd_conn_state *c, u64 now)
 {
@@ -102,19 +107,25 @@ void srd_acks_replied(struct srd_conn_state *c, u64 now)
 
 	if (!acks->awaiting_reply)
 		return;
-	if (srd_since(now, acks->arrived_at) > srd_patience(c, SRD_NEVER) / 2)
+	if (!is_prompt(c, now))
 		break_streak(acks, acks->hold_until != SRD_NEVER);
 	else if (acks->streak < U16_MAX)
 		acks->streak++;
 	acks->awaiting_reply = false;
 }
 
-/* Or the peer has tired of waiting first. */
 void srd_acks_hold_expired(struct srd_acks *acks)
 {
 	break_streak(acks, true);
 	acks->hold_until = SRD_NEVER;
 	acks->urgent = true;
+}
+
+/* A probe on the heels of its data shows that the path stalled, and not that we did. */
+void srd_acks_hold_probed(struct srd_conn_state *c, u64 now)
+{
+	if (!is_prompt(c, now))
+		srd_acks_hold_expired(&c->acks);
 }
 
 /* Returns the size of the section. */

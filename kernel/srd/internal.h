@@ -278,6 +278,7 @@ void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent);
 void srd_acks_defer(struct srd_conn_state *c, u64 now);
 void srd_acks_replied(struct srd_conn_state *c, u64 now);
 void srd_acks_hold_expired(struct srd_acks *acks);
+void srd_acks_hold_probed(struct srd_conn_state *c, u64 now);
 u32 srd_acks_put(struct srd_conn_state *c, u64 now, struct srd_wire_ack *ack);
 
 /* refusal.c */

@@ -23,7 +23,7 @@ static enum srd_verdict take_sections(struct srd_conn_state *c, u64 now,
 static noinline void take_probe(struct srd_conn_state *c, u64 now)
 {
 	if (c->acks.hold_until != SRD_NEVER)
-		srd_acks_hold_expired(&c->acks);
+		srd_acks_hold_probed(c, now);
 	else
 		/* Our acks may be what is getting lost. */
 		c->paths.ack_path = srd_path_random(&c->paths);

@@ -5,6 +5,7 @@ import struct
 
 DATA, HELLO, CHALLENGE, WELCOME, RESET = range(5)
 SEND, READ, WRITE, MORE, ANSWER, ABANDON, FAIL = range(7)
+SOURCE, PROBE = 0x01, 0x10
 # The ids of the transport under test and of its peer, and the cookie that it hands out.
 THEIRS = 0x8877665544332211
 OURS = 0x8000000000000100
@@ -31,6 +32,6 @@ def request(kind, message, total, offset=0, length=0, qp=2):
     return chunk(kind, message, offset, length, 0, struct.pack("<IIHH", total, 7, qp, 3) + remote)
 
 
-def data(number, *chunks, flags=1, sections=ONLY_OUR_ID):
+def data(number, *chunks, flags=SOURCE, sections=ONLY_OUR_ID):
     header = struct.pack("<QQHBB", THEIRS, number, 0xFFFF, flags, len(chunks)) + sections
     return _line(DATA, header + b"".join(c[0] for c in chunks), sum(c[1] for c in chunks))

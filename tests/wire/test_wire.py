@@ -5,7 +5,20 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from packets import COOKIE, FIRST_MESSAGE, HELLO, OURS, READ, SEND, WRITE, control, data, request
+from packets import (
+    COOKIE,
+    FIRST_MESSAGE,
+    HELLO,
+    OURS,
+    PROBE,
+    READ,
+    SEND,
+    SOURCE,
+    WRITE,
+    control,
+    data,
+    request,
+)
 
 
 @pytest.fixture
@@ -72,3 +85,17 @@ def test_acks_are_held_only_in_exchanges_that_pay_for_their_stall(converse):
     assert held_acks(converse, [20]) > 10
     assert held_acks(converse, [20] * 4) == 0
     assert held_acks(converse, [5, 9, 17, 33, 65, 100, 100]) > 75
+
+
+@pytest.mark.parametrize(("delay_us", "held_again"), [(1, True), (150, False)])
+def test_only_a_probe_that_finds_an_old_hold_ends_the_holding(converse, delay_us, held_again):
+    def send(number, message):
+        return data(number, request(SEND, FIRST_MESSAGE + message, 8, 0, 8))
+
+    lines = [control(HELLO, OURS, COOKIE)]
+    for number in range(10):
+        lines += [send(number, number), "post 0 0 8"]
+    lines += [send(10, 10), f"wait {delay_us}", data(11, flags=SOURCE | PROBE), "post 0 0 8"]
+    *_, probed, after = converse([*lines, send(12, 11)]).split("= received\n")
+    assert not probed.startswith("<")
+    assert after.startswith("<") != held_again
