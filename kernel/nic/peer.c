@@ -19,8 +19,8 @@
 /* A peer made for a request is charged to its process instead, which so cannot crowd others out. */
 #define MAX_UNASKED_PEERS 16384
 /* About 1 ms and 4 ms. They are powers of two, so that the grids share points. */
-#define GRID_NS (1U << 20)
-#define COARSEST_GRID_NS (1U << 22)
+#define GRID_NS BIT(20)
+#define COARSEST_GRID_NS BIT(22)
 #define VAIN_RUNS 4
 
 static int compare_peer(struct rhashtable_compare_arg *argument, const void *object)
@@ -217,7 +217,7 @@ static u64 expiry_for(const struct sefa_peer *peer, u64 now, u64 deadline)
 	u32 wait = clamp_t(s64, deadline - now, 0, COARSEST_GRID_NS);
 
 	if (wait && peer->vain_runs == VAIN_RUNS)
-		return round_up(deadline, min(4U << fls(wait), COARSEST_GRID_NS));
+		return round_up(deadline, min(4UL << fls(wait), COARSEST_GRID_NS));
 	return wait > GRID_NS ? round_up(deadline, GRID_NS) : deadline;
 }
 

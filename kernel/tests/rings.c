@@ -161,7 +161,7 @@ static void a_process_that_never_polls_holds_one_queue_of_completions(struct kun
 	KUNIT_EXPECT_EQ(test, f->cqes[0].req_id, SEFA_TEST_DEPTH);
 }
 
-static void a_process_that_waits_for_each_request_is_not_hurried(struct kunit *test)
+static void a_process_that_awaits_every_request_is_not_hurried(struct kunit *test)
 {
 	struct sefa_turn turn = { .requests = 1, .bytes = 8 };
 	struct sefa_qp *qp = running(test)->qp;
@@ -188,7 +188,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_bad_wqe_gets_its_status),
 	KUNIT_CASE(a_receive_ends_at_its_last_or_third_descriptor),
 	KUNIT_CASE(a_process_that_never_polls_holds_one_queue_of_completions),
-	KUNIT_CASE(a_process_that_waits_for_each_request_is_not_hurried),
+	KUNIT_CASE(a_process_that_awaits_every_request_is_not_hurried),
 	{}
 };
 
