@@ -129,6 +129,9 @@ class Cluster:
         """Makes an RDMA device that only this host sees."""
         self.changed = True
         self.administer(SWITCH, network.add_link(host, name, link_type, netdev))
+        if self.config.give_up is not None:
+            setting = f"/sys/class/infiniband/{name}/sefa/give_up"
+            self.administer(host, f"echo {self.config.give_up} >{setting}")
 
     def spawn(
         self,

@@ -15,6 +15,8 @@ class Config:
     link_type: str = "sefa"
     hosts: int = 2
     rails: int = 1
+    # A network for each rail, instead of one for all.
+    separate_rails: bool = False
     mtu: int = 9000
     netem: str = ""
     segment: bool = False
@@ -28,6 +30,8 @@ class Config:
     memlock: int | None = None
     # The one directory whose changes reach the caller.
     directory: Path = field(default_factory=Path.cwd)
+    # Seconds that a link waits for a silent peer; None leaves the link type's default.
+    give_up: int | None = None
     # Files in each device's sysfs directory and their values, in the order to write them.
     settings: tuple[tuple[str, str], ...] = ()
     # A stream socket that carries a virtio-net device's frames, to another VM.

@@ -17,8 +17,9 @@ from .paths import cached, fingerprint
 from .shell import Failure, cpu_count, run, say
 
 SERIES = ("6.1", "6.12")
-NAMES = (*SERIES, "newest", "host", "debug")
+NAMES = (*SERIES, "newest", "rt", "host", "debug")
 NEWEST_DEBIAN = "trixie"
+NEWEST_FLAVOURS = {"newest": "amd64", "rt": "rt-amd64"}
 
 # The other modules are for hardware that the VM lacks, and would only slow depmod down.
 USEFUL_MODULES = re.compile(
@@ -45,12 +46,12 @@ class Kernel:
         return (self.headers / ".config").read_text()
 
 
-def _latest(series: str = "", debian: str = "") -> str:
-    """Of the plain flavour, in that series or any. Headers are published before their image."""
+def _latest(series: str = "", debian: str = "", flavour: str = "amd64") -> str:
+    """In that series or any. Headers are published before their image."""
     version = re.escape(series) or r"\d+\.\d+"
-    offered = archive.names(rf"linux-image-{version}\.\d+(-\d+|\+\w+)-amd64", debian)
+    offered = archive.names(rf"linux-image-{version}\.\d+(-\d+|\+\w+)-{flavour}", debian)
     if not offered:
-        raise Failure(f"apt offers no Linux {series} here; try --kernel host")
+        raise Failure(f"apt offers no Linux {series or flavour} here; try --kernel host")
     name = max(offered, key=lambda name: [int(part) for part in re.findall(r"\d+", name)])
     return name.removeprefix("linux-image-")
 
@@ -167,8 +168,9 @@ def _install_modules(tree: Path, destination: Path) -> None:
 def find(name: str) -> Kernel:
     if name in SERIES:
         return _packaged(name, lambda: _latest(name))
-    if name == "newest":
-        return _packaged(name, lambda: _latest(debian=NEWEST_DEBIAN), NEWEST_DEBIAN)
+    if name in NEWEST_FLAVOURS:
+        flavour = NEWEST_FLAVOURS[name]
+        return _packaged(name, lambda: _latest("", NEWEST_DEBIAN, flavour), NEWEST_DEBIAN)
     if name == "host":
         name = os.uname().release
     if re.fullmatch(r"\d+\.\d+\.\d+[\w.+-]*", name) and not Path(name).exists():

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """The hosts' addresses, and shell scripts that wire the hosts together.
 
-Host 0 is the initial namespace. It is the switch: a bridge for each rail, with a port for each
-host. netem sits on those ports, so that senders learn of a drop no sooner than on a real network.
+Host 0 is the initial namespace. It is the switch: one bridge, or one for each rail if they are
+separate, with a port for each netdev of each host. netem sits on those ports, so that senders
+learn of a drop no sooner than on a real network.
 """
 
+import itertools
 import shlex
 from collections.abc import Iterable
 
@@ -12,6 +14,8 @@ from .config import Config
 
 SWITCH = 0
 LARGEST_MTU = 65535
+# Worse than the kernel's own routes to a netdev's subnet, in IPv4 and IPv6.
+CROSS_RAIL_METRIC = 1000
 
 DELETE_LINKS = """
     for device in /sys/class/infiniband/*; do
@@ -24,6 +28,10 @@ def address(host: int, rail: int = 0, ipv6: bool = False) -> str:
     if ipv6:
         return f"2001:db8:{rail}::{host}" if rail else f"2001:db8::{host}"
     return f"198.18.{rail}.{host}" if rail else f"192.0.2.{host}"
+
+
+def subnet(rail: int, ipv6: bool = False) -> str:
+    return f"{address(0, rail, ipv6)}/{64 if ipv6 else 24}"
 
 
 def port(host: int, rail: int) -> str:
@@ -44,28 +52,61 @@ def mac_address(host: int, rail: int = 0) -> str:
     return f"02:00:00:00:{rail:02x}:{host:02x}"
 
 
+def _netdevs(config: Config) -> list[tuple[int, int]]:
+    """The host and the rail of each."""
+    return list(itertools.product(range(1, config.hosts + 1), range(config.rails)))
+
+
+def _answer_arp(config: Config) -> str:
+    """Has the bridge answer ARP for the rails' addresses, as a VPC does.
+
+    Linux answers for any of its addresses on every netdev that hears the request, so packets
+    would arrive on whichever was quickest. Requests for other addresses still reach the hosts.
+    """
+    settings, places = [], []
+    for host, rail in _netdevs(config):
+        mac, name = mac_address(host, rail), port(host, rail)
+        settings.append(f"neighbour add {address(host, rail)} lladdr {mac} dev br0")
+        # Unlike proxy_arp, this lets other broadcasts through.
+        settings.append(f"link set {name} type bridge_slave proxy_arp_wifi on")
+        places.append(f"fdb replace {mac} dev {name} master static")
+    return batch("ip", settings) + batch("bridge", places)
+
+
 def build_switch(config: Config) -> str:
     lines = ["link set lo up"]
-    for rail in range(config.rails):
-        lines.append(f"link add br{rail} up type bridge mcast_snooping 0")
-        for host in range(1, config.hosts + 1):
-            lines.append(
-                f"link add {port(host, rail)} mtu {LARGEST_MTU} master br{rail} up type veth"
-                f" peer name eth{rail} mtu {config.mtu} netns host{host}"
-                f" address {mac_address(host, rail)}"
-            )
-    return batch("ip", lines)
+    for rail in range(config.rails if config.separate_rails else 1):
+        # Left to follow its ports' addresses, a bridge would forget its neighbours at each change.
+        mac = mac_address(SWITCH, rail)
+        lines.append(f"link add br{rail} address {mac} up type bridge mcast_snooping 0")
+    for host, rail in _netdevs(config):
+        bridge = f"br{rail if config.separate_rails else 0}"
+        lines.append(
+            f"link add {port(host, rail)} mtu {LARGEST_MTU} master {bridge} up type veth"
+            f" peer name eth{rail} mtu {config.mtu} netns host{host}"
+            f" address {mac_address(host, rail)}"
+        )
+    # In IPv6, only the netdev that has the address answers.
+    has_flux = config.rails > 1 and not config.separate_rails and not config.ipv6
+    return batch("ip", lines) + (_answer_arp(config) if has_flux else "")
 
 
 def delete_switch(config: Config) -> str:
     """Whatever is left of it: the caller may have deleted a host's netdev."""
     rails = range(config.rails)
-    names = [port(host, rail) for host in range(1, config.hosts + 1) for rail in rails]
+    names = [port(host, rail) for host, rail in _netdevs(config)]
     return f"""
         for name in {" ".join(names + [f"br{rail}" for rail in rails])}; do
             [ ! -e /sys/class/net/$name ] || echo link delete $name
         done | ip -batch -
     """
+
+
+def cross_rail_routes(config: Config, rail: int) -> list[str]:
+    """Lines for ip that let a rail reach the other rails' subnets by its own netdev."""
+    others = [] if config.separate_rails else [r for r in range(config.rails) if r != rail]
+    way = f"dev eth{rail} metric {CROSS_RAIL_METRIC + rail}"
+    return [f"route replace {subnet(other, config.ipv6)} {way}" for other in others]
 
 
 def connect_host(config: Config, host: int) -> str:
@@ -74,6 +115,7 @@ def connect_host(config: Config, host: int) -> str:
         prefix = "64 nodad" if config.ipv6 else "24"
         lines.append(f"address add {address(host, rail, config.ipv6)}/{prefix} dev eth{rail}")
         lines.append(f"link set eth{rail} up")
+        lines += cross_rail_routes(config, rail)
     if config.ipv6:
         # Job launchers still need IPv4.
         lines.append("link add launch0 link eth0 up type macvlan")

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import BinaryIO
 
 from . import kernels, roots
@@ -19,6 +20,13 @@ FAULTS = {"reorder": 100, "delay": 100, "rnr": 90, "loss": 30, "unresponsive": 1
 FAULTS["seed"] = LARGEST_U32
 SMALLEST_MEMORY = 256 << 20
 DEMO_NETEM = "loss 1%"
+LONGEST_GIVE_UP = 86400
+TIME_UNITS = {
+    **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86400),
+}
 
 Setting = tuple[str, str]
 
@@ -69,6 +77,18 @@ def _seconds(text: str) -> float:
     return seconds
 
 
+def _give_up(text: str) -> int:
+    found = re.fullmatch(r"([0-9]{0,15}\.?[0-9]{1,15}) *([a-z]*)", text.strip().lower())
+    if not found or found[2] not in TIME_UNITS:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a time such as 90, 90s, 15m or 2h")
+    seconds = Fraction(found[1]) * TIME_UNITS[found[2]]
+    if seconds.denominator != 1 or not 1 <= seconds <= LONGEST_GIVE_UP:
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not a whole number of seconds from 1 to {LONGEST_GIVE_UP}"
+        )
+    return int(seconds)
+
+
 def _new_file(path: str) -> BinaryIO:
     try:
         return open(path, "wb")
@@ -104,6 +124,7 @@ def _add_cluster_options(parser: argparse.ArgumentParser, default: Config) -> No
         value = getattr(default, name)
         help_text = f"{meaning} ({value})"
         add(f"--{name}", type=_integer(low, high), default=value, metavar="N", help=help_text)
+    add("--separate-rails", action="store_true", help="give each rail a network of its own")
     add("--netem", metavar="'loss 1% ...'", help="impair the network, each way (see tc-netem)")
     add("--segment", action="store_true", help="cut batches into packets before netem sees them")
     add("--ipv6", action="store_true", help="give the netdevs only IPv6 addresses")
@@ -134,6 +155,12 @@ def _add_device_options(parser: argparse.ArgumentParser) -> None:
     add("--shuffle", type=_integer(0, LARGEST_U32), metavar="SEED", help="reorder messages")
     faults = ", ".join(f"{name} (0..{high})" for name, high in FAULTS.items())
     add("--fault", type=_fault, action="append", metavar="NAME=N", help=faults)
+    add(
+        "--give-up",
+        type=_give_up,
+        metavar="SECONDS",
+        help="fail requests when the peer is silent this long (925; 10 for --type efa)",
+    )
     add("--explain", action="store_true", help="say why each failed request or command failed")
 
 
@@ -168,7 +195,7 @@ def parse(arguments: list[str]) -> Options:
     settings = _settings(given)
     if given.profile and given.type != "efa":
         parser.error("--profile needs --type efa")
-    if settings and given.type == "none":
+    if (settings or given.give_up) and given.type == "none":
         parser.error("--type none makes no device to apply the device options to")
     if not command and (given.type == "none" or given.hosts < 2):
         parser.error("the demo needs two hosts with devices; give a command after --")
@@ -176,6 +203,7 @@ def parse(arguments: list[str]) -> Options:
         link_type=given.type,
         hosts=given.hosts,
         rails=given.rails,
+        separate_rails=given.separate_rails,
         mtu=given.mtu,
         netem=DEMO_NETEM if given.netem is None and not command else (given.netem or "").strip(),
         # A batch would look like one huge packet.
@@ -186,6 +214,7 @@ def parse(arguments: list[str]) -> Options:
         cpus=given.cpus,
         memory=given.memory,
         memlock=given.memlock,
+        give_up=given.give_up,
         settings=settings,
     )
     return Options(config, command, given.timeout, given.explain, given.pcap)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from sefarun import kernels
+from sefarun import kernels, options
 from sefarun.paths import CHECKOUT
 
 SEFA_RUN = CHECKOUT / "scripts/sefa-run"
@@ -101,6 +101,14 @@ def test_interrupt(own_vm, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("1", 1), ("9s", 9), ("9.0", 9), ("15M", 900), ("15 min", 900), (".1h", 360), ("1d", 86400)],
+)
+def test_ways_to_write_the_give_up_time(text, seconds):
+    assert options.parse(["--give-up", text]).config.give_up == seconds
+
+
+@pytest.mark.parametrize(
     ("arguments", "named"),
     [
         ("--type roce", "'sefa', 'efa', 'none'"),
@@ -108,6 +116,14 @@ def test_interrupt(own_vm, tmp_path):
         ("--profile efa1", "--type efa"),
         ("--hosts 0", "from 1 to"),
         ("--fault weather=1", "reorder"),
+        ("--give-up 0", "from 1 to 86400"),
+        ("--give-up 25h", "from 1 to 86400"),
+        ("--give-up 1.5", "whole number of seconds"),
+        ("--give-up 500ms", "such as 90, 90s, 15m"),
+        ("--give-up never", "such as 90, 90s, 15m"),
+        ("--give-up=-1", "such as 90, 90s, 15m"),
+        ("--give-up 5 --type none -- true", "makes no device"),
+        ("--kernel realtime -- true", "newest, rt,"),
         ("--kernel 2.6 -- true", "6.12"),
         ("--kernel 6.99.0-1-amd64 -- true", "apt offers no linux-image-6.99.0-1-amd64"),
         ("--root /nowhere -- true", "debian13"),
