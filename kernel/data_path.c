@@ -10,6 +10,7 @@
 #include "srd/conn.c"
 #include "srd/handshake.c"
 #include "srd/inbound.c"
+#include "srd/lease.c"
 #include "srd/message.c"
 #include "srd/mtu.c"
 #include "srd/path.c"

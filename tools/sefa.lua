@@ -1,17 +1,19 @@
 -- SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
--- A Wireshark dissector for version 1 of the wire format; see docs/protocol.md.
+-- A Wireshark dissector for versions 1 and 2 of the wire format; see docs/protocol.md.
 
 local sefa = Proto("sefa", "Soft-EFA")
 
-local VERSION = 1
+local VERSIONS = { true, true }
 local DEFAULT_PORT = 4793
-local DATA = 0
+local DATA, HELLO, WELCOME = 0, 1, 3
 local SEND, WRITE, FAIL = 0, 2, 6
-local TYPES = { [0] = "DATA", "HELLO", "CHALLENGE", "WELCOME", "RESET" }
+local TYPES = { [0] = "DATA", "HELLO", "CHALLENGE", "WELCOME", "RESET", "NO_LINK", "MISMATCH" }
 local KINDS = { [0] = "SEND", "READ", "WRITE", "MORE", "ANSWER", "ABANDON", "FAIL" }
 -- From the lowest bit up.
-local PACKET_FLAGS = { "source", "confirm", "ack", "ack_now", "probe", "ack_later" }
+local PACKET_FLAGS = { "source", "confirm", "ack", "ack_now", "probe", "ack_later", "lease" }
 local REQUEST_FLAGS = { "immediate", "app_key", "ordered", "unreliable", "unsolicited" }
+-- A refusal's status from here up asks for the request again, ORDERED and with the rest as phase.
+local WANTS_ORDER = 0x80
 
 local fields, sizes = {}, {}
 
@@ -38,6 +40,7 @@ define("floor", 2, "Floor")
 define_flags("flags", PACKET_FLAGS)
 define("nr_chunks", 1, "Chunks")
 define("source", 8, "Sender's id", base.HEX)
+define("give_up", 4, "Sender's give-up time (s)")
 define("confirm", 4, "Refusals confirmed before")
 define("ack.top", 8, "Top")
 define("ack.delay_us", 2, "Delay (us)")
@@ -65,6 +68,7 @@ define("request.key", 4, "Key", base.HEX)
 define("request.imm", 4, "Immediate", base.HEX)
 define("request.key_high", 4, "Key, high half", base.HEX)
 define("request.phase", 1, "Phase")
+fields.wanted_phase = ProtoField.uint8("sefa.refusal.phase", "Wanted in order, with phase")
 fields.payload = ProtoField.bytes("sefa.payload", "Payload")
 sefa.fields = fields
 
@@ -127,7 +131,11 @@ local function dissect_ack(cursor, tree)
 		summary = summary .. ", refusing " .. refusals
 	end
 	for _ = 1, refusals do
-		take_all(cursor, tree, "refusal.id", "refusal.status")
+		take(cursor, tree, "refusal.id")
+		local status, item, bytes = take(cursor, tree, "refusal.status")
+		if status >= WANTS_ORDER then
+			item:add(fields.wanted_phase, bytes, status - WANTS_ORDER)
+		end
 	end
 	return summary
 end
@@ -172,6 +180,9 @@ local function dissect_data(cursor, tree)
 	if flags.source then
 		take(cursor, tree, "source")
 	end
+	if flags.lease then
+		take(cursor, tree, "give_up")
+	end
 	if flags.confirm then
 		take(cursor, tree, "confirm")
 	end
@@ -196,7 +207,8 @@ end
 -- Returns a summary, and the packet's size.
 local function dissect_packet(buffer, tree)
 	local cursor = { buffer = buffer, at = 0, limit = buffer:len() }
-	require_that(take(cursor, tree, "version") == VERSION, "unknown version")
+	local version = take(cursor, tree, "version")
+	require_that(VERSIONS[version], "unknown version")
 	local packet_type = take(cursor, tree, "type")
 	require_that(TYPES[packet_type], "unknown type")
 	local header_size = take(cursor, tree, "header_size")
@@ -207,6 +219,9 @@ local function dissect_packet(buffer, tree)
 		return dissect_data(cursor, tree)
 	end
 	take(cursor, tree, "value")
+	if version > 1 and (packet_type == HELLO or packet_type == WELCOME) then
+		take(cursor, tree, "give_up")
+	end
 	return TYPES[packet_type], cursor.at
 end
 

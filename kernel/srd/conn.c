@@ -6,12 +6,11 @@
 static void renew(struct srd_conn_state *c, u64 now)
 {
 	struct srd_conn *conn = srd_conn_of(c);
-	bool ever_answered = c->handshake.ever_answered;
 
 	c->handshake = (struct srd_handshake){
 		.local_id = c->host->ops->random(conn) | BIT_ULL(63),
-		.ever_answered = ever_answered,
 	};
+	srd_lease_start(c, now);
 	c->out.next_id = (u32)c->handshake.local_id;
 	c->refusals.first = (u32)c->handshake.local_id;
 	c->refusals.end = c->refusals.first;
@@ -19,7 +18,6 @@ static void renew(struct srd_conn_state *c, u64 now)
 	c->probe = (struct srd_probe){ .quiet_since = now, .wanted = c->out.messages };
 	c->mtu = (struct srd_mtu){ .route = c->mtu.route, .size = c->mtu.route };
 	srd_recovery_init(c);
-	c->recovery.progress_at = now;
 	srd_congestion_init(&c->congestion, U32_MAX);
 	srd_paths_init(&c->paths, c->host->ops->random(conn));
 	srd_acks_init(&c->acks);
@@ -36,6 +34,7 @@ void srd_conn_init(struct srd_conn *conn, const struct srd_host *host, u64 now)
 	c->trimmed = true;
 	c->mtu.route = SRD_MIN_PACKET;
 	c->pool.retry_at = SRD_NEVER;
+	INIT_LIST_HEAD(&c->out.pending);
 	INIT_LIST_HEAD(&c->out.unheard);
 	INIT_LIST_HEAD(&c->out.departed);
 	srd_table_init(&c->out.requests);
@@ -77,7 +76,7 @@ void srd_conn_close(struct srd_conn *conn, u8 status)
 	struct srd_conn_state *c = &conn->state;
 
 	end_started(c, status);
-	srd_schedule_flush(c, status);
+	srd_messages_end_queued(c, SRD_NEVER, status);
 	c->refusals.first = c->refusals.end;
 	do {
 		srd_conn_trim(c);
@@ -94,6 +93,8 @@ void srd_conn_info(const struct srd_conn *conn, struct srd_info *info)
 		.window_bytes = c->congestion.window,
 		.packet_size = c->mtu.size,
 		.paths = srd_paths_in_use(&c->paths),
+		.other_version = c->contact.other_version,
 		.established = c->handshake.peer_id,
+		.no_link = c->contact.no_link,
 	};
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * Learning the peer's connection id, and noticing that it has lost its state.
+ * Learning the peer's connection id, and noticing that it has lost its state or its link, or
+ * speaks another version.
  *
  * Only a packet that echoes our own id establishes a connection, and only one
  * that echoes the peer's ends it. Ids are never used twice, so a replay can do
@@ -11,6 +12,8 @@
 /* A cookie is good for the period of its birth and the next: 2.1 to 4.3 s. */
 #define COOKIE_PERIOD_SHIFT 31
 #define DOUBT_INTERVAL SRD_MS
+/* After so many hellos in vain, the peer is also asked whether it speaks SRD_SILENT_VERSION. */
+#define HELLOS_BEFORE_VERSION_CHECK 8
 
 static void reply_with(struct srd_reply *reply, enum srd_type type, u64 id, u64 value)
 {
@@ -29,6 +32,44 @@ static u64 make_cookie(const struct srd_host *host, const struct srd_address *pe
 	return host->ops->sign(host, &input, sizeof(input));
 }
 
+static u32 put_in_silent_version(void *to, enum srd_type type, u64 id, u64 value)
+{
+	u32 size = srd_wire_put_control(to, type, id, value);
+
+	((struct srd_wire_prefix *)to)->version = SRD_SILENT_VERSION;
+	return size;
+}
+
+/* Every version's packets begin as a control packet does, and agree on DATA and HELLO. */
+static enum srd_verdict screen_other_version(const struct srd_wire_control *control,
+					     struct srd_reply *reply)
+{
+	bool is_silent = control->prefix.version == SRD_SILENT_VERSION;
+	u64 id = le64_to_cpu(control->id);
+
+	if (control->prefix.type == SRD_TYPE_HELLO) {
+		/* It is only the version check of a host like this one. */
+		if (is_silent && le64_to_cpu(control->value) == SRD_VERSION)
+			return SRD_ACCEPTED;
+		reply_with(reply, SRD_TYPE_MISMATCH, id, 0);
+	} else if (control->prefix.type == SRD_TYPE_DATA && is_silent) {
+		/* While it holds a connection from before our upgrade, it answers no hello. */
+		reply->size = put_in_silent_version(reply->bytes, SRD_TYPE_RESET, id, 0);
+	}
+	return SRD_DROP_VERSION;
+}
+
+void srd_screen_no_link(const struct srd_packet *packet, struct srd_reply *reply)
+{
+	const struct srd_wire_control *control = (const void *)packet->header;
+	struct srd_sections sections;
+
+	reply->size = 0;
+	if (srd_wire_check(packet, &sections) == SRD_ACCEPTED &&
+	    (control->prefix.type == SRD_TYPE_DATA || control->prefix.type == SRD_TYPE_HELLO))
+		reply_with(reply, SRD_TYPE_NO_LINK, le64_to_cpu(control->id), 0);
+}
+
 enum srd_verdict srd_screen(const struct srd_host *host, u64 now, const struct srd_address *peer,
 			    const struct srd_packet *packet, struct srd_reply *reply)
 {
@@ -40,6 +81,8 @@ enum srd_verdict srd_screen(const struct srd_host *host, u64 now, const struct s
 
 	reply->size = 0;
 	verdict = srd_wire_check(packet, &sections);
+	if (verdict == SRD_DROP_VERSION)
+		return screen_other_version(control, reply);
 	if (verdict != SRD_ACCEPTED)
 		return verdict;
 	id = le64_to_cpu(control->id);
@@ -56,16 +99,39 @@ enum srd_verdict srd_screen(const struct srd_host *host, u64 now, const struct s
 	return cookie ? SRD_DROP_STRANGER : SRD_ACCEPTED;
 }
 
+/* Writes a hello, and perhaps a shorter packet after it. Returns the size of both. */
+u32 srd_handshake_put_hello(const struct srd_conn_state *c, void *to)
+{
+	const struct srd_handshake *handshake = &c->handshake;
+	u32 size = srd_wire_put_greeting(to, SRD_TYPE_HELLO, handshake->local_id, handshake->cookie,
+					 c->lease.told_s);
+
+	if (!handshake->cookie && c->probe.unanswered >= HELLOS_BEFORE_VERSION_CHECK)
+		size += put_in_silent_version(to + size, SRD_TYPE_HELLO, handshake->local_id,
+					      SRD_VERSION);
+	return size;
+}
+
+void srd_goodbye(const struct srd_conn *conn, struct srd_reply *reply)
+{
+	const struct srd_handshake *handshake = &conn->state.handshake;
+
+	reply->size = 0;
+	if (handshake->peer_id || handshake->greeted)
+		reply_with(reply, SRD_TYPE_NO_LINK, handshake->local_id, 0);
+}
+
 static void establish(struct srd_conn_state *c, u64 peer_id, u64 now)
 {
 	c->handshake.peer_id = peer_id;
-	c->handshake.ever_answered = true;
+	c->contact = (struct srd_contact){ .answered = true };
 	c->refusals.expected = (u32)peer_id;
 	srd_inbound_start(&c->in, (u32)peer_id);
 	c->probe = (struct srd_probe){ .quiet_since = now };
 	c->recovery.progress_at = now;
 	c->heard_at = now;
 	c->active_at = now;
+	srd_lease_ask(c, now);
 }
 
 /* Someone claims to be the peer under a new id. If that is true, a probe draws a reset. */
@@ -79,40 +145,112 @@ static enum srd_verdict doubt(struct srd_conn_state *c, u64 now)
 	return SRD_DROP_STRANGER;
 }
 
-static enum srd_verdict take_hello(struct srd_conn_state *c, u64 now, u64 id,
+static enum srd_verdict take_hello(struct srd_conn_state *c, u64 now, u64 id, u32 give_up_s,
 				   struct srd_reply *reply)
 {
 	if (c->handshake.peer_id && c->handshake.peer_id != id)
 		return doubt(c, now);
 	/* The sender is about to use our id, so it must not expire now. */
-	if (!c->handshake.peer_id)
+	if (!c->handshake.peer_id) {
 		c->active_at = now;
+		c->lease.peer_s = max(c->lease.peer_s, give_up_s);
+	}
 	c->handshake.greeted = true;
-	reply_with(reply, SRD_TYPE_WELCOME, id, c->handshake.local_id);
+	reply->size = srd_wire_put_greeting(reply->bytes, SRD_TYPE_WELCOME, id,
+					    c->handshake.local_id, c->lease.told_s);
 	return SRD_ACCEPTED;
+}
+
+/* A peer that may just have dropped an idle connection has not restarted. */
+static void report_restart(struct srd_conn_state *c, u64 now)
+{
+	if (c->out.requests.count || srd_since(now, c->heard_at) <= SRD_CONFIRMATION_LIFE)
+		srd_report(c, SRD_EVENT_RESTARTED, 1);
 }
 
 static enum srd_verdict take_reset(struct srd_conn_state *c, u64 now, u64 id)
 {
 	if (!id || id != c->handshake.peer_id)
 		return SRD_DROP_STRANGER;
-	if (!c->handshake.stale)
-		srd_report(c, SRD_EVENT_RESTARTED, 1);
+	report_restart(c, now);
 	srd_conn_restart(c, SEFA_STATUS_REMOTE_ABORT, now);
 	return SRD_ACCEPTED;
 }
 
+/*
+ * Nothing at the peer's address can take our requests: it has no link, or speaks other_version.
+ * The news may be older than some of them, and those ask again.
+ */
+static void turn_away(struct srd_conn_state *c, u64 now, u8 other_version)
+{
+	u64 known_by = c->lease.confirmed_at;
+
+	c->contact.answered = false;
+	c->contact.no_link = !other_version;
+	c->contact.other_version = other_version;
+	c->out.review_at = now;
+	srd_conn_restart(c, SEFA_STATUS_REMOTE_ABORT, now);
+	srd_messages_end_queued(c, known_by, SEFA_STATUS_UNREACHABLE);
+	c->probe.wanted = c->out.messages;
+}
+
+static bool answers_hello(const struct srd_conn_state *c, u64 id)
+{
+	return !c->handshake.peer_id && id == c->handshake.local_id;
+}
+
+static enum srd_verdict take_no_link(struct srd_conn_state *c, u64 now, u64 id)
+{
+	if (id && id == c->handshake.peer_id) {
+		report_restart(c, now);
+		c->contact.goodbye_at = now;
+	} else if (!answers_hello(c, id)) {
+		return SRD_DROP_STRANGER;
+	}
+	turn_away(c, now, 0);
+	return SRD_ACCEPTED;
+}
+
+/* Once there is a connection, this is more likely a firewall's word, and counts as loss. */
+void srd_port_unreachable(struct srd_conn *conn, u64 now, const u8 *quoted, u32 size)
+{
+	const struct srd_wire_control *hello = (const void *)quoted;
+
+	if (size >= offsetof(struct srd_wire_control, value) &&
+	    hello->prefix.type == SRD_TYPE_HELLO &&
+	    answers_hello(&conn->state, le64_to_cpu(hello->id)))
+		turn_away(&conn->state, now, 0);
+}
+
+noinline enum srd_verdict srd_handshake_other_version(struct srd_conn_state *c, u64 now,
+						      const struct srd_wire_control *control,
+						      struct srd_reply *reply)
+{
+	/* A connection to our own address sees its own hellos. */
+	if (control->prefix.type != SRD_TYPE_HELLO && control->prefix.version &&
+	    answers_hello(c, le64_to_cpu(control->id)))
+		turn_away(c, now, control->prefix.version);
+	return screen_other_version(control, reply);
+}
+
 noinline enum srd_verdict srd_handshake_control(struct srd_conn_state *c, u64 now,
 						const struct srd_wire_control *control,
+						const struct srd_wire_lease *lease,
 						struct srd_reply *reply)
 {
 	u64 value = le64_to_cpu(control->value);
 	u64 id = le64_to_cpu(control->id);
 
-	if (control->prefix.type == SRD_TYPE_HELLO)
-		return take_hello(c, now, id, reply);
-	if (control->prefix.type == SRD_TYPE_RESET)
+	switch (control->prefix.type) {
+	case SRD_TYPE_HELLO:
+		return take_hello(c, now, id, le32_to_cpu(lease->give_up_s), reply);
+	case SRD_TYPE_RESET:
 		return take_reset(c, now, id);
+	case SRD_TYPE_NO_LINK:
+		return take_no_link(c, now, id);
+	case SRD_TYPE_MISMATCH:
+		return SRD_DROP_STRANGER;
+	}
 	if (id != c->handshake.local_id || !value)
 		return SRD_DROP_STRANGER;
 	if (c->handshake.peer_id)
@@ -122,6 +260,7 @@ noinline enum srd_verdict srd_handshake_control(struct srd_conn_state *c, u64 no
 		if (value == c->handshake.cookie)
 			return SRD_DROP_DUPLICATE;
 		c->handshake.cookie = value;
+		c->contact.goodbye_at = 0;
 		c->probe.unanswered = 0;
 		c->probe.wanted = c->out.messages;
 		return SRD_ACCEPTED;
@@ -132,6 +271,7 @@ noinline enum srd_verdict srd_handshake_control(struct srd_conn_state *c, u64 no
 		srd_recovery_sample(&c->recovery, rtt);
 		srd_congestion_init(&c->congestion, rtt);
 	}
+	c->lease.peer_s = le32_to_cpu(lease->give_up_s);
 	establish(c, value, now);
 	return SRD_ACCEPTED;
 }

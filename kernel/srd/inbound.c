@@ -228,7 +228,7 @@ static noinline void take_abandon(struct srd_conn_state *c, u32 id)
 		mark_decided(&c->in, id);
 }
 
-static noinline enum srd_verdict take_answer(struct srd_conn_state *c,
+static noinline enum srd_verdict take_answer(struct srd_conn_state *c, u64 now,
 					     const struct srd_wire_chunk *chunk, u32 id,
 					     struct srd_placement *placement)
 {
@@ -240,6 +240,7 @@ static noinline enum srd_verdict take_answer(struct srd_conn_state *c,
 	if (!read->state.assembly.is_read)
 		return SRD_DROP_MALFORMED;
 	if (chunk->kind == SRD_KIND_FAIL) {
+		c->recovery.progress_at = now;
 		srd_message_end(c, read, chunk->flags);
 		return SRD_ACCEPTED;
 	}
@@ -263,7 +264,7 @@ enum srd_verdict srd_inbound_chunk(struct srd_conn_state *c, u64 now,
 	switch (chunk->kind) {
 	case SRD_KIND_ANSWER:
 	case SRD_KIND_FAIL:
-		return take_answer(c, chunk, id, placement);
+		return take_answer(c, now, chunk, id, placement);
 	case SRD_KIND_ABANDON:
 		take_abandon(c, id);
 		return SRD_ACCEPTED;

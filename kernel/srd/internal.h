@@ -11,11 +11,6 @@
 #define SRD_MS 1000000u
 #define SRD_SECOND 1000000000ULL
 
-/* A sender checks a stale connection, or gives up, well before its peer can expire it. */
-#define SRD_GIVE_UP (10 * SRD_SECOND)
-#define SRD_STALE (15 * SRD_SECOND)
-#define SRD_EXPIRY (60 * SRD_SECOND)
-
 /* About a jumbo frame, so that small packets need not each have an ack. */
 #define SRD_SHORTEST_BURST 8192u
 #define SRD_SLOW_RTT (3 * SRD_MS)
@@ -113,6 +108,12 @@ static inline u64 srd_low_bits(u32 count)
 	return ~0ULL >> (64 - count);
 }
 
+static inline bool srd_is_idle(const struct srd_conn_state *c)
+{
+	return !c->out.messages && !c->pool.nr_used && !c->in.open.count &&
+	       c->refusals.first == c->refusals.end;
+}
+
 /* ranges.c */
 u32 srd_ranges_find(const struct srd_ranges *ranges, u64 value);
 bool srd_ranges_add(struct srd_ranges *ranges, u64 start, u64 end);
@@ -141,14 +142,42 @@ void srd_conn_restart(struct srd_conn_state *c, u8 status, u64 now);
 void srd_conn_trim(struct srd_conn_state *c);
 
 /* handshake.c */
+u32 srd_handshake_put_hello(const struct srd_conn_state *c, void *to);
 enum srd_verdict srd_handshake_control(struct srd_conn_state *c, u64 now,
 				       const struct srd_wire_control *control,
-				       struct srd_reply *reply);
+				       const struct srd_wire_lease *lease, struct srd_reply *reply);
+enum srd_verdict srd_handshake_other_version(struct srd_conn_state *c, u64 now,
+					     const struct srd_wire_control *control,
+					     struct srd_reply *reply);
 enum srd_verdict srd_handshake_data(struct srd_conn_state *c, u64 now,
 				    const struct srd_wire_data *data,
 				    const struct srd_wire_source *source, struct srd_reply *reply);
 
+/* lease.c */
+/* For so long after a confirmation, a request may leave without asking for another. */
+#define SRD_CONFIRMATION_LIFE (15 * SRD_SECOND)
+
+void srd_lease_start(struct srd_conn_state *c, u64 now);
+void srd_lease_request(struct srd_conn_state *c, const struct srd_message *request, u64 now);
+void srd_lease_ask(struct srd_conn_state *c, u64 now);
+void srd_lease_acked(struct srd_conn_state *c, u64 now);
+void srd_lease_take(struct srd_lease *lease, u64 number, const struct srd_wire_lease *section);
+bool srd_lease_covers(const struct srd_lease *lease, const struct srd_message *request);
+
+static inline u32 srd_give_up_s(u32 setting)
+{
+	return min(setting ?: SRD_DEFAULT_GIVE_UP_S, SRD_MAX_GIVE_UP_S);
+}
+
+/* Might a request be waiting for an answer from the peer? */
+static inline bool srd_lease_is_awaited(const struct srd_conn_state *c)
+{
+	return !list_empty(&c->out.pending) &&
+	       (c->lease.asked_end || c->lease.granted_s < c->lease.told_s);
+}
+
 /* timer.c */
+u64 srd_request_give_up_time(const struct srd_conn_state *c, const struct srd_message *request);
 u32 srd_patience(const struct srd_conn_state *c, u64 now);
 
 /* message.c */
@@ -156,9 +185,10 @@ void srd_message_answer(struct srd_conn_state *c, struct srd_message *answer, u3
 void srd_message_start(struct srd_conn_state *c, struct srd_message *message);
 void srd_message_acked(struct srd_conn_state *c, struct srd_message *message);
 void srd_message_end(struct srd_conn_state *c, struct srd_message *message, u8 status);
-void srd_message_abort(struct srd_conn_state *c, struct srd_message *message, u8 status, u64 now);
+void srd_message_abort(struct srd_conn_state *c, struct srd_message *message, u8 status);
 void srd_messages_end_departed(struct srd_conn_state *c);
 void srd_messages_end_started(struct srd_conn_state *c, u8 status);
+void srd_messages_end_queued(struct srd_conn_state *c, u64 known_by, u8 status);
 
 static inline struct srd_message *srd_message_find(const struct srd_table *table, u32 id)
 {
@@ -184,7 +214,6 @@ void srd_schedule_add(struct srd_conn_state *c, struct srd_message *message);
 struct srd_message *srd_schedule_next(struct srd_conn_state *c);
 void srd_schedule_charge(struct srd_conn_state *c, struct srd_flow *flow, u32 bytes);
 void srd_schedule_remove(struct srd_conn_state *c, struct srd_message *message);
-void srd_schedule_flush(struct srd_conn_state *c, u8 status);
 void srd_schedule_trim(struct srd_conn_state *c);
 
 /* record.c */

@@ -19,30 +19,31 @@ static void enqueue(struct srd_conn_state *c, struct srd_message *message, u8 ki
 	state->sent = 0;
 	state->kind = kind;
 
-	if (c->out.messages == c->out.reads && !c->pool.nr_used) {
-		if (srd_since(now, c->recovery.progress_at) > FORGET_LOAD_AFTER)
-			srd_congestion_init(&c->congestion, c->congestion.base_rtt);
-		c->recovery.progress_at = now;
-	}
+	if (c->out.messages == c->out.reads && !c->pool.nr_used &&
+	    srd_since(now, c->recovery.progress_at) > FORGET_LOAD_AFTER)
+		srd_congestion_init(&c->congestion, c->congestion.base_rtt);
 	c->out.messages++;
 	srd_schedule_add(c, message);
-}
-
-/* A packet may have been on its way for long. Only an ack in time shows that the peer remembers. */
-static bool may_be_forgotten(const struct srd_conn_state *c, u64 now)
-{
-	return srd_since(now, min(c->heard_at, c->recovery.progress_at)) > SRD_STALE;
 }
 
 void srd_send(struct srd_conn *conn, struct srd_message *message, u64 now)
 {
 	struct srd_conn_state *c = &conn->state;
+	struct srd_outbound *out = &c->out;
 
-	if (!c->out.messages && (!c->handshake.peer_id || may_be_forgotten(c, now))) {
-		c->handshake.stale = c->handshake.peer_id;
-		c->probe = (struct srd_probe){ .quiet_since = now, .wanted = true };
+	if (srd_is_idle(c)) {
+		c->busy_since = now;
+		c->probe.unanswered = 0;
+		if (unlikely(!c->handshake.peer_id))
+			c->probe.wanted = true;
 	}
+	message->state.posted_at = now;
+	srd_lease_request(c, message, now);
 	enqueue(c, message, message->header.op, now);
+	if (list_empty(&out->pending))
+		out->review_at = SRD_NEVER;
+	out->review_at = min(out->review_at, srd_request_give_up_time(c, message));
+	list_add_tail(&message->state.pending_link, &out->pending);
 }
 
 /* A record must have been reserved. */
@@ -97,6 +98,8 @@ void srd_message_end(struct srd_conn_state *c, struct srd_message *message, u8 s
 			srd_assembly_release(c, &state->assembly);
 		}
 	}
+	if (!srd_is_answer(message))
+		list_del(&state->pending_link);
 	srd_schedule_remove(c, message);
 	c->out.messages--;
 	state->assembly.status = status;
@@ -105,16 +108,13 @@ void srd_message_end(struct srd_conn_state *c, struct srd_message *message, u8 s
 }
 
 /* Ends it, and tells the peer if that may know of it. */
-noinline void srd_message_abort(struct srd_conn_state *c, struct srd_message *message, u8 status,
-				u64 now)
+noinline void srd_message_abort(struct srd_conn_state *c, struct srd_message *message, u8 status)
 {
 	struct srd_record *notice;
 
 	if (!message->state.flow)
 		return;
 	if (srd_entry_hashed(&message->state.entry)) {
-		if (c->out.messages == c->out.reads && !c->pool.nr_used)
-			c->recovery.progress_at = now;
 		notice = srd_record_get(c);
 		notice->id = message->state.entry.id;
 		notice->kind = srd_is_answer(message) ? SRD_KIND_FAIL : SRD_KIND_ABANDON;
@@ -127,7 +127,7 @@ noinline void srd_message_abort(struct srd_conn_state *c, struct srd_message *me
 
 void srd_cancel(struct srd_conn *conn, struct srd_message *message, u8 status, u64 now)
 {
-	srd_message_abort(&conn->state, message, status, now);
+	srd_message_abort(&conn->state, message, status);
 }
 
 noinline void srd_messages_end_departed(struct srd_conn_state *c)
@@ -152,4 +152,14 @@ void srd_messages_end_started(struct srd_conn_state *c, u8 status)
 	srd_messages_end_departed(c);
 	end_all(c, &c->out.requests, status);
 	end_all(c, &c->out.answers, status);
+}
+
+/* Ends the requests whose senders knew of the peer by that time. None may have started. */
+void srd_messages_end_queued(struct srd_conn_state *c, u64 known_by, u8 status)
+{
+	struct srd_message *request, *next;
+
+	list_for_each_entry_safe(request, next, &c->out.pending, state.pending_link)
+		if (min(request->peer_known_at, request->state.posted_at) <= known_by)
+			srd_message_end(c, request, status);
 }

@@ -16,10 +16,16 @@
 #define CAUTIOUS_ROUNDS_IF_BUSY 8ULL
 #define CAUTIOUS_ODDS 8
 
-u16 srd_path_random(struct srd_paths *paths)
+/* The generator's high bits are its best. */
+static u32 draw_below(struct srd_paths *paths, u32 limit)
 {
 	paths->seed = paths->seed * 1664525 + 1013904223;
-	return paths->seed >> 16;
+	return (u64)paths->seed * limit >> 32;
+}
+
+u16 srd_path_random(struct srd_paths *paths)
+{
+	return draw_below(paths, SRD_NR_PATHS);
 }
 
 void srd_paths_init(struct srd_paths *paths, u32 seed)
@@ -45,9 +51,8 @@ u8 srd_path_choose(struct srd_conn_state *c, u64 now)
 		return paths->exploring ? SRD_RECORD_EXPLORES : 0;
 	if (paths->nr_fresh)
 		age = paths->nr_fresh--;
-	else if (paths->nr_good && now < paths->cautious_until &&
-		 srd_path_random(paths) % CAUTIOUS_ODDS)
-		age = 1 + srd_path_random(paths) % paths->nr_good;
+	else if (paths->nr_good && now < paths->cautious_until && draw_below(paths, CAUTIOUS_ODDS))
+		age = 1 + draw_below(paths, paths->nr_good);
 	paths->current_path = age ? paths->good[slot(paths, age)] : srd_path_random(paths);
 	paths->exploring = !age;
 	paths->burst_left = srd_burst(c);

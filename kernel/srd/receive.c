@@ -89,10 +89,12 @@ enum srd_verdict srd_receive(struct srd_conn *conn, u64 now, const struct srd_pa
 
 	reply->size = 0;
 	verdict = srd_wire_check(packet, &sections);
+	if (unlikely(verdict == SRD_DROP_VERSION))
+		return srd_handshake_other_version(c, now, (const void *)data, reply);
 	if (unlikely(verdict != SRD_ACCEPTED))
 		return verdict;
 	if (unlikely(data->prefix.type != SRD_TYPE_DATA))
-		return srd_handshake_control(c, now, (const void *)data, reply);
+		return srd_handshake_control(c, now, (const void *)data, sections.lease, reply);
 	if (unlikely(le64_to_cpu(data->id) != c->handshake.local_id || !c->handshake.peer_id ||
 		     sections.source)) {
 		verdict = srd_handshake_data(c, now, data, sections.source, reply);
@@ -107,8 +109,9 @@ enum srd_verdict srd_receive(struct srd_conn *conn, u64 now, const struct srd_pa
 	verdict = take_sections(c, now, &sections);
 	if (unlikely(verdict != SRD_ACCEPTED))
 		return verdict;
+	if (unlikely(sections.lease))
+		srd_lease_take(&c->lease, number, sections.lease);
 	c->handshake.introduced = true;
-	c->handshake.stale = false;
 	c->heard_at = now;
 	c->active_at = now;
 	floor = le16_to_cpu(data->floor);
@@ -154,7 +157,7 @@ bool srd_receive_sequel(struct srd_conn *conn, const struct srd_packet *leader, 
 }
 
 /* Returns a list of the assemblies that are left with no placement open. */
-static struct srd_assembly *close_all(struct srd_conn_state *c, u64 now,
+static struct srd_assembly *close_all(struct srd_conn_state *c,
 				      const struct srd_placement *placements, u32 count)
 {
 	struct srd_assembly *closed = NULL, **tail = &closed;
@@ -166,7 +169,7 @@ static struct srd_assembly *close_all(struct srd_conn_state *c, u64 now,
 		if (unlikely(placement->status && placement->inbound))
 			srd_inbound_fail(c, &placement->inbound->state, placement->status);
 		else if (unlikely(placement->status))
-			srd_message_abort(c, placement->read, placement->status, now);
+			srd_message_abort(c, placement->read, placement->status);
 		if (!--assembly->open) {
 			*tail = assembly;
 			tail = &assembly->next_closed;
@@ -222,20 +225,22 @@ static void ack_packets(struct srd_conn_state *c, u64 now, const struct srd_plac
 		srd_acks_owe(c, now, urgent);
 }
 
-static noinline void settle_read(struct srd_conn_state *c, struct srd_message *read)
+static noinline void settle_read(struct srd_conn_state *c, struct srd_message *read, u64 now)
 {
 	const struct srd_assembly *assembly = &read->state.assembly;
 
-	if (!read->state.flow)
+	if (!read->state.flow) {
 		c->host->ops->complete(srd_conn_of(c), read, assembly->status);
-	else if (assembly->filled == assembly->length)
+	} else if (assembly->filled == assembly->length) {
+		c->recovery.progress_at = now;
 		srd_message_end(c, read, SEFA_STATUS_OK);
+	}
 }
 
 void srd_placed(struct srd_conn *conn, u64 now, const struct srd_placement *placements, u32 count)
 {
 	struct srd_conn_state *c = &conn->state;
-	struct srd_assembly *closed = close_all(c, now, placements, count);
+	struct srd_assembly *closed = close_all(c, placements, count);
 
 	/* This reads the messages, so it must come before the owner gets them back. */
 	ack_packets(c, now, placements, count);
@@ -244,7 +249,8 @@ void srd_placed(struct srd_conn *conn, u64 now, const struct srd_placement *plac
 
 		closed = assembly->next_closed;
 		if (assembly->is_read)
-			settle_read(c, container_of(assembly, struct srd_message, state.assembly));
+			settle_read(c, container_of(assembly, struct srd_message, state.assembly),
+				    now);
 		else
 			srd_inbound_settle(c, container_of(assembly, struct srd_inbound_state,
 							   assembly));

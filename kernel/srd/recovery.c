@@ -12,6 +12,8 @@
 /* Giving up on an unreliable send drops it, so one that is merely late gets this long. */
 #define UNRELIABLE_GRACE (250ULL * SRD_MS)
 #define SUSPECT_FOR (10ULL * SRD_MS)
+/* If no probe is answered for this long, the network is taken to be down rather than busy. */
+#define SHORTEST_OUTAGE SRD_SECOND
 
 /* Walks an ack's ranges from the lowest up. */
 struct cursor {
@@ -23,7 +25,10 @@ struct cursor {
 
 void srd_recovery_init(struct srd_conn_state *c)
 {
-	c->recovery = (struct srd_recovery){ .loss_at = SRD_NEVER };
+	c->recovery = (struct srd_recovery){
+		.progress_at = c->recovery.progress_at, /* queued requests count from it */
+		.loss_at = SRD_NEVER,
+	};
 	INIT_LIST_HEAD(&c->recovery.sent);
 	INIT_LIST_HEAD(&c->recovery.lost);
 }
@@ -117,6 +122,8 @@ static u32 round_trip(const struct srd_wire_ack *ack, u64 now, u64 sent_at)
 static bool may_answer_probe(const struct srd_conn_state *c, const struct srd_record *record,
 			     u64 top)
 {
+	if (unlikely(record->number < c->recovery.outage_end))
+		return true;
 	return c->probe.sent_at && record->number < c->probe.number &&
 	       record->number + record->count < top;
 }
@@ -142,6 +149,7 @@ static void take_records(struct srd_conn_state *c, u64 now, const struct srd_wir
 			continue;
 		packets = record->count > 1 ? hweight64(acked) : 1;
 		record->pending &= ~acked;
+		c->lease.confirmed_at = max(c->lease.confirmed_at, record->sent_at);
 		recovery->in_flight -= packets * record->weight;
 		feedback->bytes += packets * record->weight;
 		if (record->packet_size) {
@@ -174,6 +182,15 @@ static void acquit(struct srd_conn_state *c, u64 now)
 	srd_congestion_undo(&c->congestion);
 }
 
+/* What an outage swallowed says nothing of load, paths or packet size. The window starts anew. */
+static noinline void end_outage(struct srd_conn_state *c)
+{
+	c->recovery.outage_end = c->recovery.next_number;
+	c->probe.unanswered = 0;
+	srd_congestion_init(&c->congestion, c->congestion.base_rtt);
+	c->congestion.round_end = c->recovery.next_number;
+}
+
 void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_ack *ack)
 {
 	struct srd_recovery *recovery = &c->recovery;
@@ -182,6 +199,9 @@ void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_a
 
 	if (unlikely(!ack->nr_ranges))
 		return;
+	if (unlikely(c->probe.unanswered) && le64_to_cpu(ack->top) > recovery->top_acked &&
+	    srd_since(now, c->probe.unanswered_since) > SHORTEST_OUTAGE)
+		end_outage(c);
 	recovery->marks += feedback.marks;
 	take_records(c, now, ack, &feedback);
 	if (feedback.bytes) {
@@ -203,15 +223,15 @@ void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_a
 	recovery->top_acked = max(recovery->top_acked, le64_to_cpu(ack->top));
 	srd_recovery_detect(c, now);
 	srd_congestion_ack(c, now, &feedback);
-	/* The window of message ids may have moved. */
+	srd_lease_acked(c, now);
+	/* The lease, or the window of message ids, may have moved. */
 	list_splice_init(&c->schedule.parked, &c->schedule.active);
 }
 
-/* Takes the record's packets out of the window, and learns from their loss. */
-static noinline void write_off(struct srd_conn_state *c, struct srd_record *record, u64 now)
+static void learn_from_loss(struct srd_conn_state *c, const struct srd_record *record, u32 bytes,
+			    u64 now)
 {
 	struct srd_recovery *recovery = &c->recovery;
-	u32 bytes = hweight64(record->pending) * record->weight;
 
 	if (now >= recovery->suspect_until) {
 		if (recovery->suspect_until)
@@ -221,10 +241,19 @@ static noinline void write_off(struct srd_conn_state *c, struct srd_record *reco
 		recovery->suspect_until = now + max(4ULL * recovery->srtt, SUSPECT_FOR);
 	}
 	recovery->lossy_until = now + LOSSY_FOR;
-	recovery->in_flight -= bytes;
 	srd_congestion_loss(c, record, bytes);
 	srd_path_lost(c, record, now);
 	srd_mtu_lost(c, record, now);
+}
+
+/* Takes the record's packets out of the window. */
+static noinline void write_off(struct srd_conn_state *c, struct srd_record *record, u64 now)
+{
+	u32 bytes = hweight64(record->pending) * record->weight;
+
+	c->recovery.in_flight -= bytes;
+	if (record->number >= c->recovery.outage_end)
+		learn_from_loss(c, record, bytes, now);
 	record->weight = 0;
 	record->packet_size = 0;
 }

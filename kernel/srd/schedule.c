@@ -98,13 +98,16 @@ void srd_schedule_remove(struct srd_conn_state *c, struct srd_message *message)
 	list_splice_init(&schedule->parked, &schedule->active);
 }
 
-static bool may_send(struct srd_outbound *out, const struct srd_message *message)
+static bool may_send(struct srd_conn_state *c, const struct srd_message *message)
 {
 	const struct srd_message_state *state = &message->state;
 	const struct srd_message_state *oldest;
+	struct srd_outbound *out = &c->out;
 
 	if (srd_entry_hashed(&state->entry))
 		return true;
+	if (unlikely(!srd_lease_covers(&c->lease, message)))
+		return false;
 	oldest = list_first_entry_or_null(&out->unheard, struct srd_message_state, unheard_link);
 	if (oldest && out->next_id - oldest->entry.id >= SRD_ID_WINDOW)
 		return false;
@@ -133,7 +136,7 @@ struct srd_message *srd_schedule_next(struct srd_conn_state *c)
 
 			message = list_first_entry_or_null(&flow->lanes[flow->lane],
 							   struct srd_message, state.link);
-			if (message && may_send(&c->out, message))
+			if (message && may_send(c, message))
 				return message;
 			held |= !!message;
 		}
@@ -153,16 +156,6 @@ void srd_schedule_charge(struct srd_conn_state *c, struct srd_flow *flow, u32 by
 	flow->used = 0;
 	flow->lane = next_lane(flow->lane);
 	list_move_tail(&flow->link, &c->schedule.active);
-}
-
-/* Ends every queued message. None may have started. */
-void srd_schedule_flush(struct srd_conn_state *c, u8 status)
-{
-	struct srd_message *message;
-
-	list_splice_init(&c->schedule.parked, &c->schedule.active);
-	while ((message = srd_schedule_next(c)))
-		srd_message_end(c, message, status);
 }
 
 void srd_schedule_trim(struct srd_conn_state *c)

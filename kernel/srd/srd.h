@@ -23,6 +23,11 @@
 #define SRD_BATCH_PIECES 192
 #define SRD_BATCH_HEADERS 4096
 #define SRD_MAX_REPLY 64
+/* Each path is a source port, and so an entry in every stateful firewall on the way. */
+#define SRD_NR_PATHS 128
+/* Give-up times, in seconds. 0 stands for the default, which is EFA's. */
+#define SRD_DEFAULT_GIVE_UP_S 10u
+#define SRD_MAX_GIVE_UP_S 86400u
 
 enum srd_op {
 	SRD_OP_SEND,
@@ -55,9 +60,16 @@ struct srd_header {
 	u8 phase; /* the destination's address modulo 128 */
 };
 
-/* A request, or the answer to a read. The owner embeds it and fills header. */
+/* A request, or the answer to a read. The owner embeds it, and fills in a request. */
 struct srd_message {
 	struct srd_header header;
+	/* It fails after so long without progress. An unreliable send waits 10 s at most. */
+	u32 give_up_s;
+	/*
+	 * When its sender may have learnt of the peer. It does not leave until the peer has
+	 * answered something that was sent since, so it cannot die with an earlier connection.
+	 */
+	u64 peer_known_at;
 	struct srd_message_state state;
 };
 
@@ -108,9 +120,10 @@ struct srd_ops {
 	void (*event)(struct srd_conn *conn, enum srd_event event, u32 amount);
 };
 
-/* What one NIC's connections share. Constant, so it needs no lock. */
+/* What one NIC's connections share. It needs no lock. */
 struct srd_host {
 	const struct srd_ops *ops;
+	u32 give_up_s; /* the longest that requests have; may change at any time */
 };
 
 /* An IPv6 or IPv4-mapped address. */
@@ -177,7 +190,7 @@ struct srd_batch {
 	u16 segment_size;
 	u16 nr_packets;
 	u16 nr_pieces;
-	u16 path; /* the owner maps it to a source port */
+	u16 path; /* below SRD_NR_PATHS; the owner maps it to a source port */
 	struct srd_piece pieces[SRD_BATCH_PIECES];
 	u8 headers[SRD_BATCH_HEADERS];
 };
@@ -188,7 +201,9 @@ struct srd_info {
 	u32 window_bytes;
 	u32 packet_size;
 	u32 paths; /* in use */
+	u8 other_version; /* of the wire format, if the peer refused us for that; or 0 */
 	bool established;
+	bool no_link; /* the peer's host has said that it has none at that address */
 };
 
 /* The length of a packet's header, from its first SRD_HEADER_PREFIX bytes; 0 if bad. */
@@ -199,11 +214,19 @@ u32 srd_header_size(const u8 *prefix);
 enum srd_verdict srd_screen(const struct srd_host *host, u64 now, const struct srd_address *peer,
 			    const struct srd_packet *packet, struct srd_reply *reply);
 
+/* For a packet to a local address that has no link, as opposed to one whose port is down. */
+void srd_screen_no_link(const struct srd_packet *packet, struct srd_reply *reply);
+
 void srd_conn_init(struct srd_conn *conn, const struct srd_host *host, u64 now);
 /* Completes and finishes everything, and frees all memory. No placement may be open. */
 void srd_conn_close(struct srd_conn *conn, u8 status);
 /* It has been idle for so long that it should be closed. */
 bool srd_conn_expired(const struct srd_conn *conn, u64 now);
+/* The packet that tells the peer that our link is going for good. It may be sent many times. */
+void srd_goodbye(const struct srd_conn *conn, struct srd_reply *reply);
+/* ICMP says that the peer's port is closed, and quotes this much of our UDP payload. */
+void srd_port_unreachable(struct srd_conn *conn, u64 now, const u8 *quoted, u32 size);
+/* The one call that a callback may make. */
 void srd_conn_info(const struct srd_conn *conn, struct srd_info *info);
 /* The largest UDP payload that the route takes. Cheap if it has not changed. */
 void srd_set_mtu(struct srd_conn *conn, u32 size);

@@ -72,10 +72,12 @@ struct srd_inbound_state {
 struct srd_message_state {
 	struct list_head link; /* in a lane of its flow, or in departed */
 	struct list_head unheard_link;
+	struct list_head pending_link;
 	struct srd_entry entry; /* hashed from its first packet, or an answer's birth */
 	struct hlist_head records;
 	struct srd_flow *flow; /* NULL once it has ended */
 	struct srd_assembly assembly; /* a read's */
+	u64 posted_at;
 	u32 sent; /* bytes that have left at least once */
 	u8 kind; /* of its next chunk */
 };
@@ -107,7 +109,7 @@ struct srd_flow {
 struct srd_schedule {
 	struct srd_table flows;
 	struct list_head active;
-	struct list_head parked; /* held back by a limit on open messages */
+	struct list_head parked; /* held back by the lease, or a limit on open messages */
 	struct list_head spare;
 	struct srd_flow *resting; /* the last to run empty, still in the table; may be NULL */
 	struct srd_flow shared; /* for when no flow can be allocated */
@@ -116,8 +118,10 @@ struct srd_schedule {
 struct srd_outbound {
 	struct srd_table requests;
 	struct srd_table answers;
+	struct list_head pending; /* requests that have not ended, oldest first */
 	struct list_head unheard; /* requests with no packet acknowledged, by id */
 	struct list_head departed; /* unreliable sends that the last batch ended */
+	u64 review_at; /* no pending request is given up before this */
 	u32 messages; /* that have not ended */
 	u32 reads; /* that have left */
 	u32 next_id;
@@ -135,6 +139,7 @@ struct srd_recovery {
 	struct list_head lost; /* records to send again */
 	u64 next_number;
 	u64 top_acked;
+	u64 outage_end; /* packets before this number were sent before the last outage ended */
 	u64 progress_at;
 	u64 loss_at;
 	u64 lossy_until;
@@ -151,6 +156,7 @@ struct srd_recovery {
 
 struct srd_probe {
 	u64 quiet_since;
+	u64 unanswered_since;
 	u64 number;
 	u64 sent_at; /* 0 once answered */
 	u8 unanswered;
@@ -252,19 +258,43 @@ struct srd_handshake {
 	u64 cookie;
 	u64 doubted_at;
 	bool introduced; /* the peer has shown that it knows local_id */
-	bool stale; /* the peer may have dropped the connection as idle */
 	bool greeted; /* local_id has gone out in a welcome */
-	bool ever_answered;
+};
+
+/* How long each end keeps the connection for the other's sake. */
+struct srd_lease {
+	u64 confirmed_at; /* the peer has answered something that was sent this late */
+	u64 needed_at; /* requests wait for confirmed_at to get here */
+	u64 asked_at;
+	u64 asked_end; /* an ack whose top gets here confirms asked_at; 0 if none is awaited */
+	u64 told_end; /* an ack whose top gets here shows that the peer has told_s */
+	u64 peer_told_end; /* 1 + the number of the packet that brought peer_s */
+	/* Give-up times */
+	u32 told_s; /* ours */
+	u32 granted_s; /* the least that the peer may take ours for */
+	u32 peer_s;
+};
+
+/* What is known of the peer, whatever the connection ids. */
+struct srd_contact {
+	u64 goodbye_at; /* when its link ended a connection; 0 once it has a link again */
+	u64 given_up_at;
+	u8 other_version;
+	bool no_link;
+	bool answered; /* ever, by its present link */
 };
 
 struct srd_conn_state {
 	const struct srd_host *host;
 	u64 heard_at;
 	u64 active_at;
+	u64 busy_since; /* when a request last found the connection idle */
 	u64 resent_packets;
 	u32 epoch; /* counts resets */
 	bool trimmed;
+	struct srd_contact contact;
 	struct srd_handshake handshake;
+	struct srd_lease lease;
 	struct srd_outbound out;
 	struct srd_schedule schedule;
 	struct srd_pool pool;

@@ -8,11 +8,19 @@
 #include "internal.h"
 
 #define FIRST_RTT SRD_MS
-#define SLOWEST_PROBE (200ULL * SRD_MS)
+#define SLOW_PROBE (200ULL * SRD_MS)
+/* So many probes take about 10 s. The rest of an outage costs one packet a second. */
+#define PROBES_BEFORE_SLOWEST 64
+#define SLOWEST_PROBE SRD_SECOND
 #define PROBES_PER_TIMEOUT 4
 #define REPLIES_PER_STRETCH 256
 #define LONGEST_STRETCH 8
 #define TRIM_AFTER SRD_SECOND
+#define SHORTEST_EXPIRY (60 * SRD_SECOND)
+/* The time that a link which has said goodbye gets, to show that it is back. */
+#define GIVE_UP_AFTER_GOODBYE (2 * SRD_SECOND)
+/* A review walks all pending requests, so it waits to find several that are due. */
+#define REVIEW_INTERVAL (50ULL * SRD_MS)
 
 /*
  * The least wait before a probe, and the longest that an ack is held. They are
@@ -32,53 +40,71 @@ u32 srd_patience(const struct srd_conn_state *c, u64 now)
 	return patience * min(1 + c->acks.streak / REPLIES_PER_STRETCH, LONGEST_STRETCH);
 }
 
-static bool is_sending(const struct srd_conn_state *c)
-{
-	return c->out.messages > c->out.reads || c->pool.nr_used;
-}
-
-static bool is_idle(const struct srd_conn_state *c)
-{
-	return !c->out.messages && !c->pool.nr_used && !c->in.open.count &&
-	       !srd_refusals_pending(&c->refusals);
-}
-
 static u64 probe_time(const struct srd_conn_state *c)
 {
 	u64 wait = 2ULL * (c->recovery.srtt ?: FIRST_RTT);
-	u64 slowest = max(wait, SLOWEST_PROBE);
 	u64 since = c->probe.quiet_since;
+	u64 slowest;
 
+	slowest = c->probe.unanswered < PROBES_BEFORE_SLOWEST ? SLOW_PROBE : SLOWEST_PROBE;
+	slowest = max(slowest, wait);
 	/* With nothing in flight, a probe only asks whether the peer still lives. */
-	if (list_empty(&c->recovery.sent) && c->handshake.peer_id && !c->handshake.stale)
+	if (list_empty(&c->recovery.sent) && c->handshake.peer_id && !srd_lease_is_awaited(c))
 		return max(since, c->heard_at) + slowest;
 	wait = max_t(u64, wait, srd_patience(c, since));
 	/* Each try takes another path, so the first few come quickly. */
 	return since + min(wait << min(c->probe.unanswered / 2, 16), slowest);
 }
 
-static u64 give_up_time(const struct srd_conn_state *c)
+static u64 waiting_since(const struct srd_conn_state *c, const struct srd_message *request)
 {
-	u64 since = SRD_NEVER - SRD_GIVE_UP;
+	const struct srd_message_state *state = &request->state;
+	u64 since = max(state->posted_at, c->recovery.progress_at);
 
-	if (is_sending(c))
-		since = c->recovery.progress_at;
-	/* What we wait for may be queued behind other data, so any data shows progress. */
-	if (c->out.reads)
-		since = min(since, max(c->in.chunk_at, c->recovery.progress_at));
-	if (c->in.open.count)
-		since = min(since, c->in.chunk_at);
-	if (srd_refusals_pending(&c->refusals))
-		since = min(since, c->heard_at);
-	return since + SRD_GIVE_UP;
+	/* Its answer, or one that frees a slot for it, may be queued behind any other data. */
+	if (state->assembly.is_read && c->out.reads && list_empty(&state->unheard_link))
+		since = max(since, c->in.chunk_at);
+	return since;
 }
 
-/* Where nobody has ever answered, nobody counts on the connection. */
+u64 srd_request_give_up_time(const struct srd_conn_state *c, const struct srd_message *request)
+{
+	u64 limit = srd_give_up_s(request->give_up_s) * SRD_SECOND;
+
+	/* Nobody wants a datagram that is minutes old, and it holds up its queue. */
+	if (unlikely(request->header.flags & SRD_UNRELIABLE))
+		limit = min(limit, SRD_DEFAULT_GIVE_UP_S * SRD_SECOND);
+	if (unlikely(c->contact.goodbye_at) && request->peer_known_at <= c->contact.goodbye_at)
+		limit = min(limit, GIVE_UP_AFTER_GOODBYE);
+	return waiting_since(c, request) + limit;
+}
+
+/*
+ * When to let go of what is held for a silent peer: half-received messages, answers, refusals
+ * and notices. That ends the connection, so it waits for the requests that have left.
+ */
+static u64 conn_give_up_time(const struct srd_conn_state *c)
+{
+	u32 limit_s = c->lease.peer_s;
+
+	if (c->out.requests.count || !c->handshake.peer_id)
+		return SRD_NEVER;
+	if (!list_empty(&c->out.pending))
+		limit_s = max(limit_s, c->lease.told_s);
+	return max(c->heard_at, c->busy_since) + limit_s * SRD_SECOND;
+}
+
+/* The peer may post a request while its confirmation lasts, and then wait its give-up time. */
 static u64 expiry_time(const struct srd_conn_state *c)
 {
-	bool known = c->handshake.ever_answered || c->handshake.greeted;
+	u32 give_up_s = c->contact.goodbye_at ? c->lease.told_s : 0;
 
-	return c->active_at + (known ? SRD_EXPIRY : TRIM_AFTER);
+	/* Where nobody has ever answered, nobody counts on the connection. */
+	if (!c->contact.answered && !c->handshake.greeted && !give_up_s)
+		return c->active_at + TRIM_AFTER;
+	give_up_s = max(give_up_s, c->lease.peer_s);
+	return c->active_at +
+	       max(give_up_s * SRD_SECOND + 2 * SRD_CONFIRMATION_LIFE, SHORTEST_EXPIRY);
 }
 
 u64 srd_deadline(const struct srd_conn *conn)
@@ -86,31 +112,53 @@ u64 srd_deadline(const struct srd_conn *conn)
 	const struct srd_conn_state *c = &conn->state;
 	u64 deadline = c->acks.hold_until;
 
-	if (is_idle(c))
+	if (srd_is_idle(c))
 		return min(deadline, c->trimmed ? expiry_time(c) : c->active_at + TRIM_AFTER);
+	if (!list_empty(&c->out.pending))
+		deadline = min(deadline, c->out.review_at);
 	deadline = min3(deadline, c->recovery.loss_at, c->pool.retry_at);
-	return min3(deadline, probe_time(c), give_up_time(c));
+	return min3(deadline, probe_time(c), conn_give_up_time(c));
 }
 
 bool srd_conn_expired(const struct srd_conn *conn, u64 now)
 {
-	return is_idle(&conn->state) && conn->state.trimmed && now >= expiry_time(&conn->state);
+	return srd_is_idle(&conn->state) && conn->state.trimmed && now >= expiry_time(&conn->state);
 }
 
-static void give_up(struct srd_conn_state *c, u64 now)
+/* All that was waiting at one time counts as one event. */
+static void report_give_up(struct srd_conn_state *c, u64 since, u64 now)
 {
-	u8 status = c->handshake.ever_answered ? SEFA_STATUS_UNRESPONSIVE : SEFA_STATUS_UNREACHABLE;
-
+	if (since < c->contact.given_up_at)
+		return;
+	c->contact.given_up_at = now;
 	srd_report(c, SRD_EVENT_UNRESPONSIVE, 1);
-	srd_conn_restart(c, status, now);
-	srd_schedule_flush(c, status);
-	c->probe.wanted = false;
+}
+
+/* Fails the requests whose time is up. The others, and the connection, go on. */
+static noinline void review_requests(struct srd_conn_state *c, u64 now)
+{
+	u8 status = c->contact.answered ? SEFA_STATUS_UNRESPONSIVE : SEFA_STATUS_UNREACHABLE;
+	struct srd_message *request, *next;
+
+	c->out.review_at = SRD_NEVER;
+	list_for_each_entry_safe(request, next, &c->out.pending, state.pending_link) {
+		u64 time = srd_request_give_up_time(c, request);
+
+		if (now < time) {
+			c->out.review_at = min(c->out.review_at, max(time, now + REVIEW_INTERVAL));
+			continue;
+		}
+		report_give_up(c, waiting_since(c, request), now);
+		srd_message_abort(c, request, status);
+	}
 }
 
 static void probe(struct srd_conn_state *c, u64 now)
 {
 	c->probe.wanted = true;
 	c->probe.quiet_since = now;
+	if (!c->probe.unanswered)
+		c->probe.unanswered_since = now;
 	if (c->probe.unanswered < U8_MAX)
 		c->probe.unanswered++;
 	if (c->probe.unanswered == PROBES_PER_TIMEOUT && !list_empty(&c->recovery.sent))
@@ -123,13 +171,16 @@ void srd_timeout(struct srd_conn *conn, u64 now)
 
 	if (now >= c->acks.hold_until)
 		srd_acks_hold_expired(&c->acks);
-	if (is_idle(c)) {
+	if (!list_empty(&c->out.pending) && now >= c->out.review_at)
+		review_requests(c, now);
+	if (srd_is_idle(c)) {
 		if (!c->trimmed && now >= c->active_at + TRIM_AFTER)
 			srd_conn_trim(c);
 		return;
 	}
-	if (now >= give_up_time(c)) {
-		give_up(c, now);
+	if (now >= conn_give_up_time(c)) {
+		report_give_up(c, max(c->heard_at, c->busy_since), now);
+		srd_conn_restart(c, SEFA_STATUS_UNRESPONSIVE, now);
 		return;
 	}
 	if (now >= c->pool.retry_at)

@@ -200,12 +200,12 @@ static void add_piece(struct srd_batch *batch, struct srd_message *message, u32 
 	batch->pieces[batch->nr_pieces++] = (struct srd_piece){ message, offset, length };
 }
 
-/* Writes the next packet's fixed header and source. Returns their size. */
+/* Writes the next packet's fixed header, source and lease. Returns their size. */
 static u32 open_packet(struct builder *b, struct srd_wire_data *data)
 {
 	struct srd_conn_state *c = b->c;
-	struct srd_wire_source *source = (void *)(data + 1);
 	u64 floor = SRD_NO_FLOOR;
+	u32 size = sizeof(*data);
 
 	if (!b->batch->nr_packets)
 		floor = min(floor, c->recovery.next_number - srd_recovery_floor(c, b->now));
@@ -216,11 +216,21 @@ static u32 open_packet(struct builder *b, struct srd_wire_data *data)
 	data->floor = cpu_to_le16(floor);
 	data->flags = b->packet_flags;
 	data->nr_chunks = 0;
-	if (likely(c->handshake.introduced))
-		return sizeof(*data);
-	data->flags |= SRD_DATA_SOURCE;
-	source->id = cpu_to_le64(c->handshake.local_id);
-	return sizeof(*data) + sizeof(*source);
+	if (unlikely(!c->handshake.introduced)) {
+		struct srd_wire_source *source = (void *)data + size;
+
+		data->flags |= SRD_DATA_SOURCE;
+		source->id = cpu_to_le64(c->handshake.local_id);
+		size += sizeof(*source);
+	}
+	if (unlikely(c->recovery.top_acked < c->lease.told_end)) {
+		struct srd_wire_lease *lease = (void *)data + size;
+
+		data->flags |= SRD_DATA_LEASE;
+		lease->give_up_s = cpu_to_le32(c->lease.told_s);
+		size += sizeof(*lease);
+	}
+	return size;
 }
 
 static bool owes_feedback(const struct srd_conn_state *c)
@@ -465,12 +475,13 @@ static noinline void add_hello(struct builder *b)
 	struct srd_conn_state *c = b->c;
 	struct srd_batch *batch = b->batch;
 
-	batch->size = srd_wire_put_control(batch->headers, SRD_TYPE_HELLO, c->handshake.local_id,
-					   c->handshake.cookie);
+	b->segment = sizeof(struct srd_wire_greeting);
+	batch->size = srd_handshake_put_hello(c, batch->headers);
 	batch->path = bare_path(c);
-	batch->nr_packets = 1;
-	add_piece(batch, NULL, 0, batch->size);
-	b->segment = batch->size;
+	batch->nr_packets = DIV_ROUND_UP(batch->size, b->segment);
+	add_piece(batch, NULL, 0, b->segment);
+	if (batch->size > b->segment)
+		add_piece(batch, NULL, b->segment, batch->size - b->segment);
 	c->probe.wanted = false;
 	c->probe.sent_at = b->now;
 	c->probe.quiet_since = b->now;
@@ -481,7 +492,7 @@ static bool may_send_data(struct srd_conn_state *c)
 {
 	if (list_empty(&c->schedule.active) && list_empty(&c->recovery.lost))
 		return false;
-	if (!c->handshake.peer_id || c->handshake.stale)
+	if (!c->handshake.peer_id)
 		return false;
 	if (c->recovery.in_flight < c->congestion.window)
 		return true;

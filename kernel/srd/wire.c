@@ -50,6 +50,13 @@ static bool check_ack(const u8 **at, const u8 *end, struct srd_sections *section
 	return true;
 }
 
+static bool check_lease(const u8 **at, const u8 *end, struct srd_sections *sections)
+{
+	sections->lease = skip(at, end, sizeof(*sections->lease));
+	return sections->lease && sections->lease->give_up_s &&
+	       le32_to_cpu(sections->lease->give_up_s) <= SRD_MAX_GIVE_UP_S;
+}
+
 static bool check_sections(const u8 **at, const u8 *end, u8 flags, struct srd_sections *sections)
 {
 	if (unlikely(flags & SRD_DATA_SOURCE)) {
@@ -57,6 +64,8 @@ static bool check_sections(const u8 **at, const u8 *end, u8 flags, struct srd_se
 		if (!sections->source)
 			return false;
 	}
+	if (unlikely(flags & SRD_DATA_LEASE) && !check_lease(at, end, sections))
+		return false;
 	if (unlikely(flags & SRD_DATA_CONFIRM)) {
 		sections->confirm = skip(at, end, sizeof(*sections->confirm));
 		if (!sections->confirm)
@@ -106,7 +115,6 @@ static bool check_data(const struct srd_packet *packet, struct srd_sections *sec
 	if (!data || (data->flags & ~SRD_DATA_FLAGS) || data->nr_chunks > SRD_MAX_CHUNKS ||
 	    le64_to_cpu(data->number) >= SRD_MAX_NUMBER)
 		return false;
-	*sections = (struct srd_sections){};
 	if (!check_sections(&at, end, data->flags, sections))
 		return false;
 
@@ -123,6 +131,17 @@ static bool check_data(const struct srd_packet *packet, struct srd_sections *sec
 	return size == packet->size;
 }
 
+static bool check_control(const struct srd_packet *packet, u8 type, struct srd_sections *sections)
+{
+	const u8 *at = packet->header + sizeof(struct srd_wire_control);
+	const u8 *end = packet->header + packet->header_size;
+
+	if ((type == SRD_TYPE_HELLO || type == SRD_TYPE_WELCOME) &&
+	    !check_lease(&at, end, sections))
+		return false;
+	return type <= SRD_TYPE_MISMATCH && at == end && packet->size == packet->header_size;
+}
+
 /* Once this accepts a packet, all of its header may be read with no further check. */
 enum srd_verdict srd_wire_check(const struct srd_packet *packet, struct srd_sections *sections)
 {
@@ -132,12 +151,10 @@ enum srd_verdict srd_wire_check(const struct srd_packet *packet, struct srd_sect
 		return SRD_DROP_MALFORMED;
 	if (unlikely(prefix->version != SRD_VERSION))
 		return SRD_DROP_VERSION;
+	*sections = (struct srd_sections){};
 	if (likely(prefix->type == SRD_TYPE_DATA))
 		return check_data(packet, sections) ? SRD_ACCEPTED : SRD_DROP_MALFORMED;
-	if (prefix->type > SRD_TYPE_RESET || packet->size != sizeof(struct srd_wire_control) ||
-	    packet->size != packet->header_size)
-		return SRD_DROP_MALFORMED;
-	return SRD_ACCEPTED;
+	return check_control(packet, prefix->type, sections) ? SRD_ACCEPTED : SRD_DROP_MALFORMED;
 }
 
 /*
@@ -222,4 +239,14 @@ u32 srd_wire_put_control(void *to, enum srd_type type, u64 id, u64 value)
 	control->id = cpu_to_le64(id);
 	control->value = cpu_to_le64(value);
 	return sizeof(*control);
+}
+
+u32 srd_wire_put_greeting(void *to, enum srd_type type, u64 id, u64 value, u32 give_up_s)
+{
+	struct srd_wire_greeting *greeting = to;
+
+	srd_wire_put_control(to, type, id, value);
+	greeting->control.prefix.header_size = cpu_to_le16(sizeof(*greeting));
+	greeting->lease.give_up_s = cpu_to_le32(give_up_s);
+	return sizeof(*greeting);
 }

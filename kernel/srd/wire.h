@@ -5,7 +5,9 @@
 
 #include "srd.h"
 
-#define SRD_VERSION 1
+#define SRD_VERSION 2
+/* The one version that drops the packets of others without a word. */
+#define SRD_SILENT_VERSION 1
 
 /* An ICMP message, which anyone can forge, can bring Linux down to an MTU of 552. */
 #define SRD_MIN_PACKET (552 - 28)
@@ -21,6 +23,8 @@ enum srd_type {
 	SRD_TYPE_CHALLENGE, /* id: the receiver's; value: a cookie */
 	SRD_TYPE_WELCOME, /* id: the receiver's; value: the sender's id */
 	SRD_TYPE_RESET, /* id: one that the sender does not have; value: 0 */
+	SRD_TYPE_NO_LINK, /* id: that of a hello or data packet, or the sender's; value: 0 */
+	SRD_TYPE_MISMATCH, /* id: that of a hello in another version; value: 0 */
 };
 
 struct srd_wire_prefix {
@@ -35,14 +39,25 @@ struct srd_wire_control {
 	__le64 value;
 } __packed;
 
-/* srd_wire_data.flags. The first three announce sections, in this order. */
+struct srd_wire_lease {
+	__le32 give_up_s; /* the sender's */
+} __packed;
+
+/* A hello or a welcome. */
+struct srd_wire_greeting {
+	struct srd_wire_control control;
+	struct srd_wire_lease lease;
+} __packed;
+
+/* srd_wire_data.flags. SOURCE, LEASE, CONFIRM and ACK announce sections, in this order. */
 #define SRD_DATA_SOURCE 0x01
 #define SRD_DATA_CONFIRM 0x02
 #define SRD_DATA_ACK 0x04
 #define SRD_DATA_ACK_NOW 0x08
 #define SRD_DATA_PROBE 0x10
 #define SRD_DATA_ACK_LATER 0x20 /* more of the burst follows at once */
-#define SRD_DATA_FLAGS 0x3f
+#define SRD_DATA_LEASE 0x40
+#define SRD_DATA_FLAGS 0x7f
 
 #define SRD_NO_FLOOR 0xffff
 
@@ -130,9 +145,10 @@ struct srd_wire_word {
 	__le32 value;
 } __packed;
 
-/* The parts of a well-formed data packet; NULL where absent. */
+/* The parts of a well-formed packet; NULL where absent. */
 struct srd_sections {
 	const struct srd_wire_source *source;
+	const struct srd_wire_lease *lease;
 	const struct srd_wire_confirm *confirm;
 	const struct srd_wire_ack *ack;
 	const struct srd_wire_refusals *refusals;
@@ -166,5 +182,6 @@ bool srd_wire_is_sequel(const struct srd_wire_data *first, const struct srd_wire
 void srd_wire_get_request(const struct srd_wire_chunk *chunk, struct srd_header *header);
 void srd_wire_put_request(struct srd_wire_chunk *chunk, const struct srd_header *header);
 u32 srd_wire_put_control(void *to, enum srd_type type, u64 id, u64 value);
+u32 srd_wire_put_greeting(void *to, enum srd_type type, u64 id, u64 value, u32 give_up_s);
 
 #endif /* SEFA_SRD_WIRE_H */

@@ -51,7 +51,7 @@ def test_nothing_is_found(tmp_path, minutes, target):
 
 
 FAULTS = {
-    "transport": ("assembly.c", "if (end > assembly->length)", "if (0)"),
+    "transport": ("assembly.c", "if (unlikely(end > assembly->length))", "if (0)"),
     "provider": ("region.c", "access && covers(region, offset, length))", "access)"),
 }
 

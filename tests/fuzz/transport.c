@@ -140,7 +140,7 @@ static void event(struct srd_conn *conn, enum srd_event kind, u32 amount)
 
 static const struct srd_ops ops = { conn_alloc, conn_free, conn_random, sign, admit,
 				    finish,	answer,	   complete,	event };
-static const struct srd_host host = { &ops };
+static const struct srd_host host = { .ops = &ops };
 
 static struct end *other(const struct end *end)
 {

@@ -189,14 +189,18 @@ TEST(packets_without_the_connection_id_do_nothing)
 		if (forged.data.prefix.type == SRD_TYPE_DATA)
 			forged.data.number += 1000;
 		inject(&forged);
-		for (int type = SRD_TYPE_HELLO; type <= SRD_TYPE_RESET; type++) {
-			forged.size =
-				srd_wire_put_control(forged.bytes, type, i ? forged.data.id : 0, i);
+		for (int type = SRD_TYPE_HELLO; type <= SRD_TYPE_MISMATCH; type++) {
+			uint64_t id = i ? forged.data.id : 0;
+
+			if (type == SRD_TYPE_HELLO || type == SRD_TYPE_WELCOME)
+				forged.size = srd_wire_put_greeting(forged.bytes, type, id, i, 1);
+			else
+				forged.size = srd_wire_put_control(forged.bytes, type, id, i);
 			inject(&forged);
 		}
 	}
 	nothing_has_happened();
-	CHECK(port_counter(2, "rx_drop_stranger") >= 4 * count);
+	CHECK(port_counter(2, "rx_drop_stranger") >= 6 * count);
 }
 
 /* Returns the bytes of padding. Every field is the transport's to set, so only that could leak. */

@@ -32,6 +32,7 @@ typedef __s64 s64;
 #undef static_assert
 #define static_assert(condition) _Static_assert(condition, #condition)
 
+#define READ_ONCE(x) (x)
 #define sefa_copy memcpy
 
 #define cpu_to_le16 htole16

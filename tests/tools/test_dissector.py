@@ -61,7 +61,7 @@ def test_a_batch_is_taken_apart(tmp_path):
 @pytest.mark.parametrize(
     ("packet", "named"),
     [
-        ("02" + HELLO[2:], "unknown version"),
+        ("03" + HELLO[2:], "unknown version"),
         ("0109" + HELLO[4:], "unknown type"),
         (HELLO[:-2], "the header is longer than the packet"),
         ("0100" + HELLO[4:], "the header ends before floor"),

@@ -94,7 +94,7 @@ static void event(struct srd_conn *conn, enum srd_event kind, u32 amount)
 
 static const struct srd_ops ops = { allocate, release, dice,	 sign, admit,
 				    finish,   answer,  complete, event };
-static const struct srd_host host = { &ops };
+static const struct srd_host host = { .ops = &ops };
 
 static void connect_once(void)
 {

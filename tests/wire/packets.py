@@ -3,9 +3,10 @@
 
 import struct
 
-DATA, HELLO, CHALLENGE, WELCOME, RESET = range(5)
+VERSION = 2
+DATA, HELLO, CHALLENGE, WELCOME, RESET, NO_LINK, MISMATCH = range(7)
 SEND, READ, WRITE, MORE, ANSWER, ABANDON, FAIL = range(7)
-SOURCE, PROBE = 0x01, 0x10
+SOURCE, PROBE, LEASE = 0x01, 0x10, 0x40
 # The ids of the transport under test and of its peer, and the cookie that it hands out.
 THEIRS = 0x8877665544332211
 OURS = 0x8000000000000100
@@ -15,11 +16,16 @@ ONLY_OUR_ID = struct.pack("<Q", OURS)
 
 
 def _line(kind, rest, payload=0):
-    return f"> {(struct.pack('<BBH', 1, kind, 4 + len(rest)) + rest).hex()} {payload}"
+    return f"> {(struct.pack('<BBH', VERSION, kind, 4 + len(rest)) + rest).hex()} {payload}"
 
 
 def control(kind, connection, value=0):
     return _line(kind, struct.pack("<QQ", connection, value))
+
+
+def hello(give_up_s=10):
+    """With the right cookie."""
+    return _line(HELLO, struct.pack("<QQI", OURS, COOKIE, give_up_s))
 
 
 def chunk(kind, message, offset=0, length=0, flags=0, rest=b""):

@@ -5,20 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from packets import (
-    COOKIE,
-    FIRST_MESSAGE,
-    HELLO,
-    OURS,
-    PROBE,
-    READ,
-    SEND,
-    SOURCE,
-    WRITE,
-    control,
-    data,
-    request,
-)
+from packets import FIRST_MESSAGE, PROBE, READ, SEND, SOURCE, WRITE, data, hello, request
 
 
 @pytest.fixture
@@ -32,14 +19,14 @@ def converse(user_build):
 
 @pytest.mark.parametrize("name", ["initiator", "target"])
 def test_recorded_packets(converse, name):
-    recorded = Path(__file__).with_name(f"version1-{name}.txt").read_text().splitlines()
+    recorded = Path(__file__).with_name(f"version2-{name}.txt").read_text().splitlines()
     given = [line for line in recorded if not line.startswith(("<", "="))]
     assert converse(given).splitlines() == recorded
 
 
 def flood(converse, make_chunk, count):
     packets = (data(number, make_chunk(number)) for number in range(count))
-    return converse([control(HELLO, OURS, COOKIE), *packets])
+    return converse([hello(), *packets])
 
 
 @pytest.mark.parametrize(
@@ -64,14 +51,14 @@ def test_gaps_are_limited(converse):
 
 
 def test_a_half_received_message_is_given_up(converse):
-    half = [control(HELLO, OURS, COOKIE), data(0, request(SEND, FIRST_MESSAGE, 100, 0, 1))]
+    half = [hello(), data(0, request(SEND, FIRST_MESSAGE, 100, 0, 1))]
     assert "= abandoned" not in converse([*half, *["wait 1000000"] * 9])
     assert "= abandoned" in converse([*half, *["wait 1000000"] * 11])
 
 
 def held_acks(converse, exchanges):
     """How many were held in the last exchange. Each has that many replies, and then a stall."""
-    lines, number = [control(HELLO, OURS, COOKIE)], 0
+    lines, number = [hello()], 0
     for replies in exchanges:
         for then in ["post 0 0 8"] * replies + ["wait 20000"]:
             lines += [data(number, request(SEND, FIRST_MESSAGE + number, 8, 0, 8)), then]
@@ -92,7 +79,7 @@ def test_only_a_probe_that_finds_an_old_hold_ends_the_holding(converse, delay_us
     def send(number, message):
         return data(number, request(SEND, FIRST_MESSAGE + message, 8, 0, 8))
 
-    lines = [control(HELLO, OURS, COOKIE)]
+    lines = [hello()]
     for number in range(10):
         lines += [send(number, number), "post 0 0 8"]
     lines += [send(10, 10), f"wait {delay_us}", data(11, flags=SOURCE | PROBE), "post 0 0 8"]

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * Making sure, before a request leaves, that the peer will keep the connection for it.
+ *
+ * A request that has left cannot move to another connection, since it may have run. So each end
+ * tells the other its give-up time, and keeps the connection for longer than the other's. A
+ * request waits until the peer has been told a time that is long enough, and has lately
+ * confirmed that it has the connection. An answer may have been on its way for long, so it
+ * confirms only the time at which its question was sent.
+ */
+#include "internal.h"
+
+/* With a new connection id. Whatever echoes that id answers something sent from now on. */
+void srd_lease_start(struct srd_conn_state *c, u64 now)
+{
+	u32 give_up_s = srd_give_up_s(READ_ONCE(c->host->give_up_s));
+
+	if (!list_empty(&c->out.pending))
+		give_up_s = max(give_up_s, c->lease.told_s);
+	c->lease = (struct srd_lease){
+		.confirmed_at = now,
+		.needed_at = c->lease.needed_at,
+		.told_s = give_up_s,
+		.granted_s = give_up_s,
+	};
+}
+
+static u64 confirmation_needed(const struct srd_message *request)
+{
+	u64 posted_at = request->state.posted_at;
+
+	return clamp(request->peer_known_at, srd_since(posted_at, SRD_CONFIRMATION_LIFE),
+		     posted_at);
+}
+
+bool srd_lease_covers(const struct srd_lease *lease, const struct srd_message *request)
+{
+	return lease->confirmed_at >= confirmation_needed(request) &&
+	       lease->granted_s >= srd_give_up_s(request->give_up_s);
+}
+
+static void probe_for_lease(struct srd_conn_state *c, u64 now)
+{
+	c->probe.wanted = true;
+	c->probe.quiet_since = now;
+}
+
+/* Asks for the confirmation that requests wait for, unless an earlier question is still open. */
+noinline void srd_lease_ask(struct srd_conn_state *c, u64 now)
+{
+	struct srd_lease *lease = &c->lease;
+
+	if (lease->confirmed_at >= lease->needed_at || lease->asked_end || !c->handshake.peer_id)
+		return;
+	/* The clock may have stepped back since the request. */
+	lease->asked_at = max(now, lease->needed_at);
+	lease->asked_end = c->recovery.next_number + 1;
+	probe_for_lease(c, now);
+}
+
+/* Every packet carries the new time from now on, until one of them is acknowledged. */
+static noinline void tell_give_up(struct srd_conn_state *c, u32 give_up_s, u64 now)
+{
+	struct srd_lease *lease = &c->lease;
+
+	lease->told_s = give_up_s;
+	lease->told_end = c->recovery.next_number + 1;
+	lease->granted_s = min(lease->granted_s, give_up_s);
+	if (lease->granted_s < give_up_s)
+		probe_for_lease(c, now);
+}
+
+/* For a request that is about to be queued. */
+void srd_lease_request(struct srd_conn_state *c, const struct srd_message *request, u64 now)
+{
+	u32 host_s = srd_give_up_s(READ_ONCE(c->host->give_up_s));
+	u32 give_up_s = max(host_s, srd_give_up_s(request->give_up_s));
+	u64 needed_at = confirmation_needed(request);
+	struct srd_lease *lease = &c->lease;
+
+	/* Pending requests count on the longer time. */
+	if (unlikely(give_up_s != lease->told_s) &&
+	    (give_up_s > lease->told_s || list_empty(&c->out.pending)))
+		tell_give_up(c, give_up_s, now);
+	if (unlikely(needed_at > lease->confirmed_at)) {
+		lease->needed_at = max(lease->needed_at, needed_at);
+		srd_lease_ask(c, now);
+	}
+}
+
+/* After an ack has been read. */
+void srd_lease_acked(struct srd_conn_state *c, u64 now)
+{
+	struct srd_lease *lease = &c->lease;
+
+	if (c->recovery.top_acked >= lease->told_end)
+		lease->granted_s = lease->told_s;
+	if (unlikely(lease->asked_end) && c->recovery.top_acked >= lease->asked_end) {
+		lease->confirmed_at = max(lease->confirmed_at, lease->asked_at);
+		lease->asked_end = 0;
+		srd_lease_ask(c, now);
+	}
+}
+
+/* The section of the latest packet counts, in whatever order they arrive. */
+noinline void srd_lease_take(struct srd_lease *lease, u64 number,
+			     const struct srd_wire_lease *section)
+{
+	if (number < lease->peer_told_end)
+		return;
+	lease->peer_told_end = number + 1;
+	lease->peer_s = le32_to_cpu(section->give_up_s);
+}
