@@ -2,9 +2,54 @@
 #include "side.h"
 
 #include <malloc.h>
+#include <stdio.h>
 
 static struct side *sides[512];
 static size_t side_count;
+static struct fid_cntr *counters[64];
+static size_t counter_count;
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* With only malloc's caller on record, the suppressions leave just the provider's own blocks. */
+const char *__lsan_default_options(void)
+{
+	return "malloc_context_size=2:print_suppressions=0";
+}
+
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:fabric-test-address\nleak:libfabric.so\nleak:libibverbs.so\nleak:libnl\n";
+}
+
+/* Whatever the provider then fails to free is unreachable. A domain with regions stays open. */
+static void close_everything(void)
+{
+	for (size_t i = 0; i < side_count; i++) {
+		if (sides[i]->ep)
+			side_stop(sides[i]);
+		OK(fi_close(&sides[i]->cq->fid));
+	}
+	while (counter_count)
+		fi_close(&counters[--counter_count]->fid);
+	for (size_t i = 0; i < side_count; i++) {
+		if (sides[i]->owns_domain) {
+			OK(fi_close(&sides[i]->av->fid));
+			if (!fi_close(&sides[i]->domain->fid))
+				OK(fi_close(&sides[i]->fabric->fid));
+		}
+		memset(sides[i], 0, sizeof(*sides[i]));
+	}
+	fflush(stdout);
+	__lsan_do_leak_check();
+}
+
+__attribute__((constructor)) static void check_for_leaks_at_exit(void)
+{
+	OK(atexit(close_everything));
+}
+#endif
 
 struct fi_info *make_hints(uint64_t caps)
 {
@@ -47,6 +92,7 @@ struct side *side_open(struct plan plan)
 		*side = *plan.shares;
 	else
 		open_domain(side, &plan);
+	side->owns_domain = !plan.shares;
 	OK(fi_cq_open(side->domain, &cq, &side->cq, NULL));
 	OK(fi_endpoint(side->domain, side->info, &side->ep, NULL));
 	OK(fi_ep_bind(side->ep, &side->av->fid, 0));
@@ -100,7 +146,8 @@ struct fid_cntr *count(struct side *side, uint64_t flags)
 			&counter, NULL));
 	if (flags)
 		OK(fi_ep_bind(side->ep, &counter->fid, flags));
-	return counter;
+	CHECK(counter_count < ARRAY_SIZE(counters));
+	return counters[counter_count++] = counter;
 }
 
 void progress(void)

@@ -60,6 +60,7 @@ struct side {
 	struct fid_ep *ep;
 	fi_addr_t peer;
 	int host;
+	bool owns_domain;
 	bool is_paused; /* waiting elsewhere makes no progress here */
 };
 

@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Runs the TESTs of fabric-test, on each kind of link and build that they apply to."""
 
+import re
+
 import pytest
 
 from harness.programs import LOSSY, REPEAT, SHUFFLE, cases_in, on, run_test
+from sefarun.cluster import ROOT
 
 TRAFFIC = cases_in("fabric/messages.c", "fabric/memory.c")
 WAITING = cases_in("fabric/waiting.c")
@@ -17,14 +20,21 @@ def run(cluster, name, argument="", **env):
     return run_test(cluster, "fabric-test", name, argument, {**ONLY_OURS, **env})
 
 
+def sanitizer_env(cluster, sanitizer):
+    path = str(cluster.user_build / "lib" / sanitizer)
+    return {**ONLY_OURS, "FI_PROVIDER_PATH": path, "TSAN_OPTIONS": "halt_on_error=1"}
+
+
 def run_sanitized(cluster, sanitizer, name, **env):
-    """The tests keep what they open, so a leak is looked for only inside the provider."""
-    env |= {
-        "FI_PROVIDER_PATH": str(cluster.user_build / "lib" / sanitizer),
-        "ASAN_OPTIONS": "detect_leaks=0",
-        "TSAN_OPTIONS": "halt_on_error=1",
-    }
-    run_test(cluster, f"fabric-test-{sanitizer}", name, "", {**ONLY_OURS, **env})
+    """With ASan, side.c closes what the test has opened, and what the provider has lost fails it."""
+    run_test(cluster, f"fabric-test-{sanitizer}", name, "", sanitizer_env(cluster, sanitizer) | env)
+
+
+def test_a_leak_in_the_provider_is_found(cluster):
+    command = ["fabric-test-address", "loses_a_cq"]
+    result = cluster.run(command, user=ROOT, env=sanitizer_env(cluster, "address"), check=False)
+    assert result.returncode != 0
+    assert re.search(r"Direct leak .*\n.*\n.* in cq_open ", result.stderr)
 
 
 @pytest.mark.parametrize(

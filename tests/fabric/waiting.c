@@ -163,7 +163,7 @@ TEST(threads_share_an_endpoint)
 TEST(a_wait_without_a_wait_object_spins)
 {
 	struct fi_cq_tagged_entry entry;
-	struct fid_cntr *counter;
+	static struct fid_cntr *counter;
 	struct side *a, *b;
 
 	open_pair(&a, &b, (struct plan){ .wait = FI_WAIT_NONE });
