@@ -227,13 +227,14 @@ void sefa_sq_stop(struct sefa_qp *qp)
 	LIST_HEAD(list);
 
 	cancel_all(qp, ANY_AH);
-	/* The worker may find the gate closed, and leave a retry due for ever. */
+	take_list(sq, &sq->waiting, &list);
+	take_list(sq, &sq->unfinished, &list);
+	/* Only now: whoever saw the gate open has started the timer, and dropped the lock. */
 	hrtimer_cancel(&sq->timer);
+	/* The worker may find the gate closed, and leave a retry due for ever. */
 	spin_lock_bh(&sq->lock);
 	sq->retry = SEFA_RETRY_NONE;
 	spin_unlock_bh(&sq->lock);
-	take_list(sq, &sq->waiting, &list);
-	take_list(sq, &sq->unfinished, &list);
 	while ((request = sefa_request_pop(&list)))
 		sefa_local_end(request, SEFA_STATUS_FLUSHED);
 	/* A read ends once the packet being copied into it is in place. */
