@@ -92,8 +92,7 @@ static int create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr, SEFA_
 	      check(device, attr, &command) ?: sefa_claim(device, SEFA_MAX_CQ);
 	if (err)
 		return err;
-	/* With a locator, one slot stays empty. */
-	ib->cqe = max(attr->cqe, device->type->native ? 1U : 2U);
+	ib->cqe = max(attr->cqe, device->type->native ? 1U : 2U * SEFA_CQ_GAP);
 	err = map(cq, ib->cqe * command.entry_size, udata);
 	if (err) {
 		release(cq);

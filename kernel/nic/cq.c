@@ -38,8 +38,7 @@ static void read_doorbell(struct sefa_cq *cq)
 static bool has_room(struct sefa_cq *cq)
 {
 	read_doorbell(cq);
-	/* A reader's slot would not tell a full ring from an empty one. */
-	return cq->producer - cq->consumer < cq->depth - !!cq->locate_reader;
+	return cq->producer - cq->consumer < cq->depth - (cq->locate_reader ? SEFA_CQ_GAP : 0);
 }
 
 /*

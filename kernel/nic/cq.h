@@ -7,6 +7,13 @@
 #include <linux/spinlock.h>
 #include <sefa/rings.h>
 
+/*
+ * Slots that stay empty where the reader is located by its slot. It can be anywhere from one
+ * behind the consumer count (arming stores a count that includes the entry being read) to the
+ * producer, and no two of those positions may share a slot.
+ */
+#define SEFA_CQ_GAP 2
+
 struct sefa_nic;
 
 /* Part of the request or message that it ends, so that holding it back cannot fail. */
