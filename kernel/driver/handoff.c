@@ -9,7 +9,6 @@
  * Lock order: mmap_lock, then handoff->lock, then i_mmap_rwsem and the NIC's.
  */
 #include "../nic/nic.h"
-#include "../nic/qp.h"
 #include "handoff.h"
 #include "store.h"
 
@@ -135,6 +134,14 @@ void sefa_handoff_attach(struct sefa_handoff *handoff, struct sefa_qp *qp,
 	handoff->qp = qp;
 	handoff->ring = ring;
 	handoff->doorbell = doorbell;
+	mutex_unlock(&handoff->lock);
+}
+
+/* A doorbell that found the QP's gate closed would go unheard, so it waits for the lock. */
+void sefa_handoff_set_mode(struct sefa_handoff *handoff, enum sefa_qp_mode mode)
+{
+	mutex_lock(&handoff->lock);
+	sefa_qp_set_mode(handoff->qp, mode);
 	mutex_unlock(&handoff->lock);
 }
 
