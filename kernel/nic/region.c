@@ -8,6 +8,7 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
+#include <linux/uaccess.h>
 
 #include "../compat.h"
 #include "region.h"
@@ -73,6 +74,7 @@ struct sefa_region *sefa_region_pin(u64 start, u64 length, u8 rights, bool for_o
 	u64 end;
 	int err;
 
+	start = untagged_addr(start);
 	if (!length || check_add_overflow(start, length, &end) || end > TASK_SIZE_MAX)
 		return ERR_PTR(-EFAULT);
 	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
