@@ -57,9 +57,12 @@ static int port_changed(struct notifier_block *listener, unsigned long action, v
 	bool up = READ_ONCE(port->up);
 
 	if (ib_device_try_get(&device->ib)) {
-		/* The core would pass GID_CHANGE on to users only for RoCE. */
-		if (!ipv6_addr_equal(&address, &device->known_address))
+		if (!ipv6_addr_equal(&address, &device->known_address)) {
+			/* Older cores read the GID again only for this event. */
+			raise_event(device, IB_EVENT_GID_CHANGE);
+			/* They pass it on to users only for RoCE. */
 			raise_event(device, IB_EVENT_CLIENT_REREGISTER);
+		}
 		if (up != device->known_up)
 			raise_event(device, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
 		device->known_address = address;
