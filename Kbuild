@@ -4,7 +4,7 @@ obj-m += sefa.o
 
 driver := command cq device handoff locator main mapping memory methods model parent qp \
 	qp_state query stats sysfs verbs
-nic := domain faults nic qp region report
+nic := domain faults nic qp region report scratch
 net := port
 
 # data_path.c includes the rest.

@@ -68,6 +68,7 @@
 	X(DOORBELLS, doorbells) \
 	X(WATCHES, doorbell_watch_events) \
 	X(IDLE_POLLS, idle_polls) \
+	X(DEFERRED_SENDS, deferred_send_events) \
 	X(HELD_CQES, held_completions) \
 	X(TIMER_RUNS, timer_runs)
 

@@ -31,12 +31,12 @@ void sefa_local_end(struct sefa_request *request, u8 status)
 	struct sefa_nic *nic = request->qp->nic;
 
 	local_bh_disable();
+	if (request->answer)
+		sefa_target_answered(nic, request->answer, !status);
+	else if (request->inbound && !sefa_target_finish(request->inbound, !status))
+		status = status ?: SEFA_STATUS_REMOTE_BAD_QP;
 	if (!status)
 		count(nic, request->copied);
-	if (request->inbound)
-		sefa_target_finish(request->inbound, !status);
-	else if (request->answer)
-		sefa_target_answered(nic, request->answer, !status);
 	request->inbound = NULL;
 	request->answer = NULL;
 	request->copied = 0;

@@ -161,8 +161,8 @@ void sefa_nics_exit(void)
 {
 	WARN_ON(!list_empty(&nics));
 	sefa_ports_exit();
-	destroy_workqueue(sefa_wq);
 	sefa_receive_exit();
 	sefa_transmit_exit();
 	sefa_targets_exit();
+	destroy_workqueue(sefa_wq);
 }

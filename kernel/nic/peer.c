@@ -22,6 +22,8 @@
 #define GRID_NS BIT(20)
 #define COARSEST_GRID_NS BIT(22)
 #define VAIN_RUNS 4
+/* In batches. The timers of many peers run in one softirq, so each gets little. */
+#define TIMER_BUDGET 2
 
 static int compare_peer(struct rhashtable_compare_arg *argument, const void *object)
 {
@@ -97,6 +99,9 @@ static __flatten void conn_complete(struct srd_conn *conn, struct srd_message *m
 {
 	struct sefa_outbound *outbound = sefa_outbound_of(message);
 
+	/* The peer places no more of a message that it has taken whole, or has refused. */
+	if (unlikely(status) && status != SEFA_STATUS_REMOTE_RNR)
+		peer_of(conn)->aborts++;
 	if (outbound->is_answer)
 		sefa_target_answered(peer_of(conn)->nic, outbound, !status);
 	else
@@ -177,7 +182,7 @@ static enum hrtimer_restart time_out(struct hrtimer *timer)
 		kill(peer);
 	if (!peer->dead)
 		srd_timeout(&peer->conn, now);
-	sefa_peer_flush(peer, now);
+	sefa_peer_flush(peer, now, TIMER_BUDGET);
 	rcu_read_unlock();
 	return HRTIMER_NORESTART;
 }
@@ -189,7 +194,7 @@ static void help(struct work_struct *helper)
 	local_bh_disable();
 	rcu_read_lock();
 	spin_lock(&peer->lock);
-	sefa_peer_flush(peer, ktime_get_ns());
+	sefa_peer_flush(peer, ktime_get_ns(), SEFA_SEND_BUDGET);
 	rcu_read_unlock();
 	local_bh_enable();
 }
@@ -205,6 +210,14 @@ void sefa_peer_ask_for_help(struct sefa_peer *peer)
 	lockdep_assert_held(&peer->lock);
 	if (cpu >= 0 && cpu != smp_processor_id() && cpu_online(cpu))
 		queue_work_on(cpu, system_highpri_wq, &peer->helper);
+}
+
+/* An ordinary worker would wait for the time slice of a process that spins on its CQ. */
+void sefa_peer_flush_later(struct sefa_peer *peer)
+{
+	lockdep_assert_held(&peer->lock);
+	sefa_count(peer->nic, SEFA_DEFERRED_SENDS, 1);
+	queue_work(system_highpri_wq, &peer->helper);
 }
 
 /*

@@ -27,8 +27,9 @@ struct sefa_peer {
 	struct sefa_nic *nic;
 	bool unasked; /* made for an arrival */
 
-	spinlock_t lock; /* for the next ten */
+	spinlock_t lock; /* for this group */
 	bool dead;
+	u32 aborts; /* counts the messages that ended early */
 	u8 vain_runs; /* of the timer in a row, with nothing due */
 	u32 allocated; /* bytes, for the transport */
 	struct sefa_route route;
@@ -36,7 +37,7 @@ struct sefa_peer {
 	u64 timer_half_spent_at;
 	struct hrtimer timer;
 	int arrival_cpu; /* where its packets last came in; -1 before the first */
-	struct work_struct helper; /* sends from there */
+	struct work_struct helper; /* sends from there, or what a budget left over */
 	struct srd_conn conn;
 
 	struct list_head node; /* until it is reaped */
@@ -67,6 +68,7 @@ struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *ad
 				 bool make, const struct sefa_qp *asker);
 bool sefa_peer_exists(struct sefa_nic *nic, const struct in6_addr *address);
 void sefa_peer_ask_for_help(struct sefa_peer *peer);
+void sefa_peer_flush_later(struct sefa_peer *peer);
 void sefa_peer_hasten_timer(struct sefa_peer *peer, u64 now, u64 deadline);
 void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline);
 

@@ -6,6 +6,7 @@
  */
 #include "../compat.h"
 #include "report.h"
+#include "scratch.h"
 #include "target.h"
 #include "wire.h"
 
@@ -13,15 +14,16 @@
 #define PLACEMENTS_PER_ROUND 24
 /* Up to here, the copy takes less time than giving up the lock. */
 #define PLACED_UNDER_LOCK 256
+#define MOST_PLACEMENTS (PLACEMENTS_PER_ROUND + SRD_MAX_CHUNKS)
 
-/* Too large for the stack. */
 struct scratch {
 	u8 header[SRD_MAX_HEADER];
-	struct srd_placement placements[PLACEMENTS_PER_ROUND + SRD_MAX_CHUNKS];
+	struct srd_placement placements[MOST_PLACEMENTS];
+	struct sefa_qp *entered[MOST_PLACEMENTS];
 	struct srd_reply reply; /* empty between arrivals */
 };
 
-static struct scratch __percpu *scratches;
+static struct sefa_scratch scratches = { .size = sizeof(struct scratch) };
 
 struct reception {
 	struct sefa_nic *nic;
@@ -32,9 +34,11 @@ struct reception {
 	struct sefa_cursor headers;
 	struct sefa_cursor payload;
 
-	/* The gates of the latest placement stay entered, since the next is most often alike. */
+	/* The buffer of the latest placement stays entered, since the next is most often alike. */
 	struct sefa_inbound *inbound;
 	struct sefa_outbound *read;
+	/* QPs stay entered until their messages have completed, or one could be flushed as well. */
+	u32 nr_entered;
 };
 
 static bool read_header(struct reception *rx, struct srd_packet *packet)
@@ -57,7 +61,7 @@ static bool read_header(struct reception *rx, struct srd_packet *packet)
 static void leave(struct reception *rx)
 {
 	if (rx->inbound)
-		sefa_target_leave(rx->inbound);
+		sefa_buffer_leave(&rx->inbound->buffer);
 	else if (rx->read)
 		sefa_buffer_leave(&rx->read->buffer);
 	rx->inbound = NULL;
@@ -78,11 +82,19 @@ static u8 enter(struct reception *rx, const struct srd_placement *placement)
 		status = sefa_target_enter(inbound);
 	else
 		status = sefa_buffer_enter(&read->buffer) ? 0 : SEFA_STATUS_LOCAL_BAD_KEY;
-	if (likely(!status)) {
-		rx->inbound = inbound;
-		rx->read = read;
-	}
-	return status;
+	if (unlikely(status))
+		return status;
+	if (inbound)
+		rx->scratch->entered[rx->nr_entered++] = inbound->qp;
+	rx->inbound = inbound;
+	rx->read = read;
+	return 0;
+}
+
+static void leave_qps(struct reception *rx)
+{
+	while (rx->nr_entered)
+		sefa_gate_leave(&rx->scratch->entered[--rx->nr_entered]->gate);
 }
 
 /* Where the bytes of a placement go. */
@@ -260,52 +272,63 @@ static noinline __flatten void reply_and_place_unlocked(struct reception *rx,
 	spin_lock(&peer->lock);
 }
 
+static void take_packets(struct reception *rx, struct sefa_peer *peer)
+{
+	u32 count;
+	bool more;
+
+	do {
+		count = 0;
+		more = take_headers(rx, peer, &count);
+		if (!count && !rx->scratch->reply.size)
+			break;
+		if (rx->arrival->size <= PLACED_UNDER_LOCK && !rx->scratch->reply.size)
+			place_all(rx, count);
+		else
+			reply_and_place_unlocked(rx, peer, count);
+		srd_placed(&peer->conn, rx->now, rx->scratch->placements, count);
+		leave_qps(rx);
+	} while (more);
+}
+
 __flatten void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
 {
 	struct reception rx = {
 		.nic = nic,
 		.arrival = arrival,
-		.scratch = this_cpu_ptr(scratches),
 		.now = ktime_get_ns(),
 		.headers = sefa_arrival_cursor(arrival),
 		.payload = sefa_arrival_cursor(arrival),
 	};
 	struct sefa_peer *peer;
-	u32 count;
-	bool more;
 
 	lockdep_assert_in_softirq();
 	if (sefa_faults_any(&nic->faults, BIT(SEFA_FAULT_UNRESPONSIVE))) {
 		sefa_report_drop(nic, SEFA_RX_DROP_FAULT);
 		return;
 	}
+	rx.scratch = sefa_scratch_get(&scratches);
+	if (unlikely(!rx.scratch)) {
+		sefa_report_drop(nic, SEFA_RX_DROP_NO_MEMORY);
+		return;
+	}
 	sefa_count(nic, SEFA_RX_BYTES, arrival->size);
 	peer = sefa_peer_lock(nic, &arrival->from, false, NULL) ?: screen(&rx);
-	if (unlikely(!peer))
-		return;
-	__acquire(&peer->lock);
-	peer->arrival_cpu = smp_processor_id();
-	do {
-		count = 0;
-		more = take_headers(&rx, peer, &count);
-		if (!count && !rx.scratch->reply.size)
-			break;
-		if (arrival->size <= PLACED_UNDER_LOCK && !rx.scratch->reply.size)
-			place_all(&rx, count);
-		else
-			reply_and_place_unlocked(&rx, peer, count);
-		srd_placed(&peer->conn, rx.now, rx.scratch->placements, count);
-	} while (more);
-	sefa_peer_flush(peer, rx.now);
+	if (likely(peer)) {
+		__acquire(&peer->lock);
+		peer->arrival_cpu = smp_processor_id();
+		take_packets(&rx, peer);
+		sefa_peer_flush(peer, rx.now, SEFA_SEND_BUDGET);
+	}
+	sefa_scratch_put(&scratches, rx.scratch);
 }
 
 int __init sefa_receive_init(void)
 {
-	scratches = alloc_percpu(struct scratch);
-	return scratches ? 0 : -ENOMEM;
+	return sefa_scratch_init(&scratches);
 }
 
 void sefa_receive_exit(void)
 {
-	free_percpu(scratches);
+	sefa_scratch_destroy(&scratches);
 }

@@ -234,12 +234,10 @@ static bool hold_back(struct sefa_request *request)
 }
 
 /* Returns false if the request has ended, or waits. */
-static bool find_destination(struct sefa_request *request)
+static bool set_destination(struct sefa_request *request, const struct sefa_address *address)
 {
-	const struct sefa_address *address;
 	bool again = request->dispatched;
 
-	address = sefa_address_find(request->qp->config.domain, request->wqe.ah);
 	if (unlikely(!address)) {
 		sefa_request_fail(request, again ? SEFA_STATUS_FLUSHED : SEFA_STATUS_LOCAL_BAD_AH,
 				  NULL);
@@ -250,57 +248,76 @@ static bool find_destination(struct sefa_request *request)
 	return again || !hold_back(request);
 }
 
-static void flush(struct sefa_peer *peer, u64 now)
+static bool takes_local_path(struct sefa_qp *qp, const struct in6_addr *to)
 {
-	if (!peer)
+	return !(qp->config.flags & SEFA_CREATE_QP_NO_LOCAL_PATH) &&
+	       !sefa_faults_any(&qp->nic->faults, SEFA_PACKET_FAULTS) &&
+	       sefa_port_has_address(&qp->nic->port, to);
+}
+
+static void send_remote(struct sefa_qp *qp, const struct sefa_address *address,
+			struct list_head *list, struct sefa_turn *turn)
+{
+	struct sefa_peer *peer = sefa_peer_lock(qp->nic, &address->gid, true, qp);
+	u64 now = ktime_get_ns();
+	struct sefa_request *request;
+
+	if (unlikely(!peer)) {
+		while ((request = sefa_request_pop(list)))
+			sefa_request_fail(request, SEFA_STATUS_LOCAL_INTERNAL,
+					  "there is no memory for another connection");
 		return;
+	}
 	__acquire(&peer->lock);
-	sefa_peer_flush(peer, now);
-}
-
-/* Takes the locked peer of the request before, or NULL, and returns this one's in the same way. */
-static struct sefa_peer *send_remote(struct sefa_request *request, struct sefa_peer *peer, u64 *now)
-{
-	if (!peer || !ipv6_addr_equal(&peer->route.to, &request->to)) {
-		flush(peer, *now);
-		peer = sefa_peer_lock(request->qp->nic, &request->to, true, request->qp);
-		*now = ktime_get_ns();
-	}
-	if (likely(peer)) {
+	while ((request = sefa_request_pop(list))) {
 		WRITE_ONCE(request->peer, peer);
-		srd_send(&peer->conn, &request->out.message, *now);
-	} else {
-		sefa_request_fail(request, SEFA_STATUS_LOCAL_INTERNAL,
-				  "there is no memory for another connection");
+		srd_send(&peer->conn, &request->out.message, now);
 	}
-	return peer;
+	turn->batches += sefa_peer_flush(peer, now, SEFA_SEND_BUDGET - turn->batches);
 }
 
-/* Requests to one peer in a row share its lock and its batches. */
+/* Takes the requests at the head of the list that have one AH, and so share a lock and batches. */
+static void dispatch_run(struct sefa_qp *qp, struct list_head *list, struct list_head *local,
+			 struct sefa_turn *turn)
+{
+	struct sefa_request *request = list_first_entry(list, typeof(*request), completion.node);
+	u16 ah = request->wqe.ah;
+	const struct sefa_address *address = sefa_address_find(qp->config.domain, ah);
+	struct sefa_request *next;
+	LIST_HEAD(run);
+
+	list_for_each_entry_safe(request, next, list, completion.node) {
+		if (request->wqe.ah != ah)
+			break;
+		list_del(&request->completion.node);
+		if (likely(set_destination(request, address)))
+			list_add_tail(&request->completion.node, &run);
+	}
+	if (unlikely(list_empty(&run)))
+		return;
+	if (takes_local_path(qp, &address->gid))
+		list_splice_tail(&run, local);
+	else
+		send_remote(qp, address, &run, turn);
+}
+
 void sefa_requests_dispatch(struct sefa_qp *qp, struct list_head *list, struct sefa_turn *turn)
 {
-	struct sefa_nic *nic = qp->nic;
-	bool shortcut = !(qp->config.flags & SEFA_CREATE_QP_NO_LOCAL_PATH) &&
-			!sefa_faults_any(&nic->faults, SEFA_PACKET_FAULTS);
-	struct in6_addr own = sefa_port_address(&nic->port);
-	struct sefa_peer *peer = NULL;
-	struct sefa_request *request;
 	LIST_HEAD(local);
-	u64 now = 0;
 
-	local_bh_disable();
-	rcu_read_lock();
-	while ((request = sefa_request_pop(list))) {
-		if (unlikely(!find_destination(request)))
-			continue;
-		if (shortcut && ipv6_addr_equal(&request->to, &own))
-			list_add_tail(&request->completion.node, &local);
-		else
-			peer = send_remote(request, peer, &now);
+	while (!list_empty(list)) {
+		local_bh_disable();
+		rcu_read_lock();
+		dispatch_run(qp, list, &local, turn);
+		rcu_read_unlock();
+		local_bh_enable();
+		/* Bottom halves have had their turn, so the budget starts again. */
+		if (turn->context != SEFA_IN_SOFTIRQ) {
+			turn->batches = 0;
+			if (!list_empty(list))
+				cond_resched();
+		}
 	}
-	flush(peer, now);
-	rcu_read_unlock();
-	local_bh_enable();
 	if (!list_empty(&local))
 		sefa_local_deliver(qp, &local, turn);
 }

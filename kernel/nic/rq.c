@@ -105,13 +105,15 @@ static void written(struct sefa_completion *completion)
 }
 
 /* The CQ lives for as long as the epoch does, so the lock is held across the push. */
-void sefa_rq_complete(struct sefa_inbound *inbound)
+bool sefa_rq_complete(struct sefa_inbound *inbound)
 {
 	struct sefa_qp *qp = inbound->qp;
+	bool is_current;
 
 	inbound->completion.release = written;
 	spin_lock(&qp->rq.lock);
-	if (likely(inbound->epoch == qp->rq.epoch)) {
+	is_current = inbound->epoch == qp->rq.epoch;
+	if (likely(is_current)) {
 		if (has_receive(inbound))
 			list_del(&inbound->completion.node);
 		sefa_cq_push(qp->config.recv_cq, &inbound->completion, &qp->held_receives);
@@ -119,6 +121,7 @@ void sefa_rq_complete(struct sefa_inbound *inbound)
 		sefa_inbound_free(inbound);
 	}
 	spin_unlock(&qp->rq.lock);
+	return is_current;
 }
 
 void sefa_rq_abandon(struct sefa_inbound *inbound)

@@ -32,8 +32,8 @@ void sefa_rq_init(struct sefa_rq *rq);
  * Returns 0, REMOTE_RNR, or REMOTE_BAD_LENGTH with the room that there is.
  */
 u8 sefa_rq_claim(struct sefa_inbound *inbound, u32 *room);
-/* These two take the message over, with bottom halves off. */
-void sefa_rq_complete(struct sefa_inbound *inbound);
+/* These two take the message over, with bottom halves off. False if the QP has stopped since. */
+bool sefa_rq_complete(struct sefa_inbound *inbound);
 void sefa_rq_abandon(struct sefa_inbound *inbound);
 
 /* These two need the QP's gate closed. */

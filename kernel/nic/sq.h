@@ -28,6 +28,7 @@ struct sefa_turn {
 	enum sefa_turn_context context;
 	enum sefa_turn_doorbell doorbell;
 	u32 copied; /* bytes, on the same-host path */
+	u32 batches; /* that were sent */
 	u32 requests; /* that were started */
 	u64 bytes; /* of those */
 };

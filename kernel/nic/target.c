@@ -324,7 +324,7 @@ void sefa_target_leave(struct sefa_inbound *inbound)
 	sefa_gate_leave(&inbound->qp->gate);
 }
 
-void sefa_target_finish(struct sefa_inbound *inbound, bool whole)
+bool sefa_target_finish(struct sefa_inbound *inbound, bool whole)
 {
 	struct sefa_nic *nic = inbound->qp->nic;
 
@@ -338,9 +338,10 @@ void sefa_target_finish(struct sefa_inbound *inbound, bool whole)
 	if (!inbound->completes)
 		sefa_inbound_free(inbound);
 	else if (likely(whole))
-		sefa_rq_complete(inbound);
+		return sefa_rq_complete(inbound);
 	else
 		sefa_rq_abandon(inbound);
+	return whole;
 }
 
 struct sefa_outbound *sefa_target_answer(struct sefa_nic *nic, const struct in6_addr *from,

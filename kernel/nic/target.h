@@ -36,7 +36,8 @@ void sefa_inbound_free(struct sefa_inbound *inbound);
 /* With bottom halves off, under RCU. These four do what struct srd_ops describes. */
 struct sefa_inbound *sefa_target_admit(struct sefa_nic *nic, const struct in6_addr *from,
 				       const struct srd_header *header, u8 *status);
-void sefa_target_finish(struct sefa_inbound *inbound, bool whole);
+/* Returns true if the message was delivered. A whole one is, inside its QP's gate. */
+bool sefa_target_finish(struct sefa_inbound *inbound, bool whole);
 struct sefa_outbound *sefa_target_answer(struct sefa_nic *nic, const struct in6_addr *from,
 					 const struct srd_header *header, u8 *status);
 void sefa_target_answered(struct sefa_nic *nic, struct sefa_outbound *answer, bool whole);

@@ -5,32 +5,56 @@
 #include "../compat.h"
 #include "../net/train.h"
 #include "report.h"
+#include "scratch.h"
 #include "wire.h"
 
-/* Below this, a fragment of its own costs more than a copy. */
-#define SHORTEST_ATTACHED 2048
 /* Up to here, a batch takes less time than giving up the lock. */
 #define BUILT_UNDER_LOCK 4096
-/* The peer's timer goes on from here, so that one connection cannot hold a CPU. */
-#define BATCHES_PER_FLUSH 32
 /* Less would be gone before another CPU had woken. */
 #define BACKLOG_FOR_HELP (4 * SRD_BATCH_BYTES)
+/* How long pages are kept for reuse. */
+#define TRIM_DELAY (HZ / 2)
 
-/* Too large for the stack. */
+static_assert(SRD_BATCH_BYTES <= SEFA_TRAIN_SIZE);
+
 struct workspace {
 	struct srd_batch batch;
+	struct sefa_train_pages pages;
 	/* One for each stretch of pieces of a message, which may end while they are read. */
 	struct sefa_buffer sources[SRD_BATCH_PIECES];
 };
 
-static struct workspace __percpu *workspaces;
+static void trim_workspace(void *piece)
+{
+	sefa_train_pages_release(&((struct workspace *)piece)->pages);
+}
+
+static struct sefa_scratch workspaces = {
+	.size = sizeof(struct workspace),
+	.trim = trim_workspace,
+};
+
+static void trim_workspaces(struct work_struct *work)
+{
+	sefa_scratch_trim(&workspaces);
+}
+
+static DECLARE_DELAYED_WORK(trim_work, trim_workspaces);
+
+static void put_workspace(struct workspace *space)
+{
+	bool has_pages = sefa_train_pages_held(&space->pages);
+
+	/* A full barrier: either the work finds this workspace, or it is queued again. */
+	sefa_scratch_put(&workspaces, space);
+	if (has_pages && !delayed_work_pending(&trim_work))
+		queue_delayed_work(sefa_wq, &trim_work, TRIM_DELAY);
+}
 
 struct loader {
 	struct sefa_train train;
 	struct workspace *space;
 	u32 nr_sources; /* that have been entered */
-	u32 most_spans;
-	u32 shortest_attached;
 	bool needs_lock; /* some bytes last only as long as their message */
 };
 
@@ -41,7 +65,6 @@ static struct sefa_outbound *enter_sources(struct loader *loader)
 	const struct srd_piece *piece, *end = batch->pieces + batch->nr_pieces;
 	struct srd_message *message = NULL;
 
-	loader->shortest_attached = max_t(u32, SHORTEST_ATTACHED, batch->segment_size / 3);
 	for (piece = batch->pieces; piece < end; piece++) {
 		struct sefa_outbound *outbound;
 
@@ -52,13 +75,9 @@ static struct sefa_outbound *enter_sources(struct loader *loader)
 		if (unlikely(!sefa_buffer_enter(&outbound->buffer)))
 			return outbound;
 		loader->space->sources[loader->nr_sources++] = outbound->buffer;
-		loader->most_spans = max(loader->most_spans, outbound->buffer.nr_spans);
-		loader->needs_lock |= !!outbound->buffer.bytes;
-		/* It completes as it leaves, so its pages cannot stay in a packet. */
-		if (unlikely(message->header.flags & SRD_UNRELIABLE)) {
-			loader->shortest_attached = U32_MAX;
-			loader->needs_lock = true;
-		}
+		/* An unreliable send completes at the next batch, which may be another CPU's. */
+		loader->needs_lock |= outbound->buffer.bytes ||
+				      message->header.flags & SRD_UNRELIABLE;
 	}
 	return NULL;
 }
@@ -69,53 +88,23 @@ static void leave_sources(struct loader *loader)
 		sefa_buffer_leave(&loader->space->sources[--loader->nr_sources]);
 }
 
-/* The most fragments that the payload of the packet starting at piece can take. */
-static u32 count_pages(const struct loader *loader, const struct srd_piece *piece,
-		       const struct srd_piece *end)
-{
-	bool after_attached = false;
-	u32 pages = 0;
-
-	for (piece++; piece < end && piece->message; piece++) {
-		bool attached = piece->length >= loader->shortest_attached;
-
-		if (attached)
-			pages += DIV_ROUND_UP(piece->length, PAGE_SIZE) +
-				 2 * loader->most_spans - 1;
-		else
-			pages += after_attached;
-		after_attached = attached;
-	}
-	return pages;
-}
-
-static bool add_extent(struct sefa_train *train, struct sefa_extent extent, bool attach)
-{
-	void *page;
-	bool added;
-
-	if (attach)
-		return sefa_train_attach(train, extent.page, extent.offset, extent.length);
-	page = kmap_local_page(extent.page);
-	added = sefa_train_copy(train, page + extent.offset, extent.length);
-	kunmap_local(page);
-	return added;
-}
-
 static bool add_payload(struct sefa_train *train, const struct sefa_buffer *source, u32 offset,
-			u32 length, bool attach)
+			u32 length)
 {
+	bool added = true;
+
 	if (source->bytes)
 		return sefa_train_copy(train, source->bytes + offset, length);
-	while (length) {
+	while (length && likely(added)) {
 		struct sefa_extent extent = sefa_buffer_extent(source, offset, length);
+		void *page = kmap_local_page(extent.page);
 
-		if (unlikely(!add_extent(train, extent, attach)))
-			return false;
+		added = sefa_train_copy(train, page + extent.offset, extent.length);
+		kunmap_local(page);
 		offset += extent.length;
 		length -= extent.length;
 	}
-	return true;
+	return added;
 }
 
 /* A piece's message is only told apart from the one before, and never read. */
@@ -124,25 +113,22 @@ static bool add_pieces(struct loader *loader)
 	const struct srd_batch *batch = &loader->space->batch;
 	const struct srd_piece *piece, *end = batch->pieces + batch->nr_pieces;
 	const struct sefa_buffer *source = NULL, *next = loader->space->sources;
-	bool may_attach = batch->segment_size > loader->shortest_attached;
 	struct sefa_train *train = &loader->train;
 	const struct srd_message *message = NULL;
 	bool added = true;
 
 	for (piece = batch->pieces; likely(added) && piece < end; piece++) {
 		if (!piece->message) {
-			u32 pages = may_attach ? count_pages(loader, piece, end) : 0;
 			const u8 *header = batch->headers + piece->offset;
 
-			added = sefa_train_packet(train, pages) &&
+			added = sefa_train_packet(train) &&
 				sefa_train_copy(train, header, piece->length);
 			continue;
 		}
 		if (piece->message != message)
 			source = next++;
 		message = piece->message;
-		added = add_payload(train, source, piece->offset, piece->length,
-				    may_attach && piece->length >= loader->shortest_attached);
+		added = add_payload(train, source, piece->offset, piece->length);
 	}
 	return added;
 }
@@ -164,6 +150,7 @@ static int load(struct loader *loader, struct sefa_peer *peer, u64 now)
 {
 	const struct srd_batch *batch = &loader->space->batch;
 	struct sefa_outbound *revoked = enter_sources(loader);
+	u32 aborts = peer->aborts;
 	bool added;
 
 	if (unlikely(revoked)) {
@@ -176,10 +163,14 @@ static int load(struct loader *loader, struct sefa_peer *peer, u64 now)
 		added = add_pieces(loader);
 	else
 		added = add_pieces_unlocked(loader, peer);
+	/* A request that ended during the copy may have had its buffer used again. */
+	if (unlikely(peer->aborts != aborts))
+		return SEFA_TX_DROP_REVOKED;
 	if (unlikely(!peer->route.dst))
 		return SEFA_TX_DROP_NO_ROUTE;
-	if (unlikely(!added || !sefa_train_finish(&loader->train, &peer->route, batch->path)))
+	if (unlikely(!added))
 		return SEFA_TX_DROP_NO_MEMORY;
+	sefa_train_finish(&loader->train, &peer->route, batch->path);
 	return 0;
 }
 
@@ -192,7 +183,7 @@ static void build(struct sefa_peer *peer, struct workspace *space, u64 now,
 	struct sefa_nic *nic = peer->nic;
 	int drop;
 
-	sefa_train_start(&loader.train, batch->size, batch->segment_size,
+	sefa_train_start(&loader.train, &space->pages, batch->size, batch->segment_size,
 			 sefa_faults_any(&nic->faults, SEFA_PACKET_FAULTS));
 	drop = load(&loader, peer, now);
 	leave_sources(&loader);
@@ -207,10 +198,10 @@ static void build(struct sefa_peer *peer, struct workspace *space, u64 now,
 }
 
 /* Returns false if the connection has nothing to send now. */
-static bool build_next(struct sefa_peer *peer, u64 now, bool first, struct sk_buff_head *out)
+static bool build_next(struct sefa_peer *peer, struct workspace *space, u64 now, bool first,
+		       struct sk_buff_head *out)
 {
 	u32 mtu = sefa_route_refresh(&peer->route, &peer->nic->port);
-	struct workspace *space = this_cpu_ptr(workspaces);
 
 	if (likely(mtu))
 		srd_set_mtu(&peer->conn, mtu);
@@ -241,29 +232,39 @@ static void send_all(struct sefa_nic *nic, struct sk_buff_head *out)
 			sefa_route_send(skb);
 }
 
-noinline __flatten void sefa_peer_flush(struct sefa_peer *peer, u64 now) __releases(&peer->lock)
+noinline __flatten u32 sefa_peer_flush(struct sefa_peer *peer, u64 now, u32 budget)
+	__releases(&peer->lock)
 {
-	int budget = BATCHES_PER_FLUSH;
+	bool more = may_have_batch(peer);
 	struct sk_buff_head out;
-	bool more;
+	u32 batches = 0;
 
 	lockdep_assert_held(&peer->lock);
 	__skb_queue_head_init(&out);
-	for (;;) {
-		more = may_have_batch(peer) &&
-		       build_next(peer, now, budget == BATCHES_PER_FLUSH, &out) &&
-		       may_have_batch(peer);
-		if (!more || !--budget)
+	while (more && batches < budget) {
+		struct workspace *space = sefa_scratch_get(&workspaces);
+
+		if (unlikely(!space))
+			break;
+		more = build_next(peer, space, now, !batches, &out);
+		put_workspace(space);
+		batches += more;
+		more = more && may_have_batch(peer);
+		if (!more || batches == budget)
 			break;
 		spin_unlock(&peer->lock);
 		send_all(peer->nic, &out);
 		now = ktime_get_ns();
 		spin_lock(&peer->lock);
+		more = may_have_batch(peer);
 	}
+	if (unlikely(more))
+		sefa_peer_flush_later(peer);
 	if (!peer->dead)
-		sefa_peer_set_timer(peer, now, more ? now : srd_deadline(&peer->conn));
+		sefa_peer_set_timer(peer, now, srd_deadline(&peer->conn));
 	spin_unlock(&peer->lock);
 	send_all(peer->nic, &out);
+	return batches;
 }
 
 noinline void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
@@ -272,10 +273,10 @@ noinline void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
 	struct sefa_route route = { .to = *to };
 	struct sefa_train train;
 
-	sefa_train_start(&train, reply->size, reply->size, false);
+	sefa_train_start(&train, NULL, reply->size, reply->size, false);
 	if (!sefa_route_refresh(&route, &nic->port)) {
 		sefa_report_drop(nic, SEFA_TX_DROP_NO_ROUTE);
-	} else if (sefa_train_packet(&train, 0)) {
+	} else if (sefa_train_packet(&train)) {
 		sefa_train_copy(&train, reply->bytes, reply->size);
 		sefa_train_finish(&train, &route, get_random_u32());
 		sefa_count(nic, SEFA_TX_PKTS, 1);
@@ -289,12 +290,11 @@ noinline void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
 
 int __init sefa_transmit_init(void)
 {
-	workspaces = alloc_percpu(struct workspace);
-	return workspaces ? 0 : -ENOMEM;
+	return sefa_scratch_init(&workspaces);
 }
 
 void sefa_transmit_exit(void)
 {
-	free_percpu(workspaces);
-	sefa_trains_exit();
+	cancel_delayed_work_sync(&trim_work);
+	sefa_scratch_destroy(&workspaces);
 }

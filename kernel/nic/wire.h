@@ -5,8 +5,14 @@
 
 #include "nic.h"
 
-/* Sends what the connection has to send, sets its timer, and drops its lock. */
-void sefa_peer_flush(struct sefa_peer *peer, u64 now) __releases(&peer->lock);
+/* The most batches, to all peers together, that one call sends with bottom halves off. */
+#define SEFA_SEND_BUDGET 32
+
+/*
+ * Sends what the connection has to send, sets its timer, and drops its lock. Returns
+ * the number of batches. Past the budget, it leaves the rest to the peer's helper.
+ */
+u32 sefa_peer_flush(struct sefa_peer *peer, u64 now, u32 budget) __releases(&peer->lock);
 void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
 		     const struct srd_reply *reply);
 void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival);
