@@ -4,8 +4,8 @@ obj-m += sefa.o
 
 driver := command cq device handoff locator main mapping memory methods model parent qp \
 	qp_state query stats sysfs verbs
-nic := domain faults nic qp region report scratch
-net := port
+nic := account domain faults nic qp region report scratch
+net := gid port stack
 
 # data_path.c includes the rest.
 sefa-y := kernel/data_path.o $(foreach layer,driver nic net,$($(layer):%=kernel/$(layer)/%.o))

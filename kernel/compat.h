@@ -4,6 +4,7 @@
 #define SEFA_COMPAT_H
 
 #include <linux/hrtimer.h>
+#include <linux/memcontrol.h>
 #include <linux/mm.h>
 #include <linux/version.h>
 #include <net/udp_tunnel.h>
@@ -26,6 +27,16 @@ static inline int sefa_pin_unshared(unsigned long start, int count, unsigned int
 #else
 	return pin_user_pages_fast(start, count, flags, pages);
 #endif
+}
+
+/* Another reference, for mem_cgroup_put(). */
+static inline struct mem_cgroup *sefa_memcg_get(struct mem_cgroup *memcg)
+{
+#ifdef CONFIG_MEMCG
+	if (memcg)
+		css_get(&memcg->css);
+#endif
+	return memcg;
 }
 
 #if KERNEL_VERSION(6, 3, 0) > LINUX_VERSION_CODE
@@ -63,12 +74,6 @@ static inline void sefa_timer_setup(struct hrtimer *timer,
 #define SEFA_REG_MR_ARGS struct ib_dmah *dmah, struct ib_udata *udata
 #define sefa_reg_mr_has_dma_handle() (dmah)
 #define sefa_udp6_xmit(...) udp_tunnel6_xmit_skb(__VA_ARGS__, 0)
-#endif
-
-#if KERNEL_VERSION(7, 1, 0) > LINUX_VERSION_CODE
-#define sefa_ip6_lookup(net, flow) ipv6_stub->ipv6_dst_lookup_flow(net, NULL, flow, NULL)
-#else
-#define sefa_ip6_lookup(net, flow) ip6_dst_lookup_flow(net, NULL, flow, NULL)
 #endif
 
 typedef void sefa_old_tunnel_setup(struct net *, struct socket *, struct udp_tunnel_sock_cfg *);

@@ -105,7 +105,7 @@ static void dealloc_driver(struct ib_device *ib)
 	debugfs_remove(device->debug_directory);
 	if (device->nic) {
 		blocking_notifier_chain_unregister(&device->nic->listeners, &device->listener);
-		sefa_nic_put(device->nic);
+		sefa_nic_detach(device->nic, &device->link);
 	}
 	if (device->parent)
 		sefa_parent_remove(device->parent);
@@ -129,7 +129,8 @@ static int set_up(struct sefa_device *device, const char *name, struct net_devic
 	struct platform_device *parent;
 	struct sefa_nic *nic;
 
-	nic = sefa_nic_get(netdev, name);
+	device->link.give_up_s = device->type->give_up_s;
+	nic = sefa_nic_attach(netdev, name, &device->link);
 	if (IS_ERR(nic))
 		return PTR_ERR(nic);
 	device->nic = nic;

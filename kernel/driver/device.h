@@ -32,6 +32,7 @@ struct sefa_device {
 	struct ib_device ib;
 	const struct sefa_link_type *type;
 	struct sefa_nic *nic;
+	struct sefa_link link;
 	struct platform_device *parent;
 	struct dentry *debug_directory;
 

@@ -23,6 +23,7 @@ static const struct sefa_profile efa_profiles[] = {
 
 const struct sefa_link_type sefa_native_type = {
 	.native = true,
+	.give_up_s = 925, /* as TCP, with the default of tcp_retries2 */
 	.max_mr_size = 1ULL << 39,
 	.max_wqe_size = SEFA_WQE_MAX_SIZE,
 	.qp_flags = SEFA_CREATE_QP_UNSOLICITED_WRITE | SEFA_CREATE_QP_RDMA_WITHOUT_AH |
@@ -42,6 +43,7 @@ const struct sefa_link_type sefa_native_type = {
 };
 
 const struct sefa_link_type sefa_efa_type = {
+	.give_up_s = 10,
 	.max_mr_size = 96ULL * SZ_1G,
 	.max_wqe_size = 128,
 	.qp_flags = SEFA_CREATE_QP_UNSOLICITED_WRITE,

@@ -34,6 +34,7 @@ struct sefa_profile {
 
 struct sefa_link_type {
 	bool native; /* kicked, and with the extras of abi.h; else doorbells are trapped */
+	u32 give_up_s; /* at first */
 	u64 max_mr_size;
 	u16 max_wqe_size;
 	u16 qp_flags; /* SEFA_CREATE_QP_* */

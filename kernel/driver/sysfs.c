@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The device's "sefa" directory. A write can return only a number, so the log says the rest. */
+#include <linux/inet.h>
+
 #include "device.h"
 
 /* A file for one limit or one fault. */
@@ -170,6 +172,68 @@ static ssize_t netdev_show(struct device *dev, struct device_attribute *attribut
 	return size;
 }
 
+static ssize_t give_up_show(struct device *dev, struct device_attribute *attribute, char *text)
+{
+	return sysfs_emit(text, "%u\n", READ_ONCE(device_of(dev)->link.give_up_s));
+}
+
+static ssize_t give_up_store(struct device *dev, struct device_attribute *attribute,
+			     const char *text, size_t size)
+{
+	struct sefa_device *device = device_of(dev);
+	u32 seconds;
+
+	if (kstrtou32(text, 10, &seconds) || !seconds || seconds > SRD_MAX_GIVE_UP_S)
+		return refuse(dev, attribute, -EINVAL, "must be a number of seconds from 1 to %u",
+			      SRD_MAX_GIVE_UP_S);
+	sefa_nic_set_give_up(device->nic, &device->link, seconds);
+	return size;
+}
+
+static ssize_t address_show(struct device *dev, struct device_attribute *attribute, char *text)
+{
+	struct in6_addr address = sefa_port_pinned(&device_of(dev)->nic->port);
+
+	if (ipv6_addr_any(&address))
+		return sysfs_emit(text, "auto\n");
+	if (ipv6_addr_v4mapped(&address))
+		return sysfs_emit(text, "%pI4\n", &address.s6_addr32[3]);
+	return sysfs_emit(text, "%pI6c\n", &address);
+}
+
+/* Takes only an address that one host can have, or "auto" as all zeroes. */
+static bool parse_address(const char *word, struct in6_addr *address)
+{
+	__be32 ipv4;
+
+	*address = (struct in6_addr){};
+	if (!strcasecmp(word, "auto"))
+		return true;
+	if (in4_pton(word, -1, (u8 *)&ipv4, 0, NULL))
+		ipv6_addr_set_v4mapped(ipv4, address);
+	else if (!in6_pton(word, -1, address->s6_addr, 0, NULL))
+		return false;
+	if (!ipv6_addr_v4mapped(address))
+		return ipv6_addr_type(address) & IPV6_ADDR_UNICAST;
+	ipv4 = address->s6_addr32[3];
+	return ipv4 && !ipv4_is_multicast(ipv4) && !ipv4_is_lbcast(ipv4);
+}
+
+static ssize_t address_store(struct device *dev, struct device_attribute *attribute,
+			     const char *text, size_t size)
+{
+	struct in6_addr address;
+	char line[64];
+
+	if (strscpy(line, text, sizeof(line)) < 0 || !parse_address(strim(line), &address))
+		return refuse(dev, attribute, -EINVAL,
+			      "must be auto, or a unicast IPv4 or IPv6 address with no prefix length");
+	sefa_port_pin(&device_of(dev)->nic->port, &address);
+	return size;
+}
+
+static DEVICE_ATTR_RW(address);
+static DEVICE_ATTR_RW(give_up);
 static DEVICE_ATTR_RW(profile);
 static DEVICE_ATTR_RW(fault_seed);
 static DEVICE_ATTR_RW(explain);
@@ -181,6 +245,8 @@ static DEVICE_ATTR_RO(netdev);
 
 static struct attribute *attributes[] = {
 	&dev_attr_netdev.attr,
+	&dev_attr_address.attr,
+	&dev_attr_give_up.attr,
 	&dev_attr_explain.attr,
 	&dev_attr_profile.attr,
 	INDEXED(max_qp, limit, SEFA_MAX_QP),

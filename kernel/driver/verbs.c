@@ -64,7 +64,7 @@ static int alloc_pd(struct ib_pd *ib, struct ib_udata *udata)
 	if (err)
 		return err;
 	err = sefa_respond(udata, &response, sizeof(response)) ?:
-	      sefa_domain_init(sefa_domain_of(ib), device->nic);
+	      sefa_domain_init(sefa_domain_of(ib), device->nic, &device->link);
 	if (!err)
 		return 0;
 	sefa_unclaim(device, SEFA_MAX_PD);

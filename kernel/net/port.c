@@ -5,115 +5,73 @@
 #include <net/addrconf.h>
 
 #include "port.h"
-#include "socket.h"
 
 /* Changed under both RTNL and the lock, since IPv6 address events are atomic. */
 static LIST_HEAD(ports);
 static DEFINE_SPINLOCK(ports_lock);
 
-enum address_rank {
-	RANK_NONE,
-	RANK_LINK_LOCAL,
-	RANK_TEMPORARY,
-	RANK_IPV6,
-	RANK_IPV4,
-};
-
-struct address_choice {
-	const struct in6_addr *in_use;
-	struct in6_addr best;
-	enum address_rank rank;
-};
-
-/* Among equals the address in use stays, because a change ends all connections. */
-static void consider(struct address_choice *choice, const struct in6_addr *address,
-		     enum address_rank rank)
+static void set_address(struct sefa_port *port, struct in6_addr *field,
+			const struct in6_addr *address)
 {
-	if (rank > choice->rank ||
-	    (rank == choice->rank && ipv6_addr_equal(address, choice->in_use))) {
-		choice->best = *address;
-		choice->rank = rank;
-	}
-}
-
-static void consider_ipv4(struct address_choice *choice, struct net_device *netdev)
-{
-	struct in_device *inet = __in_dev_get_rcu(netdev);
-	const struct in_ifaddr *entry;
-	struct in6_addr mapped;
-
-	if (!inet)
-		return;
-	in_dev_for_each_ifa_rcu(entry, inet) {
-		ipv6_addr_set_v4mapped(entry->ifa_local, &mapped);
-		consider(choice, &mapped, RANK_IPV4);
-	}
-}
-
-static void consider_ipv6(struct address_choice *choice, struct net_device *netdev)
-{
-	struct inet6_dev *inet = __in6_dev_get(netdev);
-	const struct inet6_ifaddr *entry;
-
-	if (!inet)
-		return;
-	read_lock_bh(&inet->lock);
-	list_for_each_entry(entry, &inet->addr_list, if_list) {
-		if (entry->flags & IFA_F_DADFAILED)
-			continue;
-		if (ipv6_addr_type(&entry->addr) & IPV6_ADDR_LINKLOCAL)
-			consider(choice, &entry->addr, RANK_LINK_LOCAL);
-		else
-			consider(choice, &entry->addr,
-				 entry->flags & IFA_F_TEMPORARY ? RANK_TEMPORARY : RANK_IPV6);
-	}
-	read_unlock_bh(&inet->lock);
-}
-
-/* Returns true if the address changed. */
-static bool read_netdev(struct sefa_port *port)
-{
-	struct address_choice choice = { .in_use = &port->address };
-	struct net_device *netdev;
-
-	rcu_read_lock();
-	netdev = sefa_port_netdev(port);
-	if (netdev) {
-		consider_ipv4(&choice, netdev);
-		consider_ipv6(&choice, netdev);
-	}
-	WRITE_ONCE(port->up, choice.rank && netif_running(netdev) && netif_carrier_ok(netdev));
-	rcu_read_unlock();
-	if (!choice.rank || ipv6_addr_equal(&choice.best, &port->address))
-		return false;
 	write_seqlock_bh(&port->address_lock);
-	port->address = choice.best;
+	*field = *address;
 	write_sequnlock_bh(&port->address_lock);
-	return true;
+}
+
+static void read_netdev(struct sefa_port *port)
+{
+	struct sefa_gid_policy policy = { .pinned = sefa_port_pinned(port) };
+	struct net_device *netdev = port->netdev;
+	unsigned long wait;
+
+	ASSERT_RTNL();
+	/* Pairs with sefa_port_less_used(). */
+	smp_store_mb(port->may_move, true);
+	port->ops->describe_use(port, &policy);
+	wait = sefa_gid_update(&port->gid, netdev, &policy);
+	WRITE_ONCE(port->may_move, port->gid.outranked);
+	if (wait)
+		queue_delayed_work(system_long_wq, &port->refresh, wait);
+	WRITE_ONCE(port->prefix_length, port->gid.prefix_length);
+	if (!sefa_port_has_address(port, &port->gid.address)) {
+		set_address(port, &port->address, &port->gid.address);
+		synchronize_net();
+		port->ops->reset(port);
+	}
+	port->socket_error = sefa_stack_join(port);
+	WRITE_ONCE(port->up, port->gid.present && !port->socket_error && netif_running(netdev) &&
+			     netif_carrier_ok(netdev));
 }
 
 static void refresh(struct work_struct *work)
 {
-	struct sefa_port *port = container_of(work, struct sefa_port, refresh);
+	struct sefa_port *port = container_of(to_delayed_work(work), struct sefa_port, refresh);
 
-	if (read_netdev(port)) {
-		synchronize_net();
-		port->ops->reset(port);
-	}
+	rtnl_lock();
+	if (!port->gone)
+		read_netdev(port);
+	rtnl_unlock();
 	port->ops->changed(port);
+}
+
+static void refresh_now(struct sefa_port *port)
+{
+	sefa_port_announce(port);
+	flush_delayed_work(&port->refresh);
 }
 
 /*
  * Afterwards nothing arrives, no route is found, and nothing holds the netdev or its namespace.
  * The port itself may stay much longer, for a process that is stuck in a verbs command.
  */
-static void stop(struct sefa_port *port)
+static void stop(struct sefa_port *port, unsigned long linger)
 {
 	ASSERT_RTNL();
 	if (port->gone)
 		return;
 	WRITE_ONCE(port->gone, true);
-	sefa_sockets_close(port);
+	WRITE_ONCE(port->up, false);
+	sefa_stack_leave(port, linger);
 	port->ops->reset(port);
 	netdev_put(port->netdev, &port->tracker);
 }
@@ -125,39 +83,47 @@ int sefa_port_open(struct sefa_port *port, struct net_device *netdev,
 
 	port->ops = ops;
 	port->netdev = netdev;
+	port->is_tunnel = sefa_netdev_is_tunnel(netdev);
 	seqlock_init(&port->address_lock);
-	INIT_WORK(&port->refresh, refresh);
+	INIT_DELAYED_WORK(&port->refresh, refresh);
 
 	rtnl_lock();
 	if (netdev->reg_state == NETREG_REGISTERED) {
-		port->net = dev_net(netdev);
 		port->ifindex = netdev->ifindex;
-		err = sefa_sockets_open(port);
-	}
-	if (!err) {
 		netdev_hold(netdev, &port->tracker, GFP_KERNEL);
 		spin_lock_bh(&ports_lock);
 		list_add(&port->node, &ports);
 		spin_unlock_bh(&ports_lock);
+		err = 0;
 	}
 	rtnl_unlock();
 	if (err)
 		return err;
 
-	schedule_work(&port->refresh);
-	flush_work(&port->refresh);
-	return 0;
+	refresh_now(port);
+	rtnl_lock();
+	err = port->socket_error;
+	rtnl_unlock();
+	if (err)
+		sefa_port_close(port, 0);
+	return err;
 }
 
-void sefa_port_close(struct sefa_port *port)
+void sefa_port_close(struct sefa_port *port, unsigned long linger)
 {
 	rtnl_lock();
 	spin_lock_bh(&ports_lock);
 	list_del(&port->node);
 	spin_unlock_bh(&ports_lock);
-	stop(port);
+	stop(port, linger);
 	rtnl_unlock();
-	cancel_work_sync(&port->refresh);
+	cancel_delayed_work_sync(&port->refresh);
+}
+
+void sefa_port_pin(struct sefa_port *port, const struct in6_addr *address)
+{
+	set_address(port, &port->pinned, address);
+	refresh_now(port);
 }
 
 static int refresh_ports_of(const struct net_device *netdev)
@@ -167,7 +133,7 @@ static int refresh_ports_of(const struct net_device *netdev)
 	spin_lock_bh(&ports_lock);
 	list_for_each_entry(port, &ports, node)
 		if (port->netdev == netdev)
-			schedule_work(&port->refresh);
+			sefa_port_announce(port);
 	spin_unlock_bh(&ports_lock);
 	return NOTIFY_DONE;
 }
@@ -178,10 +144,12 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 	struct sefa_port *port;
 
 	/* A move to another namespace looks the same, and ends the port too. */
-	if (event == NETDEV_UNREGISTER)
+	if (event == NETDEV_UNREGISTER) {
 		list_for_each_entry(port, &ports, node)
 			if (port->netdev == netdev)
-				stop(port);
+				stop(port, 0);
+		sefa_stacks_netdev_gone(netdev);
+	}
 	return refresh_ports_of(netdev);
 }
 
@@ -215,5 +183,7 @@ void sefa_ports_exit(void)
 {
 	unregister_inet6addr_notifier(&ipv6_notifier);
 	unregister_inetaddr_notifier(&ipv4_notifier);
+	/* This reports every netdev as gone, which ends the stacks that linger. */
 	unregister_netdevice_notifier(&netdev_notifier);
+	sefa_stacks_exit();
 }

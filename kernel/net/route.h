@@ -10,14 +10,17 @@ struct sefa_route {
 	struct in6_addr from;
 	struct in6_addr to;
 	u32 cookie;
+	u32 generation; /* of the stacks, when dst was found */
 	u16 next_id; /* for IPv4 */
 };
 
 /* Makes the route current. Returns the largest UDP payload, or 0 if there is no route. */
 u32 sefa_route_refresh(struct sefa_route *route, const struct sefa_port *port);
+/* For an answer to what came in through a netdev. The caller has filled in both addresses. */
+bool sefa_route_back(struct sefa_route *route, const struct sefa_stack *stack, int ifindex);
 void sefa_route_release(struct sefa_route *route);
 
-/* Prepares a UDP payload for sefa_route_send(). Different paths get different source ports. */
+/* Prepares a UDP payload for sefa_route_send(). Its source port is the first one plus path. */
 void sefa_route_address(struct sefa_route *route, struct sk_buff *skb, u16 path);
 /* With bottom halves off, under RCU, and with no lock held, since the stack may deliver at once. */
 void sefa_route_send(struct sk_buff *skb);

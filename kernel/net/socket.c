@@ -4,63 +4,88 @@
  *
  * They have no encap_rcv, for which the stack would cut every GRO batch up
  * again. Each packet is queued as usual, and taken off the queue at once.
+ *
+ * They are bound to no netdev. GRO looks a socket up by the lowest netdev, and
+ * would miss one that was bound to a VLAN, bond or bridge.
  */
+#include <linux/icmp.h>
+#include <linux/icmpv6.h>
 #include <linux/module.h>
 #include <net/inet_ecn.h>
 #include <net/udp.h>
 #include <net/udp_tunnel.h>
 
 #include "../compat.h"
-#include "port.h"
+#include "route.h"
 #include "socket.h"
 
 /* Each queued batch brings a call of its own, so a call may leave some behind. */
 #define BATCHES_PER_CALL 4
+/* Enough of what an ICMP error quotes to hold a control packet. */
+#define QUOTED_BYTES 32U
 
 ushort sefa_udp_port = 4793;
 module_param_named(udp_port, sefa_udp_port, ushort, 0444);
 MODULE_PARM_DESC(udp_port, "UDP destination port, the same on all hosts (default 4793)");
 
-/* Returns false for a packet that is not for the port's own address. */
-static bool read_ip_header(const struct sefa_port *port, const struct sk_buff *skb,
-			   struct sefa_arrival *arrival)
+/* Returns false for an IPv6 header that poses as IPv4. */
+static bool read_addresses(const struct sk_buff *skb, struct in6_addr *from, struct in6_addr *to)
 {
-	struct in6_addr to;
-
 	if (ip_hdr(skb)->version == 4) {
-		ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, &arrival->from);
-		ipv6_addr_set_v4mapped(ip_hdr(skb)->daddr, &to);
-		arrival->congested = INET_ECN_is_ce(ip_hdr(skb)->tos);
-	} else {
-		arrival->from = ipv6_hdr(skb)->saddr;
-		to = ipv6_hdr(skb)->daddr;
-		arrival->congested = INET_ECN_is_ce(ipv6_get_dsfield(ipv6_hdr(skb)));
-		if (ipv6_addr_v4mapped(&arrival->from) || ipv6_addr_v4mapped(&to))
-			return false;
+		ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, from);
+		ipv6_addr_set_v4mapped(ip_hdr(skb)->daddr, to);
+		return true;
 	}
-	return sefa_port_has_address(port, &to);
+	*from = ipv6_hdr(skb)->saddr;
+	*to = ipv6_hdr(skb)->daddr;
+	return !ipv6_addr_v4mapped(from) && !ipv6_addr_v4mapped(to);
 }
 
-static void deliver(struct sefa_port *port, struct sk_buff *skb)
+static noinline void deliver_to_nobody(const struct sefa_stack *stack, struct sefa_arrival *arrival,
+				       const struct in6_addr *to, int ifindex)
 {
-	struct sefa_arrival arrival;
+	struct sefa_port *witness = sefa_stack_port_on(stack, ifindex);
+	struct sefa_route back = { .from = *to, .to = arrival->from };
 
-	if (unlikely(udp_lib_checksum_complete(skb))) {
-		port->ops->dropped(port, SEFA_PORT_DROP_CHECKSUM);
+	if (witness)
+		stack->ops->dropped(witness, SEFA_PORT_DROP_ADDRESS);
+	if (sefa_route_back(&back, stack, ifindex))
+		stack->ops->no_port(arrival, &back);
+	sefa_route_release(&back);
+}
+
+static void deliver(const struct sefa_stack *stack, struct sk_buff *skb)
+{
+	bool ipv4 = ip_hdr(skb)->version == 4;
+	/* In a VRF this is the member, and for local traffic the netdev that has the address. */
+	int ifindex = ipv4 ? PKTINFO_SKB_CB(skb)->ipi_ifindex : IP6CB(skb)->iif;
+	bool is_damaged = udp_lib_checksum_complete(skb);
+	bool is_readable = !IS_ENABLED(CONFIG_HIGHMEM) || !skb_linearize(skb);
+	struct sefa_arrival arrival = {
+		.skb = skb,
+		.size = skb->len,
+		.packet_size = skb_shinfo(skb)->gso_size ?: skb->len,
+		.congested = INET_ECN_is_ce(ipv4 ? ip_hdr(skb)->tos :
+						   ipv6_get_dsfield(ipv6_hdr(skb))),
+	};
+	struct sefa_port *port;
+	struct in6_addr to;
+
+	if (unlikely(!read_addresses(skb, &arrival.from, &to)))
 		return;
+	port = sefa_stack_port_at(stack, &to, ifindex);
+	if (unlikely(!port)) {
+		if (!is_damaged && is_readable)
+			deliver_to_nobody(stack, &arrival, &to, ifindex);
+	} else if (unlikely(is_damaged)) {
+		stack->ops->dropped(port, SEFA_PORT_DROP_CHECKSUM);
+	} else if (unlikely(!sefa_stack_admits(stack, port, ifindex))) {
+		stack->ops->dropped(port, SEFA_PORT_DROP_ADDRESS);
+	} else if (unlikely(!is_readable)) {
+		stack->ops->dropped(port, SEFA_PORT_DROP_NO_MEMORY);
+	} else {
+		stack->ops->receive(port, &arrival);
 	}
-	if (unlikely(!read_ip_header(port, skb, &arrival))) {
-		port->ops->dropped(port, SEFA_PORT_DROP_ADDRESS);
-		return;
-	}
-	if (IS_ENABLED(CONFIG_HIGHMEM) && skb_linearize(skb)) {
-		port->ops->dropped(port, SEFA_PORT_DROP_NO_MEMORY);
-		return;
-	}
-	arrival.skb = skb;
-	arrival.size = skb->len;
-	arrival.packet_size = skb_shinfo(skb)->gso_size ?: skb->len;
-	port->ops->receive(port, &arrival);
 }
 
 static bool has_packets(struct sock *sk)
@@ -71,31 +96,55 @@ static bool has_packets(struct sock *sk)
 
 static void data_ready(struct sock *sk)
 {
-	struct sefa_port *port = rcu_dereference_sk_user_data(sk);
+	const struct sefa_stack *stack = rcu_dereference_sk_user_data(sk);
 	struct sk_buff *skb;
 	int i, err;
 
-	for (i = 0; port && i < BATCHES_PER_CALL && has_packets(sk); i++) {
+	for (i = 0; stack && i < BATCHES_PER_CALL && has_packets(sk); i++) {
 		/* An ICMP error takes one turn. */
 		skb = skb_recv_udp(sk, MSG_DONTWAIT, &err);
 		if (skb) {
-			deliver(port, skb);
+			deliver(stack, skb);
 			napi_consume_skb(skb, BATCHES_PER_CALL);
 		}
 	}
 }
 
+/* The buffer's data start at the IP header that the error quotes. */
+static bool is_port_unreachable(const struct sk_buff *skb)
+{
+	const struct icmp6hdr *icmp6 = (const struct icmp6hdr *)skb->data - 1;
+	const struct icmphdr *icmp = (const struct icmphdr *)skb->data - 1;
+
+	if (ip_hdr(skb)->version == 4)
+		return icmp->type == ICMP_DEST_UNREACH && icmp->code == ICMP_PORT_UNREACH;
+	return icmp6->icmp6_type == ICMPV6_DEST_UNREACH && icmp6->icmp6_code == ICMPV6_PORT_UNREACH;
+}
+
 /* No socket has our source ports, so the stack learns a path's MTU only if we claim the ICMP. */
 static int claim_icmp_error(struct sock *sk, struct sk_buff *skb)
 {
+	const struct sefa_stack *stack = rcu_dereference_sk_user_data(sk);
+	u32 offset = skb_transport_offset(skb) + sizeof(struct udphdr), size;
+	struct in6_addr from, to;
+	struct sefa_port *port;
+	u8 quoted[QUOTED_BYTES];
+
+	if (!stack || skb->len <= offset || !is_port_unreachable(skb) ||
+	    !read_addresses(skb, &from, &to))
+		return 0;
+	size = min(skb->len - offset, QUOTED_BYTES);
+	port = sefa_stack_port_at(stack, &from, 0);
+	if (port && !skb_copy_bits(skb, offset, quoted, size))
+		stack->ops->refused(port, &to, quoted, size);
 	return 0;
 }
 
-static int bind_to_port(const struct sefa_port *port, struct socket *socket, int family)
+static int bind_to_port(const struct sefa_stack *stack, struct socket *socket, int family)
 {
 	struct sockaddr_in6 any6 = { .sin6_family = AF_INET6, .sin6_port = htons(sefa_udp_port) };
 	struct sockaddr_in any4 = { .sin_family = AF_INET, .sin_port = htons(sefa_udp_port) };
-	int err = sock_bindtoindex(socket->sk, port->ifindex, true);
+	int err = sock_bindtoindex(socket->sk, stack->vrf, true);
 
 	if (err)
 		return err;
@@ -106,17 +155,17 @@ static int bind_to_port(const struct sefa_port *port, struct socket *socket, int
 	return kernel_bind(socket, (void *)&any6, sizeof(any6));
 }
 
-static int open_socket(struct sefa_port *port, int family, struct socket **result)
+static int open_socket(struct sefa_stack *stack, int family, struct socket **result)
 {
 	struct udp_tunnel_sock_cfg tunnel = {
-		.sk_user_data = port,
+		.sk_user_data = stack,
 		.encap_type = 1,
 		.encap_err_lookup = claim_icmp_error,
 	};
 	struct socket *socket;
 	int err, on = 1, off = 0;
 
-	err = sock_create_kern(port->net, family, SOCK_DGRAM, IPPROTO_UDP, &socket);
+	err = sock_create_kern(stack->net, family, SOCK_DGRAM, IPPROTO_UDP, &socket);
 	if (err)
 		return err;
 	*result = socket;
@@ -126,43 +175,45 @@ static int open_socket(struct sefa_port *port, int family, struct socket **resul
 	/* Or data_ready could poll a driver from within its own poll. It fails where none can. */
 	sock_setsockopt(socket, SOL_SOCKET, SO_BUSY_POLL, KERNEL_SOCKPTR(&off), sizeof(off));
 	socket->sk->sk_data_ready = data_ready;
-	sefa_tunnel_setup(port->net, socket, &tunnel);
+	if (family == AF_INET)
+		ip_sock_set_pktinfo(socket->sk);
+	sefa_tunnel_setup(stack->net, socket, &tunnel);
 	err = socket->ops->setsockopt(socket, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
-	return err ?: bind_to_port(port, socket, family);
+	return err ?: bind_to_port(stack, socket, family);
 }
 
-int sefa_sockets_open(struct sefa_port *port)
+int sefa_sockets_open(struct sefa_stack *stack, const struct net_device *netdev)
 {
+	int count = clamp_t(int, num_possible_cpus(), 4, SEFA_MOST_SOCKETS);
 	int i, err = 0;
 
 	if (!sefa_udp_port) {
-		netdev_err(port->netdev, "sefa: the module's udp_port must not be 0\n");
+		netdev_err(netdev, "sefa: the module's udp_port must not be 0\n");
 		return -EINVAL;
 	}
-	for (i = 0; !err && i < ARRAY_SIZE(port->sockets); i++) {
-		err = open_socket(port, i < SEFA_PORT_SOCKETS ? AF_INET : AF_INET6,
-				  &port->sockets[i]);
+	for (i = 0; !err && i < 2 * count; i++) {
+		err = open_socket(stack, i < count ? AF_INET : AF_INET6, &stack->sockets[i]);
 		/* IPv6 is switched off. */
 		if (err == -EAFNOSUPPORT)
 			return 0;
 	}
 	if (err == -EADDRINUSE)
-		netdev_err(port->netdev,
+		netdev_err(netdev,
 			   "sefa: UDP port %u is taken; free it, or load the module with another udp_port\n",
 			   sefa_udp_port);
 	if (err)
-		sefa_sockets_close(port);
+		sefa_sockets_close(stack);
 	return err;
 }
 
-void sefa_sockets_close(struct sefa_port *port)
+void sefa_sockets_close(struct sefa_stack *stack)
 {
 	int i;
 
-	for (i = 0; i < ARRAY_SIZE(port->sockets) && port->sockets[i]; i++) {
-		rcu_assign_sk_user_data(port->sockets[i]->sk, NULL);
-		sock_release(port->sockets[i]);
-		port->sockets[i] = NULL;
+	for (i = 0; i < ARRAY_SIZE(stack->sockets) && stack->sockets[i]; i++) {
+		rcu_assign_sk_user_data(stack->sockets[i]->sk, NULL);
+		sock_release(stack->sockets[i]);
+		stack->sockets[i] = NULL;
 	}
 	synchronize_net();
 }

@@ -2,10 +2,11 @@
 #ifndef SEFA_NET_SOCKET_H
 #define SEFA_NET_SOCKET_H
 
-struct sefa_port;
+#include "stack.h"
 
-int sefa_sockets_open(struct sefa_port *port);
-/* Also waits for an RCU grace period. */
-void sefa_sockets_close(struct sefa_port *port);
+/* The netdev is for naming in the log. */
+int sefa_sockets_open(struct sefa_stack *stack, const struct net_device *netdev);
+/* Waits until no packet is being delivered. */
+void sefa_sockets_close(struct sefa_stack *stack);
 
 #endif /* SEFA_NET_SOCKET_H */

@@ -4,7 +4,7 @@
 #include <net/ipv6.h>
 
 #include "address.h"
-#include "peer.h"
+#include "nic.h"
 #include "qp.h"
 
 static int compare_address(struct rhashtable_compare_arg *argument, const void *object)
@@ -50,6 +50,7 @@ static struct sefa_address *add_address(struct sefa_domain *domain, const struct
 	err = rhashtable_insert_fast(&domain->addresses, &address->hash, address_table);
 	if (err)
 		goto err_erase;
+	atomic_inc(&domain->nic->nr_addresses);
 	return address;
 
 err_erase:
@@ -66,8 +67,10 @@ struct sefa_address *sefa_address_get(struct sefa_domain *domain, const struct i
 	mutex_lock(&domain->lock);
 	address = rhashtable_lookup_fast(&domain->addresses, gid, address_table) ?:
 		  add_address(domain, gid);
-	if (!IS_ERR(address))
+	if (!IS_ERR(address)) {
 		address->handles++;
+		atomic64_set(&address->known_at, ktime_get_ns());
+	}
 	mutex_unlock(&domain->lock);
 	return address;
 }
@@ -85,6 +88,8 @@ void sefa_address_put(struct sefa_domain *domain, struct sefa_address *address)
 			list_for_each_entry(qp, &domain->qps, node)
 				sefa_sq_cancel(qp, address->number);
 		kfree_rcu(address, rcu);
+		if (atomic_dec_and_test(&domain->nic->nr_addresses))
+			sefa_port_less_used(&domain->nic->port);
 	}
 	mutex_unlock(&domain->lock);
 }

@@ -13,6 +13,7 @@ struct sefa_address {
 	struct in6_addr gid;
 	u32 number;
 	u32 handles; /* under the domain's lock */
+	atomic64_t known_at; /* when its latest handle was made */
 	struct rcu_head rcu;
 };
 

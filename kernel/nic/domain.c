@@ -3,11 +3,12 @@
 #include "domain.h"
 #include "keys.h"
 
-int sefa_domain_init(struct sefa_domain *domain, struct sefa_nic *nic)
+int sefa_domain_init(struct sefa_domain *domain, struct sefa_nic *nic, const struct sefa_link *link)
 {
 	int err;
 
 	domain->nic = nic;
+	domain->link = link;
 	mutex_init(&domain->lock);
 	INIT_LIST_HEAD(&domain->qps);
 	err = sefa_keys_init(domain);

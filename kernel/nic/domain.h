@@ -7,10 +7,12 @@
 #include <linux/rhashtable-types.h>
 #include <linux/xarray.h>
 
+struct sefa_link;
 struct sefa_nic;
 
 struct sefa_domain {
 	struct sefa_nic *nic;
+	const struct sefa_link *link;
 	struct rhashtable keys;
 
 	struct mutex lock; /* for changes to all below; the tables are read under RCU */
@@ -20,7 +22,7 @@ struct sefa_domain {
 	struct list_head qps;
 };
 
-int sefa_domain_init(struct sefa_domain *domain, struct sefa_nic *nic);
+int sefa_domain_init(struct sefa_domain *domain, struct sefa_nic *nic, const struct sefa_link *link);
 void sefa_domain_destroy(struct sefa_domain *domain);
 
 #endif /* SEFA_NIC_DOMAIN_H */

@@ -17,26 +17,29 @@ static const u32 budgets[] = {
 	[SEFA_IN_KICK] = SZ_16M,
 };
 
-static void count(struct sefa_nic *nic, u32 length)
+static void count(struct sefa_nic *nic, struct sefa_nic *target, u32 length)
 {
 	sefa_count(nic, SEFA_LOCAL_WRS, 1);
 	sefa_count(nic, SEFA_TX_PKTS, 1);
-	sefa_count(nic, SEFA_RX_PKTS, 1);
 	sefa_count(nic, SEFA_TX_BYTES, length);
-	sefa_count(nic, SEFA_RX_BYTES, length);
+	sefa_count(target, SEFA_RX_PKTS, 1);
+	sefa_count(target, SEFA_RX_BYTES, length);
 }
 
 void sefa_local_end(struct sefa_request *request, u8 status)
 {
-	struct sefa_nic *nic = request->qp->nic;
+	struct sefa_nic *nic = request->qp->nic, *target = request->target;
 
 	local_bh_disable();
 	if (request->answer)
-		sefa_target_answered(nic, request->answer, !status);
+		sefa_target_answered(target, request->answer, !status);
 	else if (request->inbound && !sefa_target_finish(request->inbound, !status))
 		status = status ?: SEFA_STATUS_REMOTE_BAD_QP;
 	if (!status)
-		count(nic, request->copied);
+		count(nic, target, request->copied);
+	if (target && target != nic)
+		sefa_nic_put(target);
+	request->target = NULL;
 	request->inbound = NULL;
 	request->answer = NULL;
 	request->copied = 0;
@@ -44,23 +47,39 @@ void sefa_local_end(struct sefa_request *request, u8 status)
 	local_bh_enable();
 }
 
-static u8 admit(struct sefa_request *request)
+static u8 ask_target(struct sefa_request *request)
 {
 	const struct srd_header *header = &request->out.message.header;
 	struct sefa_nic *nic = request->qp->nic;
+	struct sefa_nic *target = sefa_nic_neighbour(nic, &request->to);
+	struct in6_addr from = sefa_port_address(&nic->port);
 	u8 status = 0;
 
-	local_bh_disable();
-	rcu_read_lock();
+	if (unlikely(!target))
+		return SEFA_STATUS_UNREACHABLE;
+	/* A NIC keeps a reference of its own until no RCU reader can find it. */
+	if (target != nic)
+		refcount_inc(&target->refs);
+	request->target = target;
 	if (header->op == SEFA_OP_READ)
-		request->answer = sefa_target_answer(nic, &request->to, header, &status);
+		request->answer = sefa_target_answer(target, &from, header, &status);
 	else
-		request->inbound = sefa_target_admit(nic, &request->to, header, &status);
-	rcu_read_unlock();
-	local_bh_enable();
+		request->inbound = sefa_target_admit(target, &from, header, false, &status);
 	if (request->inbound || request->answer)
 		return 0;
 	return status ?: SEFA_STATUS_LOCAL_INTERNAL;
+}
+
+static u8 admit(struct sefa_request *request)
+{
+	u8 status;
+
+	local_bh_disable();
+	rcu_read_lock();
+	status = ask_target(request);
+	rcu_read_unlock();
+	local_bh_enable();
+	return status;
 }
 
 static u8 copy_to_target(struct sefa_request *request, u32 length)
@@ -123,10 +142,6 @@ noinline __flatten void sefa_local_deliver(struct sefa_qp *qp, struct list_head 
 		if (turn->context != SEFA_IN_SOFTIRQ)
 			cond_resched();
 	}
-	if (list_empty(list))
-		return;
-	spin_lock_bh(&qp->sq.lock);
-	list_splice_tail_init(list, &qp->sq.unfinished);
-	spin_unlock_bh(&qp->sq.lock);
-	queue_work(sefa_wq, &qp->sq.worker);
+	if (!list_empty(list))
+		sefa_sq_defer(&qp->sq, list, &qp->sq.unfinished);
 }

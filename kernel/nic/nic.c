@@ -32,6 +32,29 @@ static void port_dropped(struct sefa_port *port, enum sefa_port_drop reason)
 	sefa_report_drop(nic_of(port), counters[reason]);
 }
 
+static void port_unreachable(struct sefa_port *port, const struct in6_addr *address,
+			     const u8 *quoted, u32 size)
+{
+	sefa_receive_unreachable(nic_of(port), address, quoted, size);
+}
+
+static unsigned long give_up_jiffies(const struct sefa_nic *nic)
+{
+	return (unsigned long)READ_ONCE(nic->peers.host.give_up_s) * HZ;
+}
+
+static void port_describe_use(struct sefa_port *port, struct sefa_gid_policy *policy)
+{
+	struct sefa_nic *nic = nic_of(port);
+
+	policy->give_up = give_up_jiffies(nic);
+	if (xa_empty(&nic->qps))
+		policy->use = SEFA_GID_UNUSED;
+	else
+		policy->use = atomic_read(&nic->nr_addresses) ? SEFA_GID_TALKING :
+								SEFA_GID_PUBLISHED;
+}
+
 static void port_reset(struct sefa_port *port)
 {
 	sefa_peers_end(nic_of(port));
@@ -46,6 +69,9 @@ static void port_changed(struct sefa_port *port)
 static const struct sefa_port_ops port_ops = {
 	.receive = port_receive,
 	.dropped = port_dropped,
+	.no_port = sefa_receive_without_link,
+	.refused = port_unreachable,
+	.describe_use = port_describe_use,
 	.reset = port_reset,
 	.changed = port_changed,
 };
@@ -62,6 +88,8 @@ static struct sefa_nic *create(struct net_device *netdev, const char *name)
 	ratelimit_state_init(&nic->explain_limit, HZ, EXPLAIN_LINES_PER_SECOND);
 	BLOCKING_INIT_NOTIFIER_HEAD(&nic->listeners);
 	sefa_faults_init(&nic->faults);
+	refcount_set(&nic->refs, 1);
+	INIT_LIST_HEAD(&nic->links);
 
 	nic->counters = alloc_percpu(struct sefa_counters);
 	if (!nic->counters)
@@ -79,19 +107,28 @@ err_destroy_peers:
 	sefa_peers_destroy(nic);
 	sefa_faults_drop_held(&nic->faults);
 err_free:
+	sefa_nic_put(nic);
+	return ERR_PTR(err);
+}
+
+void sefa_nic_put(struct sefa_nic *nic)
+{
+	if (!refcount_dec_and_test(&nic->refs))
+		return;
 	free_percpu(nic->counters);
 	kfree(nic);
-	return ERR_PTR(err);
 }
 
 static void destroy(struct sefa_nic *nic)
 {
+	/* A peer may miss the goodbye, and then asks for as long as it waits. */
+	unsigned long linger = sefa_peers_say_goodbye(nic) ? give_up_jiffies(nic) : 0;
+
 	list_del(&nic->node);
-	sefa_port_close(&nic->port);
+	sefa_port_close(&nic->port, linger);
 	sefa_peers_destroy(nic);
 	WARN_ON(!xa_empty(&nic->qps));
-	free_percpu(nic->counters);
-	kfree(nic);
+	sefa_nic_put(nic);
 }
 
 static struct sefa_nic *find(const struct net_device *netdev)
@@ -105,23 +142,50 @@ static struct sefa_nic *find(const struct net_device *netdev)
 	return NULL;
 }
 
-struct sefa_nic *sefa_nic_get(struct net_device *netdev, const char *name)
+/* The links share their connections, which must last as long as the most patient needs. */
+static void update_give_up(struct sefa_nic *nic)
+{
+	const struct sefa_link *link;
+	u32 longest = 0;
+
+	lockdep_assert_held(&nics_lock);
+	list_for_each_entry(link, &nic->links, node)
+		longest = max(longest, link->give_up_s);
+	WRITE_ONCE(nic->peers.host.give_up_s, longest);
+	sefa_port_announce(&nic->port);
+}
+
+struct sefa_nic *sefa_nic_attach(struct net_device *netdev, const char *name,
+				 struct sefa_link *link)
 {
 	struct sefa_nic *nic;
 
 	mutex_lock(&nics_lock);
 	nic = find(netdev) ?: create(netdev, name);
-	if (!IS_ERR(nic))
-		nic->links++;
+	if (!IS_ERR(nic)) {
+		list_add(&link->node, &nic->links);
+		update_give_up(nic);
+	}
 	mutex_unlock(&nics_lock);
 	return nic;
 }
 
-void sefa_nic_put(struct sefa_nic *nic)
+void sefa_nic_detach(struct sefa_nic *nic, struct sefa_link *link)
 {
 	mutex_lock(&nics_lock);
-	if (!--nic->links)
+	list_del(&link->node);
+	if (list_empty(&nic->links))
 		destroy(nic);
+	else
+		update_give_up(nic);
+	mutex_unlock(&nics_lock);
+}
+
+void sefa_nic_set_give_up(struct sefa_nic *nic, struct sefa_link *link, u32 seconds)
+{
+	mutex_lock(&nics_lock);
+	WRITE_ONCE(link->give_up_s, seconds);
+	update_give_up(nic);
 	mutex_unlock(&nics_lock);
 }
 

@@ -4,12 +4,13 @@
  *
  * Context. Work runs where it is caused: sending in the process that rings a
  * doorbell, receiving in softirq, retries in soft timers. A peer's helper, a
- * work item, shares a long backlog. Every spinlock is taken with bottom halves
+ * work item, goes on past a budget. Every spinlock is taken with bottom halves
  * off, which also counts as an RCU section.
  *
  * Lock order, outermost first:
  *
- *	domain->lock (mutex)
+ *	the list of NICs (mutex)
+ *	RTNL, for ports and stacks; or domain->lock (mutex)
  *	peer->lock
  *	qp->sq.lock, qp->rq.lock or nic->peers.lock (never two of them)
  *	cq->lock
@@ -25,6 +26,9 @@
  * the structures of its QP and regions. What they own (rings, CQs, the domain,
  * pages) is touched only inside their gates, for a bounded time; destroying
  * closes the gate, and the message fails at its next packet.
+ *
+ * A request on the same-host path may outlast the target's NIC in the same way, and
+ * holds a reference that keeps only its structure and counters.
  *
  * A port lets go of its netdev as soon as that goes, whatever is still open.
  *
@@ -47,13 +51,21 @@
 #define SEFA_MAX_RDMA SZ_1G
 #define SEFA_NAME_SIZE 64
 
+/* One RDMA device's use of a NIC. */
+struct sefa_link {
+	u32 give_up_s; /* how long its requests wait for a silent peer */
+	struct list_head node;
+};
+
 struct sefa_nic {
 	struct sefa_port port;
 	struct sefa_peers peers;
 	struct sefa_faults faults;
 	struct xarray qps; /* by number */
 	u16 last_qpn; /* only a hint, so unlocked */
+	atomic_t nr_addresses; /* in all domains */
 	struct sefa_counters __percpu *counters;
+	refcount_t refs; /* keeps the structure and the counters */
 
 	bool explain;
 	struct ratelimit_state explain_limit;
@@ -64,14 +76,25 @@ struct sefa_nic {
 
 	/* Under the lock of the list of NICs. */
 	struct list_head node;
-	unsigned int links;
+	struct list_head links;
 };
 
 extern struct workqueue_struct *sefa_wq;
 
-/* Finds or makes the netdev's NIC. */
-struct sefa_nic *sefa_nic_get(struct net_device *netdev, const char *name);
+/* Adds the link to the netdev's NIC, which lives for as long as it has one. */
+struct sefa_nic *sefa_nic_attach(struct net_device *netdev, const char *name,
+				 struct sefa_link *link);
+void sefa_nic_detach(struct sefa_nic *nic, struct sefa_link *link);
+void sefa_nic_set_give_up(struct sefa_nic *nic, struct sefa_link *link, u32 seconds);
 void sefa_nic_put(struct sefa_nic *nic);
+
+/* Under RCU. The NIC of the same host that has the GID, which may be this one; or NULL. */
+static inline struct sefa_nic *sefa_nic_neighbour(struct sefa_nic *nic, const struct in6_addr *gid)
+{
+	struct sefa_port *port = sefa_port_neighbour(&nic->port, gid);
+
+	return port ? container_of(port, struct sefa_nic, port) : NULL;
+}
 
 static inline void sefa_count(struct sefa_nic *nic, enum sefa_counter counter, u64 amount)
 {

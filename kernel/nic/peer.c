@@ -7,7 +7,6 @@
  */
 #include <linux/random.h>
 #include <linux/rhashtable.h>
-#include <linux/sched/mm.h>
 #include <linux/seq_file.h>
 
 #include "../compat.h"
@@ -24,6 +23,8 @@
 #define VAIN_RUNS 4
 /* In batches. The timers of many peers run in one softirq, so each gets little. */
 #define TIMER_BUDGET 2
+/* Nothing acknowledges one, so it goes by several paths. */
+#define GOODBYES 3
 
 static int compare_peer(struct rhashtable_compare_arg *argument, const void *object)
 {
@@ -48,16 +49,12 @@ static struct sefa_peer *peer_of(struct srd_conn *conn)
 
 static void *conn_alloc(struct srd_conn *conn, size_t size)
 {
-	void *memory = kzalloc(size, GFP_ATOMIC | __GFP_NOWARN);
-
-	peer_of(conn)->allocated += ksize(memory);
-	return memory;
+	return sefa_account_alloc(&peer_of(conn)->account, size);
 }
 
 static void conn_free(struct srd_conn *conn, void *memory)
 {
-	peer_of(conn)->allocated -= ksize(memory);
-	kfree(memory);
+	sefa_account_free(&peer_of(conn)->account, memory);
 }
 
 static u64 conn_random(struct srd_conn *conn)
@@ -75,7 +72,7 @@ static __flatten struct srd_inbound *conn_admit(struct srd_conn *conn,
 {
 	struct sefa_peer *peer = peer_of(conn);
 	struct sefa_inbound *inbound =
-		sefa_target_admit(peer->nic, &peer->route.to, header, status);
+		sefa_target_admit(peer->nic, &peer->route.to, header, true, status);
 
 	return inbound ? &inbound->transport : NULL;
 }
@@ -100,7 +97,7 @@ static __flatten void conn_complete(struct srd_conn *conn, struct srd_message *m
 	struct sefa_outbound *outbound = sefa_outbound_of(message);
 
 	/* The peer places no more of a message that it has taken whole, or has refused. */
-	if (unlikely(status) && status != SEFA_STATUS_REMOTE_RNR)
+	if (unlikely(status) && status != SEFA_STATUS_REMOTE_RNR && status < SEFA_REFUSAL_RECUT)
 		peer_of(conn)->aborts++;
 	if (outbound->is_answer)
 		sefa_target_answered(peer_of(conn)->nic, outbound, !status);
@@ -146,6 +143,7 @@ static void reap(struct work_struct *work)
 	spin_lock_bh(&peer->lock);
 	srd_conn_close(&peer->conn, SEFA_STATUS_REMOTE_ABORT);
 	spin_unlock_bh(&peer->lock);
+	sefa_account_destroy(&peer->account);
 
 	spin_lock_bh(&peers->lock);
 	list_del_rcu(&peer->node);
@@ -263,17 +261,13 @@ void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline)
 		start_timer(peer, now, expiry_for(peer, now, deadline));
 }
 
-/* Returns false if the table will not have the address, whoever adds it. */
-static noinline bool create(struct sefa_nic *nic, const struct in6_addr *address,
-			    const struct sefa_qp *asker)
+noinline bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
+			       const struct sefa_qp *asker, gfp_t flags)
 {
+	struct sefa_peer *peer = sefa_zalloc_for(asker ? asker->memcg : NULL, sizeof(*peer), flags);
 	struct sefa_peers *peers = &nic->peers;
-	struct mem_cgroup *other = set_active_memcg(asker ? asker->memcg : NULL);
-	struct sefa_peer *peer =
-		kzalloc(sizeof(*peer), GFP_ATOMIC | __GFP_NOWARN | (asker ? __GFP_ACCOUNT : 0));
 	int err = -ENOSPC;
 
-	set_active_memcg(other);
 	if (!peer)
 		return false;
 	peer->unasked = !asker;
@@ -281,41 +275,39 @@ static noinline bool create(struct sefa_nic *nic, const struct in6_addr *address
 	peer->route.to = *address;
 	peer->timer_at = SRD_NEVER;
 	spin_lock_init(&peer->lock);
+	sefa_account_init(&peer->account, &peer->lock);
 	sefa_timer_setup(&peer->timer, time_out);
 	peer->arrival_cpu = -1;
 	INIT_WORK(&peer->helper, help);
 	INIT_RCU_WORK(&peer->reap, reap);
 	srd_conn_init(&peer->conn, &peers->host, ktime_get_ns());
 
-	spin_lock(&peers->lock);
+	spin_lock_bh(&peers->lock);
 	if (asker || peers->nr_unasked < MAX_UNASKED_PEERS)
 		err = rhashtable_lookup_insert_fast(&peers->table, &peer->hash, peer_table);
 	if (!err) {
 		list_add_tail_rcu(&peer->node, &peers->all);
 		peers->nr_unasked += peer->unasked;
 	}
-	spin_unlock(&peers->lock);
+	spin_unlock_bh(&peers->lock);
 	if (err)
 		kfree(peer);
 	return !err || err == -EEXIST;
 }
 
-struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address,
-				 bool make, const struct sefa_qp *asker)
+struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address)
 {
 	struct sefa_peer *peer;
 
 	lockdep_assert_in_softirq();
 	for (;;) {
 		peer = rhashtable_lookup(&nic->peers.table, address, peer_table);
-		if (likely(peer)) {
-			spin_lock(&peer->lock);
-			if (likely(!peer->dead))
-				break;
-			spin_unlock(&peer->lock);
-		} else if (!make || !create(nic, address, asker)) {
+		if (unlikely(!peer))
 			return NULL;
-		}
+		spin_lock(&peer->lock);
+		if (likely(!peer->dead))
+			break;
+		spin_unlock(&peer->lock);
 	}
 	/* Sparse cannot follow a lock that a result brings along. */
 	__release(&peer->lock);
@@ -340,6 +332,28 @@ void sefa_peers_end(struct sefa_nic *nic)
 	rcu_read_unlock();
 }
 
+bool sefa_peers_say_goodbye(struct sefa_nic *nic)
+{
+	struct srd_reply goodbye;
+	struct sefa_peer *peer;
+	bool told = false;
+	int i;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(peer, &nic->peers.all, node) {
+		local_bh_disable();
+		spin_lock(&peer->lock);
+		srd_goodbye(&peer->conn, &goodbye);
+		spin_unlock(&peer->lock);
+		for (i = 0; goodbye.size && i < GOODBYES; i++)
+			sefa_send_reply(nic, &peer->route.to, &goodbye);
+		local_bh_enable();
+		told |= goodbye.size;
+	}
+	rcu_read_unlock();
+	return told;
+}
+
 void sefa_peers_show(struct sefa_nic *nic, struct seq_file *file)
 {
 	struct sefa_peer *peer;
@@ -352,7 +366,7 @@ void sefa_peers_show(struct sefa_nic *nic, struct seq_file *file)
 	list_for_each_entry_rcu(peer, &nic->peers.all, node) {
 		spin_lock_bh(&peer->lock);
 		srd_conn_info(&peer->conn, &info);
-		memory = kmalloc_size_roundup(sizeof(*peer)) + peer->allocated;
+		memory = kmalloc_size_roundup(sizeof(*peer)) + peer->account.bytes;
 		spin_unlock_bh(&peer->lock);
 		seq_printf(file, "%pI6c %s %llu %u %u %u %llu %zu\n", &peer->route.to,
 			   info.established ? "connected" : "connecting",

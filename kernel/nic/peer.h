@@ -9,6 +9,7 @@
 
 #include "../net/route.h"
 #include "../srd/srd.h"
+#include "account.h"
 #include "buffer.h"
 
 struct seq_file;
@@ -31,7 +32,7 @@ struct sefa_peer {
 	bool dead;
 	u32 aborts; /* counts the messages that ended early */
 	u8 vain_runs; /* of the timer in a row, with nothing due */
-	u32 allocated; /* bytes, for the transport */
+	struct sefa_account account; /* of what the transport allocates */
 	struct sefa_route route;
 	u64 timer_at;
 	u64 timer_half_spent_at;
@@ -60,12 +61,20 @@ void sefa_peers_destroy(struct sefa_nic *nic);
 void sefa_peers_end(struct sefa_nic *nic);
 void sefa_peers_show(struct sefa_nic *nic, struct seq_file *file);
 
+/* Tells every peer that the NIC is going. Returns false if there was none to tell. */
+bool sefa_peers_say_goodbye(struct sefa_nic *nic);
+
 /*
- * With bottom halves off, under RCU. Returns a live peer with its lock held, or NULL. It can make
- * one: for the asker's request, or with no asker for an arrival. sefa_peer_flush() drops the lock.
+ * For the asker's request, and at the cost of its memory cgroup; or with no asker for an arrival.
+ * Returns false if the table will not have the address, whoever adds it.
  */
-struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address,
-				 bool make, const struct sefa_qp *asker);
+bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
+		      const struct sefa_qp *asker, gfp_t flags);
+/*
+ * With bottom halves off, under RCU. Returns a live peer with its lock held, or NULL.
+ * sefa_peer_flush() drops the lock.
+ */
+struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address);
 bool sefa_peer_exists(struct sefa_nic *nic, const struct in6_addr *address);
 void sefa_peer_ask_for_help(struct sefa_peer *peer);
 void sefa_peer_flush_later(struct sefa_peer *peer);

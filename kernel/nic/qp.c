@@ -15,6 +15,7 @@ struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config)
 	qp->config = *config;
 	qp->nic = domain->nic;
 	qp->rnr_retry = SEFA_RNR_FOREVER;
+	qp->created_at = ktime_get_ns();
 	refcount_set(&qp->refs, 1);
 	if (sefa_sq_init(qp)) {
 		kfree(qp);
@@ -89,6 +90,8 @@ void sefa_qp_destroy(struct sefa_qp *qp)
 
 	if (qp->number)
 		xa_erase(&qp->nic->qps, qp->number);
+	if (xa_empty(&qp->nic->qps))
+		sefa_port_less_used(&qp->nic->port);
 	stop(qp, true);
 	mutex_lock(&domain->lock);
 	list_del(&qp->node);

@@ -54,6 +54,7 @@ struct sefa_qp {
 	struct sefa_qp_config config;
 	struct sefa_nic *nic;
 	struct mem_cgroup *memcg; /* of its maker; pays for what softirqs allocate for it */
+	u64 created_at;
 	u16 number; /* 0 until published */
 
 	/* Written by the owner, one call at a time. */

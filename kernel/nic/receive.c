@@ -213,7 +213,8 @@ static noinline struct sefa_peer *screen(struct reception *rx)
 					     &rx->scratch->reply);
 		if (verdict == SRD_CONNECT) {
 			rx->headers = sefa_arrival_cursor(rx->arrival);
-			peer = sefa_peer_lock(rx->nic, from, true, NULL);
+			sefa_peer_create(rx->nic, from, NULL, GFP_ATOMIC);
+			peer = sefa_peer_lock(rx->nic, from);
 			if (peer)
 				return peer;
 			verdict = SRD_DROP_NO_MEMORY;
@@ -313,7 +314,7 @@ __flatten void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
 		return;
 	}
 	sefa_count(nic, SEFA_RX_BYTES, arrival->size);
-	peer = sefa_peer_lock(nic, &arrival->from, false, NULL) ?: screen(&rx);
+	peer = sefa_peer_lock(nic, &arrival->from) ?: screen(&rx);
 	if (likely(peer)) {
 		__acquire(&peer->lock);
 		peer->arrival_cpu = smp_processor_id();
@@ -321,6 +322,41 @@ __flatten void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
 		sefa_peer_flush(peer, rx.now, SEFA_SEND_BUDGET);
 	}
 	sefa_scratch_put(&scratches, rx.scratch);
+}
+
+/* One answer is enough for all the packets of an arrival. */
+void sefa_receive_without_link(struct sefa_arrival *arrival, struct sefa_route *back)
+{
+	struct reception rx = {
+		.arrival = arrival,
+		.scratch = sefa_scratch_get(&scratches),
+		.headers = sefa_arrival_cursor(arrival),
+	};
+	struct srd_reply reply = {};
+	struct srd_packet packet;
+	struct sk_buff *skb;
+
+	if (!rx.scratch)
+		return;
+	if (read_header(&rx, &packet))
+		srd_screen_no_link(&packet, &reply);
+	sefa_scratch_put(&scratches, rx.scratch);
+	skb = reply.size ? sefa_build_reply(&reply, back) : NULL;
+	if (skb)
+		sefa_route_send(skb);
+}
+
+void sefa_receive_unreachable(struct sefa_nic *nic, const struct in6_addr *address,
+			      const u8 *quoted, u32 size)
+{
+	struct sefa_peer *peer = sefa_peer_lock(nic, address);
+	u64 now = ktime_get_ns();
+
+	if (!peer)
+		return;
+	__acquire(&peer->lock);
+	srd_port_unreachable(&peer->conn, now, quoted, size);
+	sefa_peer_flush(peer, now, SEFA_SEND_BUDGET);
 }
 
 int __init sefa_receive_init(void)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "../srd/wire.h"
 #include "report.h"
 
 #define CREATE_TRACE_POINTS
@@ -136,6 +137,12 @@ void sefa_report_command(struct sefa_nic *nic, const char *counter, struct va_fo
 {
 	trace_sefa_command_refused(nic, counter, cause);
 	explain(nic, cause);
+}
+
+void sefa_report_version(struct sefa_nic *nic, const struct in6_addr *peer, u8 version)
+{
+	pr_warn_ratelimited("sefa: %s: %pI6c has wire version %u, and this host has %u; install one release on both\n",
+			    nic->name, peer, version, SRD_VERSION);
 }
 
 void sefa_report_drop(struct sefa_nic *nic, enum sefa_counter reason)

@@ -25,6 +25,8 @@ __printf(2, 3) void sefa_report_refusal(struct sefa_nic *nic, const char *format
 void sefa_report_not_ready(struct sefa_nic *nic, u16 qpn);
 /* We refuse a verbs command. The driver has counted it. */
 void sefa_report_command(struct sefa_nic *nic, const char *counter, struct va_format *cause);
+/* Logged even unasked, since only an administrator can mend it. */
+void sefa_report_version(struct sefa_nic *nic, const struct in6_addr *peer, u8 version);
 void sefa_report_drop(struct sefa_nic *nic, enum sefa_counter reason);
 
 #endif /* SEFA_NIC_REPORT_H */

@@ -3,6 +3,7 @@
 #include "address.h"
 #include "report.h"
 #include "request.h"
+#include "target.h"
 #include "wire.h"
 
 #define FIRST_RNR_WAIT_NS (50 * NSEC_PER_USEC)
@@ -12,6 +13,8 @@
 #define SMALLEST_BURST 16
 #define LARGEST_BURST 256
 #define UNPIN_DELAY_MS 10
+/* A second is needed only if the target's region has moved meanwhile. */
+#define MOST_RECUTS 4
 /* However slow the machine, the next post must have time to overtake one that is held back. */
 #define DOORBELLS_PER_HOLD 8
 
@@ -130,9 +133,6 @@ static noinline void retry_later(struct sefa_request *request)
 	struct sefa_qp *qp = request->qp;
 	bool stopping;
 
-	sefa_count(qp->nic, SEFA_RNR_RETRIES, 1);
-	if (request->refusals < U8_MAX)
-		request->refusals++;
 	spin_lock(&qp->sq.lock);
 	/* Whoever closed the gate may have emptied the list already. */
 	stopping = sefa_gate_is_closed(&qp->gate);
@@ -146,8 +146,47 @@ static noinline void retry_later(struct sefa_request *request)
 		sefa_request_fail(request, SEFA_STATUS_FLUSHED, NULL);
 }
 
+static noinline void retry_after_rnr(struct sefa_request *request)
+{
+	sefa_count(request->qp->nic, SEFA_RNR_RETRIES, 1);
+	if (request->refusals < U8_MAX)
+		request->refusals++;
+	retry_later(request);
+}
+
+static noinline void recut(struct sefa_request *request, u8 phase)
+{
+	struct srd_header *header = &request->out.message.header;
+
+	if (header->op == SEFA_OP_READ || ++request->recuts > MOST_RECUTS) {
+		sefa_request_fail(request, SEFA_STATUS_REMOTE_BAD_STATUS, NULL);
+		return;
+	}
+	header->flags |= SRD_ORDERED;
+	header->phase = phase;
+	retry_later(request);
+}
+
+/* The connection may know why its peer cannot be reached. */
+static noinline void fail_unreachable(struct sefa_request *request, struct sefa_peer *peer)
+{
+	struct srd_info info = { .no_link = true };
+	const char *cause = NULL;
+
+	if (peer)
+		srd_conn_info(&peer->conn, &info);
+	if (info.other_version) {
+		cause = "the host has another version of the wire format";
+		sefa_report_version(request->qp->nic, &request->to, info.other_version);
+	} else if (info.no_link) {
+		cause = "the host has no link at that address";
+	}
+	sefa_request_fail(request, SEFA_STATUS_UNREACHABLE, cause);
+}
+
 void sefa_request_ended(struct sefa_request *request, u8 status)
 {
+	struct sefa_peer *peer = request->peer;
 	struct sefa_qp *qp = request->qp;
 	u8 rnr_retry = READ_ONCE(qp->rnr_retry);
 
@@ -158,8 +197,12 @@ void sefa_request_ended(struct sefa_request *request, u8 status)
 		succeed(request);
 	else if (status == SEFA_STATUS_REMOTE_RNR &&
 		 (rnr_retry == SEFA_RNR_FOREVER || request->refusals < rnr_retry))
-		retry_later(request);
-	else if (sefa_status_cause(status) && status != SEFA_STATUS_LOCAL_MEMLOCK)
+		retry_after_rnr(request);
+	else if (status >= SEFA_REFUSAL_RECUT)
+		recut(request, status - SEFA_REFUSAL_RECUT);
+	else if (status == SEFA_STATUS_UNREACHABLE)
+		fail_unreachable(request, peer);
+	else if (sefa_status_cause(status))
 		sefa_request_fail(request, status, NULL);
 	else
 		sefa_request_fail(request, SEFA_STATUS_REMOTE_BAD_STATUS, NULL);
@@ -250,26 +293,35 @@ static bool set_destination(struct sefa_request *request, const struct sefa_addr
 
 static bool takes_local_path(struct sefa_qp *qp, const struct in6_addr *to)
 {
-	return !(qp->config.flags & SEFA_CREATE_QP_NO_LOCAL_PATH) &&
+	const struct sefa_nic *target = sefa_nic_neighbour(qp->nic, to);
+
+	return target && !(qp->config.flags & SEFA_CREATE_QP_NO_LOCAL_PATH) &&
 	       !sefa_faults_any(&qp->nic->faults, SEFA_PACKET_FAULTS) &&
-	       sefa_port_has_address(&qp->nic->port, to);
+	       !sefa_faults_any(&target->faults, SEFA_PACKET_FAULTS);
 }
 
 static void send_remote(struct sefa_qp *qp, const struct sefa_address *address,
 			struct list_head *list, struct sefa_turn *turn)
 {
-	struct sefa_peer *peer = sefa_peer_lock(qp->nic, &address->gid, true, qp);
-	u64 now = ktime_get_ns();
+	u64 known_at = max_t(u64, qp->created_at, atomic64_read(&address->known_at));
+	u32 give_up_s = READ_ONCE(qp->config.domain->link->give_up_s);
+	struct sefa_peer *peer = sefa_peer_lock(qp->nic, &address->gid);
 	struct sefa_request *request;
+	u64 now;
 
+	/* Not GFP_ATOMIC, which may pass the cgroup's limit. */
+	if (unlikely(!peer) && sefa_peer_create(qp->nic, &address->gid, qp, GFP_NOWAIT))
+		peer = sefa_peer_lock(qp->nic, &address->gid);
 	if (unlikely(!peer)) {
-		while ((request = sefa_request_pop(list)))
-			sefa_request_fail(request, SEFA_STATUS_LOCAL_INTERNAL,
-					  "there is no memory for another connection");
+		sefa_sq_defer(&qp->sq, list, &qp->sq.unconnected);
 		return;
 	}
 	__acquire(&peer->lock);
+	now = ktime_get_ns();
+	sefa_account_bill_to(&peer->account, qp->memcg);
 	while ((request = sefa_request_pop(list))) {
+		request->out.message.give_up_s = give_up_s;
+		request->out.message.peer_known_at = known_at;
 		WRITE_ONCE(request->peer, peer);
 		srd_send(&peer->conn, &request->out.message, now);
 	}
@@ -320,4 +372,27 @@ void sefa_requests_dispatch(struct sefa_qp *qp, struct list_head *list, struct s
 	}
 	if (!list_empty(&local))
 		sefa_local_deliver(qp, &local, turn);
+}
+
+void sefa_requests_connect(struct sefa_qp *qp, struct list_head *list, struct sefa_turn *turn)
+{
+	struct sefa_request *request;
+	bool has_memory = true;
+	LIST_HEAD(connected);
+
+	while ((request = sefa_request_pop(list))) {
+		bool exists = sefa_peer_exists(qp->nic, &request->to);
+
+		/* Reclaim is slow, so after one failure it is not tried for the rest. */
+		if (!exists && has_memory)
+			has_memory = sefa_peer_create(qp->nic, &request->to, qp,
+						      GFP_KERNEL | __GFP_RETRY_MAYFAIL);
+		if (exists || has_memory)
+			list_add_tail(&request->completion.node, &connected);
+		else
+			sefa_request_fail(request, SEFA_STATUS_LOCAL_INTERNAL,
+					  "there is no memory for another connection");
+		cond_resched();
+	}
+	sefa_requests_dispatch(qp, &connected, turn);
 }

@@ -18,8 +18,10 @@ struct sefa_request {
 	struct in6_addr to;
 	bool dispatched; /* at least once */
 	u8 refusals; /* for RNR; saturates */
+	u8 recuts;
 
 	/* On the same-host path, once admitted. */
+	struct sefa_nic *target; /* counted, unless it is the QP's own */
 	struct sefa_inbound *inbound;
 	struct sefa_outbound *answer;
 	u32 copied;
@@ -57,6 +59,8 @@ void sefa_request_ended(struct sefa_request *request, u8 status);
 void sefa_request_fail(struct sefa_request *request, u8 status, const char *cause);
 /* Inside the QP's gate. Sends some of those that wait, if that is due. */
 void sefa_requests_retry(struct sefa_qp *qp, struct sefa_turn *turn);
+/* Inside the QP's gate, and may sleep. Opens the connections that these wait for. */
+void sefa_requests_connect(struct sefa_qp *qp, struct list_head *list, struct sefa_turn *turn);
 enum hrtimer_restart sefa_requests_time_out(struct hrtimer *timer);
 
 /* local.c */

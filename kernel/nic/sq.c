@@ -161,17 +161,26 @@ static void take_list(struct sefa_sq *sq, struct list_head *from, struct list_he
 	spin_unlock_bh(&sq->lock);
 }
 
+void sefa_sq_defer(struct sefa_sq *sq, struct list_head *from, struct list_head *to)
+{
+	take_list(sq, from, to);
+	queue_work(sefa_wq, &sq->worker);
+}
+
 /* Goes on where another context ran out of budget. */
 static void go_on(struct work_struct *worker)
 {
 	struct sefa_qp *qp = container_of(worker, struct sefa_qp, sq.worker);
 	struct sefa_turn turn = { .context = SEFA_IN_WORKER };
+	LIST_HEAD(unconnected);
 	LIST_HEAD(unfinished);
 
 	sefa_sq_run(qp, &turn);
 	if (!sefa_gate_enter(&qp->gate))
 		return;
 	sefa_requests_retry(qp, &turn);
+	take_list(&qp->sq, &qp->sq.unconnected, &unconnected);
+	sefa_requests_connect(qp, &unconnected, &turn);
 	take_list(&qp->sq, &qp->sq.unfinished, &unfinished);
 	sefa_local_deliver(qp, &unfinished, &turn);
 	sefa_gate_leave(&qp->gate);
@@ -229,6 +238,7 @@ void sefa_sq_stop(struct sefa_qp *qp)
 	cancel_all(qp, ANY_AH);
 	take_list(sq, &sq->waiting, &list);
 	take_list(sq, &sq->unfinished, &list);
+	take_list(sq, &sq->unconnected, &list);
 	/* Only now: whoever saw the gate open has started the timer, and dropped the lock. */
 	hrtimer_cancel(&sq->timer);
 	/* The worker may find the gate closed, and leave a retry due for ever. */
@@ -268,6 +278,7 @@ int sefa_sq_init(struct sefa_qp *qp)
 	spin_lock_init(&sq->lock);
 	INIT_LIST_HEAD(&sq->waiting);
 	INIT_LIST_HEAD(&sq->unfinished);
+	INIT_LIST_HEAD(&sq->unconnected);
 	sefa_timer_setup(&sq->timer, sefa_requests_time_out);
 	INIT_WORK(&sq->worker, go_on);
 	INIT_DELAYED_WORK(&sq->unpinner, unpin_later);

@@ -51,6 +51,7 @@ struct sefa_sq {
 	struct llist_node *free;
 	struct list_head waiting; /* for the timer */
 	struct list_head unfinished; /* on the same-host path, for the worker */
+	struct list_head unconnected; /* for the worker too, which can wait for memory */
 	enum sefa_retry retry;
 	bool refused; /* a request has begun to wait since the timer ran */
 	u16 burst;
@@ -64,6 +65,8 @@ struct sefa_sq {
 int sefa_sq_init(struct sefa_qp *qp);
 void sefa_sq_destroy(struct sefa_qp *qp);
 void sefa_sq_run(struct sefa_qp *qp, struct sefa_turn *turn);
+/* Inside the QP's gate. Moves requests to one of the worker's lists. */
+void sefa_sq_defer(struct sefa_sq *sq, struct list_head *from, struct list_head *to);
 /* Flushes the requests under way to one address handle. */
 void sefa_sq_cancel(struct sefa_qp *qp, u16 ah);
 

@@ -15,10 +15,14 @@ struct visit {
 	struct sefa_nic *nic;
 	const struct in6_addr *from;
 	const struct srd_header *header;
+	bool in_packets; /* so its pieces may come in any order */
 	struct sefa_qp *qp; /* inside its gate */
 };
 
-/* Charging costs time, so it is for those that will have to wait for room in the CQ. */
+/*
+ * Charging costs time, so it is for those that will have to wait for room in the CQ.
+ * It is without __GFP_HIGH, which would let the charge pass the cgroup's limit.
+ */
 static struct sefa_inbound *alloc_inbound(const struct sefa_qp *qp, gfp_t flags)
 {
 	struct sefa_inbound *inbound;
@@ -27,7 +31,7 @@ static struct sefa_inbound *alloc_inbound(const struct sefa_qp *qp, gfp_t flags)
 	if (likely(!sefa_cq_backlog(qp->config.recv_cq)))
 		return kmem_cache_alloc(inbound_cache, flags);
 	other = set_active_memcg(qp->memcg);
-	inbound = kmem_cache_alloc(inbound_cache, flags | __GFP_ACCOUNT);
+	inbound = kmem_cache_alloc(inbound_cache, (flags & ~__GFP_HIGH) | __GFP_ACCOUNT);
 	set_active_memcg(other);
 	return inbound;
 }
@@ -219,6 +223,17 @@ static bool resolve_receive(struct sefa_inbound *inbound, struct sefa_access *ac
 	return true;
 }
 
+/* The phase is the destination's address, modulo a block. */
+static u8 check_cuts(const struct visit *visit, const struct sefa_inbound *inbound, u8 phase)
+{
+	const struct srd_header *header = visit->header;
+
+	if (likely(!inbound->ordered) || !visit->in_packets || header->flags & SRD_UNRELIABLE ||
+	    (header->flags & SRD_ORDERED && header->phase == phase))
+		return 0;
+	return SEFA_REFUSAL_RECUT + phase;
+}
+
 /* Both of these free or complete the message if they refuse it. */
 static u8 admit_send(const struct visit *visit, struct sefa_inbound *inbound)
 {
@@ -231,7 +246,8 @@ static u8 admit_send(const struct visit *visit, struct sefa_inbound *inbound)
 	if (fits_in_entry(inbound))
 		status = take_inline_send(visit, inbound);
 	else
-		status = claim(visit, inbound, inbound->gap + inbound->length);
+		status = check_cuts(visit, inbound, 0) ?:
+			 claim(visit, inbound, inbound->gap + inbound->length);
 	if (unlikely(status)) {
 		sefa_inbound_free(inbound);
 		return status;
@@ -270,6 +286,9 @@ static noinline __flatten u8 admit_write(const struct visit *visit, struct sefa_
 	struct sefa_access access;
 	u8 status = resolve_remote(visit, SEFA_MAY_REMOTE_WRITE, &access, &inbound->buffer);
 
+	if (!status && inbound->length)
+		status = check_cuts(visit, inbound,
+				    inbound->buffer.spans[0].start % SEFA_ORDERED_BLOCK);
 	inbound->gap = 0;
 	inbound->completes = visit->header->flags & SRD_HAS_IMM;
 	/* A process may poll such a word, and clear it as soon as it changes. */
@@ -283,7 +302,8 @@ static noinline __flatten u8 admit_write(const struct visit *visit, struct sefa_
 }
 
 struct sefa_inbound *sefa_target_admit(struct sefa_nic *nic, const struct in6_addr *from,
-				       const struct srd_header *header, u8 *status)
+				       const struct srd_header *header, bool in_packets,
+				       u8 *status)
 {
 	struct visit visit = { .nic = nic, .from = from, .header = header };
 	struct sefa_inbound *inbound;
@@ -291,8 +311,12 @@ struct sefa_inbound *sefa_target_admit(struct sefa_nic *nic, const struct in6_ad
 	*status = enter_qp(&visit);
 	if (unlikely(*status))
 		return NULL;
+	visit.in_packets = in_packets;
 	inbound = sefa_inbound_alloc(visit.qp, GFP_ATOMIC | __GFP_NOWARN);
-	if (likely(inbound)) {
+	if (unlikely(!inbound) && sefa_cq_backlog(visit.qp->config.recv_cq)) {
+		/* It will cost the cgroup nothing once the process has polled. */
+		*status = not_ready(&visit);
+	} else if (likely(inbound)) {
 		inbound->op = header->op;
 		inbound->length = header->length;
 		inbound->ordered = header->flags & SRD_ORDERED ||

@@ -7,6 +7,12 @@
 #include "peer.h"
 #include "qp.h"
 
+/*
+ * Plus a phase, the status that refuses a message whose packets could tear the target's
+ * 128-byte blocks. The requester sends it again, with SRD_ORDERED and that phase.
+ */
+#define SEFA_REFUSAL_RECUT 0x80
+
 /* An admitted send or write. */
 struct sefa_inbound {
 	struct srd_inbound transport;
@@ -35,7 +41,8 @@ void sefa_inbound_free(struct sefa_inbound *inbound);
 
 /* With bottom halves off, under RCU. These four do what struct srd_ops describes. */
 struct sefa_inbound *sefa_target_admit(struct sefa_nic *nic, const struct in6_addr *from,
-				       const struct srd_header *header, u8 *status);
+				       const struct srd_header *header, bool in_packets,
+				       u8 *status);
 /* Returns true if the message was delivered. A whole one is, inside its QP's gate. */
 bool sefa_target_finish(struct sefa_inbound *inbound, bool whole);
 struct sefa_outbound *sefa_target_answer(struct sefa_nic *nic, const struct in6_addr *from,

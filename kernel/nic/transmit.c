@@ -221,15 +221,20 @@ static bool may_have_batch(const struct sefa_peer *peer)
 	return !peer->dead && srd_may_have_batch(&peer->conn);
 }
 
+static void send_one(struct sefa_nic *nic, struct sk_buff *skb)
+{
+	if (sefa_faults_any(&nic->faults, SEFA_PACKET_FAULTS))
+		sefa_faults_send(nic, skb);
+	else
+		sefa_route_send(skb);
+}
+
 static void send_all(struct sefa_nic *nic, struct sk_buff_head *out)
 {
 	struct sk_buff *skb;
 
 	while ((skb = __skb_dequeue(out)))
-		if (sefa_faults_any(&nic->faults, SEFA_PACKET_FAULTS))
-			sefa_faults_send(nic, skb);
-		else
-			sefa_route_send(skb);
+		send_one(nic, skb);
 }
 
 noinline __flatten u32 sefa_peer_flush(struct sefa_peer *peer, u64 now, u32 budget)
@@ -267,25 +272,33 @@ noinline __flatten u32 sefa_peer_flush(struct sefa_peer *peer, u64 now, u32 budg
 	return batches;
 }
 
+noinline struct sk_buff *sefa_build_reply(const struct srd_reply *reply, struct sefa_route *route)
+{
+	struct sefa_train train;
+
+	sefa_train_start(&train, NULL, reply->size, reply->size, false);
+	if (!sefa_train_packet(&train))
+		return NULL;
+	sefa_train_copy(&train, reply->bytes, reply->size);
+	sefa_train_finish(&train, route, get_random_u32() % SRD_NR_PATHS);
+	return __skb_dequeue(&train.skbs);
+}
+
 noinline void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
 			      const struct srd_reply *reply)
 {
 	struct sefa_route route = { .to = *to };
-	struct sefa_train train;
+	bool has_route = sefa_route_refresh(&route, &nic->port);
+	struct sk_buff *skb = has_route ? sefa_build_reply(reply, &route) : NULL;
 
-	sefa_train_start(&train, NULL, reply->size, reply->size, false);
-	if (!sefa_route_refresh(&route, &nic->port)) {
-		sefa_report_drop(nic, SEFA_TX_DROP_NO_ROUTE);
-	} else if (sefa_train_packet(&train)) {
-		sefa_train_copy(&train, reply->bytes, reply->size);
-		sefa_train_finish(&train, &route, get_random_u32());
-		sefa_count(nic, SEFA_TX_PKTS, 1);
-		sefa_count(nic, SEFA_TX_BYTES, reply->size);
-		send_all(nic, &train.skbs);
-	} else {
-		sefa_report_drop(nic, SEFA_TX_DROP_NO_MEMORY);
-	}
 	sefa_route_release(&route);
+	if (!skb) {
+		sefa_report_drop(nic, has_route ? SEFA_TX_DROP_NO_MEMORY : SEFA_TX_DROP_NO_ROUTE);
+		return;
+	}
+	sefa_count(nic, SEFA_TX_PKTS, 1);
+	sefa_count(nic, SEFA_TX_BYTES, reply->size);
+	send_one(nic, skb);
 }
 
 int __init sefa_transmit_init(void)

@@ -15,7 +15,13 @@
 u32 sefa_peer_flush(struct sefa_peer *peer, u64 now, u32 budget) __releases(&peer->lock);
 void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
 		     const struct srd_reply *reply);
+/* The route must be current. NULL for lack of memory. */
+struct sk_buff *sefa_build_reply(const struct srd_reply *reply, struct sefa_route *route);
 void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival);
+/* These two are described in struct sefa_port_ops. */
+void sefa_receive_without_link(struct sefa_arrival *arrival, struct sefa_route *back);
+void sefa_receive_unreachable(struct sefa_nic *nic, const struct in6_addr *address,
+			      const u8 *quoted, u32 size);
 
 int sefa_transmit_init(void);
 void sefa_transmit_exit(void);

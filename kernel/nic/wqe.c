@@ -201,6 +201,7 @@ bool sefa_request_prepare(struct sefa_request *request)
 	sefa_buffer_init(&request->out.buffer);
 	request->dispatched = false;
 	request->refusals = 0;
+	request->recuts = 0;
 	fill_header(request);
 
 	if (unlikely(READ_ONCE(qp->mode) == SEFA_QP_FAILED))

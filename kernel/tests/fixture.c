@@ -58,12 +58,13 @@ int sefa_fixture_init(struct kunit *test)
 	KUNIT_ASSERT_NOT_NULL(test, f);
 	f->nic.counters = alloc_percpu(struct sefa_counters);
 	KUNIT_ASSERT_NOT_NULL(test, (void __force *)f->nic.counters);
+	f->link.give_up_s = 1;
 	xa_init(&f->nic.qps);
 	sefa_faults_init(&f->nic.faults);
 	seqlock_init(&f->nic.port.address_lock);
 	f->nic.port.address.s6_addr[15] = 1;
 	KUNIT_ASSERT_EQ(test, sefa_peers_init(&f->nic), 0);
-	KUNIT_ASSERT_EQ(test, sefa_domain_init(&f->domain, &f->nic), 0);
+	KUNIT_ASSERT_EQ(test, sefa_domain_init(&f->domain, &f->nic, &f->link), 0);
 	f->self = sefa_address_get(&f->domain, &f->nic.port.address);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, f->self);
 	make_region(test, f);

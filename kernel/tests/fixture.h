@@ -22,6 +22,7 @@
 
 struct sefa_fixture {
 	struct sefa_nic nic;
+	struct sefa_link link;
 	struct sefa_domain domain;
 	struct sefa_cq cq;
 	struct sefa_qp *qp;

@@ -326,7 +326,9 @@ int sefa_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
  */
 int sefa_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_t flags)
 {
-	if (flags & IN_ORDER_RETURN_CAPS && to_sefa_qp(qp)->flags & SEFADV_QP_IN_ORDER_128)
+	/* A UD send cannot be asked for again, and its data starts off a block's boundary. */
+	if (flags & IN_ORDER_RETURN_CAPS && to_sefa_qp(qp)->flags & SEFADV_QP_IN_ORDER_128 &&
+	    qp->qp_type != IBV_QPT_UD)
 		return IN_ORDER_ALIGNED_128_BYTES;
 	return 0;
 }

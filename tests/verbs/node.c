@@ -15,18 +15,25 @@
 #define FIELD_AFTER(structure, field)                                                              \
 	((char *)&(structure) + offsetof(typeof(structure), field) + sizeof((structure).field))
 
-struct ibv_context *open_device(int host)
+static struct ibv_context *open_named_device(int host, const char *name)
 {
+	struct ibv_device **list, **device;
 	struct ibv_context *context;
-	struct ibv_device **list;
 
 	enter_host(host);
-	list = ibv_get_device_list(NULL);
-	CHECK(list && list[0]);
-	context = ibv_open_device(list[0]);
+	CHECK((list = ibv_get_device_list(NULL)));
+	for (device = list; *device && name && strcmp(ibv_get_device_name(*device), name) != 0;)
+		device++;
+	CHECK(*device);
+	context = ibv_open_device(*device);
 	CHECK(context);
 	ibv_free_device_list(list);
 	return context;
+}
+
+struct ibv_context *open_device(int host)
+{
+	return open_named_device(host, NULL);
 }
 
 static void query_abilities(struct node *node)
@@ -114,7 +121,7 @@ struct node *node_open(struct shape shape)
 	shape.depth = shape.depth ?: DEFAULT_DEPTH;
 	shape.size = shape.size ?: DEFAULT_SIZE;
 	node->shape = shape;
-	node->context = open_device(shape.host);
+	node->context = open_named_device(shape.host, shape.device);
 	query_abilities(node);
 	OK(ibv_query_gid(node->context, 1, 0, &node->gid));
 	CHECK((node->pd = ibv_alloc_pd(node->context)));

@@ -23,6 +23,7 @@ struct shape {
 	unsigned int rnr_retry; /* 1 + the count */
 	uint32_t flags, key_space; /* link type efa knows only SEFADV_QP_UNSOLICITED_WRITE */
 	size_t size;
+	const char *device; /* the host's first if NULL */
 };
 
 struct node {

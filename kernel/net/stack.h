@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * One IP stack: a network namespace, or a VRF in one. Linux gives addresses to the
+ * stack and not to a netdev, so its ports share their sockets and may use each
+ * other's netdevs. A port on a tunnel uses that netdev alone, and lends it to none.
+ */
+#ifndef SEFA_NET_STACK_H
+#define SEFA_NET_STACK_H
+
+#include <linux/netdevice.h>
+
+/* Of each address family. Peers hash onto them, and so onto different queue locks. */
+#define SEFA_MOST_SOCKETS 16
+
+struct sefa_port;
+struct sefa_port_ops;
+
+/* Changed under RTNL, and read under RCU. */
+struct sefa_stack {
+	struct net *net;
+	int vrf; /* the ifindex of its master, or 0 */
+	const struct sefa_port_ops *ops;
+	struct list_head ports;
+	unsigned long linger_until; /* jiffies; it stays that long even with no port */
+	struct socket *sockets[2 * SEFA_MOST_SOCKETS];
+	struct list_head node;
+};
+
+/* Changes when a port joins or leaves any stack. */
+extern u32 sefa_stacks_generation;
+
+/* Under RTNL, in a kernel thread: a socket belongs to the cgroup of the task that makes it. */
+int sefa_stack_join(struct sefa_port *port);
+/* Under RTNL. No packet reaches the port afterwards. Its peers are answered for linger jiffies. */
+void sefa_stack_leave(struct sefa_port *port, unsigned long linger);
+/* Under RTNL. Ends the stack, if the netdev is a VRF's master or a namespace's loopback. */
+void sefa_stacks_netdev_gone(struct net_device *netdev);
+void sefa_stacks_exit(void);
+
+/* The rest are called under RCU. */
+bool sefa_netdev_is_tunnel(const struct net_device *netdev);
+struct sefa_port *sefa_stack_port_on(const struct sefa_stack *stack, int ifindex);
+/* Of several with that address, the one on the netdev is preferred, then one that is up. */
+struct sefa_port *sefa_stack_port_at(const struct sefa_stack *stack,
+				     const struct in6_addr *address, int ifindex);
+/* Whether other ports may send and receive through that netdev. */
+bool sefa_stack_lends(const struct sefa_stack *stack, int ifindex);
+/* Whether the port takes packets that came in through that netdev. */
+bool sefa_stack_admits(const struct sefa_stack *stack, const struct sefa_port *port, int ifindex);
+
+#endif /* SEFA_NET_STACK_H */
