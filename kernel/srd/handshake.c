@@ -132,6 +132,8 @@ static void establish(struct srd_conn_state *c, u64 peer_id, u64 now)
 	c->heard_at = now;
 	c->active_at = now;
 	srd_lease_ask(c, now);
+	/* They may have been waiting for the lease of the connection before. */
+	list_splice_init(&c->schedule.parked, &c->schedule.active);
 }
 
 /* Someone claims to be the peer under a new id. If that is true, a probe draws a reset. */
@@ -189,7 +191,11 @@ static void turn_away(struct srd_conn_state *c, u64 now, u8 other_version)
 	c->contact.no_link = !other_version;
 	c->contact.other_version = other_version;
 	c->out.review_at = now;
-	srd_conn_restart(c, SEFA_STATUS_REMOTE_ABORT, now);
+	/* If we have welcomed the peer and a firewall now rejects us, it counts on our id. */
+	if (c->handshake.greeted && !c->handshake.peer_id)
+		known_by = SRD_NEVER;
+	else
+		srd_conn_restart(c, SEFA_STATUS_REMOTE_ABORT, now);
 	srd_messages_end_queued(c, known_by, SEFA_STATUS_UNREACHABLE);
 	c->probe.wanted = c->out.messages;
 }

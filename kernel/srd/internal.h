@@ -282,6 +282,7 @@ static inline u32 srd_quantum(const struct srd_conn_state *c)
 void srd_paths_init(struct srd_paths *paths, u32 seed);
 u16 srd_path_random(struct srd_paths *paths);
 u8 srd_path_choose(struct srd_conn_state *c, u64 now);
+void srd_path_trust(struct srd_paths *paths, u16 path);
 void srd_path_acked(struct srd_conn_state *c, const struct srd_record *record, u32 rtt);
 void srd_path_lost(struct srd_conn_state *c, const struct srd_record *record, u64 now);
 u32 srd_paths_in_use(const struct srd_paths *paths);

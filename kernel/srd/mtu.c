@@ -9,6 +9,9 @@
 /* Four of these fill a batch. */
 #define LARGEST_PACKET (SRD_BATCH_BYTES / 4)
 #define STRIKES 6
+/* Where probes are often lost too, so many could take all of the give-up time. */
+#define SLOW_STRIKES 2
+#define SLOW_STRIKES_AFTER SRD_SECOND
 #define MAX_BACK_OFF 6
 
 /* The next size to try, or 0. The first two fit Ethernet and IPv6's least MTU. */
@@ -49,7 +52,9 @@ void srd_mtu_lost(struct srd_conn_state *c, const struct srd_record *record, u64
 	if (!mtu->strikes || record->packet_size < mtu->struck_size)
 		mtu->struck_size = record->packet_size;
 	mtu->strike_end = c->recovery.next_number;
-	if (++mtu->strikes < STRIKES)
+	if (!mtu->strikes++)
+		mtu->struck_at = now;
+	if (mtu->strikes < (now > mtu->struck_at + SLOW_STRIKES_AFTER ? SLOW_STRIKES : STRIKES))
 		return;
 
 	/* A hole that is still there after a raise is retried less and less often. */

@@ -60,16 +60,19 @@ u8 srd_path_choose(struct srd_conn_state *c, u64 now)
 	return paths->exploring ? SRD_RECORD_EXPLORES : 0;
 }
 
-void srd_path_acked(struct srd_conn_state *c, const struct srd_record *record, u32 rtt)
+/* Earns the path one more burst. */
+void srd_path_trust(struct srd_paths *paths, u16 path)
 {
-	struct srd_paths *paths = &c->paths;
-
-	if (rtt > c->recovery.srtt + c->recovery.srtt / 4)
-		return;
-	paths->good[slot(paths, 0)] = record->path;
+	paths->good[slot(paths, 0)] = path;
 	paths->head++;
 	paths->nr_fresh = min(paths->nr_fresh + 1, SRD_PATHS);
 	paths->nr_good = min(paths->nr_good + 1, SRD_PATHS);
+}
+
+void srd_path_acked(struct srd_conn_state *c, const struct srd_record *record, u32 rtt)
+{
+	if (rtt <= c->recovery.srtt + c->recovery.srtt / 4)
+		srd_path_trust(&c->paths, record->path);
 }
 
 /* Returns true if the path was among the good ones. */

@@ -24,7 +24,7 @@ static noinline void take_probe(struct srd_conn_state *c, u64 now)
 {
 	if (c->acks.hold_until != SRD_NEVER)
 		srd_acks_hold_probed(c, now);
-	else
+	else if (c->recovery.top_acked < c->paths.ack_end)
 		/* Our acks may be what is getting lost. */
 		c->paths.ack_path = srd_path_random(&c->paths);
 	c->acks.probed = true;

@@ -196,6 +196,7 @@ void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_a
 	struct srd_recovery *recovery = &c->recovery;
 	s16 marks = le16_to_cpu(ack->marks) - recovery->marks;
 	struct srd_feedback feedback = { .marks = max_t(s16, marks, 0) };
+	bool probe_answered = false;
 
 	if (unlikely(!ack->nr_ranges))
 		return;
@@ -210,6 +211,7 @@ void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_a
 		c->probe.unanswered = 0;
 	}
 	if (c->probe.sent_at && is_acked(ack, c->probe.number)) {
+		probe_answered = true;
 		/* Otherwise its own ack may have been lost, long ago. */
 		if (le64_to_cpu(ack->top) == c->probe.number + 1)
 			feedback.rtt = round_trip(ack, now, c->probe.sent_at);
@@ -222,6 +224,9 @@ void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_a
 		acquit(c, now);
 	recovery->top_acked = max(recovery->top_acked, le64_to_cpu(ack->top));
 	srd_recovery_detect(c, now);
+	/* Nothing else has got through, so what was lost follows the probe. */
+	if (unlikely(probe_answered) && !feedback.bytes && !list_empty(&recovery->lost))
+		srd_path_trust(&c->paths, c->probe.path);
 	srd_congestion_ack(c, now, &feedback);
 	srd_lease_acked(c, now);
 	/* The lease, or the window of message ids, may have moved. */

@@ -159,6 +159,7 @@ struct srd_probe {
 	u64 unanswered_since;
 	u64 number;
 	u64 sent_at; /* 0 once answered */
+	u16 path;
 	u8 unanswered;
 	bool wanted;
 };
@@ -191,6 +192,7 @@ struct srd_congestion {
 
 struct srd_paths {
 	u64 cautious_until;
+	u64 ack_end; /* 1 + the number of the last packet on ack_path */
 	u32 seed;
 	u32 burst_left;
 	u16 good[SRD_PATHS]; /* a ring; the last nr_fresh have not been used again */
@@ -205,6 +207,7 @@ struct srd_paths {
 
 struct srd_mtu {
 	u64 strike_end; /* a packet number */
+	u64 struck_at; /* the first of the strikes */
 	u64 raise_at;
 	u16 route;
 	u16 size;

@@ -8,10 +8,13 @@
 #include "internal.h"
 
 #define FIRST_RTT SRD_MS
+#define HEARD_LATELY SRD_SECOND
+#define LIVE_PEER_PROBE (50ULL * SRD_MS)
 #define SLOW_PROBE (200ULL * SRD_MS)
-/* So many probes take about 10 s. The rest of an outage costs one packet a second. */
+/* So many probes take about 10 s. Later ones thin out, but not in a request's last 10 s. */
 #define PROBES_BEFORE_SLOWEST 64
 #define SLOWEST_PROBE SRD_SECOND
+#define LAST_CHANCE (10 * SRD_SECOND)
 #define PROBES_PER_TIMEOUT 4
 #define REPLIES_PER_STRETCH 256
 #define LONGEST_STRETCH 8
@@ -40,17 +43,27 @@ u32 srd_patience(const struct srd_conn_state *c, u64 now)
 	return patience * min(1 + c->acks.streak / REPLIES_PER_STRETCH, LONGEST_STRETCH);
 }
 
+static u64 slowest_probe(const struct srd_conn_state *c)
+{
+	if (likely(c->probe.unanswered < PROBES_BEFORE_SLOWEST))
+		return SLOW_PROBE;
+	if (!list_empty(&c->out.pending) && c->probe.quiet_since + LAST_CHANCE >= c->out.review_at)
+		return SLOW_PROBE;
+	return SLOWEST_PROBE;
+}
+
 static u64 probe_time(const struct srd_conn_state *c)
 {
 	u64 wait = 2ULL * (c->recovery.srtt ?: FIRST_RTT);
+	u64 slowest = max(wait, slowest_probe(c));
 	u64 since = c->probe.quiet_since;
-	u64 slowest;
 
-	slowest = c->probe.unanswered < PROBES_BEFORE_SLOWEST ? SLOW_PROBE : SLOWEST_PROBE;
-	slowest = max(slowest, wait);
 	/* With nothing in flight, a probe only asks whether the peer still lives. */
 	if (list_empty(&c->recovery.sent) && c->handshake.peer_id && !srd_lease_is_awaited(c))
 		return max(since, c->heard_at) + slowest;
+	/* A peer that was heard just now is behind a lossy network, which more tries get through. */
+	if (c->probe.unanswered < PROBES_BEFORE_SLOWEST && since < c->heard_at + HEARD_LATELY)
+		slowest = max(wait, LIVE_PEER_PROBE);
 	wait = max_t(u64, wait, srd_patience(c, since));
 	/* Each try takes another path, so the first few come quickly. */
 	return since + min(wait << min(c->probe.unanswered / 2, 16), slowest);

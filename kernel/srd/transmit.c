@@ -92,6 +92,20 @@ static u32 cut_work(const struct work *work, u32 room)
 	return room > excess ? room - excess : 0;
 }
 
+static bool is_long_and_ordered(const struct builder *b)
+{
+	return b->has_work && b->work.end - b->work.offset >= 2 * b->c->mtu.size &&
+	       b->work.message->header.flags & SRD_ORDERED;
+}
+
+/* The size of a packet with as many whole blocks of the work as can be, and no padding. */
+static u32 ordered_segment(const struct builder *b)
+{
+	u32 header = sizeof(struct srd_wire_data) + b->work.chunk_size;
+
+	return header + round_down(b->c->mtu.size - header, SRD_ORDERED_BLOCK);
+}
+
 static void put_chunk(struct builder *b, struct srd_wire_chunk *chunk, u32 length)
 {
 	struct srd_message *message = b->work.message;
@@ -377,8 +391,9 @@ static bool add_packet(struct builder *b)
 		header = put_feedback(b, data, header);
 	size = add_chunks(b, data, &header);
 	size += header;
+	/* A first packet that ends short of a block must not cost each of the others one. */
 	if (!batch->nr_packets++)
-		b->segment = size;
+		b->segment = is_long_and_ordered(b) ? max(size, ordered_segment(b)) : size;
 
 	padding = b->segment - size;
 	batch->size += b->segment;
@@ -388,6 +403,7 @@ static bool add_packet(struct builder *b)
 	if (!more) {
 		batch->size -= padding;
 		b->headers_used -= padding;
+		b->segment = min(b->segment, batch->size);
 	} else if (padding) {
 		memset((void *)data + header, 0, padding);
 		header += padding;
@@ -441,6 +457,8 @@ static void add_data(struct builder *b)
 	else if (!was_quiet || b->work.lost ||
 		 b->work.end - b->work.offset > b->budget - b->budget / 8)
 		b->packet_flags = SRD_DATA_ACK_NOW;
+	if (is_long_and_ordered(b))
+		b->segment = ordered_segment(b);
 	do {
 		bool is_long = b->work.end - b->work.offset >= b->segment;
 
@@ -465,9 +483,14 @@ static void add_data(struct builder *b)
 /* The first probe follows the data, so that it cannot overtake it. Later ones try other paths. */
 static u16 bare_path(struct srd_conn_state *c)
 {
-	if (!c->probe.wanted)
-		return c->paths.ack_path;
-	return c->probe.unanswered > 1 ? srd_path_random(&c->paths) : c->paths.current_path;
+	struct srd_paths *paths = &c->paths;
+
+	if (!c->probe.wanted) {
+		paths->ack_end = c->recovery.next_number + 1;
+		return paths->ack_path;
+	}
+	c->probe.path = c->probe.unanswered > 1 ? srd_path_random(paths) : paths->current_path;
+	return c->probe.path;
 }
 
 static noinline void add_hello(struct builder *b)
