@@ -105,6 +105,19 @@ void clock_start(u64 new_seed)
 	now = SECOND;
 }
 
+void clock_advance(u64 duration)
+{
+	u64 end = now + duration;
+
+	while (events && heap[0].time <= end) {
+		struct event event = pop();
+
+		now = event.time;
+		event.run(event.argument, event.value);
+	}
+	now = end;
+}
+
 void clock_run(u64 end)
 {
 	while (events) {

@@ -47,6 +47,7 @@ typedef __s64 s64;
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #define DIV_ROUND_UP(n, d) (((n) + (d)-1) / (d))
 #define round_down(x, power) ((x) & ~((__typeof__(x))(power)-1))
+#define round_up(x, power) round_down((x) + (power)-1, power)
 #define div_u64(n, d) ((u64)(n) / (u32)(d))
 #define hweight64(x) ((u32)__builtin_popcountll(x))
 #define __ffs64(x) ((u32)__builtin_ctzll(x))

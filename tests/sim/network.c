@@ -5,17 +5,33 @@
 #include <stdlib.h>
 
 #define LONGEST_DELAY (90 * SECOND)
+#define MOST_CUTS 8
 
 static struct path {
 	u64 free_at;
 	u64 dark_until;
 } paths[MAX_NICS][MAX_PATHS];
 
-static bool cut[MAX_NICS][MAX_NICS];
+/* By start. */
+static struct cut {
+	u32 from, to;
+	u64 start, end;
+	bool rejects;
+} cuts[MOST_CUTS];
+static u32 nr_cuts;
 
 static void arrive(void *packet, u64 unused)
 {
 	nic_receive(packet);
+}
+
+static const struct cut *cut_for(const struct packet *packet)
+{
+	for (const struct cut *cut = cuts; cut < cuts + nr_cuts; cut++)
+		if (cut->from == packet->from && cut->to == packet->to && cut->start <= now &&
+		    now < cut->end)
+			return cut;
+	return NULL;
 }
 
 static bool is_lost(const struct packet *packet, struct path *path, u32 index)
@@ -26,7 +42,7 @@ static bool is_lost(const struct packet *packet, struct path *path, u32 index)
 		path->dark_until = now + random_below(100 * MS >> random_below(12));
 	if (now < path->dark_until)
 		return true;
-	return cut[packet->from][packet->to] || (scenario.dead_path && !index) ||
+	return (scenario.dead_path && !index) ||
 	       (scenario.black_hole && packet->size > scenario.black_hole) || chance(scenario.loss);
 }
 
@@ -42,11 +58,16 @@ void network_send(struct packet *packet)
 	u32 index = (packet->port * 0x9e3779b1u >> 16) % scenario.paths;
 	struct path *path = &paths[packet->to][index];
 	u64 queued = (max(path->free_at, now) - now) * scenario.bytes_per_us / US;
+	const struct cut *cut = cut_for(packet);
 	u64 time;
 
 	check(packet->size <= scenario.mtu, "a packet of %u bytes would be fragmented",
 	      packet->size);
-	if (queued + packet->size > scenario.queue_bytes || is_lost(packet, path, index)) {
+	if (cut && cut->rejects && !packet->is_icmp) {
+		send_icmp(packet);
+		return;
+	}
+	if (cut || queued + packet->size > scenario.queue_bytes || is_lost(packet, path, index)) {
 		free(packet);
 		return;
 	}
@@ -61,37 +82,43 @@ void network_send(struct packet *packet)
 	deliver(packet, time);
 }
 
-static void set_cut(void *direction, u64 value)
+void network_cut(u32 from, u32 to, u64 start, u64 duration, bool rejects)
 {
-	*(bool *)direction = value;
+	u32 at = nr_cuts++;
+
+	check(at < MOST_CUTS, "too many cuts");
+	for (; at && cuts[at - 1].start > start; at--)
+		cuts[at] = cuts[at - 1];
+	cuts[at] = (struct cut){ from, to, start, start + duration, rejects };
 }
 
-static void restart(void *nic, u64 unused)
+u64 network_time_cut(u32 one, u32 other, u64 start, u64 end)
 {
-	nic_restart(nic);
+	u64 total = 0;
+
+	for (const struct cut *cut = cuts; cut < cuts + nr_cuts; cut++) {
+		u64 from = max(cut->start, start), to = min(cut->end, end);
+
+		if (from < to && ((cut->from == one && cut->to == other) ||
+				  (cut->from == other && cut->to == one))) {
+			total += to - from;
+			start = to;
+		}
+	}
+	return total;
 }
 
-static void heal(void *unused, u64 value)
+bool network_has_rejected(u32 from, u32 to, u64 since)
 {
-	healed = true;
+	for (const struct cut *cut = cuts; cut < cuts + nr_cuts; cut++)
+		if (cut->rejects && cut->from == from && cut->to == to && cut->start <= now &&
+		    cut->end > since)
+			return true;
+	return false;
 }
 
 void network_start(void)
 {
 	memset(paths, 0, sizeof(paths));
-	memset(cut, 0, sizeof(cut));
-	for (int i = 0; i < 4; i++) {
-		u32 from = random_below(scenario.nics), to = random_below(scenario.nics);
-		u64 time = now + random_below(scenario.span);
-
-		if (scenario.partitions) {
-			schedule(time, set_cut, &cut[from][to], true);
-			schedule(time + random_below(30 * SECOND >> random_below(12)), set_cut,
-				 &cut[from][to], false);
-		}
-		if (scenario.restarts)
-			schedule(now + random_below(scenario.span), restart, &nics[to], 0);
-	}
-	/* Late enough that the last requests have to get through the faults by themselves. */
-	schedule(now + scenario.span + 30 * SECOND, heal, NULL, 0);
+	nr_cuts = 0;
 }

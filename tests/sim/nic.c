@@ -7,6 +7,11 @@
 /* The transport's stated limits, at their largest, come to less than this. */
 #define MOST_BYTES (2 << 20)
 #define MOST_IDLE_BYTES 4096
+/* As in kernel/nic/peer.c. */
+#define GRID BIT(20)
+#define COARSEST_GRID BIT(22)
+#define VAIN_RUNS 4
+#define GOODBYES 3
 
 struct block {
 	size_t size;
@@ -72,6 +77,8 @@ static u64 sign(const struct srd_host *host, const void *data, size_t size)
 static void conn_event(struct srd_conn *conn, enum srd_event event, u32 amount)
 {
 	totals.resent += event == SRD_EVENT_RESENT;
+	totals.impaired += event == SRD_EVENT_IMPAIRED;
+	totals.given_up += event == SRD_EVENT_UNRESPONSIVE;
 }
 
 static const struct srd_ops ops = {
@@ -144,14 +151,6 @@ static void close_link(struct link *link)
 	reap(link);
 }
 
-void nic_restart(struct nic *nic)
-{
-	nic->secret = random_bits();
-	for (u32 peer = 0; peer < scenario.nics; peer++)
-		if (nic->links[peer])
-			close_link(nic->links[peer]);
-}
-
 /* One that is too long leaves too few probes before the connection gives up. */
 static void check_round_trip(const struct link *link)
 {
@@ -169,6 +168,9 @@ static void time_out(void *place, u64 time)
 	if (!link || link->timer_at != time)
 		return;
 	link->timer_at = SRD_NEVER;
+	link->vain_runs =
+		now >= srd_deadline(&link->conn) ? 0 : min(link->vain_runs + 1, VAIN_RUNS);
+	totals.timer_runs++;
 	if (srd_conn_expired(&link->conn, now)) {
 		check(sizeof(link->conn) + link->allocated <= MOST_IDLE_BYTES,
 		      "an idle connection holds %zu bytes", sizeof(link->conn) + link->allocated);
@@ -178,6 +180,29 @@ static void time_out(void *place, u64 time)
 	check_round_trip(link);
 	srd_timeout(&link->conn, now);
 	link_flush(link);
+}
+
+static u64 expiry_for(const struct link *link, u64 deadline)
+{
+	u64 wait = deadline > now ? min(deadline - now, COARSEST_GRID) : 0;
+
+	if (wait && link->vain_runs == VAIN_RUNS)
+		return round_up(deadline, min(4UL << (64 - __builtin_clzll(wait)), COARSEST_GRID));
+	return wait > GRID ? round_up(deadline, GRID) : deadline;
+}
+
+/* By the module's rules, which let a timer be up to 4 ms late. */
+static void set_timer(struct link *link)
+{
+	u64 deadline = srd_deadline(&link->conn), expiry = expiry_for(link, deadline);
+
+	if (expiry >= link->timer_at &&
+	    (deadline <= link->timer_at || now < link->timer_half_spent_at))
+		return;
+	link->timer_at = expiry;
+	link->timer_half_spent_at = now / 2 + expiry / 2;
+	schedule(max(expiry, now) + US + random_below(scenario.timer_jitter), time_out,
+		 &link->nic->links[link->peer], expiry);
 }
 
 static struct packet *make_packet(u32 from, u32 to, u16 port, u32 size)
@@ -196,6 +221,11 @@ static void send_batch(const struct link *link, const struct srd_batch *batch)
 	check(batch->size <= SRD_BATCH_BYTES && batch->nr_packets <= SRD_BATCH_PACKETS &&
 		      batch->nr_packets == DIV_ROUND_UP(batch->size, batch->segment_size),
 	      "a batch cannot be segmented");
+	check(batch->path < SRD_NR_PATHS, "path %u is one too many", batch->path);
+	totals.batches++;
+	totals.packets += batch->nr_packets;
+	totals.wire_bytes += batch->size;
+	totals.bare_packets += batch->nr_pieces == 1;
 	for (u32 start = 0; start < batch->size; start += batch->segment_size) {
 		struct packet *packet = make_packet(link->nic->index, link->peer, batch->path,
 						    min(batch->segment_size, batch->size - start));
@@ -217,19 +247,13 @@ static void send_batch(const struct link *link, const struct srd_batch *batch)
 void link_flush(struct link *link)
 {
 	static struct srd_batch batch;
-	u64 deadline;
 
 	link->leader = NULL;
 	if (link->closing)
 		return;
 	while (srd_may_have_batch(&link->conn) && srd_next_batch(&link->conn, now, &batch))
 		send_batch(link, &batch);
-	/* A real timer takes a moment to fire. */
-	deadline = max(srd_deadline(&link->conn), now + US);
-	if (deadline < link->timer_at) {
-		link->timer_at = deadline;
-		schedule(deadline, time_out, &link->nic->links[link->peer], deadline);
-	}
+	set_timer(link);
 }
 
 static void place(const struct copy *copy, struct srd_placement *placement)
@@ -259,16 +283,81 @@ static void finish_copy(void *argument, u64 unused)
 	reap(link);
 }
 
-static void send_reply(const struct packet *cause, const struct srd_reply *reply)
+static void send_control(u32 from, u32 to, const struct srd_reply *reply)
 {
 	struct packet *packet;
 
 	if (!reply->size)
 		return;
-	check(reply->size <= cause->size, "a reply is longer than its cause");
-	packet = make_packet(cause->to, cause->from, random_bits(), reply->size);
+	packet = make_packet(from, to, random_below(SRD_NR_PATHS), reply->size);
 	memcpy(packet->bytes, reply->bytes, reply->size);
+	totals.packets++;
 	network_send(packet);
+}
+
+static void send_reply(const struct packet *cause, const struct srd_reply *reply)
+{
+	check(reply->size <= cause->size, "a reply is longer than its cause");
+	send_control(cause->to, cause->from, reply);
+}
+
+void send_icmp(struct packet *packet)
+{
+	u32 from = packet->from;
+
+	packet->from = packet->to;
+	packet->to = from;
+	packet->size = min(packet->size, SRD_MAX_REPLY);
+	packet->is_icmp = true;
+	network_send(packet);
+}
+
+void nic_leave(struct nic *nic, enum presence absence, bool says_goodbye)
+{
+	struct srd_reply goodbye;
+
+	nic->presence = absence;
+	nic->secret = random_bits();
+	for (u32 peer = 0; peer < scenario.nics; peer++) {
+		if (!nic->links[peer])
+			continue;
+		srd_goodbye(&nic->links[peer]->conn, &goodbye);
+		for (int i = 0; says_goodbye && i < GOODBYES; i++)
+			send_control(nic->index, peer, &goodbye);
+		close_link(nic->links[peer]);
+	}
+}
+
+void nic_return(struct nic *nic)
+{
+	if (nic->presence != PRESENT)
+		nic->returned_at = now;
+	nic->presence = PRESENT;
+}
+
+static void take_icmp(struct packet *packet)
+{
+	struct link *link = nics[packet->to].links[packet->from];
+
+	if (link) {
+		srd_port_unreachable(&link->conn, now, packet->bytes, packet->size);
+		link_flush(link);
+	}
+	free(packet);
+}
+
+static void take_in_absence(struct packet *packet, const struct srd_packet *view)
+{
+	struct srd_reply reply = { 0 };
+
+	if (nics[packet->to].presence == ABSENT_SENDS_ICMP) {
+		send_icmp(packet);
+		return;
+	}
+	if (nics[packet->to].presence == ABSENT_SAYS_NO_LINK)
+		srd_screen_no_link(view, &reply);
+	send_reply(packet, &reply);
+	free(packet);
 }
 
 /* As if GRO had joined it to a packet that is still being copied. */
@@ -294,6 +383,14 @@ void nic_receive(struct packet *packet)
 	struct srd_reply reply;
 	struct copy *copy;
 
+	if (packet->is_icmp) {
+		take_icmp(packet);
+		return;
+	}
+	if (nic->presence != PRESENT) {
+		take_in_absence(packet, &view);
+		return;
+	}
 	if (!nic->links[packet->from] &&
 	    srd_screen(&nic->host, now, &from, &view, &reply) != SRD_CONNECT) {
 		send_reply(packet, &reply);
@@ -312,7 +409,8 @@ void nic_receive(struct packet *packet)
 	copy->link->copying++;
 	verdict =
 		srd_receive(&copy->link->conn, now, &view, copy->placements, &copy->count, &reply);
-	check(verdict != SRD_DROP_MALFORMED, "the transport cannot read its own packet");
+	check(verdict != SRD_DROP_MALFORMED && verdict != SRD_DROP_VERSION,
+	      "the transport cannot read its own packet");
 	copy->link->leader = copy->count == 1 ? copy : NULL;
 	send_reply(packet, &reply);
 	if (copy->count && chance(scenario.slow_copies))

@@ -16,6 +16,8 @@
 struct scenario {
 	u32 nics, paths, mtu, requests;
 	u64 delay, jitter, span;
+	u64 longest_cut;
+	u64 timer_jitter; /* on top of the lateness that the module's timers have by design */
 	u64 longest_round_trip; /* 0 if there is no bound */
 	u32 bytes_per_us, queue_bytes, mark_bytes;
 	u32 loss, burst_loss, duplication, long_delay;
@@ -29,6 +31,7 @@ struct packet {
 	u32 from, to, size;
 	u16 port; /* the source's */
 	bool congested;
+	bool is_icmp; /* "port unreachable", which quotes the bytes */
 	u8 bytes[];
 };
 
@@ -36,17 +39,29 @@ struct link {
 	struct srd_conn conn;
 	struct nic *nic;
 	u32 peer;
-	u64 timer_at;
+	u64 timer_at, timer_half_spent_at;
+	u32 vain_runs;
 	struct copy *leader; /* from the latest call on conn, if that may have sequels */
 	u32 copying; /* packets whose placements are open */
 	bool closing;
 	size_t allocated;
 };
 
+/* What a NIC's host does with the packets for it. */
+enum presence {
+	PRESENT,
+	ABSENT_SILENT,
+	ABSENT_SAYS_NO_LINK,
+	ABSENT_SENDS_ICMP,
+	PRESENCES
+};
+
 struct nic {
 	struct srd_host host;
 	u32 index;
 	u64 secret;
+	enum presence presence;
+	u64 returned_at; /* from its last absence; 0 if it has had none */
 	struct link **links; /* by peer */
 };
 
@@ -64,6 +79,7 @@ u64 random_below(u64 limit);
 bool chance(u32 odds);
 void schedule(u64 time, void (*run)(void *argument, u64 value), void *argument, u64 value);
 void clock_start(u64 seed);
+void clock_advance(u64 duration);
 /* Until nothing is left to happen, which must be before end. */
 void clock_run(u64 end);
 
@@ -71,23 +87,33 @@ void clock_run(u64 end);
 void network_start(void);
 void network_send(struct packet *packet);
 
+/* network.c */
+/* One way. A firewall that rejects also answers with ICMP. */
+void network_cut(u32 from, u32 to, u64 start, u64 duration, bool rejects);
+/* How much of a period the two were cut off from each other, either way. */
+u64 network_time_cut(u32 one, u32 other, u64 start, u64 end);
+bool network_has_rejected(u32 from, u32 to, u64 since);
+
 /* nic.c */
 extern struct nic *nics;
 void nics_start(void);
 struct link *nic_link(struct nic *nic, u32 peer);
 void nic_receive(struct packet *packet);
-void nic_restart(struct nic *nic);
+/* It loses all its connections, and stays away until nic_return(). */
+void nic_leave(struct nic *nic, enum presence absence, bool says_goodbye);
+void nic_return(struct nic *nic);
+/* Sends the packet back, as the quotation in an ICMP message. */
+void send_icmp(struct packet *packet);
 void link_flush(struct link *link);
 u32 open_links(void);
 
-/* workload.c, or scale/traffic.c */
+/* requests.c, or scale/traffic.c */
 struct totals {
 	u64 succeeded, refused, failed, bytes, resent, sequels;
+	u64 batches, packets, wire_bytes, bare_packets, timer_runs, impaired, given_up;
 };
 
 extern struct totals totals;
-void workload_start(void);
-void workload_verify(void);
 const u8 *message_bytes(const struct srd_message *message, u32 offset, u32 length);
 void message_place(struct srd_placement *placement, const u8 *bytes);
 struct srd_inbound *message_admit(struct srd_conn *conn, const struct srd_header *header,

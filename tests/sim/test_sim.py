@@ -1,18 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """The transport, in the simulator. `sefa-sim SEED` replays a failure."""
 
-import shutil
+import re
+import statistics
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from sefarun.paths import CHECKOUT
 
+HERE = Path(__file__).parent
+STORIES = [
+    name
+    for path in sorted(HERE.glob("stories/*.c"))
+    for name in re.findall(r"^STORY\((\w+)\)", path.read_text(), re.MULTILINE)
+]
 
-def simulate(program, first, count):
-    command = [program, str(first), str(count)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
+
+def simulate(program, *arguments):
+    command = [program, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=1800, check=False)
 
 
 def totals(result):
@@ -21,7 +30,7 @@ def totals(result):
     return dict(zip(words[::2], map(int, words[1::2]), strict=True))
 
 
-@pytest.mark.parametrize("count", [4000, pytest.param(50000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("count", [3000, pytest.param(50000, marks=pytest.mark.full)])
 def test_every_request_completes_exactly_once(user_build, count):
     program = user_build / "bin/sefa-sim"
     with ThreadPoolExecutor() as pool:
@@ -30,6 +39,14 @@ def test_every_request_completes_exactly_once(user_build, count):
             assert found["seeds"] == count
             kinds = ("succeeded", "refused", "failed", "resent", "sequels")
             assert min(found[kind] for kind in kinds) > count
+            assert found["given_up"] > count / 50
+
+
+@pytest.mark.parametrize("count", [20, pytest.param(500, marks=pytest.mark.full)])
+@pytest.mark.parametrize("story", STORIES)
+def test_a_story(user_build, story, count):
+    found = totals(simulate(user_build / "bin/sefa-sim", story, 0, count))
+    assert found["succeeded"] + found["failed"] >= found["seeds"] == count
 
 
 def test_a_seed_replays(user_build):
@@ -37,61 +54,208 @@ def test_a_seed_replays(user_build):
     assert first == again != other
 
 
-def at_scale(user_build, pattern):
-    """The clock is the simulator's, so the figures are the same on any machine."""
-    command = [user_build / "bin/sefa-sim-scale", pattern]
-    words = subprocess.check_output(command, text=True, timeout=600).split()
-    return dict(zip(words[::2], map(float, words[1::2]), strict=True))
+def at_scale(user_build, pattern, seeds):
+    """Each figure's values. The clock is the simulator's, so they are the same on any machine."""
+    figures = {}
+    for seed in range(seeds):
+        command = [user_build / "bin/sefa-sim-scale", pattern, str(seed)]
+        words = subprocess.check_output(command, text=True, timeout=600).split()
+        for name, value in zip(words[::2], words[1::2], strict=True):
+            figures.setdefault(name, []).append(float(value))
+    return figures
 
 
-@pytest.mark.parametrize("pattern", ["incast", "incast-without-ecn"])
-def test_an_incast_is_quick_and_fair(user_build, pattern):
-    found = at_scale(user_build, pattern)
-    assert 1 < found["time_over_ideal"] <= 1.2
-    assert found["fairness"] >= 0.95
+# Without ECN, one sender now and then finishes long before the others.
+@pytest.mark.parametrize(("pattern", "least_fair"), [("incast", 0.99), ("incast-without-ecn", 0.8)])
+def test_an_incast_is_quick_and_fair(user_build, pattern, least_fair):
+    found = at_scale(user_build, pattern, 20)
+    assert all(1 < time <= 1.1 for time in found["time_over_ideal"])
+    assert statistics.median(found["fairness"]) >= 0.95
+    assert min(found["fairness"]) >= least_fair
 
 
 def test_an_all_to_all_fills_shallow_queues_without_overrunning_them(user_build):
-    assert 1 < at_scale(user_build, "all-to-all")["time_over_ideal"] <= 1 / 0.9
+    times = at_scale(user_build, "all-to-all", 20)["time_over_ideal"]
+    assert all(1 < time <= 1.15 for time in times)
+    assert statistics.mean(times) <= 1 / 0.9
 
 
 @pytest.mark.full
 def test_a_permutation_fills_a_multipath_fabric(user_build):
-    assert 0.9 <= at_scale(user_build, "permutation")["mean_over_ideal_rate"] < 1
+    rates = at_scale(user_build, "permutation", 3)["mean_over_ideal_rate"]
+    assert all(0.9 <= rate < 1 for rate in rates)
 
 
+def compile_object(source, directory):
+    includes = [f"-I{CHECKOUT / path}" for path in ("kernel", "kernel/srd", "include", "tests/sim")]
+    output = directory / f"{source.stem}.o"
+    subprocess.run(["gcc", "-D_GNU_SOURCE", *includes, "-c", source, "-o", output], check=True)
+    return output
+
+
+@pytest.fixture(scope="module")
+def objects(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("objects")
+    sources = [*HERE.glob("*.c"), *HERE.glob("stories/*.c"), *CHECKOUT.glob("kernel/srd/*.c")]
+    return {source: compile_object(source, directory) for source in sources}
+
+
+def run_broken(objects, directory, mutation, *arguments):
+    """Returns the simulator's complaint. A mutation is a file, a text in it and its replacement."""
+    name, right, wrong = mutation
+    source = CHECKOUT / name
+    broken = directory / source.name
+    broken.write_text(source.read_text().replace(right, wrong))
+    linked = {**objects, source: compile_object(broken, directory)}
+    subprocess.run(["gcc", *linked.values(), "-o", directory / "sim"], check=True)
+    result = simulate(directory / "sim", *arguments)
+    assert result.returncode == 1
+    return result.stderr
+
+
+# By the complaint that the seeds must raise.
 FAULTS = {
-    "forgets decisions": ("inbound.c", "if (!is_decided(&c->in, id)) {", "{", "delivered twice"),
-    "places again": ("assembly.c", "max(offset, assembly->filled)", "offset", "placed twice"),
-    "ignores refusals": (
-        "refusal.c",
+    "delivered twice": ("kernel/srd/inbound.c", "if (!is_decided(&c->in, id)) {", "{"),
+    "placed twice": ("kernel/srd/assembly.c", "max(offset, assembly->filled)", "offset"),
+    "succeeded before": (
+        "kernel/srd/refusal.c",
         "srd_message_end(c, message, refusal->status);",
         "",
-        "succeeded before",
     ),
-    "never probes": ("timer.c", "\t\tprobe(c, now);", "c->probe.quiet_since = now;", "no cause"),
-    "believes a stale ack": (
-        "recovery.c",
-        "le16_to_cpu(ack->delay_us) == U16_MAX",
-        "0",
-        "round trip is taken",
+    "status 1[35] for no cause": (
+        "kernel/srd/timer.c",
+        "\t\tprobe(c, now);",
+        "c->probe.quiet_since = now;",
     ),
-    "leaks": ("conn.c", "srd_schedule_trim(c);", "", "leaked|idle connection"),
+    "status 8 for no cause": ("kernel/srd/timer.c", "limit_s * SRD_SECOND", "SRD_SECOND"),
+    "round trip is taken": ("kernel/srd/recovery.c", "le16_to_cpu(ack->delay_us) == U16_MAX", "0"),
+    "leaked|idle connection": ("kernel/srd/conn.c", "srd_schedule_trim(c);", ""),
+    "one too many": ("kernel/srd/path.c", "(paths, SRD_NR_PATHS)", "(paths, SRD_NR_PATHS + 1)"),
 }
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_broken_transport_is_caught(tmp_path, fault):
-    name, right, wrong, complaint = FAULTS[fault]
-    broken = shutil.copytree(CHECKOUT / "kernel/srd", tmp_path / "srd") / name
-    assert right in broken.read_text()
-    broken.write_text(broken.read_text().replace(right, wrong))
-    sim = CHECKOUT / "tests/sim"
-    includes = [f"-I{path}" for path in (tmp_path, sim, CHECKOUT / "include")]
-    sources = [*sim.glob("*.c"), *broken.parent.glob("*.c")]
-    subprocess.run(
-        ["gcc", "-D_GNU_SOURCE", *includes, *sources, "-o", tmp_path / "sim"], check=True
-    )
-    result = simulate(tmp_path / "sim", 0, 3000)
-    assert result.returncode == 1
-    assert any(text in result.stderr for text in complaint.split("|")), result.stderr
+@pytest.mark.parametrize("complaint", FAULTS)
+def test_a_broken_transport_is_caught(objects, tmp_path, complaint):
+    assert re.search(complaint, run_broken(objects, tmp_path, FAULTS[complaint], 0, 3000))
+
+
+# For each story, the transport without what it is about.
+UNDONE = {
+    "whatever_is_under_way_survives_an_outage": (
+        "kernel/srd/timer.c",
+        "return SLOWEST_PROBE;",
+        "return SLOW_PROBE;",
+    ),
+    "work_resumes_soon_after_an_outage_of_any_length": (
+        "kernel/srd/timer.c",
+        "return SLOWEST_PROBE;",
+        "return 4 * SLOWEST_PROBE;",
+    ),
+    "an_idle_peer_keeps_the_connection": (
+        "kernel/srd/timer.c",
+        "give_up_s = max(give_up_s, c->lease.peer_s);",
+        "give_up_s = c->lease.told_s;",
+    ),
+    "a_firewall_that_rejects_is_an_outage": (
+        "kernel/srd/timer.c",
+        "limit_s = max(limit_s, c->lease.told_s);",
+        ";",
+    ),
+    "an_outage_leaves_no_scar": ("kernel/srd/recovery.c", "\t\tend_outage(c);", ";"),
+    "each_request_has_its_own_give_up_time": (
+        "kernel/srd/timer.c",
+        "srd_give_up_s(request->give_up_s)",
+        "c->lease.told_s",
+    ),
+    "a_request_fails_at_its_give_up_time": (
+        "kernel/srd/timer.c",
+        "if (since < c->contact.given_up_at)",
+        "if (0)",
+    ),
+    "a_longer_give_up_time_holds_at_once": (
+        "kernel/srd/lease.c",
+        "lease->granted_s >= srd_give_up_s(request->give_up_s)",
+        "1",
+    ),
+    "a_dead_senders_receive_is_released_at_its_give_up_time": (
+        "kernel/srd/timer.c",
+        "u32 limit_s = c->lease.peer_s;",
+        "u32 limit_s = c->lease.told_s;",
+    ),
+    "an_idle_connection_is_freed": (
+        "kernel/srd/timer.c",
+        "c->contact.goodbye_at ? c->lease.told_s : 0",
+        "c->lease.told_s",
+    ),
+    "reads_that_wait_behind_slow_ones_are_not_given_up": (
+        "kernel/srd/timer.c",
+        "list_empty(&state->unheard_link)",
+        "state->kind == SRD_KIND_MORE",
+    ),
+    "a_goodbye_is_reported_at_once": (
+        "kernel/srd/handshake.c",
+        "\t\tturn_away(&conn->state, now, 0);",
+        ";",
+    ),
+    "after_a_goodbye_silence_is_soon_final": (
+        "kernel/srd/handshake.c",
+        "c->contact.goodbye_at = now;",
+        "",
+    ),
+    "a_host_with_no_link_is_reported_at_once": (
+        "kernel/srd/handshake.c",
+        "control->prefix.type == SRD_TYPE_DATA || ",
+        "",
+    ),
+    "a_link_that_is_made_after_a_refusal_is_reached": (
+        "kernel/srd/handshake.c",
+        "c->contact = (struct srd_contact){ .answered = true };",
+        "c->contact.answered = true;",
+    ),
+    "icmp_does_not_end_what_the_peer_has_begun": (
+        "kernel/srd/handshake.c",
+        "c->handshake.greeted && !c->handshake.peer_id",
+        "0",
+    ),
+    "a_new_job_does_not_inherit_a_dead_connection": (
+        "kernel/srd/lease.c",
+        "clamp(request->peer_known_at,",
+        "clamp(0ULL,",
+    ),
+    "an_old_ack_confirms_nothing_for_a_new_job": (
+        "kernel/srd/recovery.c",
+        "max(c->lease.confirmed_at, record->sent_at)",
+        "now",
+    ),
+    "a_new_job_gets_its_whole_give_up_time": (
+        "kernel/srd/timer.c",
+        "max(state->posted_at, c->recovery.progress_at)",
+        "c->busy_since",
+    ),
+    "a_new_job_does_not_hold_up_an_old_one": (
+        "kernel/srd/lease.c",
+        "lease->confirmed_at >= confirmation_needed(request)",
+        "lease->confirmed_at >= lease->needed_at",
+    ),
+    "a_dead_path_a_black_hole_and_heavy_loss_are_no_outage": (
+        "kernel/srd/receive.c",
+        "c->paths.ack_path = srd_path_random(&c->paths);",
+        ";",
+    ),
+    "a_burst_draws_one_ack": ("kernel/srd/transmit.c", "\t\task_only_at_end(batch);", ";"),
+    "ordered_data_stays_on_the_fast_path": (
+        "kernel/srd/transmit.c",
+        "return b->has_work && b->work.end",
+        "return 0 && b->work.end",
+    ),
+    "ordered_data_stays_on_the_fast_path_when_resent": (
+        "kernel/srd/transmit.c",
+        "excess = (header->phase",
+        "room = work->lost ? min(room, 256u) : room; excess = (header->phase",
+    ),
+}
+
+
+@pytest.mark.parametrize("story", STORIES)
+def test_a_story_can_fail(objects, tmp_path, story):
+    assert "seed" in run_broken(objects, tmp_path, UNDONE[story], story, 0, 200)

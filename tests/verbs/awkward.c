@@ -189,22 +189,3 @@ TEST(the_longest_inline_send_and_write)
 		CHECK(holds(b->memory, size, round) && holds(b->memory + 4096, size, round));
 	}
 }
-
-/* For a link that cuts every batch up, so that each packet arrives on its own. */
-TEST(a_burst_draws_one_ack)
-{
-	uint64_t packets = 0, acks = 0;
-
-	open_pair(&a, &b, (struct shape){ 0 });
-	/* The first reads only see the connection out of its wariness. */
-	for (int i = 0; i < 108; i++) {
-		if (i == 100) {
-			packets = port_counter(1, "rx_pkts");
-			acks = port_counter(1, "tx_pkts");
-		}
-		post(a, (struct request){ IBV_WR_RDMA_READ, 0, a->memory, i < 100 ? 8 : MIB, 0,
-					  false, b->memory, b->mr->rkey });
-		COMPLETES(a, OK);
-	}
-	CHECK((port_counter(1, "tx_pkts") - acks) * 20 < port_counter(1, "rx_pkts") - packets);
-}

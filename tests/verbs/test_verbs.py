@@ -101,11 +101,6 @@ def test_on_other_links(cluster, name, link):
     assert (values[names.index("FragCreates")], ipv6[1]) == ("0", "0")
 
 
-@pytest.mark.cluster(mtu=1500, segment=True)
-def test_a_batch_that_arrives_in_parts_draws_one_ack(cluster):
-    run_test(cluster, "verbs-test", "a_burst_draws_one_ack")
-
-
 @pytest.mark.cluster(link_type="none")
 @pytest.mark.parametrize("types", [("sefa", "efa"), ("efa", "sefa")], ids="-to-".join)
 def test_the_link_types_talk_to_each_other(cluster, types):

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* What bulk data costs, in batches, packets and acks. Every packet arrives on its own. */
+#include "story.h"
+
+#define MIB (1 << 20)
+
+static void outlast_wariness(u8 op)
+{
+	for (int i = 0; i < 100; i++) {
+		post(request_new(A, B, op, i < 90 ? 8 : MIB));
+		clock_advance(10 * MS);
+	}
+}
+
+STORY(a_burst_draws_one_ack)
+{
+	struct totals before;
+
+	outlast_wariness(SRD_OP_READ);
+	before = totals;
+	for (int i = 0; i < 8; i++) {
+		const struct request *read = post(request_new(A, B, SRD_OP_READ, MIB));
+
+		clock_advance(10 * MS);
+		EXPECT(ended_with(read, SEFA_STATUS_OK));
+	}
+	EXPECT((totals.bare_packets - before.bare_packets) * 40 < totals.packets - before.packets);
+}
+
+struct bulk {
+	u8 op;
+	u32 length, at_once;
+	bool is_lost_at_first;
+};
+
+struct cost {
+	u64 batches, wire_bytes;
+	u64 slow_packets; /* that the receiver could not take as sequels */
+};
+
+static void post_bulk(const struct bulk *bulk, u8 flags)
+{
+	struct request *first = NULL;
+
+	for (u32 i = 0; i < bulk->at_once; i++) {
+		struct request *request = request_new(A, B, bulk->op, bulk->length);
+
+		request->out.message.header.flags = flags;
+		request->out.message.header.phase = flags ? random_below(BLOCK) : 0;
+		first = first ?: request;
+	}
+	requests_post(first, bulk->at_once);
+}
+
+static void add_cost(struct cost *cost, const struct bulk *bulk, u8 flags)
+{
+	struct totals before = totals;
+
+	if (bulk->is_lost_at_first)
+		scenario.black_hole = 100;
+	post_bulk(bulk, flags);
+	clock_advance(2 * scenario.delay);
+	scenario.black_hole = 0;
+	clock_advance(MOMENT);
+	EXPECT(totals.succeeded - before.succeeded == bulk->at_once);
+	EXPECT(!bulk->is_lost_at_first || totals.resent > before.resent);
+	cost->batches += totals.batches - before.batches;
+	cost->batches -= totals.bare_packets - before.bare_packets;
+	cost->wire_bytes += totals.wire_bytes - before.wire_bytes;
+	cost->slow_packets += totals.packets - before.packets;
+	cost->slow_packets -= totals.sequels - before.sequels;
+}
+
+static void compare_ordered_with_plain(bool is_lost_at_first)
+{
+	static const u32 mtus[] = { 1452, 1472, 8972 }, lengths[] = { 60000, 300000 };
+	struct bulk bulk = { .is_lost_at_first = is_lost_at_first };
+	struct cost plain = { 0 }, ordered = { 0 };
+
+	bulk.op = chance(5000) ? SRD_OP_READ : SRD_OP_WRITE;
+	bulk.length = lengths[random_below(ARRAY_SIZE(lengths))];
+	bulk.at_once = chance(5000) ? 1 : 4;
+	scenario.mtu = mtus[random_below(ARRAY_SIZE(mtus))];
+	scenario.slow_copies = 10000;
+	outlast_wariness(bulk.op);
+	/* Each goes first in turn, since the window changes as they go. */
+	for (int round = 0; round < 32; round++) {
+		bool is_ordered = (round + 1) & 2;
+
+		add_cost(is_ordered ? &ordered : &plain, &bulk, is_ordered ? SRD_ORDERED : 0);
+	}
+	/* How much is lost depends on the window, so those figures vary more. */
+	EXPECT(ordered.batches * 100 <= plain.batches * (is_lost_at_first ? 125 : 102));
+	EXPECT(ordered.wire_bytes * 100 <= plain.wire_bytes * (is_lost_at_first ? 115 : 102));
+	EXPECT(ordered.slow_packets <= plain.slow_packets + 8 * ordered.batches);
+}
+
+STORY(ordered_data_stays_on_the_fast_path)
+{
+	compare_ordered_with_plain(false);
+}
+
+STORY(ordered_data_stays_on_the_fast_path_when_resent)
+{
+	compare_ordered_with_plain(true);
+}
