@@ -19,7 +19,7 @@ TARGETS = {
     "provider": ("libfabric-prov", ["provider.c", "fake_verbs.c"], ["-lfabric", "-libverbs"]),
 }
 # Edges that a short run must reach, so that a harness cannot go blind unnoticed.
-LEAST_COVERAGE = {"transport": 1100, "provider": 1500}
+LEAST_COVERAGE = {"transport": 1300, "provider": 1500}
 SHORT = "-runs=60000"
 
 
@@ -29,9 +29,8 @@ def fuzz(target, directory, limit, fault=None):
     copy = shutil.copytree(CHECKOUT / under_test, directory / Path(under_test).name)
     if fault:
         name, right, wrong = fault
-        text = (copy / name).read_text()
-        assert right in text
-        (copy / name).write_text(text.replace(right, wrong))
+        text = (CHECKOUT / name).read_text()
+        (copy / Path(name).relative_to(under_test)).write_text(text.replace(right, wrong))
     includes = [f"-I{path}" for path in (directory, copy, CHECKOUT / "include", HERE / "../sim")]
     sources = [*(HERE / name for name in harness), *copy.glob("*.c")]
     build = [*COMPILE, *includes, *sources, *libraries, "-o", "fuzz"]
@@ -51,8 +50,12 @@ def test_nothing_is_found(tmp_path, minutes, target):
 
 
 FAULTS = {
-    "transport": ("assembly.c", "if (unlikely(end > assembly->length))", "if (0)"),
-    "provider": ("region.c", "access && covers(region, offset, length))", "access)"),
+    "transport": ("kernel/srd/assembly.c", "if (unlikely(end > assembly->length))", "if (0)"),
+    "provider": (
+        "libfabric-prov/region.c",
+        "access && covers(region, offset, length))",
+        "access)",
+    ),
 }
 
 

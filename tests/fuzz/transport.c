@@ -140,7 +140,7 @@ static void event(struct srd_conn *conn, enum srd_event kind, u32 amount)
 
 static const struct srd_ops ops = { conn_alloc, conn_free, conn_random, sign, admit,
 				    finish,	answer,	   complete,	event };
-static const struct srd_host host = { .ops = &ops };
+static struct srd_host host = { .ops = &ops };
 
 static struct end *other(const struct end *end)
 {
@@ -170,7 +170,9 @@ static void send_batch(struct end *end, const struct srd_batch *batch)
 		struct srd_packet packet = { batch->headers + piece->offset, piece->length,
 					     min(batch->segment_size, batch->size - start), false };
 
-		REQUIRE(!piece->message && srd_wire_check(&packet, &sections) == SRD_ACCEPTED);
+		REQUIRE(!piece->message && batch->path < SRD_NR_PATHS);
+		REQUIRE(srd_wire_check(&packet, &sections) == SRD_ACCEPTED ||
+			(start && packet.header[0] == SRD_SILENT_VERSION));
 		enqueue(other(end), packet.header, packet.header_size, packet.size);
 		for (piece++; piece < batch->pieces + batch->nr_pieces && piece->message; piece++)
 			REQUIRE((u64)piece->offset + piece->length <=
@@ -234,6 +236,21 @@ static void take_sequels(struct end *end, u32 index, const struct srd_packet *le
 		drop(end, index);
 }
 
+/* Two hosts that answered each other's answers would never stop. */
+static void check_reply(const struct srd_reply *reply, const struct srd_packet *cause)
+{
+	struct srd_packet packet = { reply->bytes, reply->size, reply->size, false };
+	struct srd_reply again;
+
+	REQUIRE(reply->size <= cause->size);
+	if (!reply->size)
+		return;
+	srd_screen_no_link(&packet, &again);
+	REQUIRE(!again.size);
+	srd_screen(&host, now, &(struct srd_address){ 0 }, &packet, &again);
+	REQUIRE(!again.size);
+}
+
 /* As the NIC does it, with a copy of exactly the header's size. */
 static void receive(struct end *end, u32 index, bool congested)
 {
@@ -250,13 +267,15 @@ static void receive(struct end *end, u32 index, bool congested)
 	REQUIRE(header);
 	memcpy(header, arrived->header, packet.header_size);
 	srd_screen(&host, now, &(struct srd_address){ 0 }, &packet, &reply);
-	REQUIRE(reply.size <= packet.size);
+	check_reply(&reply, &packet);
+	srd_screen_no_link(&packet, &reply);
+	check_reply(&reply, &packet);
 
 	if (end->nr_placements + SRD_MAX_CHUNKS > ARRAY_SIZE(end->placements))
 		close_placements(end, 0);
 	first = end->nr_placements;
 	srd_receive(&end->conn, now, &packet, end->placements, &end->nr_placements, &reply);
-	REQUIRE(reply.size <= packet.size);
+	check_reply(&reply, &packet);
 	if (end->nr_placements == first + 1)
 		take_sequels(end, index + 1, &packet, &end->placements[first]);
 	for (u32 i = first; i < end->nr_placements; i++)
@@ -291,6 +310,8 @@ static void post(struct end *end, struct input *input)
 	header.phase = header.src_qpn % SRD_ORDERED_BLOCK;
 	*place = new_message(end, &header);
 	(*place)->place = place;
+	(*place)->message.give_up_s = header.src_qpn & 1 ? host.give_up_s : 0;
+	(*place)->message.peer_known_at = header.src_qpn & 2 ? now : 0;
 	srd_send(&end->conn, &(*place)->message, now);
 }
 
@@ -336,6 +357,30 @@ static void tamper(struct end *end, struct input *input)
 		drop(end, index);
 }
 
+/* A packet comes back to its sender in an ICMP message, cut to any length. */
+static void bounce(struct end *end, struct input *input)
+{
+	u32 size = take(input, 1);
+	u8 *quoted;
+
+	if (!other(end)->nr_arriving)
+		return;
+	quoted = malloc(size ?: 1);
+	REQUIRE(quoted);
+	memcpy(quoted, other(end)->arriving[0]->header, size);
+	srd_port_unreachable(&end->conn, now, quoted, size);
+	free(quoted);
+}
+
+static void say_goodbye(struct end *end)
+{
+	struct srd_reply goodbye;
+
+	srd_goodbye(&end->conn, &goodbye);
+	if (goodbye.size)
+		enqueue(other(end), goodbye.bytes, goodbye.size, goodbye.size);
+}
+
 static void open_end(struct end *end)
 {
 	srd_conn_init(&end->conn, &host, now);
@@ -354,7 +399,7 @@ static void step(struct input *input)
 	u8 code = take(input, 1);
 	struct end *end = &ends[code & 1];
 
-	switch (code / 2 % 10) {
+	switch (code / 2 % 13) {
 	case 0:
 		deliver_all(end);
 		break;
@@ -371,7 +416,7 @@ static void step(struct input *input)
 		close_placements(end, take(input, 1) & 1 ? SEFA_STATUS_REMOTE_BAD_KEY : 0);
 		break;
 	case 5:
-		now += 1ULL << take(input, 1) % 36;
+		now += 1ULL << take(input, 1) % 48;
 		srd_timeout(&end->conn, now);
 		break;
 	case 6:
@@ -383,6 +428,15 @@ static void step(struct input *input)
 	case 8:
 		end->mtu = SRD_MIN_PACKET + take(input, 2) % 8600;
 		srd_set_mtu(&end->conn, end->mtu);
+		break;
+	case 9:
+		host.give_up_s = take(input, 3);
+		break;
+	case 10:
+		bounce(end, input);
+		break;
+	case 11:
+		say_goodbye(end);
 		break;
 	default:
 		close_end(end);
@@ -396,6 +450,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	struct input input = { bytes, bytes + size };
 
 	now = 1000000000;
+	host.give_up_s = 0;
 	dice = take(&input, 4);
 	for (struct end *end = ends; end < ends + 2; end++) {
 		*end = (struct end){ .mtu = 1472 };

@@ -19,6 +19,8 @@ struct packet {
 void capture_start(void);
 /* False if none is waiting. */
 bool capture_next(struct packet *packet);
+/* Host 1's connection id, as host 2 has used it since the last call; or 0. */
+uint64_t capture_id_of_host_1(void);
 void inject(const struct packet *packet);
 
 #endif /* TESTS_CAPTURE_H */

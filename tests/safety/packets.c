@@ -56,42 +56,49 @@ static void mutate_and_inject(struct packet *packet)
 	inject(packet);
 }
 
-/* A NIC that has lost its address ends its connections, however confused they are. */
+static void reset_host_2(uint64_t id_of_host_1)
+{
+	struct packet reset;
+
+	reset.size = srd_wire_put_control(reset.bytes, SRD_TYPE_RESET, id_of_host_1, 0);
+	inject(&reset);
+}
+
+/* Ends the connection, however confused it is. */
 static void reconnect(void)
 {
-	on_host(1, "ip address add 192.0.2.77/32 dev eth0; ip address delete 192.0.2.1/24 dev eth0;"
-		   "sleep 0.1; ip address add 192.0.2.1/24 dev eth0;"
-		   "ip address delete 192.0.2.77/32 dev eth0; sleep 0.1");
+	uint64_t id;
+
+	capture_id_of_host_1();
+	UNTIL ((id = capture_id_of_host_1())) {
+		post_something(b, a);
+		drain(a);
+		drain(b);
+	}
+	reset_host_2(id);
 }
 
 /* Returns the requests that ended. A connection that stalls is reset, so that traffic goes on. */
 static size_t mutate_for(double duration)
 {
-	static uint64_t sender_id;
 	double began = seconds(), moved_at = began;
 	struct packet packet;
 	size_t ended = 0;
+	uint64_t id = 0;
 
 	while (seconds() < began + duration) {
 		size_t before = ended;
 
 		post_something(a, b);
 		post_something(b, a);
-		for (int i = 0; i < 50 && capture_next(&packet); i++) {
-			if (packet.control.prefix.type == SRD_TYPE_HELLO)
-				sender_id = packet.control.id;
-			if (packet.control.prefix.type == SRD_TYPE_WELCOME)
-				sender_id = packet.control.value;
+		for (int i = 0; i < 50 && capture_next(&packet); i++)
 			mutate_and_inject(&packet);
-		}
+		id = capture_id_of_host_1() ?: id;
 		ended += drain(a) + drain(b);
 		if (ended == before && seconds() < moved_at + STALL_SECONDS)
 			continue;
-		if (ended == before) {
-			packet.size =
-				srd_wire_put_control(packet.bytes, SRD_TYPE_RESET, sender_id, 0);
-			inject(&packet);
-		}
+		if (ended == before)
+			reset_host_2(id);
 		moved_at = seconds();
 	}
 	return ended;
@@ -211,6 +218,11 @@ static size_t check_contents(const struct packet *packet)
 	struct srd_sections sections;
 	size_t padding;
 
+	/* A slow start draws a version check, which is a bare control packet. */
+	if (packet->control.prefix.version == SRD_SILENT_VERSION) {
+		EQUAL(packet->size, sizeof(packet->control));
+		return 0;
+	}
 	EQUAL(srd_wire_check(&view, &sections), SRD_ACCEPTED);
 	if (packet->data.prefix.type != SRD_TYPE_DATA)
 		return 0;

@@ -26,22 +26,32 @@ def dissect(directory, datagrams, *fields):
     return tshark(capture, *fields)
 
 
-def recorded(name):
-    lines = (CHECKOUT / f"tests/wire/version1-{name}.txt").read_text().splitlines()
-    packets = (line.split() for line in lines if line.startswith("<"))
+def recorded(name, version=2, marks="<"):
+    lines = (CHECKOUT / f"tests/wire/version{version}-{name}.txt").read_text().splitlines()
+    packets = (line.split() for line in lines if line.startswith(marks))
     return [header + "00" * int(payload) for _, header, payload in packets]
 
 
-def test_every_recorded_packet_is_understood(tmp_path):
-    packets = recorded("initiator") + recorded("target")
+@pytest.mark.parametrize(("version", "types"), [(1, "01234"), (2, "0123456")])
+def test_every_recorded_packet_is_understood(tmp_path, version, types):
+    packets = recorded("initiator", version) + recorded("target", version)
     rows = dissect(tmp_path, packets, "sefa.type", "sefa.chunk.kind", "sefa.malformed")
     assert len(rows) == len(packets)
     assert not any(malformed for _, _, malformed in rows)
-    assert {row[0] for row in rows} == set("01234")
+    assert {row[0] for row in rows} == set(types)
     assert {kind for row in rows for kind in row[1].split(",")} >= set("01234")
 
 
-def test_the_fields_of_a_write(tmp_path):
+def test_the_fields_that_version_2_added(tmp_path):
+    packets = recorded("initiator", marks=("<", ">"))
+    rows = dissect(tmp_path, packets, "sefa.type", "sefa.give_up", "sefa.refusal.phase")
+    assert {("1", "10", ""), ("3", "925", ""), ("0", "925", ""), ("0", "", "32")} <= {
+        tuple(row) for row in rows
+    }
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_fields_of_a_write(tmp_path, version):
     expected = {
         "_ws.col.Info": "#1; WRITE 0+1120 of 2600, QP 61936 to 57824",
         "sefa.request.address": "0xa7a6a5a4a3a2a1a0",
@@ -50,7 +60,8 @@ def test_the_fields_of_a_write(tmp_path):
         "sefa.request.key_high": "0xb7b6b5b4",
         "sefa.request.phase": "32",
     }
-    assert dissect(tmp_path, recorded("initiator")[3:4], *expected) == [list(expected.values())]
+    write = recorded("initiator", version)[3:4]
+    assert dissect(tmp_path, write, *expected) == [list(expected.values())]
 
 
 def test_a_batch_is_taken_apart(tmp_path):

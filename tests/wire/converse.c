@@ -7,6 +7,10 @@
  *	post OP FLAGS LENGTH	a request starts, with the other fields as in sample
  *	cancel			the latest request or answer is cancelled
  *	wait MICROSECONDS
+ *	give-up SECONDS		for the requests that follow
+ *	icmp BYTES		"port unreachable" arrives, and quotes these bytes, in hex
+ *	leave			the link goes; packets then find none
+ *	state			what the connection knows of why its peer cannot be reached
  *
  * A request to QP 0 is refused with status 9.
  */
@@ -31,7 +35,7 @@ static const struct srd_header sample = {
 
 static struct srd_conn connection;
 static struct srd_message *latest;
-static bool connected;
+static bool connected, has_left;
 static u64 now = 1000000000;
 
 static void *allocate(struct srd_conn *conn, size_t size)
@@ -94,7 +98,7 @@ static void event(struct srd_conn *conn, enum srd_event kind, u32 amount)
 
 static const struct srd_ops ops = { allocate, release, dice,	 sign, admit,
 				    finish,   answer,  complete, event };
-static const struct srd_host host = { .ops = &ops };
+static struct srd_host host = { .ops = &ops };
 
 static void connect_once(void)
 {
@@ -132,6 +136,46 @@ static void flush(void)
 	}
 }
 
+/* Returns the number of bytes. */
+static u32 read_hex(const char **text, u8 bytes[SRD_MAX_HEADER])
+{
+	u32 size = 0;
+
+	for (; **text > ' ' && size < SRD_MAX_HEADER; *text += 2)
+		bytes[size++] = strtoul((char[]){ (*text)[0], (*text)[1], 0 }, NULL, 16);
+	return size;
+}
+
+static void take_icmp(const char *text)
+{
+	u8 quoted[SRD_MAX_HEADER];
+	u32 size = read_hex(&text, quoted);
+
+	srd_port_unreachable(&connection, now, quoted, size);
+}
+
+static void leave(void)
+{
+	struct srd_reply goodbye = { 0 };
+
+	if (connected) {
+		srd_goodbye(&connection, &goodbye);
+		srd_conn_close(&connection, SEFA_STATUS_FLUSHED);
+	}
+	if (goodbye.size)
+		show(goodbye.bytes, goodbye.size, 0);
+	connected = false;
+	has_left = true;
+}
+
+static void show_state(void)
+{
+	struct srd_info info;
+
+	srd_conn_info(&connection, &info);
+	printf("= no link %d, other version %u\n", info.no_link, info.other_version);
+}
+
 static void arrive(const char *text)
 {
 	struct srd_placement placements[SRD_MAX_CHUNKS];
@@ -141,11 +185,14 @@ static void arrive(const char *text)
 	struct srd_reply reply;
 	u32 count = 0;
 
-	for (; text[0] > ' ' && packet.header_size < sizeof(header); text += 2)
-		header[packet.header_size++] = strtoul((char[]){ text[0], text[1], 0 }, NULL, 16);
+	packet.header_size = read_hex(&text, header);
 	packet.size = packet.header_size + strtoul(text, NULL, 10);
-	if (!connected)
+	if (has_left) {
+		verdict = SRD_DROP_STRANGER;
+		srd_screen_no_link(&packet, &reply);
+	} else if (!connected) {
 		verdict = srd_screen(&host, now, &(struct srd_address){ 0 }, &packet, &reply);
+	}
 	if (verdict == SRD_CONNECT) {
 		connect_once();
 		verdict = srd_receive(&connection, now, &packet, placements, &count, &reply);
@@ -167,6 +214,7 @@ static void post(char *text)
 	if (!latest)
 		abort();
 	latest->header = sample;
+	latest->give_up_s = host.give_up_s;
 	latest->header.op = strtoul(text, &text, 0);
 	latest->header.flags = strtoul(text, &text, 0);
 	latest->header.length = strtoul(text, &text, 0);
@@ -189,6 +237,14 @@ int main(void)
 		} else if (line[0] == 'w') {
 			now += 1000 * strtoull(line + strlen("wait"), NULL, 10);
 			srd_timeout(&connection, now);
+		} else if (line[0] == 'g') {
+			host.give_up_s = strtoul(line + strlen("give-up"), NULL, 10);
+		} else if (line[0] == 'i') {
+			take_icmp(line + strlen("icmp "));
+		} else if (line[0] == 'l') {
+			leave();
+		} else if (line[0] == 's') {
+			show_state();
 		}
 		flush();
 	}

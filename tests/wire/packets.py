@@ -15,12 +15,12 @@ FIRST_MESSAGE = OURS & 0xFFFFFFFF
 ONLY_OUR_ID = struct.pack("<Q", OURS)
 
 
-def _line(kind, rest, payload=0):
-    return f"> {(struct.pack('<BBH', VERSION, kind, 4 + len(rest)) + rest).hex()} {payload}"
+def _line(kind, rest, payload=0, version=VERSION):
+    return f"> {(struct.pack('<BBH', version, kind, 4 + len(rest)) + rest).hex()} {payload}"
 
 
-def control(kind, connection, value=0):
-    return _line(kind, struct.pack("<QQ", connection, value))
+def control(kind, connection, value=0, version=VERSION):
+    return _line(kind, struct.pack("<QQ", connection, value), version=version)
 
 
 def hello(give_up_s=10):

@@ -1,11 +1,32 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """The wire format cannot change unnoticed, and a peer cannot pass the limits of security.md."""
 
+import struct
 import subprocess
 from pathlib import Path
 
 import pytest
-from packets import FIRST_MESSAGE, PROBE, READ, SEND, SOURCE, WRITE, data, hello, request
+from packets import (
+    CHALLENGE,
+    FIRST_MESSAGE,
+    HELLO,
+    LEASE,
+    MISMATCH,
+    NO_LINK,
+    ONLY_OUR_ID,
+    OURS,
+    PROBE,
+    READ,
+    SEND,
+    SOURCE,
+    THEIRS,
+    VERSION,
+    WRITE,
+    control,
+    data,
+    hello,
+    request,
+)
 
 
 @pytest.fixture
@@ -50,10 +71,86 @@ def test_gaps_are_limited(converse):
     assert 8192 < flood(converse, scattered, 24000).count("= placed") <= 16384
 
 
-def test_a_half_received_message_is_given_up(converse):
-    half = [hello(), data(0, request(SEND, FIRST_MESSAGE, 100, 0, 1))]
-    assert "= abandoned" not in converse([*half, *["wait 1000000"] * 9])
-    assert "= abandoned" in converse([*half, *["wait 1000000"] * 11])
+def seconds(count):
+    return ["wait 1000000"] * count
+
+
+@pytest.mark.parametrize("give_up_s", [10, 925])
+def test_a_half_received_message_is_held_for_its_senders_give_up_time(converse, give_up_s):
+    half = [hello(give_up_s), data(0, request(SEND, FIRST_MESSAGE, 100, 0, 1))]
+    assert "= abandoned" not in converse([*half, *seconds(give_up_s - 1)])
+    assert "= abandoned" in converse([*half, *seconds(give_up_s + 1)])
+
+
+def test_the_latest_give_up_time_counts_in_any_order(converse):
+    def tell(number, give_up_s):
+        sections = ONLY_OUR_ID + struct.pack("<I", give_up_s)
+        half = request(SEND, FIRST_MESSAGE, 100, number, 1)
+        return data(number, half, flags=SOURCE | LEASE, sections=sections)
+
+    lines = [hello(), tell(1, 50), tell(0, 20)]
+    assert "= abandoned" not in converse([*lines, *seconds(49)])
+    assert "= abandoned" in converse([*lines, *seconds(51)])
+
+
+@pytest.mark.parametrize(("give_up_s", "taken"), [(0, False), (86400, True), (86401, False)])
+def test_a_give_up_time_is_limited(converse, give_up_s, taken):
+    assert ("= dropped" not in converse([hello(give_up_s)])) == taken
+
+
+def as_sent(line):
+    return line.replace(">", "<")
+
+
+def as_icmp(line):
+    return f"icmp {line.split()[1]}"
+
+
+# What a host of this version sends, to draw a word from one of version 1.
+VERSION_CHECK = control(HELLO, THEIRS, VERSION, version=1)
+
+
+@pytest.mark.parametrize(
+    ("answer", "state"),
+    [
+        (lambda to: control(NO_LINK, to), "no link 1, other version 0"),
+        (lambda to: as_icmp(control(HELLO, to)), "no link 1, other version 0"),
+        (lambda to: control(CHALLENGE, to, 0x99, version=1), "no link 0, other version 1"),
+        (lambda to: control(MISMATCH, to, version=3), "no link 0, other version 3"),
+    ],
+    ids=["no-link", "icmp", "older", "newer"],
+)
+def test_a_hello_is_turned_away_only_by_who_has_seen_it(converse, answer, state):
+    start = ["give-up 925", "post 0 0 8"]
+    said = converse([*start, answer(THEIRS), "state"])
+    assert "= completed with status 15" in said
+    assert state in said
+    assert "= completed" not in converse([*start, answer(THEIRS ^ 1 << 40), answer(0)])
+
+
+def test_icmp_must_quote_all_of_the_id(converse):
+    quoted = as_icmp(control(HELLO, THEIRS))[: len("icmp ") + 2 * 12]
+    assert "= completed" in converse(["post 0 0 8", quoted])
+    assert "= completed" not in converse(["post 0 0 8", quoted[:-2]])
+
+
+def test_only_the_peers_own_goodbye_ends_a_connection(converse):
+    start = [hello(), data(0), "post 0 0 8"]
+    others = [control(NO_LINK, THEIRS), control(NO_LINK, OURS ^ 1), as_icmp(control(HELLO, THEIRS))]
+    others += [control(CHALLENGE, THEIRS, 0x99, version=1), control(NO_LINK, OURS, version=1)]
+    assert "= completed" not in converse([*start, *others])
+    assert "= completed with status 8" in converse([*start, control(NO_LINK, OURS)])
+
+
+def test_a_silent_peer_is_soon_asked_whether_it_speaks_version_1(converse):
+    assert as_sent(VERSION_CHECK) not in converse(["post 0 0 8", "wait 5000"])
+    assert as_sent(VERSION_CHECK) in converse(["post 0 0 8", *["wait 5000"] * 40])
+
+
+def test_a_version_check_is_not_taken_for_a_host_of_version_1(converse):
+    assert converse([VERSION_CHECK]).splitlines() == [VERSION_CHECK]
+    said = converse([control(HELLO, OURS, version=1)]).splitlines()
+    assert said[1:] == ["= dropped", as_sent(control(MISMATCH, OURS))]
 
 
 def held_acks(converse, exchanges):
