@@ -9,6 +9,7 @@ net := gid port stack
 
 # data_path.c includes the rest.
 sefa-y := kernel/data_path.o $(foreach layer,driver nic net,$($(layer):%=kernel/$(layer)/%.o))
+sefa-$(CONFIG_MMU_NOTIFIER) += kernel/nic/unmap.o
 sefa-$(CONFIG_X86_64) += kernel/driver/store_x86.o
 
 # KUnit suites, which run when the module is loaded. The kernel needs CONFIG_KUNIT.

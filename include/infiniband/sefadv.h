@@ -96,6 +96,8 @@ struct ibv_qp *sefadv_create_qp(struct ibv_context *context, struct ibv_qp_init_
 enum sefadv_mr_flags {
 	/* Also answer to app_key. EEXIST if the PD has it in this key space. */
 	SEFADV_MR_APP_KEY = 1 << 0,
+	/* Refuse its keys once any of its memory has been unmapped or replaced. */
+	SEFADV_MR_UNTIL_UNMAPPED = 1 << 1,
 };
 
 struct sefadv_mr_attr {

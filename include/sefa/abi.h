@@ -61,6 +61,8 @@ struct sefa_alloc_pd_resp {
 enum {
 	/* The region also answers to (key_space, app_key) within its PD. */
 	SEFA_REG_MR_APP_KEY = 1 << 0,
+	/* Its keys name nothing once any of its memory has been unmapped or replaced. */
+	SEFA_REG_MR_UNTIL_UNMAPPED = 1 << 1,
 };
 
 /* Native, and optional. */

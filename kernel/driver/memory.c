@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Memory regions. */
 #include "../nic/keys.h"
+#include "../nic/unmap.h"
 #include "verbs.h"
 
+#define NATIVE_FLAGS (SEFA_REG_MR_APP_KEY | SEFA_REG_MR_UNTIL_UNMAPPED)
 #define KNOWN_ACCESS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE)
 
 #define refuse(device, ...) sefa_refuse(device, SEFA_REG_MR_ERR, __VA_ARGS__)
@@ -15,7 +17,7 @@ struct sefa_ib_mr {
 static int check(struct sefa_device *device, const struct sefa_reg_mr_cmd *command, u64 length,
 		 u64 iova, int access)
 {
-	u32 known_flags = device->type->native ? SEFA_REG_MR_APP_KEY : 0;
+	u32 known_flags = device->type->native ? NATIVE_FLAGS : 0;
 
 	if (command->flags & ~known_flags)
 		return refuse(device, -EOPNOTSUPP, "unknown MR flags in %#x", command->flags);
@@ -53,6 +55,7 @@ static struct sefa_region *pin(struct sefa_device *device, u64 start, u64 length
 
 static void unpin(struct sefa_region *region)
 {
+	sefa_unmap_unwatch(region);
 	sefa_region_uncharge(region);
 	sefa_region_unpin(region);
 }
@@ -96,7 +99,13 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 	if (err)
 		goto err_free;
 	mr->region->iova = iova;
-	err = add_keys(pd, mr->region, &command);
+	/* Only now, since pinning may itself replace pages. */
+	if (command.flags & SEFA_REG_MR_UNTIL_UNMAPPED)
+		err = sefa_unmap_watch(mr->region, start);
+	if (err)
+		refuse(device, err, "cannot follow the mapping of an MR; it needs CONFIG_MMU_NOTIFIER");
+	else
+		err = add_keys(pd, mr->region, &command);
 	if (err)
 		goto err_unpin;
 	mr->ib.lkey = mr->region->keys[SEFA_LKEY].name.value;

@@ -86,6 +86,8 @@ static enum sefa_denial check(struct sefa_region *region, struct sefa_access *ac
 {
 	access->offset = access->addr - (access->key.kind == SEFA_APP_KEY ? 0 : region->iova);
 	access->region_length = region->length;
+	if (unlikely(READ_ONCE(region->stale)))
+		return SEFA_DENIED_KEY;
 	if (access->right & ~region->rights)
 		return SEFA_DENIED_RIGHT;
 	/* An address below the region has wrapped to a huge offset. */

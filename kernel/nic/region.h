@@ -43,12 +43,14 @@ struct sefa_region {
 	u32 first_offset; /* of byte 0, in pages[0] */
 	u8 rights;
 	bool for_one_request; /* an unregistered buffer; fixed before anyone can find it */
+	bool stale; /* its address has been unmapped, and its keys name nothing */
 	u8 nr_keys;
 	u64 cookie;
 	struct sefa_key keys[SEFA_NR_KEY_KINDS];
 
 	unsigned long nr_pages;
 	struct mm_struct *mm;
+	struct sefa_unmap_notifier *notifier; /* or NULL */
 	union {
 		struct llist_node spent;
 		struct rcu_head rcu;

@@ -256,3 +256,30 @@ TEST(a_process_that_spins_lends_its_cpu)
 	}
 	EQUAL(port_counter(1, "idle_polls") - calls, 20);
 }
+
+TEST(a_region_ends_with_its_mapping_if_asked_to)
+{
+	struct sefadv_mr_attr attr = { SEFADV_MR_UNTIL_UNMAPPED };
+	struct node *a, *b;
+
+	open_pair(&a, &b, (struct shape){ 0 });
+	for (int discard = 0; discard < 2; discard++) {
+		char *window = pages(8192);
+		struct ibv_mr *mr =
+			sefadv_reg_mr(b->pd, window, 8192, ALL_ACCESS, &attr, sizeof(attr));
+		struct request write = { IBV_WR_RDMA_WRITE, 0, a->memory, 8, .remote = window };
+
+		CHECK(mr);
+		write.rkey = mr->rkey;
+		OK(mprotect(window, 8192, PROT_READ));
+		post(a, write);
+		COMPLETES(a, OK);
+		OK(discard ? madvise(window + 4096, 4096, MADV_DONTNEED)
+			   : munmap(window + 4096, 4096));
+		post(a, write);
+		COMPLETES(a, REMOTE_BAD_KEY);
+		post(b, (struct request){ IBV_WR_SEND, 0, window, 8, mr->lkey });
+		COMPLETES(b, LOCAL_BAD_KEY);
+		OK(ibv_dereg_mr(mr));
+	}
+}
