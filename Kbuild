@@ -13,7 +13,7 @@ sefa-$(CONFIG_MMU_NOTIFIER) += kernel/nic/unmap.o
 sefa-$(CONFIG_X86_64) += kernel/driver/store_x86.o
 
 # KUnit suites, which run when the module is loaded. The kernel needs CONFIG_KUNIT.
-tests := addresses fixture headers keys pages rings states
+tests := addresses fixture headers keys pages races rings states
 sefa-$(CONFIG_SEFA_KUNIT_TEST) += $(tests:%=kernel/tests/%.o)
 
 # The second is for the tracepoints' header.

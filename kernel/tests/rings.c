@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The three rings, against a process that keeps to the rules and one that does not. */
+#include "../nic/report.h"
+#include "../nic/wire.h"
 #include "fixture.h"
 
 static struct sefa_fixture *running(struct kunit *test)
@@ -161,6 +163,60 @@ static void a_process_that_never_polls_holds_one_queue_of_completions(struct kun
 	KUNIT_EXPECT_EQ(test, f->cqes[0].req_id, SEFA_TEST_DEPTH);
 }
 
+static void ignore_reader(struct sefa_cq *cq)
+{
+}
+
+static void a_reader_that_arms_in_mid_poll_loses_nothing(struct kunit *test)
+{
+	struct sefa_fixture *f = running(test);
+	u32 producer;
+	u16 i;
+
+	f->cq.locate_reader = ignore_reader;
+	write_send(f, 0);
+	ring(f, 1);
+	/* It counts the first entry, and is still reading that when the ring fills. */
+	f->cq_doorbell.consumer = cpu_to_le32(1);
+	for (i = 1; i < 2 * SEFA_TEST_DEPTH; i++) {
+		write_send(f, i);
+		ring(f, i + 1);
+	}
+	producer = f->cq.producer;
+	sefa_cq_reads_at(&f->cq, 0);
+	KUNIT_EXPECT_EQ(test, f->cq.producer, producer);
+	KUNIT_EXPECT_EQ(test, f->cqes[1].req_id, 1);
+	sefa_cq_reads_at(&f->cq, producer % SEFA_TEST_DEPTH);
+	KUNIT_EXPECT_GT(test, f->cq.producer, producer);
+}
+
+/* Each peer is sent a greeting, for which there is no route. */
+static void a_softirq_has_one_budget_for_all_peers(struct kunit *test)
+{
+	struct sefa_turn turn = {
+		.context = SEFA_IN_SOFTIRQ,
+		.doorbell = SEFA_READ_WORD,
+		.batches = SEFA_SEND_BUDGET - 3,
+	};
+	struct sefa_address *addresses[SEFA_TEST_DEPTH];
+	struct sefa_fixture *f = running(test);
+	u16 i;
+
+	for (i = 0; i < SEFA_TEST_DEPTH; i++) {
+		struct in6_addr gid = { .s6_addr = { 0xfe, 0x80, [15] = i } };
+
+		addresses[i] = sefa_address_get(&f->domain, &gid);
+		KUNIT_ASSERT_NOT_ERR_OR_NULL(test, addresses[i]);
+		write_send(f, i)->ah = addresses[i]->number;
+	}
+	f->sq_doorbell.producer = cpu_to_le32(SEFA_TEST_DEPTH);
+	sefa_sq_run(f->qp, &turn);
+	KUNIT_EXPECT_EQ(test, turn.batches, SEFA_SEND_BUDGET);
+	KUNIT_EXPECT_EQ(test, sefa_counter_read(&f->nic, SEFA_DEFERRED_SENDS), SEFA_TEST_DEPTH - 3);
+	for (i = 0; i < SEFA_TEST_DEPTH; i++)
+		sefa_address_put(&f->domain, addresses[i]);
+}
+
 static void a_process_that_awaits_every_request_is_not_hurried(struct kunit *test)
 {
 	struct sefa_turn turn = { .requests = 1, .bytes = 8 };
@@ -188,6 +244,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_bad_wqe_gets_its_status),
 	KUNIT_CASE(a_receive_ends_at_its_last_or_third_descriptor),
 	KUNIT_CASE(a_process_that_never_polls_holds_one_queue_of_completions),
+	KUNIT_CASE(a_reader_that_arms_in_mid_poll_loses_nothing),
+	KUNIT_CASE(a_softirq_has_one_budget_for_all_peers),
 	KUNIT_CASE(a_process_that_awaits_every_request_is_not_hurried),
 	{}
 };

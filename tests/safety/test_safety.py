@@ -98,6 +98,12 @@ def test_links_go_while_a_stopped_process_holds_queues(cluster, link):
     cluster.administer(SWITCH, "rmmod sefa")
 
 
+@pytest.mark.rebuilds
+@pytest.mark.parametrize("name", cases_in("safety/cgroup.c"))
+def test_memory_cgroups(cluster, name):
+    run(cluster, name)
+
+
 @pytest.mark.parametrize("link", BOTH_TYPES)
 def test_the_qp_limit(cluster, link):
     run(cluster, "the_advertised_qp_limit_is_the_real_one")

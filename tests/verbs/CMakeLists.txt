@@ -5,6 +5,8 @@ target_link_libraries(node PUBLIC check sefa efa)
 # Requests are written by position, as far as they go.
 target_compile_options(node PUBLIC -Wno-missing-field-initializers)
 
-add_executable(verbs-test awkward.c errors.c native.c outages.c queues.c transfers.c writes.c)
-target_link_libraries(verbs-test node)
+find_package(Threads REQUIRED)
+add_executable(verbs-test awkward.c blocks.c endings.c errors.c native.c outages.c queues.c
+	transfers.c writes.c)
+target_link_libraries(verbs-test node Threads::Threads)
 add_dependencies(test-programs verbs-test)

@@ -58,6 +58,38 @@ def test_writes(cluster, name, where):
     run_in_root(cluster, name, where)
 
 
+ENDINGS = cases_in("verbs/endings.c")
+
+
+@pytest.mark.rebuilds
+@pytest.mark.parametrize(
+    "link",
+    [
+        on("sefa"),
+        on("efa", link_type="efa", root="debian13", full=True),
+        on("sefa-1500", mtu=1500, full=True),
+    ],
+)
+@pytest.mark.parametrize("name", [name for name in ENDINGS if "queued" in name])
+def test_no_later_byte_leaves(cluster, name, link):
+    run_in_root(cluster, name, "remote")
+
+
+@pytest.mark.parametrize(
+    "where",
+    [on("sefa-remote", "remote"), on("sefa-local", "local"), on("efa", "remote", link_type="efa")],
+)
+@pytest.mark.parametrize("name", [name for name in ENDINGS if "queued" not in name])
+def test_races_with_a_flush(cluster, name, where):
+    run_test(cluster, "verbs-test", name, where)
+
+
+@pytest.mark.cluster(mtu=1280, **LOSSY)
+@pytest.mark.parametrize("name", cases_in("verbs/blocks.c"))
+def test_blocks_stay_whole(cluster, name):
+    run_test(cluster, "verbs-test", name)
+
+
 @pytest.mark.full
 @pytest.mark.cluster(link_type="efa", root="conda")
 def test_the_newest_libefa_uses_128_byte_wqes(cluster):

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Interleavings that are too rare to wait for, made by hand. */
+#include <linux/delay.h>
+
+#include "../nic/scratch.h"
+#include "fixture.h"
+
+struct late_refusal {
+	struct work_struct work;
+	struct sefa_qp *qp;
+	struct completion locked;
+};
+
+/* As retry_later() does, if it saw the gate open just before that closed. */
+static void refuse_late(struct work_struct *work)
+{
+	struct late_refusal *refusal = container_of(work, struct late_refusal, work);
+	struct sefa_qp *qp = refusal->qp;
+	int waited;
+
+	spin_lock_bh(&qp->sq.lock);
+	complete(&refusal->locked);
+	for (waited = 0; waited < 1000 && !sefa_gate_is_closed(&qp->gate); waited++)
+		mdelay(1);
+	mdelay(10);
+	qp->sq.retry = SEFA_RETRY_TIMED;
+	hrtimer_start(&qp->sq.timer, 10 * NSEC_PER_SEC, HRTIMER_MODE_REL_SOFT);
+	spin_unlock_bh(&qp->sq.lock);
+}
+
+static long stop_beside_a_refusal(void *qp)
+{
+	struct late_refusal refusal = { .qp = qp };
+
+	INIT_WORK_ONSTACK(&refusal.work, refuse_late);
+	init_completion(&refusal.locked);
+	schedule_work_on(cpumask_last(cpu_online_mask), &refusal.work);
+	wait_for_completion(&refusal.locked);
+	sefa_qp_set_mode(qp, SEFA_QP_FAILED);
+	flush_work(&refusal.work);
+	destroy_work_on_stack(&refusal.work);
+	return 0;
+}
+
+static void a_stopped_qp_has_no_timer(struct kunit *test)
+{
+	struct sefa_fixture *f = test->priv;
+
+	if (num_online_cpus() < 2)
+		kunit_skip(test, "it needs two CPUs");
+	work_on_cpu(cpumask_first(cpu_online_mask), stop_beside_a_refusal, f->qp);
+	KUNIT_EXPECT_FALSE(test, hrtimer_active(&f->qp->sq.timer));
+}
+
+static void clear_piece(void *piece)
+{
+	*(int *)piece = 0;
+}
+
+/* The second user stands for a task that has preempted the first. */
+static void scratch_memory_has_one_user(struct kunit *test)
+{
+	struct sefa_scratch scratch = { .size = sizeof(int), .trim = clear_piece };
+	int *first, *second;
+
+	KUNIT_ASSERT_EQ(test, sefa_scratch_init(&scratch), 0);
+	migrate_disable();
+	first = sefa_scratch_get(&scratch);
+	second = sefa_scratch_get(&scratch);
+	KUNIT_EXPECT_TRUE(test, first && second && first != second);
+	sefa_scratch_put(&scratch, second);
+	*first = 1;
+	sefa_scratch_trim(&scratch);
+	KUNIT_EXPECT_EQ(test, *first, 1);
+	sefa_scratch_put(&scratch, first);
+	sefa_scratch_trim(&scratch);
+	KUNIT_EXPECT_PTR_EQ(test, sefa_scratch_get(&scratch), (void *)first);
+	KUNIT_EXPECT_EQ(test, *first, 0);
+	sefa_scratch_put(&scratch, first);
+	migrate_enable();
+	sefa_scratch_destroy(&scratch);
+}
+
+static struct kunit_case cases[] = {
+	KUNIT_CASE(a_stopped_qp_has_no_timer),
+	KUNIT_CASE(scratch_memory_has_one_user),
+	{}
+};
+
+SEFA_TEST_SUITE(races, cases);
