@@ -8,6 +8,9 @@
 
 #include "../copy.h"
 
+/* Each queued batch brings a call from its socket, so a call may leave some behind. */
+#define SEFA_ARRIVALS_PER_CALL 4
+
 /* Packets from one sender, back to back. Only the last may be shorter. */
 struct sefa_arrival {
 	const struct sk_buff *skb; /* none of it is in high memory */

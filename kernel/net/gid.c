@@ -10,7 +10,7 @@
 #include "gid.h"
 
 #define IPV4_MAPPED_BITS 96
-/* How long an address that has been replaced by a new one may take to come back. */
+/* An address that is away for longer has been replaced, if anything suggests that. */
 #define RENUMBERING_DELAY (5 * HZ)
 
 struct candidate {
@@ -92,7 +92,7 @@ static void adopt(struct sefa_gid *gid, const struct candidate *candidate)
 	gid->present = true;
 }
 
-/* Whatever a host has before DHCP answers must not be kept by a QP that only waits. */
+/* A link-local address stands in until DHCP answers, and a QP that only waits does not keep it. */
 static bool is_in_use(const struct sefa_gid *gid, const struct sefa_gid_policy *policy)
 {
 	return policy->use >=
@@ -103,10 +103,11 @@ static bool is_in_use(const struct sefa_gid *gid, const struct sefa_gid_policy *
 static unsigned long grace_period(const struct sefa_gid *gid, const struct candidate *rival,
 				  const struct sefa_gid_policy *policy)
 {
-	if (!is_in_use(gid, policy) && (rival->rank >= SEFA_RANK_ROUTABLE ||
-					rival->rank >= gid->rank))
+	bool in_use = is_in_use(gid, policy), as_good = rival->rank >= gid->rank;
+
+	if (!in_use && as_good)
 		return 0;
-	if (rival->rank >= gid->rank && !gid->had_rival)
+	if (in_use ? as_good && !gid->had_rival : rival->rank >= SEFA_RANK_ROUTABLE)
 		return min_t(unsigned long, RENUMBERING_DELAY, policy->give_up);
 	return policy->give_up;
 }

@@ -38,6 +38,7 @@ static void read_netdev(struct sefa_port *port)
 		synchronize_net();
 		port->ops->reset(port);
 	}
+	WRITE_ONCE(port->has_address, port->gid.present);
 	port->socket_error = sefa_stack_join(port);
 	WRITE_ONCE(port->up, port->gid.present && !port->socket_error && netif_running(netdev) &&
 			     netif_carrier_ok(netdev));
@@ -73,6 +74,8 @@ static void stop(struct sefa_port *port, unsigned long linger)
 	WRITE_ONCE(port->up, false);
 	sefa_stack_leave(port, linger);
 	port->ops->reset(port);
+	if (port->tether)
+		sock_release(port->tether);
 	netdev_put(port->netdev, &port->tracker);
 }
 
@@ -83,7 +86,6 @@ int sefa_port_open(struct sefa_port *port, struct net_device *netdev,
 
 	port->ops = ops;
 	port->netdev = netdev;
-	port->is_tunnel = sefa_netdev_is_tunnel(netdev);
 	seqlock_init(&port->address_lock);
 	INIT_DELAYED_WORK(&port->refresh, refresh);
 
@@ -150,6 +152,9 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 				stop(port, 0);
 		sefa_stacks_netdev_gone(netdev);
 	}
+	/* A bridge or bond may have gained or lost a tunnel. */
+	if (event == NETDEV_CHANGEUPPER)
+		refresh_ports_of(((struct netdev_notifier_changeupper_info *)info)->upper_dev);
 	return refresh_ports_of(netdev);
 }
 

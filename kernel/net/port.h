@@ -33,7 +33,7 @@ struct sefa_port_ops {
 
 	/* Fills in use and give_up. */
 	void (*describe_use)(struct sefa_port *port, struct sefa_gid_policy *policy);
-	/* Every route must be released now: its address or namespace is going. May sleep. */
+	/* Every route must be released, and no packet be on its way, when this returns. May sleep. */
 	void (*reset)(struct sefa_port *port);
 	/* The address or the state may have changed. May sleep. */
 	void (*changed)(struct sefa_port *port);
@@ -44,15 +44,17 @@ struct sefa_port {
 	netdevice_tracker tracker;
 	struct net_device *netdev; /* valid under RCU until gone is set */
 	int ifindex;
-	bool is_tunnel;
 
 	/* Written under RTNL. */
 	bool gone;
 	struct sefa_stack __rcu *stack; /* NULL if it has gone, or has no sockets */
 	struct list_head sibling; /* in the stack */
+	bool is_tunnel;
+	struct socket *tether; /* once it has been a tunnel; see sefa_socket_tether() */
 	int socket_error;
 	struct sefa_gid gid;
 	bool may_move; /* the GID, once it is no longer in use */
+	bool has_address; /* the netdev has the GID just now */
 	bool up;
 	u8 prefix_length;
 

@@ -18,6 +18,7 @@
 struct envelope {
 	struct in6_addr from;
 	struct in6_addr to;
+	struct sock *tether;
 	__be16 source_port;
 	__be16 id;
 };
@@ -70,6 +71,7 @@ static struct way look_up_ipv6(const struct sefa_route *route, struct net *net, 
 		.daddr = route->to,
 		.fl6_dport = htons(sefa_udp_port),
 	};
+	const struct fib6_info *match;
 	const struct rt6_info *table;
 	struct dst_entry *dst;
 	struct way way;
@@ -83,7 +85,9 @@ static struct way look_up_ipv6(const struct sefa_route *route, struct net *net, 
 		return NO_WAY;
 	}
 	table = container_of(dst, struct rt6_info, dst);
-	way.prefix_length = table->rt6i_dst.plen;
+	/* The entry itself may be an exception for this one peer. */
+	match = rcu_dereference(table->from);
+	way.prefix_length = match ? match->fib6_dst.plen : table->rt6i_dst.plen;
 	way.is_local = table->rt6i_flags & RTF_LOCAL;
 	way.dst = xfrm_lookup_route(net, dst, flowi6_to_flowi(&flow), NULL, 0);
 	return IS_ERR(way.dst) ? NO_WAY : way;
@@ -147,15 +151,20 @@ bool sefa_route_back(struct sefa_route *route, const struct sefa_stack *stack, i
 static noinline void renew_route(struct sefa_route *route, const struct sefa_port *port)
 {
 	const struct sefa_stack *stack;
+	bool is_tunnel;
 
 	sefa_route_release(route);
 	/* Pairs with the release in stack.c: a later change will be noticed. */
 	route->generation = smp_load_acquire(&sefa_stacks_generation);
 	route->from = sefa_port_address(port);
 	stack = rcu_dereference(port->stack);
+	/* Pairs with sefa_stack_join(). */
+	is_tunnel = smp_load_acquire(&port->is_tunnel);
 	if (stack && !ipv6_addr_any(&route->from) &&
 	    ipv6_addr_v4mapped(&route->to) == ipv6_addr_v4mapped(&route->from))
-		choose(route, stack, port->ifindex, !port->is_tunnel);
+		choose(route, stack, port->ifindex, !is_tunnel);
+	route->tether = is_tunnel && route->dst && route->dst->dev == port->netdev ?
+				port->tether->sk : NULL;
 }
 
 u32 sefa_route_refresh(struct sefa_route *route, const struct sefa_port *port)
@@ -185,6 +194,7 @@ void sefa_route_address(struct sefa_route *route, struct sk_buff *skb, u16 path)
 
 	envelope->from = route->from;
 	envelope->to = route->to;
+	envelope->tether = route->tether;
 	envelope->source_port = htons(FIRST_SOURCE_PORT + path);
 	/* GRO joins only packets whose ids count up. */
 	envelope->id = htons(route->next_id);
@@ -224,7 +234,7 @@ static void send_ipv4(struct sk_buff *skb, const struct envelope *envelope)
 		.daddr = to,
 	};
 	skb_reset_network_header(skb);
-	ip_local_out(dev_net(dst->dev), NULL, skb);
+	ip_local_out(dev_net(dst->dev), envelope->tether, skb);
 }
 
 static noinline void send_ipv6(struct sk_buff *skb, struct envelope *envelope)
@@ -236,9 +246,9 @@ static noinline void send_ipv6(struct sk_buff *skb, struct envelope *envelope)
 	/* It asks for checksum offload itself, except on a batch. */
 	if (!skb_is_gso(skb))
 		skb->ip_summed = CHECKSUM_NONE;
-	sefa_udp6_xmit(dst, NULL, skb, NULL, &envelope->from, &envelope->to, INET_ECN_ECT_0,
-		       ip6_dst_hoplimit(dst), 0, envelope->source_port, htons(sefa_udp_port),
-		       false);
+	sefa_udp6_xmit(dst, envelope->tether, skb, NULL, &envelope->from, &envelope->to,
+		       INET_ECN_ECT_0, ip6_dst_hoplimit(dst), 0, envelope->source_port,
+		       htons(sefa_udp_port), false);
 }
 
 void sefa_route_send(struct sk_buff *skb)

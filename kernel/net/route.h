@@ -7,6 +7,7 @@
 
 struct sefa_route {
 	struct dst_entry *dst;
+	struct sock *tether; /* the port's, if dst leads into its tunnel */
 	struct in6_addr from;
 	struct in6_addr to;
 	u32 cookie;

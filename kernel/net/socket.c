@@ -5,13 +5,15 @@
  * They have no encap_rcv, for which the stack would cut every GRO batch up
  * again. Each packet is queued as usual, and taken off the queue at once.
  *
- * They are bound to no netdev. GRO looks a socket up by the lowest netdev, and
- * would miss one that was bound to a VLAN, bond or bridge.
+ * They are bound to no netdev, or in a VRF to its master. GRO looks a socket up by
+ * the lowest netdev, and would miss one that was bound to a VLAN, bond or bridge.
  */
 #include <linux/icmp.h>
 #include <linux/icmpv6.h>
 #include <linux/module.h>
 #include <net/inet_ecn.h>
+#include <net/ip6_route.h>
+#include <net/route.h>
 #include <net/udp.h>
 #include <net/udp_tunnel.h>
 
@@ -19,8 +21,6 @@
 #include "route.h"
 #include "socket.h"
 
-/* Each queued batch brings a call of its own, so a call may leave some behind. */
-#define BATCHES_PER_CALL 4
 /* Enough of what an ICMP error quotes to hold a control packet. */
 #define QUOTED_BYTES 32U
 
@@ -100,24 +100,33 @@ static void data_ready(struct sock *sk)
 	struct sk_buff *skb;
 	int i, err;
 
-	for (i = 0; stack && i < BATCHES_PER_CALL && has_packets(sk); i++) {
+	for (i = 0; stack && i < SEFA_ARRIVALS_PER_CALL && has_packets(sk); i++) {
 		/* An ICMP error takes one turn. */
 		skb = skb_recv_udp(sk, MSG_DONTWAIT, &err);
 		if (skb) {
 			deliver(stack, skb);
-			napi_consume_skb(skb, BATCHES_PER_CALL);
+			napi_consume_skb(skb, SEFA_ARRIVALS_PER_CALL);
 		}
 	}
 }
 
-/* The buffer's data start at the IP header that the error quotes. */
-static bool is_port_unreachable(const struct sk_buff *skb)
+/*
+ * Returns true if the error is that the port is closed. The buffer's data start at the IP
+ * header that the error quotes. The stack will note a path's MTU for the netdev that its
+ * table prefers, which may not be the port's.
+ */
+static bool read_icmp(struct sk_buff *skb, struct net *net, int ifindex)
 {
 	const struct icmp6hdr *icmp6 = (const struct icmp6hdr *)skb->data - 1;
 	const struct icmphdr *icmp = (const struct icmphdr *)skb->data - 1;
 
-	if (ip_hdr(skb)->version == 4)
+	if (ip_hdr(skb)->version == 4) {
+		if (icmp->type == ICMP_DEST_UNREACH && icmp->code == ICMP_FRAG_NEEDED)
+			ipv4_update_pmtu(skb, net, ntohs(icmp->un.frag.mtu), ifindex, IPPROTO_UDP);
 		return icmp->type == ICMP_DEST_UNREACH && icmp->code == ICMP_PORT_UNREACH;
+	}
+	if (icmp6->icmp6_type == ICMPV6_PKT_TOOBIG)
+		ip6_update_pmtu(skb, net, icmp6->icmp6_mtu, ifindex, 0, GLOBAL_ROOT_UID);
 	return icmp6->icmp6_type == ICMPV6_DEST_UNREACH && icmp6->icmp6_code == ICMPV6_PORT_UNREACH;
 }
 
@@ -130,12 +139,13 @@ static int claim_icmp_error(struct sock *sk, struct sk_buff *skb)
 	struct sefa_port *port;
 	u8 quoted[QUOTED_BYTES];
 
-	if (!stack || skb->len <= offset || !is_port_unreachable(skb) ||
-	    !read_addresses(skb, &from, &to))
+	if (!stack || !read_addresses(skb, &from, &to))
+		return 0;
+	port = sefa_stack_port_at(stack, &from, 0);
+	if (!port || !read_icmp(skb, stack->net, port->ifindex) || skb->len <= offset)
 		return 0;
 	size = min(skb->len - offset, QUOTED_BYTES);
-	port = sefa_stack_port_at(stack, &from, 0);
-	if (port && !skb_copy_bits(skb, offset, quoted, size))
+	if (!skb_copy_bits(skb, offset, quoted, size))
 		stack->ops->refused(port, &to, quoted, size);
 	return 0;
 }
@@ -216,4 +226,21 @@ void sefa_sockets_close(struct sefa_stack *stack)
 		stack->sockets[i] = NULL;
 	}
 	synchronize_net();
+}
+
+int sefa_socket_tether(const struct net_device *netdev, struct socket **tether)
+{
+	struct socket *socket;
+	int err;
+
+	err = sock_create_kern(dev_net(netdev), ipv6_mod_enabled() ? AF_INET6 : AF_INET, SOCK_DGRAM,
+			       IPPROTO_UDP, &socket);
+	if (err)
+		return err;
+	err = sock_bindtoindex(socket->sk, netdev->ifindex, true);
+	if (err)
+		sock_release(socket);
+	else
+		*tether = socket;
+	return err;
 }

@@ -8,5 +8,10 @@
 int sefa_sockets_open(struct sefa_stack *stack, const struct net_device *netdev);
 /* Waits until no packet is being delivered. */
 void sefa_sockets_close(struct sefa_stack *stack);
+/*
+ * A socket that never sends or receives. Packets go out in its name, since a firewall rule
+ * that marks one has it routed again, and only a bound socket then holds it to the netdev.
+ */
+int sefa_socket_tether(const struct net_device *netdev, struct socket **tether);
 
 #endif /* SEFA_NET_SOCKET_H */

@@ -96,8 +96,21 @@ static void remove_port(struct sefa_port *port)
 int sefa_stack_join(struct sefa_port *port)
 {
 	struct sefa_stack *stack = rtnl_dereference(port->stack);
-	int vrf = l3mdev_master_ifindex(port->netdev);
+	int err, vrf = l3mdev_master_ifindex(port->netdev);
+	bool is_tunnel = sefa_netdev_is_tunnel(port->netdev);
 
+	if (is_tunnel && !port->tether) {
+		err = sefa_socket_tether(port->netdev, &port->tether);
+		if (err) {
+			sefa_stack_leave(port, 0);
+			return err;
+		}
+	}
+	if (is_tunnel != port->is_tunnel) {
+		/* Pairs with renew_route(), which needs the tether. */
+		smp_store_release(&port->is_tunnel, is_tunnel);
+		set_stack(port, stack);
+	}
 	if (stack && stack->vrf == vrf)
 		return 0;
 	sefa_stack_leave(port, 0);
@@ -142,17 +155,35 @@ void sefa_stacks_exit(void)
 	WARN_ON(!list_empty(&stacks));
 }
 
-bool sefa_netdev_is_tunnel(const struct net_device *netdev)
+static bool has_kind(const struct net_device *netdev, const char *const *kinds, size_t count)
+{
+	return netdev->rtnl_link_ops &&
+	       match_string(kinds, count, netdev->rtnl_link_ops->kind) >= 0;
+}
+
+static int encapsulates(struct net_device *netdev, struct netdev_nested_priv *unused)
 {
 	/* Those that pass for Ethernet. */
 	static const char *const kinds[] = {
-		"erspan", "geneve", "gretap", "ip6erspan", "ip6gretap", "macsec", "tun", "vxlan",
+		"erspan", "geneve", "gretap", "ip6erspan", "ip6gretap", "macsec", "vxlan",
 	};
 
 	if (netdev->type != ARPHRD_ETHER)
 		return netdev->type != ARPHRD_INFINIBAND && netdev->type != ARPHRD_LOOPBACK;
-	return netdev->rtnl_link_ops &&
-	       match_string(kinds, ARRAY_SIZE(kinds), netdev->rtnl_link_ops->kind) >= 0;
+	return has_kind(netdev, kinds, ARRAY_SIZE(kinds));
+}
+
+/* A tap is a tunnel by itself. Under a bridge it is most often a virtual machine's port. */
+bool sefa_netdev_is_tunnel(struct net_device *netdev)
+{
+	static const char *const tap[] = { "tun" };
+	bool is_tunnel;
+
+	rcu_read_lock();
+	is_tunnel = encapsulates(netdev, NULL) || has_kind(netdev, tap, ARRAY_SIZE(tap)) ||
+		    netdev_walk_all_lower_dev_rcu(netdev, encapsulates, NULL);
+	rcu_read_unlock();
+	return is_tunnel;
 }
 
 struct sefa_port *sefa_stack_port_on(const struct sefa_stack *stack, int ifindex)
@@ -173,7 +204,8 @@ struct sefa_port *sefa_stack_port_at(const struct sefa_stack *stack,
 	if (likely(port && sefa_port_has_address(port, address)))
 		return port;
 	list_for_each_entry_rcu(port, &stack->ports, sibling)
-		if (sefa_port_has_address(port, address) && (!found || !READ_ONCE(found->up)))
+		if (sefa_port_has_address(port, address) &&
+		    (!found || !READ_ONCE(found->has_address)))
 			found = port;
 	return found;
 }
@@ -182,7 +214,7 @@ bool sefa_stack_lends(const struct sefa_stack *stack, int ifindex)
 {
 	const struct sefa_port *port = sefa_stack_port_on(stack, ifindex);
 
-	return port && !port->is_tunnel;
+	return port && !READ_ONCE(port->is_tunnel);
 }
 
 bool sefa_stack_admits(const struct sefa_stack *stack, const struct sefa_port *port, int ifindex)
@@ -193,11 +225,11 @@ bool sefa_stack_admits(const struct sefa_stack *stack, const struct sefa_port *p
 
 	if (likely(ifindex == port->ifindex))
 		return true;
-	if (port->is_tunnel)
+	if (READ_ONCE(port->is_tunnel))
 		return false;
 	lender = sefa_stack_port_on(stack, ifindex);
 	if (lender)
-		return !lender->is_tunnel;
+		return !READ_ONCE(lender->is_tunnel);
 	netdev = dev_get_by_index_rcu(stack->net, ifindex);
 	if (!netdev || l3mdev_master_ifindex_rcu(netdev) != stack->vrf)
 		return false;

@@ -37,10 +37,12 @@ void sefa_stack_leave(struct sefa_port *port, unsigned long linger);
 void sefa_stacks_netdev_gone(struct net_device *netdev);
 void sefa_stacks_exit(void);
 
+/* Or lies on one, as a VLAN or bridge may. */
+bool sefa_netdev_is_tunnel(struct net_device *netdev);
+
 /* The rest are called under RCU. */
-bool sefa_netdev_is_tunnel(const struct net_device *netdev);
 struct sefa_port *sefa_stack_port_on(const struct sefa_stack *stack, int ifindex);
-/* Of several with that address, the one on the netdev is preferred, then one that is up. */
+/* Of several with that address, prefers the one on the netdev, then one that still has it. */
 struct sefa_port *sefa_stack_port_at(const struct sefa_stack *stack,
 				     const struct in6_addr *address, int ifindex);
 /* Whether other ports may send and receive through that netdev. */

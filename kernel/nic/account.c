@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <linux/local_lock.h>
 #include <linux/sched/mm.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
@@ -7,10 +8,13 @@
 #include "account.h"
 #include "nic.h"
 
-/* As much as the transport asks for at once, and small enough for the OOM killer to act on. */
+/* As much as the transport asks for at once. */
 #define ROOM SZ_32K
 
-void *sefa_zalloc_for(struct mem_cgroup *memcg, size_t size, gfp_t flags)
+/* In softirq the active cgroup is the CPU's, and PREEMPT_RT can interleave two softirqs there. */
+static DEFINE_PER_CPU(local_lock_t, active_memcg_lock) = INIT_LOCAL_LOCK(active_memcg_lock);
+
+static void *zalloc_as(struct mem_cgroup *memcg, size_t size, gfp_t flags)
 {
 	struct mem_cgroup *other = set_active_memcg(memcg);
 	void *memory = kzalloc(size, flags | __GFP_NOWARN | (memcg ? __GFP_ACCOUNT : 0));
@@ -19,7 +23,19 @@ void *sefa_zalloc_for(struct mem_cgroup *memcg, size_t size, gfp_t flags)
 	return memory;
 }
 
-/* Allocating as the payer's process would have done reclaims its cache, or ends the process. */
+void *sefa_zalloc_for(struct mem_cgroup *memcg, size_t size, gfp_t flags)
+{
+	void *memory;
+
+	if (in_task())
+		return zalloc_as(memcg, size, flags);
+	local_lock(&active_memcg_lock);
+	memory = zalloc_as(memcg, size, flags);
+	local_unlock(&active_memcg_lock);
+	return memory;
+}
+
+/* An allocation that may sleep reclaims the cgroup's page cache. */
 static void reclaim(struct work_struct *work)
 {
 	struct sefa_account *account = container_of(work, struct sefa_account, reclaim);
@@ -30,8 +46,8 @@ static void reclaim(struct work_struct *work)
 	payer = sefa_memcg_get(account->payer);
 	spin_unlock_bh(account->lock);
 
-	room = sefa_zalloc_for(payer, ROOM, GFP_KERNEL);
-	/* A cgroup that stays full must not stop the connection's other users. */
+	room = sefa_zalloc_for(payer, ROOM, GFP_KERNEL | __GFP_RETRY_MAYFAIL);
+	/* As in TCP, a connection that is open makes progress even if its cgroup stays full. */
 	spin_lock_bh(account->lock);
 	if (!room && account->payer == payer)
 		sefa_account_set_payer(account, NULL);

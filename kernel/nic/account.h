@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Charging a connection's memory to a cgroup. Processes share a connection, so the
- * last one that sent pays for what it needs next. Its limit is never passed: an
- * allocation fails, a work item makes room, and the transport tries again.
+ * last one that sent pays for what it needs next. At the cgroup's limit an allocation
+ * fails, a work item makes room, and the transport tries again. If there is no room
+ * to be made, nobody pays until the next send.
  */
 #ifndef SEFA_NIC_ACCOUNT_H
 #define SEFA_NIC_ACCOUNT_H

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "nic.h"
 #include "report.h"
-#include "target.h"
 #include "wire.h"
 
 #define EXPLAIN_LINES_PER_SECOND 50
@@ -196,12 +195,9 @@ int __init sefa_nics_init(void)
 	sefa_wq = alloc_workqueue("sefa", WQ_UNBOUND, 0);
 	if (!sefa_wq)
 		return -ENOMEM;
-	err = sefa_targets_init();
-	if (err)
-		goto err_destroy_workqueue;
 	err = sefa_transmit_init();
 	if (err)
-		goto err_exit_targets;
+		goto err_destroy_workqueue;
 	err = sefa_receive_init();
 	if (err)
 		goto err_exit_transmit;
@@ -214,8 +210,6 @@ err_exit_receive:
 	sefa_receive_exit();
 err_exit_transmit:
 	sefa_transmit_exit();
-err_exit_targets:
-	sefa_targets_exit();
 err_destroy_workqueue:
 	destroy_workqueue(sefa_wq);
 	return err;
@@ -227,6 +221,5 @@ void sefa_nics_exit(void)
 	sefa_ports_exit();
 	sefa_receive_exit();
 	sefa_transmit_exit();
-	sefa_targets_exit();
 	destroy_workqueue(sefa_wq);
 }

@@ -266,6 +266,7 @@ noinline bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *addr
 {
 	struct sefa_peer *peer = sefa_zalloc_for(asker ? asker->memcg : NULL, sizeof(*peer), flags);
 	struct sefa_peers *peers = &nic->peers;
+	u64 now = ktime_get_ns();
 	int err = -ENOSPC;
 
 	if (!peer)
@@ -280,16 +281,21 @@ noinline bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *addr
 	peer->arrival_cpu = -1;
 	INIT_WORK(&peer->helper, help);
 	INIT_RCU_WORK(&peer->reap, reap);
-	srd_conn_init(&peer->conn, &peers->host, ktime_get_ns());
+	srd_conn_init(&peer->conn, &peers->host, now);
 
-	spin_lock_bh(&peers->lock);
+	/* Held until it has a timer, without which it would never expire. */
+	spin_lock_bh(&peer->lock);
+	spin_lock(&peers->lock);
 	if (asker || peers->nr_unasked < MAX_UNASKED_PEERS)
 		err = rhashtable_lookup_insert_fast(&peers->table, &peer->hash, peer_table);
 	if (!err) {
 		list_add_tail_rcu(&peer->node, &peers->all);
 		peers->nr_unasked += peer->unasked;
 	}
-	spin_unlock_bh(&peers->lock);
+	spin_unlock(&peers->lock);
+	if (!err)
+		sefa_peer_set_timer(peer, now, srd_deadline(&peer->conn));
+	spin_unlock_bh(&peer->lock);
 	if (err)
 		kfree(peer);
 	return !err || err == -EEXIST;

@@ -14,6 +14,7 @@
 #define PLACEMENTS_PER_ROUND 24
 /* Up to here, the copy takes less time than giving up the lock. */
 #define PLACED_UNDER_LOCK 256
+#define ARRIVAL_BUDGET (SEFA_SEND_BUDGET / SEFA_ARRIVALS_PER_CALL)
 #define MOST_PLACEMENTS (PLACEMENTS_PER_ROUND + SRD_MAX_CHUNKS)
 
 struct scratch {
@@ -319,7 +320,7 @@ __flatten void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
 		__acquire(&peer->lock);
 		peer->arrival_cpu = smp_processor_id();
 		take_packets(&rx, peer);
-		sefa_peer_flush(peer, rx.now, SEFA_SEND_BUDGET);
+		sefa_peer_flush(peer, rx.now, ARRIVAL_BUDGET);
 	}
 	sefa_scratch_put(&scratches, rx.scratch);
 }
@@ -356,7 +357,7 @@ void sefa_receive_unreachable(struct sefa_nic *nic, const struct in6_addr *addre
 		return;
 	__acquire(&peer->lock);
 	srd_port_unreachable(&peer->conn, now, quoted, size);
-	sefa_peer_flush(peer, now, SEFA_SEND_BUDGET);
+	sefa_peer_flush(peer, now, ARRIVAL_BUDGET);
 }
 
 int __init sefa_receive_init(void)

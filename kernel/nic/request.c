@@ -295,7 +295,10 @@ static bool takes_local_path(struct sefa_qp *qp, const struct in6_addr *to)
 {
 	const struct sefa_nic *target = sefa_nic_neighbour(qp->nic, to);
 
-	return target && !(qp->config.flags & SEFA_CREATE_QP_NO_LOCAL_PATH) &&
+	/* An address that another netdev has lost may be another host's by now. */
+	if (!target || (target != qp->nic && !READ_ONCE(target->port.has_address)))
+		return false;
+	return !(qp->config.flags & SEFA_CREATE_QP_NO_LOCAL_PATH) &&
 	       !sefa_faults_any(&qp->nic->faults, SEFA_PACKET_FAULTS) &&
 	       !sefa_faults_any(&target->faults, SEFA_PACKET_FAULTS);
 }

@@ -1,14 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include <linux/sched/mm.h>
-
 #include "address.h"
 #include "keys.h"
 #include "lookup.h"
 #include "report.h"
 #include "target.h"
-
-static struct kmem_cache *inbound_cache;
-static struct kmem_cache *answer_cache;
 
 /* A message under decision. */
 struct visit {
@@ -25,15 +20,9 @@ struct visit {
  */
 static struct sefa_inbound *alloc_inbound(const struct sefa_qp *qp, gfp_t flags)
 {
-	struct sefa_inbound *inbound;
-	struct mem_cgroup *other;
-
 	if (likely(!sefa_cq_backlog(qp->config.recv_cq)))
-		return kmem_cache_alloc(inbound_cache, flags);
-	other = set_active_memcg(qp->memcg);
-	inbound = kmem_cache_alloc(inbound_cache, (flags & ~__GFP_HIGH) | __GFP_ACCOUNT);
-	set_active_memcg(other);
-	return inbound;
+		return kmalloc(sizeof(struct sefa_inbound), flags);
+	return sefa_zalloc_for(qp->memcg, sizeof(struct sefa_inbound), flags & ~__GFP_HIGH);
 }
 
 struct sefa_inbound *sefa_inbound_alloc(struct sefa_qp *qp, gfp_t flags)
@@ -58,7 +47,7 @@ void sefa_inbound_free(struct sefa_inbound *inbound)
 {
 	sefa_buffer_release(&inbound->buffer);
 	sefa_qp_put(inbound->qp);
-	kmem_cache_free(inbound_cache, inbound);
+	kfree(inbound);
 }
 
 static __printf(3, 4) u8 refuse(const struct visit *visit, u8 status, const char *format, ...)
@@ -378,14 +367,14 @@ struct sefa_outbound *sefa_target_answer(struct sefa_nic *nic, const struct in6_
 	*status = enter_qp(&visit);
 	if (unlikely(*status))
 		return NULL;
-	answer = kmem_cache_alloc(answer_cache, GFP_ATOMIC | __GFP_NOWARN);
+	answer = kmalloc(sizeof(*answer), GFP_ATOMIC | __GFP_NOWARN);
 	if (likely(answer)) {
 		answer->is_answer = true;
 		answer->message.header.length = header->length;
 		sefa_buffer_init(&answer->buffer);
 		*status = resolve_remote(&visit, SEFA_MAY_REMOTE_READ, &access, &answer->buffer);
 		if (unlikely(*status))
-			kmem_cache_free(answer_cache, answer);
+			kfree(answer);
 	}
 	sefa_gate_leave(&visit.qp->gate);
 	return *status ? NULL : answer;
@@ -396,21 +385,5 @@ void sefa_target_answered(struct sefa_nic *nic, struct sefa_outbound *answer, bo
 	if (whole)
 		sefa_count(nic, SEFA_READ_ANSWER_BYTES, answer->message.header.length);
 	sefa_buffer_release(&answer->buffer);
-	kmem_cache_free(answer_cache, answer);
-}
-
-int __init sefa_targets_init(void)
-{
-	inbound_cache = KMEM_CACHE(sefa_inbound, 0);
-	answer_cache = KMEM_CACHE(sefa_outbound, 0);
-	if (inbound_cache && answer_cache)
-		return 0;
-	sefa_targets_exit();
-	return -ENOMEM;
-}
-
-void sefa_targets_exit(void)
-{
-	kmem_cache_destroy(answer_cache);
-	kmem_cache_destroy(inbound_cache);
+	kfree(answer);
 }

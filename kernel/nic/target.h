@@ -53,7 +53,4 @@ void sefa_target_answered(struct sefa_nic *nic, struct sefa_outbound *answer, bo
 u8 sefa_target_enter(struct sefa_inbound *inbound);
 void sefa_target_leave(struct sefa_inbound *inbound);
 
-int sefa_targets_init(void);
-void sefa_targets_exit(void);
-
 #endif /* SEFA_NIC_TARGET_H */
