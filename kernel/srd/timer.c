@@ -61,7 +61,7 @@ static u64 probe_time(const struct srd_conn_state *c)
 	/* With nothing in flight, a probe only asks whether the peer still lives. */
 	if (list_empty(&c->recovery.sent) && c->handshake.peer_id && !srd_lease_is_awaited(c))
 		return max(since, c->heard_at) + slowest;
-	/* A peer that was heard just now is behind a lossy network, which more tries get through. */
+	/* If the peer was heard just now the network is only lossy, and more tries help. */
 	if (c->probe.unanswered < PROBES_BEFORE_SLOWEST && since < c->heard_at + HEARD_LATELY)
 		slowest = max(wait, LIVE_PEER_PROBE);
 	wait = max_t(u64, wait, srd_patience(c, since));
