@@ -94,6 +94,17 @@ static const struct type {
 /* For values that the CPU cannot swap. Domains of one process may share memory. */
 static pthread_mutex_t wide_lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* The thread that held it is not in the child. */
+static void unlock_in_child(void)
+{
+	pthread_mutex_init(&wide_lock, NULL);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, unlock_in_child);
+}
+
 size_t arithmetic_size(unsigned int datatype, unsigned int operation)
 {
 	if (datatype >= ARRAY_SIZE(types) || operation > OPERATION_DIFF ||

@@ -196,13 +196,19 @@ static int av_close(struct fid *fid)
 	return err;
 }
 
-static struct fi_ops fid_ops = FID_OPS(av_close, NOT_SUPPORTED, NOT_SUPPORTED);
+static UNSUPPORTED(int, no_insertsvc, struct fid_av *av, const char *node, const char *service,
+		   fi_addr_t *index, uint64_t flags, void *context);
+static UNSUPPORTED(int, no_insertsym, struct fid_av *av, const char *node, size_t nodes,
+		   const char *service, size_t services, fi_addr_t *indexes, uint64_t flags,
+		   void *context);
+
+static struct fi_ops fid_ops = FID_OPS(av_close, no_bind, no_control);
 
 static struct fi_ops_av av_ops = {
 	.size = sizeof(av_ops),
 	.insert = av_insert,
-	.insertsvc = NOT_SUPPORTED,
-	.insertsym = NOT_SUPPORTED,
+	.insertsvc = no_insertsvc,
+	.insertsym = no_insertsym,
 	.remove = av_remove,
 	.lookup = av_lookup,
 	.straddr = av_text,

@@ -8,14 +8,14 @@ static struct counter *to_counter(struct fid_cntr *fid)
 	return container_of(fid, struct counter, fid);
 }
 
-static uint64_t read_field(struct counter *counter, const uint64_t *field)
+static uint64_t read_field(struct counter *counter, struct tally *field)
 {
 	uint64_t value;
 
 	domain_lock(counter->domain);
 	domain_progress(counter->domain);
-	value = *field;
-	counter->changed = false;
+	value = field->count;
+	field->changed = false;
 	domain_unlock(counter->domain);
 	return value;
 }
@@ -30,10 +30,10 @@ static uint64_t read_errors(struct fid_cntr *fid)
 	return read_field(to_counter(fid), &to_counter(fid)->errors);
 }
 
-static int write_field(struct counter *counter, uint64_t *field, uint64_t value, bool add)
+static int write_field(struct counter *counter, struct tally *field, uint64_t value, bool add)
 {
 	domain_lock(counter->domain);
-	counter_change(counter, field, add ? *field + value : value);
+	counter_change(counter, field, add ? field->count + value : value);
 	domain_unlock(counter->domain);
 	return 0;
 }
@@ -68,28 +68,34 @@ static bool is_settled(void *argument)
 {
 	const struct goal *goal = argument;
 
-	return goal->counter->value >= goal->threshold || goal->counter->errors != goal->errors;
+	return goal->counter->value.count >= goal->threshold ||
+	       goal->counter->errors.count != goal->errors;
 }
 
 static int counter_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
 {
 	struct counter *counter = to_counter(fid);
 	struct goal goal = { .counter = counter, .threshold = threshold };
+	uint64_t deadline = deadline_after(timeout);
 	int err;
 
 	domain_lock(counter->domain);
-	goal.errors = counter->errors;
-	err = waiter_wait(&counter->waiter, is_settled, &goal, timeout);
-	if (!err && counter->value < threshold)
+	goal.errors = counter->errors.count;
+	/* Unlike a CQ's wait, this one has no result that stands for a signal. */
+	do
+		err = waiter_wait(&counter->waiter, is_settled, &goal, deadline);
+	while (err == -FI_EINTR);
+	if (!err && counter->value.count < threshold)
 		err = -FI_EAVAIL;
-	counter->changed = false;
 	domain_unlock(counter->domain);
 	return err;
 }
 
-static bool has_changed(void *counter)
+static bool has_changed(void *argument)
 {
-	return ((struct counter *)counter)->changed;
+	const struct counter *counter = argument;
+
+	return counter->value.changed || counter->errors.changed;
 }
 
 int counter_try_wait(struct counter *counter)
@@ -97,16 +103,16 @@ int counter_try_wait(struct counter *counter)
 	int err;
 
 	domain_lock(counter->domain);
-	err = waiter_prepare(&counter->waiter, has_changed, counter);
-	counter->changed = false;
+	err = waiter_try(&counter->waiter, has_changed, counter);
+	counter->value.changed = counter->errors.changed = false;
 	domain_unlock(counter->domain);
 	return err;
 }
 
 static int counter_control(struct fid *fid, int command, void *argument)
 {
-	return wait_control(container_of(fid, struct counter, fid.fid)->waiter.fd, command,
-			    argument);
+	return waiter_control(&container_of(fid, struct counter, fid.fid)->waiter, command,
+			      argument);
 }
 
 static int counter_close(struct fid *fid)
@@ -121,7 +127,7 @@ static int counter_close(struct fid *fid)
 	return 0;
 }
 
-static struct fi_ops fid_ops = FID_OPS(counter_close, NOT_SUPPORTED, counter_control);
+static struct fi_ops fid_ops = FID_OPS(counter_close, no_bind, counter_control);
 
 static struct fi_ops_cntr counter_ops = {
 	.size = sizeof(counter_ops),

@@ -4,12 +4,16 @@
 
 #include "domain.h"
 
+struct tally {
+	uint64_t count;
+	bool changed; /* since the application last read it */
+};
+
 struct counter {
 	struct fid_cntr fid;
 	struct domain *domain;
 	unsigned int users;
-	uint64_t value, errors;
-	bool changed; /* since the application last looked */
+	struct tally value, errors;
 	struct waiter waiter;
 };
 
@@ -17,10 +21,9 @@ int counter_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fi
 		 void *context);
 int counter_try_wait(struct counter *counter);
 
-static inline void counter_change(struct counter *counter, uint64_t *field, uint64_t value)
+static inline void counter_change(struct counter *counter, struct tally *field, uint64_t value)
 {
-	*field = value;
-	counter->changed = true;
+	*field = (struct tally){ value, true };
 	waiter_wake(&counter->waiter);
 }
 
@@ -28,9 +31,9 @@ static inline void counter_change(struct counter *counter, uint64_t *field, uint
 static inline void counter_count(struct counter *counter, bool failed)
 {
 	if (counter) {
-		uint64_t *field = failed ? &counter->errors : &counter->value;
+		struct tally *field = failed ? &counter->errors : &counter->value;
 
-		counter_change(counter, field, *field + 1);
+		counter_change(counter, field, field->count + 1);
 	}
 }
 

@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 
 #define FIRST_CAPACITY 64
 
@@ -44,6 +43,16 @@ void cq_add(struct cq *cq, const struct completion *completion)
 	waiter_wake(&cq->waiter);
 }
 
+static ssize_t announce_error(struct completion *completion, size_t count)
+{
+	if (!completion->fails_read || !count)
+		return -FI_EAVAIL;
+	completion->fails_read = false;
+	/* MPICH prints errno rather than the result. */
+	errno = completion->err;
+	return -completion->err;
+}
+
 static ssize_t take(struct cq *cq, char *buffer, size_t count, fi_addr_t *sources)
 {
 	size_t taken = 0;
@@ -51,7 +60,7 @@ static ssize_t take(struct cq *cq, char *buffer, size_t count, fi_addr_t *source
 	if (cq->head == cq->tail)
 		return unlikely(cq->overrun) ? -FI_EOVERRUN : -FI_EAGAIN;
 	if (unlikely(slot(cq, cq->head)->err))
-		return -FI_EAVAIL;
+		return announce_error(slot(cq, cq->head), count);
 	for (; taken < count && cq->head != cq->tail && !slot(cq, cq->head)->err; taken++) {
 		const struct completion *completion = slot(cq, cq->head++);
 
@@ -122,11 +131,21 @@ static bool has_entries(void *argument)
 	return cq->head != cq->tail || cq->overrun;
 }
 
+struct sleeper {
+	struct cq *cq;
+	unsigned int signals_seen; /* when it began to wait */
+};
+
+static unsigned int signal_count(const struct cq *cq)
+{
+	return __atomic_load_n(&cq->signals, __ATOMIC_ACQUIRE);
+}
+
 static bool ends_wait(void *argument)
 {
-	struct cq *cq = argument;
+	const struct sleeper *sleeper = argument;
 
-	return has_entries(cq) || __atomic_load_n(&cq->interrupted, __ATOMIC_ACQUIRE);
+	return has_entries(sleeper->cq) || signal_count(sleeper->cq) != sleeper->signals_seen;
 }
 
 /* A threshold is only a hint, and the first entry ends the wait. */
@@ -134,14 +153,20 @@ static ssize_t cq_wait_from(struct fid_cq *fid, void *buffer, size_t count, fi_a
 			    const void *threshold, int timeout)
 {
 	struct cq *cq = to_cq(fid);
+	struct sleeper sleeper = { .cq = cq };
+	unsigned int signals;
 	ssize_t result;
 
 	domain_lock(cq->domain);
-	result = waiter_wait(&cq->waiter, ends_wait, cq, timeout);
-	if (!result || result == -FI_ETIMEDOUT)
-		result = take(cq, buffer, count, sources);
+	sleeper.signals_seen = cq->signals_seen;
+	waiter_wait(&cq->waiter, ends_wait, &sleeper, deadline_after(timeout));
+	signals = signal_count(cq);
+	/* We may have cleared the signal before the other sleepers saw it. */
+	if (signals != sleeper.signals_seen)
+		waiter_wake(&cq->waiter);
+	result = take(cq, buffer, count, sources);
 	if (result == -FI_EAGAIN)
-		__atomic_store_n(&cq->interrupted, false, __ATOMIC_RELAXED);
+		cq->signals_seen = signals;
 	domain_unlock(cq->domain);
 	return result;
 }
@@ -157,7 +182,7 @@ int cq_try_wait(struct cq *cq)
 	int err;
 
 	domain_lock(cq->domain);
-	err = waiter_prepare(&cq->waiter, has_entries, cq);
+	err = waiter_try(&cq->waiter, has_entries, cq);
 	domain_unlock(cq->domain);
 	return err;
 }
@@ -167,10 +192,10 @@ static int cq_signal(struct fid_cq *fid)
 {
 	struct cq *cq = to_cq(fid);
 
-	if (cq->waiter.fd < 0)
+	if (cq->waiter.signal < 0)
 		return refuse(FI_EINVAL, CQ, "nothing waits on a CQ with FI_WAIT_NONE");
-	__atomic_store_n(&cq->interrupted, true, __ATOMIC_RELEASE);
-	eventfd_write(cq->waiter.signal, 1);
+	__atomic_add_fetch(&cq->signals, 1, __ATOMIC_RELEASE);
+	waiter_interrupt(&cq->waiter);
 	return 0;
 }
 
@@ -184,7 +209,7 @@ static const char *cq_error_text(struct fid_cq *fid, int device_status, const vo
 
 static int cq_control(struct fid *fid, int command, void *argument)
 {
-	return wait_control(container_of(fid, struct cq, fid.fid)->waiter.fd, command, argument);
+	return waiter_control(&container_of(fid, struct cq, fid.fid)->waiter, command, argument);
 }
 
 static int cq_close(struct fid *fid)
@@ -200,7 +225,7 @@ static int cq_close(struct fid *fid)
 	return 0;
 }
 
-static struct fi_ops fid_ops = FID_OPS(cq_close, NOT_SUPPORTED, cq_control);
+static struct fi_ops fid_ops = FID_OPS(cq_close, no_bind, cq_control);
 
 static struct fi_ops_cq cq_ops = {
 	.size = sizeof(cq_ops),

@@ -11,6 +11,7 @@ struct completion {
 	size_t overflow;
 	int err;
 	int device_status;
+	bool fails_read; /* a read gives err itself, once, before it gives -FI_EAVAIL */
 };
 
 struct cq {
@@ -22,7 +23,8 @@ struct cq {
 	size_t capacity; /* a power of two */
 	size_t head, tail;
 	bool overrun;
-	bool interrupted; /* by fi_cq_signal, without the lock */
+	unsigned int signals; /* calls of fi_cq_signal, which takes no lock */
+	unsigned int signals_seen; /* those that have ended a wait */
 	struct waiter waiter;
 };
 

@@ -7,6 +7,18 @@
 static pthread_mutex_t devices_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list devices;
 
+/* A context serves the address space that opened it, so a child opens its own. */
+static void forget_in_child(void)
+{
+	pthread_mutex_init(&devices_lock, NULL);
+	devices = (struct list){ 0 };
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, forget_in_child);
+}
+
 static uint64_t hash_of_host(const struct hash_node *node)
 {
 	return gid_hash(container_of(node, struct host, node)->gid.raw);

@@ -63,20 +63,32 @@ static int domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	return 0;
 }
 
-static struct fi_ops fid_ops = FID_OPS(domain_close, domain_bind, NOT_SUPPORTED);
+static UNSUPPORTED(int, no_scalable_ep, struct fid_domain *domain, struct fi_info *info,
+		   struct fid_ep **ep, void *context);
+static UNSUPPORTED(int, no_poll_open, struct fid_domain *domain, struct fi_poll_attr *attr,
+		   struct fid_poll **set);
+static UNSUPPORTED(int, no_stx_ctx, struct fid_domain *domain, struct fi_tx_attr *attr,
+		   struct fid_stx **stx, void *context);
+static UNSUPPORTED(int, no_srx_ctx, struct fid_domain *domain, struct fi_rx_attr *attr,
+		   struct fid_ep **ep, void *context);
+static UNSUPPORTED(int, no_query_collective, struct fid_domain *domain,
+		   enum fi_collective_op operation, struct fi_collective_attr *attr,
+		   uint64_t flags);
+
+static struct fi_ops fid_ops = FID_OPS(domain_close, domain_bind, no_control);
 
 static struct fi_ops_domain domain_ops = {
 	.size = sizeof(domain_ops),
 	.av_open = av_open,
 	.cq_open = cq_open,
 	.endpoint = endpoint_open,
-	.scalable_ep = NOT_SUPPORTED,
+	.scalable_ep = no_scalable_ep,
 	.cntr_open = counter_open,
-	.poll_open = NOT_SUPPORTED,
-	.stx_ctx = NOT_SUPPORTED,
-	.srx_ctx = NOT_SUPPORTED,
+	.poll_open = no_poll_open,
+	.stx_ctx = no_stx_ctx,
+	.srx_ctx = no_srx_ctx,
 	.query_atomic = atomic_query,
-	.query_collective = NOT_SUPPORTED,
+	.query_collective = no_query_collective,
 };
 
 static int set_up(struct domain *domain, const struct fi_domain_attr *attr)

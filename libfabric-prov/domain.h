@@ -29,7 +29,9 @@ struct domain {
 
 	struct ibv_comp_channel *channel;
 	struct list watched; /* peers to look at on each tick */
-	uint64_t next_tick; /* 0 when none is due */
+	uint64_t next_tick;
+	bool tick_wakes; /* the timer is set; otherwise only a caller who polls runs the tick */
+	bool device_gone;
 	uint8_t busy_rounds; /* wraps */
 	int timer; /* readable when a tick is overdue */
 

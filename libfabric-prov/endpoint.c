@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "endpoint.h"
-#include "rendezvous.h"
 
 #include <rdma/fi_cm.h>
 #include <stdlib.h>
@@ -233,7 +232,6 @@ static int endpoint_close(struct fid *fid)
 		port_close(&endpoint->port);
 		endpoint_abandon(endpoint, FI_ECANCELED);
 		match_drop_unexpected(endpoint);
-		rendezvous_unpin_spent(endpoint);
 	}
 	list_for_each (peer, &endpoint->peers, struct peer, link)
 		peer_free(peer);
@@ -277,6 +275,23 @@ static int endpoint_name(fid_t fid, void *address, size_t *size)
 	return 0;
 }
 
+static UNSUPPORTED(int, no_tx_ctx, struct fid_ep *sep, int index, struct fi_tx_attr *attr,
+		   struct fid_ep **ep, void *context);
+static UNSUPPORTED(int, no_rx_ctx, struct fid_ep *sep, int index, struct fi_rx_attr *attr,
+		   struct fid_ep **ep, void *context);
+static UNSUPPORTED(ssize_t, no_size_left, struct fid_ep *ep);
+static UNSUPPORTED(int, no_setname, fid_t fid, void *address, size_t size);
+static UNSUPPORTED(int, no_getpeer, struct fid_ep *ep, void *address, size_t *size);
+static UNSUPPORTED(int, no_connect, struct fid_ep *ep, const void *address, const void *data,
+		   size_t size);
+static UNSUPPORTED(int, no_listen, struct fid_pep *pep);
+static UNSUPPORTED(int, no_accept, struct fid_ep *ep, const void *data, size_t size);
+static UNSUPPORTED(int, no_reject, struct fid_pep *pep, fid_t handle, const void *data,
+		   size_t size);
+static UNSUPPORTED(int, no_shutdown, struct fid_ep *ep, uint64_t flags);
+static UNSUPPORTED(int, no_join, struct fid_ep *ep, const void *address, uint64_t flags,
+		   struct fid_mc **group, void *context);
+
 static struct fi_ops fid_ops = FID_OPS(endpoint_close, endpoint_bind, endpoint_control);
 
 static struct fi_ops_ep endpoint_ops = {
@@ -284,23 +299,23 @@ static struct fi_ops_ep endpoint_ops = {
 	.cancel = endpoint_cancel,
 	.getopt = options_get,
 	.setopt = options_set,
-	.tx_ctx = NOT_SUPPORTED,
-	.rx_ctx = NOT_SUPPORTED,
-	.rx_size_left = NOT_SUPPORTED,
-	.tx_size_left = NOT_SUPPORTED,
+	.tx_ctx = no_tx_ctx,
+	.rx_ctx = no_rx_ctx,
+	.rx_size_left = no_size_left,
+	.tx_size_left = no_size_left,
 };
 
 static struct fi_ops_cm connection_ops = {
 	.size = sizeof(connection_ops),
-	.setname = NOT_SUPPORTED,
+	.setname = no_setname,
 	.getname = endpoint_name,
-	.getpeer = NOT_SUPPORTED,
-	.connect = NOT_SUPPORTED,
-	.listen = NOT_SUPPORTED,
-	.accept = NOT_SUPPORTED,
-	.reject = NOT_SUPPORTED,
-	.shutdown = NOT_SUPPORTED,
-	.join = NOT_SUPPORTED,
+	.getpeer = no_getpeer,
+	.connect = no_connect,
+	.listen = no_listen,
+	.accept = no_accept,
+	.reject = no_reject,
+	.shutdown = no_shutdown,
+	.join = no_join,
 };
 
 int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,

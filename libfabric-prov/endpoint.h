@@ -49,7 +49,6 @@ struct endpoint {
 	struct ids operations;
 	struct ids grants;
 	uint32_t granting_peers; /* those that have grants of ours */
-	struct list spent_grants; /* still pinned */
 	uint64_t packets_sent;
 	size_t operation_count;
 	size_t copied; /* bytes that operations keep */

@@ -100,7 +100,8 @@ static ssize_t eq_wait(struct fid_eq *fid, uint32_t *type, void *buffer, size_t 
 
 		if (result != -FI_EAGAIN || !left)
 			return result;
-		poll(&readable, 1, left);
+		if (poll(&readable, 1, left) < 0 && errno == EINTR)
+			return eq_read(fid, type, buffer, size, flags);
 	}
 }
 
@@ -137,7 +138,7 @@ static int eq_close(struct fid *fid)
 	return 0;
 }
 
-static struct fi_ops fid_ops = FID_OPS(eq_close, NOT_SUPPORTED, eq_control);
+static struct fi_ops fid_ops = FID_OPS(eq_close, no_bind, eq_control);
 
 static struct fi_ops_eq eq_ops = {
 	.size = sizeof(eq_ops),

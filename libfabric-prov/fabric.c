@@ -9,6 +9,18 @@
 static pthread_mutex_t fabrics_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list fabrics;
 
+/* What a child inherits is still its parent's. */
+static void forget_in_child(void)
+{
+	pthread_mutex_init(&fabrics_lock, NULL);
+	fabrics = (struct list){ 0 };
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, forget_in_child);
+}
+
 void fabric_add_domain(struct fabric *fabric, struct domain *domain)
 {
 	pthread_mutex_lock(&fabrics_lock);
@@ -93,14 +105,19 @@ static int fabric_close(struct fid *fid)
 	return 0;
 }
 
-static struct fi_ops fid_ops = FID_OPS(fabric_close, NOT_SUPPORTED, NOT_SUPPORTED);
+static UNSUPPORTED(int, no_passive_ep, struct fid_fabric *fabric, struct fi_info *info,
+		   struct fid_pep **pep, void *context);
+static UNSUPPORTED(int, no_wait_open, struct fid_fabric *fabric, struct fi_wait_attr *attr,
+		   struct fid_wait **set);
+
+static struct fi_ops fid_ops = FID_OPS(fabric_close, no_bind, no_control);
 
 static struct fi_ops_fabric fabric_ops = {
 	.size = sizeof(fabric_ops),
 	.domain = domain_open,
-	.passive_ep = NOT_SUPPORTED,
+	.passive_ep = no_passive_ep,
 	.eq_open = eq_open,
-	.wait_open = NOT_SUPPORTED,
+	.wait_open = no_wait_open,
 	.trywait = try_wait,
 };
 

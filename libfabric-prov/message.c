@@ -123,7 +123,6 @@ static int post(struct endpoint *endpoint, const struct fi_msg_tagged *msg, uint
 	err = fill_receive(receive, msg) ?: match_post(receive);
 	if (unlikely(err))
 		free(receive);
-	port_flush(&endpoint->port);
 	return err;
 }
 
@@ -135,6 +134,7 @@ static ssize_t receive(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint
 
 	domain_lock(endpoint->domain);
 	err = endpoint_check_usable(endpoint) ?: post(endpoint, msg, kind, flags);
+	port_flush(&endpoint->port);
 	domain_unlock(endpoint->domain);
 	return err;
 }

@@ -38,8 +38,8 @@ static bool has_room(const struct peer *peer, const struct request *request)
 	return peer->jobs < endpoint->queue_size;
 }
 
-int operation_start(struct endpoint *endpoint, const struct request *request,
-		    struct operation **result)
+static int start(struct endpoint *endpoint, const struct request *request,
+		 struct operation **result)
 {
 	struct operation *operation;
 	struct peer *peer;
@@ -56,10 +56,8 @@ int operation_start(struct endpoint *endpoint, const struct request *request,
 		domain_progress(endpoint->domain);
 	if (unlikely(peer->owes_reset))
 		outbox_send_reset(peer);
-	if (unlikely(!has_room(peer, request))) {
-		port_flush(&endpoint->port);
+	if (unlikely(!has_room(peer, request)))
 		return -FI_EAGAIN;
-	}
 	operation = create(peer);
 	if (unlikely(!operation))
 		return -FI_ENOMEM;
@@ -71,6 +69,17 @@ int operation_start(struct endpoint *endpoint, const struct request *request,
 	endpoint->operation_count++;
 	*result = operation;
 	return 0;
+}
+
+/* A call that fails must send what FI_MORE has held back. */
+int operation_start(struct endpoint *endpoint, const struct request *request,
+		    struct operation **result)
+{
+	int err = start(endpoint, request, result);
+
+	if (unlikely(err))
+		port_flush(&endpoint->port);
+	return err;
 }
 
 static void destroy(struct operation *operation)
@@ -93,14 +102,13 @@ int operation_launch(struct operation *operation, const struct request *request,
 {
 	struct port *port = &operation->peer->endpoint->port;
 
-	if (unlikely(err)) {
+	if (unlikely(err))
 		destroy(operation);
-		return err;
-	}
-	operation_release(operation);
-	if (!(request->flags & FI_MORE))
+	else
+		operation_release(operation);
+	if (err || !(request->flags & FI_MORE))
 		port_flush(port);
-	return 0;
+	return err;
 }
 
 void operation_set_lkeys(struct operation *operation, const struct buffer *buffer,

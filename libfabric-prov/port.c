@@ -189,19 +189,23 @@ bool port_is_idle(const struct port *port)
 	return port->free_slot_count == SLOTS;
 }
 
+void port_lose_device(struct port *port)
+{
+	if (!port->reported_broken)
+		log_warn(EP_DATA, "the device has gone; close the endpoint and its domain");
+	port->reported_broken = true;
+	end_all_slots(port);
+	endpoint_abandon(endpoint_of(port), FI_ENODEV);
+}
+
 bool port_tick(struct port *port)
 {
 	struct ibv_qp_init_attr init;
 	struct ibv_qp_attr attr;
 
-	if (port_is_idle(port))
-		return false;
-	if (!port->broken && !ibv_query_qp(&port->qp->qp_base, &attr, IBV_QP_STATE, &init))
-		return true;
-	log_warn(EP_DATA, "the device has gone; close the endpoint and its domain");
-	end_all_slots(port);
-	endpoint_abandon(endpoint_of(port), FI_ENODEV);
-	return false;
+	if (port->broken || ibv_query_qp(&port->qp->qp_base, &attr, IBV_QP_STATE, &init))
+		port_lose_device(port);
+	return !port_is_idle(port);
 }
 
 bool port_has_room(const struct port *port, const struct peer *peer, bool with_buffer)

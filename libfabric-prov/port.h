@@ -34,6 +34,7 @@ struct port {
 	size_t max_inline;
 	bool batch_open;
 	bool broken; /* the device has gone */
+	bool reported_broken;
 
 	struct slot *slots;
 	struct list free_slots;
@@ -49,6 +50,8 @@ void port_close(struct port *port);
 bool port_poll(struct port *port);
 /* Looks for a device that has gone. Returns true while requests are under way. */
 bool port_tick(struct port *port);
+/* Ends all that is under way or posted with FI_ENODEV. */
+void port_lose_device(struct port *port);
 bool port_is_idle(const struct port *port);
 
 /* A peer gets at most half of what is left, so one that is stuck cannot take it all. */

@@ -3,7 +3,6 @@
 #include "domain.h"
 #include "endpoint.h"
 #include "outbox.h"
-#include "rendezvous.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -14,20 +13,22 @@
 /* The coarse clock must have reached the tick by the time the timer wakes a sleeper. */
 #define CLOCK_LAG_MILLISECONDS 20
 
-static void set_tick(struct domain *domain, uint64_t when)
+static void set_tick(struct domain *domain, uint64_t now, bool wakes)
 {
-	uint64_t wake = when ? when + CLOCK_LAG_MILLISECONDS : 0;
+	uint64_t wake = wakes ? now + TICK_MILLISECONDS + CLOCK_LAG_MILLISECONDS : 0;
 	struct itimerspec timer = { .it_value = { (time_t)(wake / 1000),
 						  (long)(wake % 1000 * 1000000) } };
 
-	domain->next_tick = when;
-	timerfd_settime(domain->timer, TFD_TIMER_ABSTIME, &timer, NULL);
+	if (wakes || domain->tick_wakes)
+		timerfd_settime(domain->timer, TFD_TIMER_ABSTIME, &timer, NULL);
+	domain->next_tick = now + TICK_MILLISECONDS;
+	domain->tick_wakes = wakes;
 }
 
 void domain_schedule_tick(struct domain *domain)
 {
-	if (!domain->next_tick)
-		set_tick(domain, now_milliseconds(CLOCK_MONOTONIC_COARSE) + TICK_MILLISECONDS);
+	if (!domain->tick_wakes)
+		set_tick(domain, now_milliseconds(CLOCK_MONOTONIC_COARSE), true);
 }
 
 static bool tick_if_due(struct domain *domain)
@@ -43,7 +44,7 @@ static bool tick_if_due(struct domain *domain)
 		port_flush(&endpoint->port);
 		sending |= port_tick(&endpoint->port);
 	}
-	set_tick(domain, sending || domain->watched.first ? now + TICK_MILLISECONDS : 0);
+	set_tick(domain, now, sending || domain->watched.first);
 	return true;
 }
 
@@ -56,13 +57,11 @@ bool domain_progress(struct domain *domain)
 		if (port_poll(&endpoint->port)) {
 			outbox_resume(endpoint);
 			busy = true;
-		} else if (endpoint->spent_grants.first) {
-			rendezvous_unpin_spent(endpoint);
 		}
 		port_flush(&endpoint->port);
 	}
 	/* Reading the clock would delay what has just arrived, so it mostly waits for a lull. */
-	if (domain->next_tick && (!busy || !++domain->busy_rounds))
+	if (!busy || !++domain->busy_rounds)
 		busy |= tick_if_due(domain);
 	return busy;
 }
@@ -77,6 +76,11 @@ void domain_rearm(struct domain *domain)
 		ibv_ack_cq_events(cq, 1);
 		ibv_req_notify_cq(cq, 0);
 	}
+	if (unlikely(errno == EIO) && !domain->device_gone) {
+		domain->device_gone = true;
+		list_for_each (endpoint, &domain->endpoints, struct endpoint, link)
+			port_lose_device(&endpoint->port);
+	}
 }
 
 static bool is_stopping(void *domain)
@@ -89,7 +93,8 @@ static void *run_thread(void *argument)
 	struct domain *domain = argument;
 
 	domain_lock(domain);
-	waiter_wait(&domain->thread_waiter, is_stopping, domain, -1);
+	while (!domain->stopping)
+		waiter_wait(&domain->thread_waiter, is_stopping, domain, deadline_after(-1));
 	domain_unlock(domain);
 	return NULL;
 }

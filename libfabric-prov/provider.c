@@ -25,10 +25,10 @@ struct fi_provider provider = {
 	.fabric = fabric_open,
 };
 
-ssize_t not_supported(void)
-{
-	return -FI_ENOSYS;
-}
+UNSUPPORTED(int, no_bind, struct fid *fid, struct fid *other, uint64_t flags);
+UNSUPPORTED(int, no_control, struct fid *fid, int command, void *argument);
+UNSUPPORTED(int, no_ops_open, struct fid *fid, const char *name, uint64_t flags, void **ops,
+	    void *context);
 
 const char *return_text(const char *text, char *buffer, size_t size)
 {

@@ -60,14 +60,21 @@ extern struct settings settings;
 
 #define MEMLOCK_CURE "raise the memlock limit (ulimit -l, or memlock in /etc/security/limits.conf)"
 
-/* libfabric calls through its tables unchecked. This fills any slot, whatever its arguments. */
-ssize_t not_supported(void);
-#define NOT_SUPPORTED ((void *)not_supported)
+/* libfabric calls through its tables unchecked, so each slot needs a function of its own type. */
+#define UNSUPPORTED(type, name, ...)                                                               \
+	type name(__VA_ARGS__)                                                                     \
+	{                                                                                          \
+		return -FI_ENOSYS;                                                                 \
+	}
+
+int no_bind(struct fid *fid, struct fid *other, uint64_t flags);
+int no_control(struct fid *fid, int command, void *argument);
+int no_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops, void *context);
 
 #define FID_OPS(close_call, bind_call, control_call)                                               \
 	{                                                                                          \
 		.size = sizeof(struct fi_ops), .close = (close_call), .bind = (bind_call),         \
-		.control = (control_call), .ops_open = NOT_SUPPORTED,                              \
+		.control = (control_call), .ops_open = no_ops_open,                                \
 	}
 
 /* For the strerror calls: copies text to buffer, if there is one. */

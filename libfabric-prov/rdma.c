@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "rdma.h"
 #include "endpoint.h"
-#include "rendezvous.h"
 
 #include <endian.h>
 
@@ -52,7 +51,6 @@ static enum carrier choose(const struct peer *peer, const struct job *job, struc
 	}
 	if (job->operation->lkeys[run->part] != SEFADV_LKEY_UNREGISTERED)
 		return CARRIER_REGISTERED;
-	rendezvous_unpin_spent(endpoint);
 	allowed = rdma_pin_allowance(endpoint, run,
 				     endpoint->operation_count == 1 && !endpoint->granting_peers);
 	if (!allowed && peer->pinned_slots)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "region.h"
-#include "endpoint.h"
-#include "rendezvous.h"
+#include "counter.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -113,9 +112,6 @@ static int pin(struct region *region)
 
 	if (!region->length)
 		return 0;
-	/* They would count against the memlock limit. */
-	list_for_each (endpoint, &region->domain->endpoints, struct endpoint, link)
-		rendezvous_unpin_spent(endpoint);
 	region->mr = sefadv_reg_mr(region->domain->device->pd, region->start, region->length,
 				   access, &attr, sizeof(attr));
 	if (region->mr)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 struct grant {
-	struct link link; /* in the peer's grants, and then in the endpoint's spent ones */
+	struct link link; /* in the peer's grants */
 	struct receive *receive;
 	struct ibv_mr *mr; /* NULL if the bytes come in packets */
 	uint64_t id;
@@ -61,23 +61,12 @@ static void pin(struct grant *grant, void *start)
 		grant->receive->envelope.err = FI_EFAULT;
 }
 
-void rendezvous_unpin_spent(struct endpoint *endpoint)
-{
-	list_for_each (grant, &endpoint->spent_grants, struct grant, link) {
-		list_remove(&endpoint->spent_grants, &grant->link);
-		endpoint->pinned_bytes -= pin_cost(grant->mr->addr, grant->length);
-		ibv_dereg_mr(grant->mr);
-		free(grant);
-	}
-}
-
 static size_t allowance(struct peer *peer, const struct run *run)
 {
 	struct endpoint *endpoint = peer->endpoint;
 
 	/* The sender can start on an earlier grant while this one is being pinned. */
 	port_flush(&endpoint->port);
-	rendezvous_unpin_spent(endpoint);
 	return rdma_pin_allowance(endpoint, run,
 				  !endpoint->operation_count &&
 					  endpoint->granting_peers == !!peer->grants.first);
@@ -164,13 +153,12 @@ static void end_grant(struct grant *grant, int err)
 	list_remove(&receive->envelope.peer->grants, &grant->link);
 	endpoint->granting_peers -= !receive->envelope.peer->grants.first;
 	ids_remove(&endpoint->grants, grant->id);
-	if (grant->mr)
-		list_append(&endpoint->spent_grants, &grant->link);
-	else
-		free(grant);
-	/* Unpinning can wait for an idle moment, unless some of the range may yet be written. */
-	if (err)
-		rendezvous_unpin_spent(endpoint);
+	/* The sender must have lost its access by the time the application has its buffer back. */
+	if (grant->mr) {
+		endpoint->pinned_bytes -= pin_cost(grant->mr->addr, grant->length);
+		ibv_dereg_mr(grant->mr);
+	}
+	free(grant);
 	receive->envelope.err = receive->envelope.err ?: err;
 	receive->holds--;
 	complete_if_done(receive);

@@ -16,7 +16,6 @@
 void rendezvous_pull(struct receive *receive);
 void rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t length);
 void rendezvous_take_data(struct peer *peer, const struct packet *packet);
-void rendezvous_unpin_spent(struct endpoint *endpoint);
 void rendezvous_abandon(struct peer *peer, int err);
 
 /* The sender's. */
