@@ -17,8 +17,9 @@ find_package(Threads REQUIRED)
 add_library(sefa-fi-sources INTERFACE)
 target_sources(sefa-fi-sources INTERFACE
 	arithmetic.c atomic.c av.c buffer.c counter.c cq.c device.c domain.c endpoint.c eq.c fabric.c
-	hash.c ids.c inbox.c info.c match.c message.c operation.c options.c outbox.c peer.c port.c
-	progress.c provider.c rdma.c region.c rendezvous.c rma.c service.c wait.c wire.c)
+	hash.c ids.c inbox.c info.c linger.c lookup.c match.c message.c nic.c operation.c options.c
+	outbox.c peer.c port.c progress.c provider.c rdma.c region.c rendezvous.c rma.c service.c
+	wait.c wire.c)
 target_compile_definitions(sefa-fi-sources INTERFACE
 	VERSION_MAJOR=${PROJECT_VERSION_MAJOR} VERSION_MINOR=${PROJECT_VERSION_MINOR})
 target_compile_options(sefa-fi-sources INTERFACE -fvisibility=hidden)

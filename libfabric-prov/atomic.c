@@ -35,23 +35,27 @@ int atomic_query(struct fid_domain *domain, enum fi_datatype datatype, enum fi_o
 }
 
 /* Finds where each segment lies. Returns the number of values, or a negative error. */
-static ssize_t locate(struct domain *domain, const struct packet *packet, size_t size,
-		      struct wire_segment *segments, struct region **regions)
+static ssize_t locate(struct peer *peer, const struct packet *packet, size_t size,
+		      struct wire_segment *segments, struct region **regions, char **values)
 {
 	const struct header *header = &packet->header;
 	bool reads_only = header->operation == FI_ATOMIC_READ;
 	uint64_t access = reads_only ? FI_REMOTE_READ : FI_REMOTE_WRITE;
 	size_t count = 0, arrays = !reads_only + arithmetic_compares(header->operation);
 
+	if (!rma_admits(peer, header, FI_ATOMIC))
+		return -FI_EACCES;
 	memcpy(segments, packet->payload, header->length * sizeof(*segments));
 	for (size_t i = 0; i < header->length; i++) {
 		if (segments[i].count > WIRE_MAX_PAYLOAD / size - count)
 			return -FI_EMSGSIZE;
 		count += segments[i].count;
 		regions[i] = region_for_peer(
-			domain, segments[i].key, segments[i].address, segments[i].count * size,
-			access | (header->flags & FLAG_READ ? FI_REMOTE_READ : 0));
-		if (!regions[i])
+			peer->endpoint->domain, segments[i].key, segments[i].address,
+			segments[i].count * size,
+			access | (header->flags & FLAG_READ ? FI_REMOTE_READ : 0), &values[i]);
+		if (!regions[i] ||
+		    !region_is_backed(regions[i], values[i], segments[i].count * size, !reads_only))
 			return -FI_EACCES;
 	}
 	if (packet->size != header->length * sizeof(*segments) + arrays * count * size)
@@ -67,19 +71,19 @@ void atomic_take(struct peer *peer, const struct packet *packet)
 	bool fetches = header.flags & FLAG_READ;
 	struct region *regions[IOV_LIMIT] = { 0 };
 	struct wire_segment segments[IOV_LIMIT];
+	char *values[IOV_LIMIT];
 	ssize_t count = -FI_EOPNOTSUPP;
 	char old[WIRE_MAX_PAYLOAD];
 	size_t done = 0;
 
 	if (size)
-		count = locate(peer->endpoint->domain, packet, size, segments, regions);
+		count = locate(peer, packet, size, segments, regions, values);
 	if (count < 0) {
 		operation_answer(peer, &header, (int)-count, NULL, 0);
 		return;
 	}
 	for (size_t i = 0; i < header.length; done += segments[i++].count * size)
-		arithmetic_apply(header.datatype, header.operation,
-				 regions[i]->start + segments[i].address, operands + done,
+		arithmetic_apply(header.datatype, header.operation, values[i], operands + done,
 				 operands + count * size + done, old + done, segments[i].count);
 	operation_answer(peer, &header, 0, old, fetches ? done : 0);
 	header.length = done;

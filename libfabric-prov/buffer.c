@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "buffer.h"
 
+#include <errno.h>
+#include <linux/futex.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 int buffer_set(struct buffer *buffer, const struct iovec *iov, size_t count, size_t limit)
 {
@@ -40,6 +44,33 @@ void buffer_write(const struct buffer *buffer, size_t offset, const void *from, 
 		else
 			memcpy(run.start, (const char *)from + done, run.length);
 	}
+}
+
+/*
+ * A private futex call touches its word as the process itself would, on any kind of mapping, and
+ * gives EFAULT in place of a signal. These two leave the word as it is: one ORs it with 0.
+ */
+static bool page_allows(uintptr_t page, bool writes)
+{
+	uint32_t unused = 0;
+	long result;
+
+	if (writes)
+		result = syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0L, 0L, page,
+				 FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 1234));
+	else
+		result = syscall(SYS_futex, page, FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, &unused, 0L);
+	return result >= 0 || errno != EFAULT;
+}
+
+bool memory_allows(const void *start, size_t length, bool writes)
+{
+	uintptr_t at = (uintptr_t)start, end = at + length;
+
+	for (; at < end; at += PAGE_BYTES - at % PAGE_BYTES)
+		if (!page_allows(at - at % PAGE_BYTES, writes))
+			return false;
+	return true;
 }
 
 /* Copies one value if it is aligned and there is room for it. */

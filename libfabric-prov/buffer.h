@@ -50,6 +50,9 @@ void buffer_read(const struct buffer *buffer, size_t offset, void *to, size_t le
 void buffer_write(const struct buffer *buffer, size_t offset, const void *from, size_t length,
 		  bool ascending);
 
+/* Whether the process may read the range, and write it if writes. It costs a call for each page. */
+bool memory_allows(const void *start, size_t length, bool writes);
+
 /* For memory that a reader polls: each byte once, in rising order, and aligned words whole. */
 void copy_ascending(void *to, const void *from, size_t length);
 

@@ -30,16 +30,24 @@ static bool grow(struct cq *cq)
 	return true;
 }
 
+void cq_overrun(struct cq *cq)
+{
+	if (!cq)
+		return;
+	log_warn(CQ, "no memory for a completion; read the CQ more often");
+	cq->overrun = true;
+	waiter_wake(&cq->waiter);
+}
+
 void cq_add(struct cq *cq, const struct completion *completion)
 {
 	if (!cq)
 		return;
 	if (unlikely(cq->tail - cq->head == cq->capacity) && !grow(cq)) {
-		log_warn(CQ, "no memory for a completion; read the CQ more often");
-		cq->overrun = true;
-	} else {
-		*slot(cq, cq->tail++) = *completion;
+		cq_overrun(cq);
+		return;
 	}
+	*slot(cq, cq->tail++) = *completion;
 	waiter_wake(&cq->waiter);
 }
 

@@ -32,5 +32,7 @@ int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **
 int cq_try_wait(struct cq *cq);
 /* A NULL CQ takes and drops anything. */
 void cq_add(struct cq *cq, const struct completion *completion);
+/* For want of memory, an entry is missing. Reads give -FI_EOVERRUN after the others. */
+void cq_overrun(struct cq *cq);
 
 #endif /* SEFA_FI_CQ_H */

@@ -9,6 +9,11 @@
 #include "region.h"
 
 #include <stdlib.h>
+#include <unistd.h>
+
+#define SEIZE_NAPS 200
+#define SEIZE_NAP_MICROSECONDS 1000
+#define BASIC_MR_MODE (FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_VIRT_ADDR)
 
 void domain_add_object(struct domain *domain)
 {
@@ -27,6 +32,20 @@ int domain_remove_object(struct domain *domain, const unsigned int *users)
 		domain->objects--;
 	domain_unlock(domain);
 	return busy ? refuse(FI_EBUSY, DOMAIN, "close what this object is bound to first") : 0;
+}
+
+bool domain_seize(struct domain *domain)
+{
+	__atomic_store_n(&domain->needs_lock, true, __ATOMIC_SEQ_CST);
+	for (int naps = 0; naps < SEIZE_NAPS; naps++) {
+		/* A call that has missed needs_lock has shown in_call by the end of a nap. */
+		if ((naps || domain->threading == FI_THREAD_SAFE) &&
+		    !__atomic_load_n(&domain->in_call, __ATOMIC_ACQUIRE) &&
+		    !pthread_mutex_trylock(&domain->lock))
+			return true;
+		usleep(SEIZE_NAP_MICROSECONDS);
+	}
+	return false;
 }
 
 static void destroy(struct domain *domain)
@@ -98,8 +117,12 @@ static int set_up(struct domain *domain, const struct fi_domain_attr *attr)
 
 	if (!err)
 		err = hash_init(&domain->regions_by_key, region_hash);
+	err = err ?: fill_random(&domain->secret, sizeof(domain->secret));
+	err = err ?: random_iova_offset(&domain->iova_offset);
 	if (err)
 		return err;
+	domain->mr_mode =
+		attr->mr_mode & LEGACY_MR_BASIC ? BASIC_MR_MODE : attr->mr_mode & BASIC_MR_MODE;
 	domain->key_space = device_new_key_space(domain->device);
 	domain->needs_lock = automatic || attr->threading != FI_THREAD_DOMAIN;
 	domain->threading = domain->needs_lock ? FI_THREAD_SAFE : FI_THREAD_DOMAIN;

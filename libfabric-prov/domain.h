@@ -15,15 +15,20 @@
 struct domain {
 	struct fid_domain fid;
 	struct link link; /* in the fabric */
+	struct link exit_link; /* among those that linger as the process exits */
 	struct fabric *fabric;
 	struct device *device;
 	enum fi_threading threading;
 	bool needs_lock;
+	bool in_call; /* without the lock. Only the process's exit looks at it */
 	pthread_mutex_t lock;
 	unsigned int objects; /* open children */
 	struct list endpoints; /* those enabled */
 
 	uint32_t key_space;
+	int mr_mode; /* those of FI_MR_ALLOCATED, _PROV_KEY and _VIRT_ADDR that its opener gave */
+	uint64_t secret; /* in its endpoints' addresses; the device's keys are ours XOR this */
+	uint64_t iova_offset; /* never told, so that nobody can use a region's 32-bit rkey */
 	struct hash regions_by_key;
 	struct ids regions;
 
@@ -46,17 +51,33 @@ static inline struct domain *to_domain(struct fid_domain *fid)
 	return container_of(fid, struct domain, fid);
 }
 
+/* The process's exit may set needs_lock from another thread: see domain_seize. */
 static inline void domain_lock(struct domain *domain)
 {
-	if (domain->needs_lock)
-		pthread_mutex_lock(&domain->lock);
+	if (!__atomic_load_n(&domain->needs_lock, __ATOMIC_RELAXED)) {
+		__atomic_store_n(&domain->in_call, true, __ATOMIC_RELAXED);
+		__atomic_signal_fence(__ATOMIC_SEQ_CST);
+		if (!unlikely(__atomic_load_n(&domain->needs_lock, __ATOMIC_RELAXED)))
+			return;
+		__atomic_store_n(&domain->in_call, false, __ATOMIC_RELAXED);
+	}
+	pthread_mutex_lock(&domain->lock);
 }
 
 static inline void domain_unlock(struct domain *domain)
 {
-	if (domain->needs_lock)
+	if (__atomic_load_n(&domain->in_call, __ATOMIC_RELAXED))
+		__atomic_store_n(&domain->in_call, false, __ATOMIC_RELEASE);
+	else
 		pthread_mutex_unlock(&domain->lock);
 }
+
+/*
+ * Takes the mutex even of a domain that has done without, for a caller that the application does
+ * not serialise. False if a call does not end, as when exit comes from a signal's handler within
+ * it.
+ */
+bool domain_seize(struct domain *domain);
 
 int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
 		void *context);

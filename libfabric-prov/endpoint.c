@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "endpoint.h"
+#include "linger.h"
 
 #include <rdma/fi_cm.h>
 #include <stdlib.h>
-#include <sys/random.h>
-#include <unistd.h>
-
-#define LINGER_NAP_MICROSECONDS 200
-#define MOST_PACKETS_PER_MILLISECOND 1000000
 
 static const uint64_t role_flags[ROLES] = {
 	[ROLE_SEND] = FI_SEND,
@@ -116,9 +112,29 @@ static uint8_t wishes(const struct endpoint *endpoint)
 {
 	/* A write's completion does not say which endpoint it came from. */
 	bool notices = endpoint->caps & FI_SOURCE || !endpoint->options.unsolicited_writes;
+	int mode = endpoint->domain->mr_mode;
+	uint8_t addressing = !(mode & FI_MR_VIRT_ADDR) ? 0
+			     : mode & FI_MR_PROV_KEY   ? WISH_BASE_IN_KEY
+						       : WISH_SENDS;
 
 	return (endpoint->caps & FI_RMA_EVENT ? WISH_EVENTS : 0) | (notices ? WISH_NOTICES : 0) |
-	       (endpoint->options.device_rdma ? 0 : WISH_SENDS);
+	       (endpoint->options.device_rdma ? 0 : WISH_SENDS) | addressing;
+}
+
+/* A datagram service has no state to tell its lives apart for, and keeps the well-known qkey. */
+static int choose_qkey(struct endpoint *endpoint)
+{
+	uint32_t *qkey = &endpoint->address.qkey;
+	int err;
+
+	if (endpoint->unreliable && *qkey == WIRE_SERVICE_QKEY)
+		return 0;
+	do {
+		err = fill_random(qkey, sizeof(*qkey));
+		/* The high bit is for privileged users. */
+		*qkey &= INT32_MAX;
+	} while (!err && (!*qkey || *qkey == WIRE_SERVICE_QKEY));
+	return err;
 }
 
 static int enable(struct endpoint *endpoint)
@@ -133,20 +149,14 @@ static int enable(struct endpoint *endpoint)
 	if (!endpoint->tx.cq && !endpoint->rx.cq && !endpoint->counters[ROLE_SEND] &&
 	    endpoint->caps & (FI_MSG | FI_TAGGED))
 		return refuse(FI_ENOCQ, EP_CTRL, "bind a CQ before fi_enable");
-	/* Peers may know a chosen address from an earlier life, and what it had sent by then. */
-	if (address->qkey)
-		endpoint->packets_sent =
-			now_milliseconds(CLOCK_REALTIME) * MOST_PACKETS_PER_MILLISECOND;
-	/* The high bit is for privileged users. */
-	while (!(address->qkey &= INT32_MAX))
-		if (getrandom(&address->qkey, sizeof(address->qkey), 0) < 0 && errno != EINTR)
-			return -errno;
-	err = device_gid(endpoint->domain->device, address->gid) ?: port_open(&endpoint->port);
-	if (err)
-		return err;
-	address->qp_number = endpoint->port.qp->qp_base.qp_num;
 	address->version = WIRE_VERSION;
 	address->wishes = wishes(endpoint);
+	address->secret = endpoint->unreliable ? 0 : endpoint->domain->secret;
+	endpoint->pinned_bytes = 0;
+	err = choose_qkey(endpoint) ?: device_gid(endpoint->domain->device, address->gid);
+	err = err ?: port_open(&endpoint->port);
+	if (err)
+		return err;
 	endpoint->enabled = true;
 	list_append(&endpoint->domain->endpoints, &endpoint->link);
 	return 0;
@@ -201,38 +211,22 @@ static void unbind_reports(struct endpoint *endpoint)
 	}
 }
 
-/* Injected messages, and answers that peers wait for, have no completion to wait on. */
-static void linger(struct endpoint *endpoint)
-{
-	uint64_t deadline = deadline_after((int)settings.linger);
-
-	for (;;) {
-		bool busy = domain_progress(endpoint->domain);
-
-		if (port_is_idle(&endpoint->port) || !milliseconds_until(deadline))
-			return;
-		domain_unlock(endpoint->domain);
-		if (!busy)
-			usleep(LINGER_NAP_MICROSECONDS);
-		domain_lock(endpoint->domain);
-	}
-}
-
 static int endpoint_close(struct fid *fid)
 {
 	struct endpoint *endpoint = from_fid(fid);
 	struct domain *domain = endpoint->domain;
+	int err = 0;
 
 	domain_lock(domain);
 	unbind_reports(endpoint);
 	if (endpoint->enabled) {
 		match_fail_posted(endpoint, FI_ECANCELED);
-		linger(endpoint);
+		err = linger_endpoint(endpoint);
 		list_remove(&domain->endpoints, &endpoint->link);
 		port_close(&endpoint->port);
 		endpoint_abandon(endpoint, FI_ECANCELED);
-		match_drop_unexpected(endpoint);
 	}
+	match_close(&endpoint->match);
 	list_for_each (peer, &endpoint->peers, struct peer, link)
 		peer_free(peer);
 	if (endpoint->av) {
@@ -244,7 +238,7 @@ static int endpoint_close(struct fid *fid)
 	ids_free(&endpoint->operations);
 	ids_free(&endpoint->grants);
 	free(endpoint);
-	return 0;
+	return err;
 }
 
 static ssize_t endpoint_cancel(fid_t fid, void *context)
@@ -261,18 +255,20 @@ static ssize_t endpoint_cancel(fid_t fid, void *context)
 static int endpoint_name(fid_t fid, void *address, size_t *size)
 {
 	struct endpoint *endpoint = from_fid(fid);
+	struct address name = endpoint->address;
 	size_t room = *size;
 
-	*size = sizeof(endpoint->address);
-	if (room < sizeof(endpoint->address)) {
-		if (room)
-			memcpy(address, &endpoint->address, room);
-		return -FI_ETOOSMALL;
+	if (endpoint->service) {
+		name.qp_number = endpoint->service;
+		name.qkey = WIRE_SERVICE_QKEY;
+		name.secret = 0;
 	}
-	if (!endpoint->enabled)
+	*size = sizeof(name);
+	if (room >= sizeof(name) && !endpoint->enabled)
 		return refuse(FI_EOPBADSTATE, EP_CTRL, "an endpoint gets its address in fi_enable");
-	memcpy(address, &endpoint->address, sizeof(endpoint->address));
-	return 0;
+	if (room)
+		memcpy(address, &name, MIN(room, sizeof(name)));
+	return room < sizeof(name) ? -FI_ETOOSMALL : 0;
 }
 
 static UNSUPPORTED(int, no_tx_ctx, struct fid_ep *sep, int index, struct fi_tx_attr *attr,
@@ -327,8 +323,10 @@ int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 	    (info->ep_attr->type != FI_EP_RDM && info->ep_attr->type != FI_EP_DGRAM))
 		return refuse(FI_EINVAL, EP_CTRL, "an endpoint is FI_EP_RDM or FI_EP_DGRAM");
 	endpoint = calloc(1, sizeof(*endpoint));
-	if (!endpoint)
+	if (!endpoint || match_open(&endpoint->match)) {
+		free(endpoint);
 		return -FI_ENOMEM;
+	}
 	endpoint->fid = (struct fid_ep){
 		.fid = { FI_CLASS_EP, context, &fid_ops },
 		.ops = &endpoint_ops,
@@ -339,13 +337,18 @@ int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 		.atomic = &atomic_ops,
 	};
 	endpoint->domain = to_domain(domain);
-	endpoint->caps = info->caps;
+	endpoint->caps = info_full_caps(info->caps);
+	endpoint->follows_contexts = info->ep_attr->protocol == PROTOCOL_WITH_CONTEXTS;
 	endpoint->unreliable = info->ep_attr->type == FI_EP_DGRAM;
 	endpoint->queue_size = (info->tx_attr ? info->tx_attr->size : 0) ?: DEFAULT_QUEUE_SIZE;
 	endpoint->tx.flags = info->tx_attr ? info->tx_attr->op_flags : 0;
 	endpoint->rx.flags = info->rx_attr ? info->rx_attr->op_flags : 0;
 	if (info->src_addr && info->src_addrlen == sizeof(endpoint->address))
 		memcpy(&endpoint->address, info->src_addr, sizeof(endpoint->address));
+	if (endpoint->address.qkey == WIRE_SERVICE_QKEY && !endpoint->unreliable) {
+		endpoint->service = endpoint->address.qp_number;
+		endpoint->address.qp_number = 0;
+	}
 	options_init(&endpoint->options, info);
 	domain_add_object(endpoint->domain);
 	*fid = &endpoint->fid;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* An endpoint: one QP, for initiator and target alike. */
+/* An endpoint: one QP for its traffic, as initiator and target alike. */
 #ifndef SEFA_FI_ENDPOINT_H
 #define SEFA_FI_ENDPOINT_H
 
@@ -37,7 +37,9 @@ struct endpoint {
 	size_t queue_size;
 	bool unreliable;
 	bool enabled;
-	struct address address;
+	bool follows_contexts; /* its caller would crash on an error entry without one */
+	uint16_t service; /* 0 unless peers look it up */
+	struct address address; /* of this life, even for a service */
 	struct options options;
 	struct direction tx, rx;
 	struct counter *counters[ROLES];
@@ -54,6 +56,7 @@ struct endpoint {
 	size_t copied; /* bytes that operations keep */
 	size_t pinned_bytes; /* for transfers, both ways */
 	bool warned_of_memlock;
+	int inject_error; /* the last, but for those of peers that had closed */
 };
 
 extern struct fi_ops_msg message_ops;

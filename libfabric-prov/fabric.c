@@ -2,6 +2,7 @@
 #include "fabric.h"
 #include "counter.h"
 #include "cq.h"
+#include "linger.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,23 @@ static void forget_in_child(void)
 __attribute__((constructor)) static void watch_forks(void)
 {
 	pthread_atfork(NULL, NULL, forget_in_child);
+}
+
+/* After the program's own exit handlers, and before libfabric's. */
+__attribute__((destructor)) static void linger_at_exit(void)
+{
+	struct list seized = { 0 };
+
+	if (pthread_mutex_trylock(&fabrics_lock))
+		return;
+	list_for_each (fabric, &fabrics, struct fabric, link)
+		list_for_each (domain, &fabric->domains, struct domain, link)
+			if (domain_seize(domain))
+				list_append(&seized, &domain->exit_link);
+	linger_domains(&seized);
+	list_for_each (domain, &seized, struct domain, exit_link)
+		pthread_mutex_unlock(&domain->lock);
+	pthread_mutex_unlock(&fabrics_lock);
 }
 
 void fabric_add_domain(struct fabric *fabric, struct domain *domain)
@@ -43,6 +61,7 @@ static bool has_domain(struct fabric *fabric, const struct fid_domain *handle,
 			*traits = (struct domain_traits){
 				.device = domain->device,
 				.threading = domain->threading,
+				.mr_mode = domain->mr_mode,
 				.progress =
 					domain->has_thread ? FI_PROGRESS_AUTO : FI_PROGRESS_MANUAL,
 			};

@@ -21,6 +21,7 @@ struct domain_traits {
 	const struct device *device;
 	enum fi_threading threading;
 	enum fi_progress progress;
+	int mr_mode;
 };
 
 int fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *context);

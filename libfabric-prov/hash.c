@@ -51,7 +51,7 @@ static void grow(struct hash *table)
 
 void hash_insert(struct hash *table, struct hash_node *node)
 {
-	if (++table->count > 2 * (table->mask + 1))
+	if (++table->count > 3 * (table->mask + 1))
 		grow(table);
 	push(table, node);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* An intrusive hash table that costs a pointer in each item and at most one beside it. */
+/* An intrusive hash table that costs a pointer in each item and less than one beside it. */
 #ifndef SEFA_FI_HASH_H
 #define SEFA_FI_HASH_H
 

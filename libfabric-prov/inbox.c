@@ -2,6 +2,7 @@
 #include "inbox.h"
 #include "atomic.h"
 #include "endpoint.h"
+#include "lookup.h"
 #include "outbox.h"
 #include "rendezvous.h"
 #include "rma.h"
@@ -24,10 +25,12 @@ static void handle(struct peer *peer, const struct packet *packet)
 		[PACKET_ANSWER] = operation_take_answer, [PACKET_WRITE] = rma_take_write,
 		[PACKET_READ] = rma_take_read,		 [PACKET_NOTICE] = rma_take_notice,
 		[PACKET_ATOMIC] = atomic_take,		 [PACKET_RESET] = peer_take_reset,
+		[PACKET_PUSH] = match_take_push,	 [PACKET_SYNC] = outbox_take_sync,
+		[PACKET_SYNCED] = outbox_take_synced,
 	};
 	const struct header *header = &packet->header;
 
-	if (unlikely(peer->owes_reset))
+	if (unlikely(peer->owes_reset) && !(header->flags & FLAG_CLOSED))
 		outbox_send_reset(peer);
 	peer->expected = header->sequence + 1;
 	peer->is_full = header->flags & FLAG_FULL;
@@ -37,7 +40,7 @@ static void handle(struct peer *peer, const struct packet *packet)
 		outbox_send_flags(peer, 0);
 }
 
-/* Handles those that are next in order, taking all before floor to have come or failed. */
+/* Handles those that are next in order, taking all before floor to have come. */
 static void handle_early(struct peer *peer, uint64_t floor)
 {
 	struct early_packet *early;
@@ -50,17 +53,23 @@ static void handle_early(struct peer *peer, uint64_t floor)
 	}
 }
 
-void inbox_skip_gaps(struct peer *peer)
-{
-	handle_early(peer, UINT64_MAX);
-}
-
 void inbox_discard(struct peer *peer)
 {
 	list_for_each (early, &peer->early, struct early_packet, link) {
 		list_remove(&peer->early, &early->link);
 		free(early);
 	}
+}
+
+void inbox_drop_early(struct peer *peer, uint16_t flags)
+{
+	list_for_each (early, &peer->early, struct early_packet, link)
+		if (wire_begins_message(early->packet.header.type))
+			flags |= wire_lost_flag(early->packet.header.flags & FLAG_TAGGED);
+	inbox_discard(peer);
+	for (int tagged = 0; tagged < 2; tagged++)
+		if (flags & wire_lost_flag(tagged))
+			match_report_loss(peer->endpoint, peer, tagged);
 }
 
 static uint64_t sequence_at(struct link *link)
@@ -79,6 +88,8 @@ static void keep_early(struct peer *peer, const struct packet *packet)
 		return;
 	early = malloc(sizeof(*early) + packet->size);
 	if (!early) {
+		if (wire_begins_message(packet->header.type))
+			match_report_loss(peer->endpoint, peer, packet->header.flags & FLAG_TAGGED);
 		peer_lose_packet(peer);
 		return;
 	}
@@ -92,7 +103,16 @@ static void take_in_order(struct peer *peer, const struct packet *packet)
 {
 	uint64_t sequence = packet->header.sequence;
 	uint64_t floor = sequence - packet->header.lag;
+	bool was_heard = peer->heard;
 
+	peer->heard = true;
+	peer->silent_ticks = 0;
+	/* It is not in the order: it ends the wait for all before it. */
+	if (unlikely(packet->header.type == PACKET_RESET)) {
+		if (sequence >= peer->expected)
+			handle(peer, packet);
+		return;
+	}
 	if (unlikely(floor > peer->expected)) {
 		handle_early(peer, floor);
 		peer->expected = MAX(peer->expected, floor);
@@ -103,32 +123,44 @@ static void take_in_order(struct peer *peer, const struct packet *packet)
 	} else if (sequence > peer->expected) {
 		keep_early(peer, packet);
 		/* The gap may hold packets that came before we forgot this peer. */
-		if (!peer->heard)
+		if (!was_heard)
 			outbox_send_flags(peer, FLAG_PING);
 	}
-	peer->heard = true;
+}
+
+/* Only a datagram endpoint has the services' qkey for its own. */
+static bool names_a_sender(const struct endpoint *endpoint, const struct header *header)
+{
+	return header->qkey &&
+	       (endpoint->unreliable ? !header->service : header->qkey != WIRE_SERVICE_QKEY);
 }
 
 void inbox_take(struct endpoint *endpoint, const uint8_t *gid, uint16_t qp_number,
 		const char *bytes, size_t size)
 {
-	struct address address = { .qp_number = qp_number, .version = WIRE_VERSION };
+	struct address address = { .version = WIRE_VERSION };
 	struct packet packet;
+	const struct header *header = &packet.header;
 	struct peer *peer;
 
-	if (unlikely(!wire_parse(&packet, bytes, size))) {
+	if (unlikely(!wire_parse(&packet, bytes, size) || !names_a_sender(endpoint, header))) {
 		log_warn(EP_DATA, "dropped a malformed packet of %zu bytes", size);
 		return;
 	}
 	memcpy(address.gid, gid, sizeof(address.gid));
-	address.qkey = packet.header.qkey;
+	address.qp_number = header->service ?: qp_number;
+	address.qkey = header->service ? WIRE_SERVICE_QKEY : header->qkey;
 	peer = peer_get(endpoint, &address);
-	if (unlikely(!peer))
+	if (unlikely(!peer)) {
 		log_warn(EP_DATA, "dropped a packet: there is no memory or AH for its sender");
-	else if (!endpoint->unreliable)
+		if (!endpoint->unreliable && wire_begins_message(header->type))
+			match_report_loss(endpoint, NULL, header->flags & FLAG_TAGGED);
+	} else if (endpoint->unreliable) {
+		if (header->type == PACKET_MESSAGE)
+			match_take_message(peer, &packet);
+	} else if (!header->service || lookup_admits(peer, qp_number, header->qkey)) {
 		take_in_order(peer, &packet);
-	else if (packet.header.type == PACKET_MESSAGE)
-		match_take_message(peer, &packet);
+	}
 }
 
 void inbox_take_write(struct endpoint *endpoint, uint64_t cookie, uint32_t data, size_t length)

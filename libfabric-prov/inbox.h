@@ -9,8 +9,11 @@ void inbox_take(struct endpoint *endpoint, const uint8_t *gid, uint16_t qp_numbe
 		const char *bytes, size_t size);
 /* A write with an immediate has been placed. */
 void inbox_take_write(struct endpoint *endpoint, uint64_t cookie, uint32_t data, size_t length);
-/* Handles every early packet, without waiting for those before it. */
-void inbox_skip_gaps(struct peer *peer);
+/*
+ * A gap will never be filled. Drops what waits behind it, and reports a loss for each kind of
+ * message that was among that, or that a FLAG_LOST in flags names.
+ */
+void inbox_drop_early(struct peer *peer, uint16_t flags);
 void inbox_discard(struct peer *peer);
 
 #endif /* SEFA_FI_INBOX_H */

@@ -2,15 +2,15 @@
 /* fi_getinfo: checks the hints, then describes each device with each endpoint type. */
 #include "device.h"
 #include "fabric.h"
+#include "nic.h"
 #include "service.h"
 
 #include <stdlib.h>
 
 /* libfabric's private flag for a utility provider that seeks something to layer on. */
 #define CORE_PROVIDER_ONLY (1ull << 59)
-/* FI_MR_BASIC and FI_MR_SCALABLE, whose names now draw warnings. */
-#define LEGACY_MR_BASIC 1
-#define LEGACY_MR_SCALABLE 2
+/* Those that change what keys and addresses mean. */
+#define ADDRESSING_MR_MODE (FI_MR_PROV_KEY | FI_MR_VIRT_ADDR)
 
 #define MESSAGE_KINDS (FI_MSG | FI_TAGGED)
 #define MESSAGE_ROLES (FI_SEND | FI_RECV)
@@ -88,6 +88,12 @@ static bool is_foreign_address(const void *address, size_t size)
 	return address && size != sizeof(struct address);
 }
 
+static bool suits_mr_mode(int asked, int open)
+{
+	open &= ADDRESSING_MR_MODE;
+	return asked == LEGACY_MR_BASIC ? open == ADDRESSING_MR_MODE : !(open & ~asked);
+}
+
 static bool suits_provider(const struct query *query)
 {
 	const struct fi_domain_attr *domain = &query->domain;
@@ -100,7 +106,8 @@ static bool suits_provider(const struct query *query)
 			  is_foreign_address(hints->dest_addr, hints->dest_addrlen),
 		  "another address format" },
 		{ hints->handle, "a connection" },
-		{ query->ep.protocol || query->ep.protocol_version > WIRE_VERSION,
+		{ (query->ep.protocol && query->ep.protocol != PROTOCOL_WITH_CONTEXTS) ||
+			  query->ep.protocol_version > WIRE_VERSION,
 		  "another protocol" },
 		{ query->tx.comp_order || query->rx.comp_order, "ordered completions" },
 		{ query->tx.inject_size > WIRE_MAX_PAYLOAD, "an inject size above 8192" },
@@ -114,8 +121,8 @@ static bool suits_provider(const struct query *query)
 		  "scalable endpoints or shared contexts" },
 		{ query->ep.auth_key_size || domain->auth_key_size, "an authorisation key" },
 		{ domain->caps & ~DOMAIN_CAPS, "a domain capability that sefa lacks" },
-		{ domain->mr_mode == LEGACY_MR_BASIC,
-		  "FI_MR_BASIC; sefa has offsets and your keys" },
+		{ query->shared.device && !suits_mr_mode(domain->mr_mode, query->shared.mr_mode),
+		  "other keys or addresses than the open domain has" },
 		{ domain->mr_key_size > sizeof(uint64_t), "keys above 8 bytes" },
 		{ domain->cq_data_size > CQ_DATA_SIZE, "CQ data above 4 bytes" },
 		{ query->shared.threading == FI_THREAD_DOMAIN && domain->threading &&
@@ -170,6 +177,12 @@ static uint64_t granted_caps(uint64_t asked, uint64_t offered)
 	return caps & offered;
 }
 
+uint64_t info_full_caps(uint64_t caps)
+{
+	/* No capabilities at all stand for every kind, and for nothing that changes behaviour. */
+	return granted_caps(caps ?: KINDS, UINT64_MAX);
+}
+
 static void describe_endpoint(struct fi_info *info, const struct query *query,
 			      const struct offer *offer)
 {
@@ -192,6 +205,8 @@ static void describe_endpoint(struct fi_info *info, const struct query *query,
 	};
 	*info->ep_attr = (struct fi_ep_attr){
 		.type = offer->type,
+		.protocol = query->hints.mode & (FI_CONTEXT | FI_CONTEXT2) ? PROTOCOL_WITH_CONTEXTS
+									   : query->ep.protocol,
 		.protocol_version = WIRE_VERSION,
 		.max_msg_size = offer->max_size,
 		.max_order_raw_size = offer->max_ordered_size,
@@ -204,11 +219,15 @@ static void describe_endpoint(struct fi_info *info, const struct query *query,
 	};
 }
 
+/* The bits of a hint say what the caller can do, and only FI_MR_BASIC says what it must have. */
 static int mr_mode(const struct query *query)
 {
+	if (query->domain.mr_mode == LEGACY_MR_BASIC)
+		return LEGACY_MR_BASIC;
 	if (query->version < FI_VERSION(1, 5) || query->domain.mr_mode == LEGACY_MR_SCALABLE)
 		return LEGACY_MR_SCALABLE;
-	return query->domain.mr_mode & FI_MR_ALLOCATED;
+	return (query->domain.mr_mode & FI_MR_ALLOCATED) |
+	       (query->shared.mr_mode & ADDRESSING_MR_MODE);
 }
 
 static void describe_domain(struct fi_domain_attr *attr, const struct query *query,
@@ -270,7 +289,8 @@ static int add_answer(struct query *query, const struct offer *offer, const stru
 	describe_domain(info->domain_attr, query, device);
 	info->fabric_attr->fabric = query->fabric.fabric;
 	info->fabric_attr->name = strdup(PROVIDER_NAME);
-	if (!info->fabric_attr->name || !info->domain_attr->name ||
+	info->nic = nic_describe(device, source->gid);
+	if (!info->nic || !info->fabric_attr->name || !info->domain_attr->name ||
 	    !copy_address(&info->src_addr, &info->src_addrlen, source) ||
 	    !copy_address(&info->dest_addr, &info->dest_addrlen, destination))
 		return -FI_ENOMEM;

@@ -9,8 +9,36 @@
 struct message {
 	struct envelope envelope;
 	void *claim; /* the context that has claimed it */
-	char bytes[];
+	struct hash_node node; /* in injected_offers, while is_pushable */
+	size_t size; /* as counted in unexpected_bytes */
+	char *bytes; /* room, unless they were pushed */
+	char room[];
 };
+
+static uint64_t hash_of_offer(const struct peer *peer, uint64_t id)
+{
+	return hash_mix(hash_mix(0, id), (uintptr_t)peer);
+}
+
+static uint64_t hash_of_message(const struct hash_node *node)
+{
+	const struct envelope *envelope = &container_of(node, struct message, node)->envelope;
+
+	return hash_of_offer(envelope->peer, envelope->id);
+}
+
+static bool is_pushable(const struct envelope *envelope)
+{
+	return envelope->is_offer && envelope->flags & FLAG_INJECTED;
+}
+
+/* Its bytes will not be asked for. */
+static void end_offer(struct match *match, struct message *message)
+{
+	if (is_pushable(&message->envelope))
+		hash_remove(&match->injected_offers, &message->node);
+	message->envelope.is_offer = false;
+}
 
 static bool is_tagged(const struct envelope *envelope)
 {
@@ -21,7 +49,7 @@ static bool matches(const struct receive *receive, const struct envelope *messag
 {
 	const struct envelope *wanted = &receive->envelope;
 
-	return !((wanted->tag ^ message->tag) & ~receive->ignore) &&
+	return (!((wanted->tag ^ message->tag) & ~receive->ignore) || unlikely(message->is_loss)) &&
 	       (!wanted->peer || wanted->peer == message->peer);
 }
 
@@ -40,16 +68,14 @@ static void free_receive(struct receive *receive)
 	free(receive);
 }
 
-static size_t message_size(const struct envelope *envelope)
-{
-	return sizeof(struct message) + (envelope->is_offer ? 0 : envelope->length);
-}
-
 static void free_message(struct match *match, struct list *list, struct message *message)
 {
 	list_remove(list, &message->envelope.link);
-	match->unexpected_bytes -= message_size(&message->envelope);
+	match->unexpected_bytes -= message->size;
+	end_offer(match, message);
 	set_peer(&message->envelope, NULL);
+	if (message->bytes != message->room)
+		free(message->bytes);
 	free(message);
 }
 
@@ -206,8 +232,11 @@ static void proceed(struct envelope *envelope)
 static void adopt(struct receive *receive, const struct envelope *message, const char *bytes,
 		  size_t size)
 {
+	uint64_t tag = unlikely(message->is_loss) ? receive->envelope.tag : message->tag;
+
 	set_peer(&receive->envelope, message->peer);
 	receive->envelope = *message;
+	receive->envelope.tag = tag;
 	receive->envelope.link.next = NULL;
 	receive->envelope.is_matched = true;
 	receive->envelope.arrived = 0;
@@ -215,27 +244,64 @@ static void adopt(struct receive *receive, const struct envelope *message, const
 	proceed(&receive->envelope);
 }
 
-static void keep_unexpected(struct peer *peer, const struct envelope *envelope,
-			    const struct packet *packet)
+static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *envelope,
+			    const char *bytes, size_t size)
 {
-	struct match *match = &peer->endpoint->match;
+	size_t total = sizeof(struct message) + (envelope->is_offer ? 0 : envelope->length);
+	struct match *match = &endpoint->match;
+	struct peer *peer = envelope->peer;
 	struct message *message;
 
-	if (peer->endpoint->unreliable && match_is_full(match))
-		return;
-	message = malloc(message_size(envelope));
-	if (!message) {
-		peer_lose_packet(peer);
-		return;
-	}
-	message->envelope = *envelope;
-	peer->references++;
+	if (endpoint->unreliable && match_is_full(match))
+		return true;
+	message = malloc(total);
+	if (!message)
+		return false;
+	*message = (struct message){ .envelope = *envelope, .size = total, .bytes = message->room };
+	if (peer)
+		peer->references++;
 	list_append(&match->unexpected[is_tagged(envelope)], &message->envelope.link);
-	match->unexpected_bytes += message_size(envelope);
-	place(&message->envelope, packet->payload, packet->size);
+	if (is_pushable(envelope))
+		hash_insert(&match->injected_offers, &message->node);
+	match->unexpected_bytes += total;
+	place(&message->envelope, bytes, size);
 	proceed(&message->envelope);
-	if (match_is_full(match) && !peer->told_full && !peer->endpoint->unreliable)
+	if (match_is_full(match) && !envelope->is_loss && !peer->told_full && !endpoint->unreliable)
 		outbox_send_flags(peer, 0);
+	return true;
+}
+
+/* Gives a message to the first receive that wants it, or keeps it. False without memory. */
+static bool admit(struct endpoint *endpoint, const struct envelope *envelope, const char *bytes,
+		  size_t size)
+{
+	struct list *posted = &endpoint->match.posted[is_tagged(envelope)];
+	bool used_up;
+
+	list_for_each (receive, posted, struct receive, envelope.link) {
+		if (!matches(receive, envelope))
+			continue;
+		if (receive->flags & FI_MULTI_RECV)
+			receive = carve(receive, envelope->length, &used_up);
+		else
+			list_remove(posted, &receive->envelope.link);
+		if (receive)
+			adopt(receive, envelope, bytes, size);
+		return receive;
+	}
+	return keep_unexpected(endpoint, envelope, bytes, size);
+}
+
+void match_report_loss(struct endpoint *endpoint, struct peer *peer, bool tagged)
+{
+	const struct envelope loss = { .peer = peer,
+				       .flags = tagged ? FLAG_TAGGED : 0,
+				       .is_loss = true,
+				       .err = FI_ECONNABORTED };
+
+	log_warn(EP_DATA, "messages from a peer were lost on their way; a receive will fail");
+	if (!admit(endpoint, &loss, "", 0))
+		cq_overrun(endpoint->rx.cq);
 }
 
 void match_take_message(struct peer *peer, const struct packet *packet)
@@ -250,25 +316,47 @@ void match_take_message(struct peer *peer, const struct packet *packet)
 		.flags = header->flags,
 		.is_offer = header->type == PACKET_OFFER,
 	};
-	struct list *posted = &peer->endpoint->match.posted[is_tagged(&envelope)];
-	bool used_up;
 
 	if (unlikely(peer->arriving))
 		match_abandon(peer, FI_ECONNABORTED);
-	list_for_each (receive, posted, struct receive, envelope.link) {
-		if (!matches(receive, &envelope))
-			continue;
-		if (receive->flags & FI_MULTI_RECV)
-			receive = carve(receive, envelope.length, &used_up);
-		else
-			list_remove(posted, &receive->envelope.link);
-		if (receive)
-			adopt(receive, &envelope, packet->payload, packet->size);
-		else
-			peer_lose_packet(peer);
-		return;
+	if (!admit(peer->endpoint, &envelope, packet->payload, packet->size) &&
+	    !peer->endpoint->unreliable) {
+		match_report_loss(peer->endpoint, peer, is_tagged(&envelope));
+		peer_lose_packet(peer);
 	}
-	keep_unexpected(peer, &envelope, packet);
+}
+
+static void keep_pushed(struct message *message, const struct packet *packet)
+{
+	struct envelope *envelope = &message->envelope;
+	struct match *match = &envelope->peer->endpoint->match;
+	char *bytes = packet->size == envelope->length ? malloc(packet->size ?: 1) : NULL;
+
+	end_offer(match, message);
+	if (bytes) {
+		message->bytes = bytes;
+		message->size += packet->size;
+		match->unexpected_bytes += packet->size;
+		place(envelope, packet->payload, packet->size);
+	} else {
+		envelope->err = packet->size == envelope->length ? FI_ENOMEM : FI_EIO;
+	}
+	proceed(envelope);
+}
+
+void match_take_push(struct peer *peer, const struct packet *packet)
+{
+	uint64_t id = packet->header.id;
+
+	hash_for_each (node, &peer->endpoint->match.injected_offers, hash_of_offer(peer, id)) {
+		struct message *message = container_of(node, struct message, node);
+
+		if (message->envelope.peer == peer && message->envelope.id == id) {
+			keep_pushed(message, packet);
+			return;
+		}
+	}
+	rendezvous_take_push(peer, packet);
 }
 
 void match_take_more(struct peer *peer, const struct packet *packet)
@@ -328,6 +416,8 @@ static void peek(struct receive *receive, struct list *list)
 	}
 	completion = describe(receive, message ? &message->envelope : &receive->envelope);
 	completion.err = message ? 0 : FI_ENOMSG;
+	if (message && message->envelope.is_loss)
+		completion.entry.tag = receive->envelope.tag;
 	cq_add(receive->endpoint->rx.cq, &completion);
 	if (message && receive->flags & FI_CLAIM) {
 		message->claim = receive->context;
@@ -408,12 +498,39 @@ void match_fail_posted(struct endpoint *endpoint, int err)
 			withdraw(receive, err);
 }
 
-void match_drop_unexpected(struct endpoint *endpoint)
+#define UNMATCHED_LISTS(match)                                                                     \
+	{                                                                                          \
+		&(match)->unexpected[0], &(match)->unexpected[1], &(match)->claimed                \
+	}
+
+void match_end_life(struct peer *peer, int err)
 {
-	struct match *match = &endpoint->match;
-	struct list *lists[] = { &match->unexpected[0], &match->unexpected[1], &match->claimed };
+	struct match *match = &peer->endpoint->match;
+	struct list *lists[] = UNMATCHED_LISTS(match);
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists) && peer->references; i++) {
+		list_for_each (message, lists[i], struct message, envelope.link) {
+			if (message->envelope.peer != peer)
+				continue;
+			if (message->envelope.is_offer)
+				message->envelope.err = err;
+			end_offer(match, message);
+			message->envelope.flags &= ~(FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
+		}
+	}
+}
+
+int match_open(struct match *match)
+{
+	return hash_init(&match->injected_offers, hash_of_message);
+}
+
+void match_close(struct match *match)
+{
+	struct list *lists[] = UNMATCHED_LISTS(match);
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		list_for_each (message, lists[i], struct message, envelope.link)
 			free_message(match, lists[i], message);
+	hash_free(&match->injected_offers);
 }

@@ -18,6 +18,7 @@ struct envelope {
 	uint16_t flags; /* of its first packet */
 	bool is_offer;
 	bool is_matched;
+	bool is_loss; /* it stands for messages that never came, and so has every tag */
 	int err;
 };
 
@@ -39,6 +40,7 @@ struct match {
 	struct list posted[2];
 	struct list unexpected[2];
 	struct list claimed;
+	struct hash injected_offers; /* the unmatched ones, by peer and id */
 	size_t unexpected_bytes;
 };
 
@@ -46,6 +48,9 @@ static inline bool match_is_full(const struct match *match)
 {
 	return match->unexpected_bytes > settings.unexpected_size;
 }
+
+int match_open(struct match *match);
+void match_close(struct match *match);
 
 /* Takes the receive over, unless it fails. Its envelope has tag, flags and peer. */
 int match_post(struct receive *receive);
@@ -56,10 +61,14 @@ void match_complete(struct receive *receive);
 
 void match_take_message(struct peer *peer, const struct packet *packet);
 void match_take_more(struct peer *peer, const struct packet *packet);
+void match_take_push(struct peer *peer, const struct packet *packet);
+/* Fails the receive that the next message from the peer, which may be NULL, could have matched. */
+void match_report_loss(struct endpoint *endpoint, struct peer *peer, bool tagged);
 
 /* Ends the peer's half-arrived message. */
 void match_abandon(struct peer *peer, int err);
+/* Its unmatched messages can no longer be pulled or confirmed: their ids mean nothing now. */
+void match_end_life(struct peer *peer, int err);
 void match_fail_posted(struct endpoint *endpoint, int err);
-void match_drop_unexpected(struct endpoint *endpoint);
 
 #endif /* SEFA_FI_MATCH_H */

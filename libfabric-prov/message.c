@@ -41,6 +41,7 @@ static int submit(struct operation *operation, const struct fi_msg_tagged *msg,
 	if (operation->is_offer) {
 		operation_set_lkeys(operation, &operation->source, msg->desc);
 		job.header.type = PACKET_OFFER;
+		job.header.flags |= injected ? FLAG_INJECTED : 0;
 		job.end = 0;
 	} else if (confirmed || length > WIRE_MAX_PAYLOAD) {
 		job.header.type = PACKET_START;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "operation.h"
 #include "endpoint.h"
+#include "lookup.h"
 #include "outbox.h"
 #include "region.h"
 
@@ -25,17 +26,25 @@ static struct operation *create(struct peer *peer)
 	return operation;
 }
 
-/* An injected request may be the application's last call, so it must be able to leave now. */
+/*
+ * An injected request may be the application's last call, so it must be able to leave now. After a
+ * failure one is let in to wait, or a caller that tries again would never see an error.
+ */
+static bool can_inject(const struct peer *peer, const struct request *request)
+{
+	if (peer->endpoint->copied > settings.unexpected_size)
+		return false;
+	if (unlikely(peer->just_failed))
+		return true;
+	return outbox_is_clear(peer) && !(peer->needs_sync && request->kind & FI_RMA);
+}
+
 static bool has_room(const struct peer *peer, const struct request *request)
 {
 	const struct endpoint *endpoint = peer->endpoint;
 
-	if (unlikely(endpoint->operation_count >= MAX_OPERATIONS))
-		return false;
-	if (request->silent &&
-	    (!outbox_is_clear(peer) || endpoint->copied > settings.unexpected_size))
-		return false;
-	return peer->jobs < endpoint->queue_size;
+	return endpoint->operation_count < MAX_OPERATIONS && peer->jobs < endpoint->queue_size &&
+	       (!request->silent || can_inject(peer, request));
 }
 
 static int start(struct endpoint *endpoint, const struct request *request,
@@ -52,6 +61,10 @@ static int start(struct endpoint *endpoint, const struct request *request,
 	peer = peer_at(endpoint, request->destination);
 	if (unlikely(!peer))
 		return av_entry(endpoint->av, request->destination) ? -FI_ENOMEM : -FI_EINVAL;
+	if (unlikely(lookup_applies(peer)))
+		lookup_before_request(peer);
+	if (unlikely(peer->needs_sync) && request->kind & FI_RMA && !peer->requests.first)
+		outbox_sync(peer);
 	if (unlikely(!outbox_is_clear(peer) || !has_room(peer, request)))
 		domain_progress(endpoint->domain);
 	if (unlikely(peer->owes_reset))
@@ -63,6 +76,9 @@ static int start(struct endpoint *endpoint, const struct request *request,
 		return -FI_ENOMEM;
 	operation->context = request->context;
 	operation->flags = request->kind;
+	operation->is_injected = request->flags & FI_INJECT && !(request->kind & FI_READ);
+	operation->is_silent = request->silent;
+	peer->just_failed = false;
 	operation->reports_success =
 		!request->silent && (!endpoint->tx.selective || request->flags & FI_COMPLETION);
 	list_append(&peer->operations, &operation->link);
@@ -155,6 +171,7 @@ void operation_answer(struct peer *peer, const struct header *question, int err,
 		.kind = JOB_PACKETS,
 		.end = length,
 		.header = { .type = PACKET_ANSWER,
+			    .flags = FLAG_LAST,
 			    .status = err,
 			    .offset = question->offset,
 			    .reply_to = question->id },
@@ -177,18 +194,27 @@ void operation_answer(struct peer *peer, const struct header *question, int err,
 	operation_release(job.operation);
 } /* NOLINT(clang-analyzer-unix.Malloc): a job or a slot holds it. */
 
+void operation_warn(struct peer *peer, const struct header *question, int err)
+{
+	outbox_reply(peer, &(struct job){ .header = { .type = PACKET_ANSWER,
+						      .status = err,
+						      .reply_to = question->id } });
+}
+
 void operation_take_answer(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
-	struct operation *operation = operation_awaiting(peer, header->reply_to);
+	struct operation *operation = ids_find(&peer->endpoint->operations, header->reply_to);
 
-	if (!operation || operation->awaited == operation->is_offer)
+	if (!operation || operation->peer != peer)
 		return;
-	if (header->status)
-		operation_fail(operation, header->status, 0);
-	else if (packet->size && header->offset + packet->size > operation->result.length)
+	operation_fail(operation, (int)header->status, 0);
+	if (!(header->flags & FLAG_LAST) || operation->awaited == operation->is_offer ||
+	    !operation->awaited)
+		return;
+	if (packet->size && header->offset + packet->size > operation->result.length)
 		operation_fail(operation, FI_EIO, 0);
-	else
+	else if (!header->status)
 		buffer_write(&operation->result, header->offset, packet->payload, packet->size,
 			     false);
 	if (operation->answers_due) {
@@ -202,10 +228,12 @@ void operation_take_answer(struct peer *peer, const struct packet *packet)
 
 void operation_fail(struct operation *operation, int err, int device_status)
 {
-	if (operation->err)
+	if (operation->err || !err)
 		return;
 	operation->err = err;
 	operation->device_status = device_status;
+	if (operation->is_injected && err != FI_ECONNREFUSED && err != FI_ECANCELED)
+		operation->peer->endpoint->inject_error = err;
 }
 
 /* A read is complete whether or not its target has yet heard of it. */
@@ -227,7 +255,7 @@ static void send_notice(struct operation *operation)
 	outbox_reply(operation->peer, &job);
 }
 
-static void complete(struct operation *operation)
+static void complete(const struct operation *operation)
 {
 	struct endpoint *endpoint = operation->peer->endpoint;
 	enum role role = ROLE_SEND;
@@ -235,14 +263,23 @@ static void complete(struct operation *operation)
 	if (!(operation->flags & FI_SEND))
 		role = operation->flags & FI_READ ? ROLE_READ : ROLE_WRITE;
 	if (operation->reports_success || unlikely(operation->err))
-		cq_add(endpoint->tx.cq, &(struct completion){
-						.entry = { .op_context = operation->context,
-							   .flags = operation->flags },
-						.source = FI_ADDR_NOTAVAIL,
-						.err = operation->err,
-						.device_status = operation->device_status,
-					});
+		cq_add(endpoint->tx.cq,
+		       &(struct completion){
+			       .entry = { .op_context = operation->context,
+					  .flags = operation->flags },
+			       .source = FI_ADDR_NOTAVAIL,
+			       .err = operation->err,
+			       .device_status = operation->device_status,
+			       .fails_read = operation->is_silent && endpoint->follows_contexts,
+		       });
 	counter_count(endpoint->counters[role], operation->err);
+}
+
+void operation_report_dropped(struct peer *peer)
+{
+	log_warn(EP_DATA, "a peer has dropped a message from this endpoint");
+	complete(&(struct operation){
+		.peer = peer, .flags = FI_SEND, .is_silent = true, .err = FI_ECONNRESET });
 }
 
 void operation_release(struct operation *operation)
@@ -257,16 +294,19 @@ void operation_release(struct operation *operation)
 	destroy(operation);
 }
 
+void operation_abandon(struct operation *operation, int err, int device_status)
+{
+	operation_fail(operation, err, device_status);
+	operation->awaited = 0;
+	operation->peer->answers_due -= operation->answers_due;
+	operation->answers_due = 0;
+	operation->holds++;
+	operation_release(operation);
+}
+
 void operations_abandon(struct peer *peer, uint64_t last, int err, int device_status)
 {
-	list_for_each (operation, &peer->operations, struct operation, link) {
-		if (!operation->awaited || operation->sequence > last)
-			continue;
-		operation_fail(operation, err, device_status);
-		operation->awaited = 0;
-		peer->answers_due -= operation->answers_due;
-		operation->answers_due = 0;
-		operation->holds++;
-		operation_release(operation);
-	}
+	list_for_each (operation, &peer->operations, struct operation, link)
+		if (operation->awaited && operation->sequence <= last)
+			operation_abandon(operation, err, device_status);
 }

@@ -12,6 +12,8 @@ struct operation {
 	void *context;
 	uint64_t flags; /* for the completion; 0 for an answer */
 	bool reports_success;
+	bool is_injected; /* so closing waits for it */
+	bool is_silent; /* from an inject call, which has no context */
 	uint64_t sequence; /* of its first packet; the highest number until then */
 	uint64_t id; /* 0 until a reply is awaited */
 
@@ -19,6 +21,7 @@ struct operation {
 	uint32_t holds; /* its starter, its jobs and its slots */
 	uint32_t awaited; /* replies */
 	uint32_t answers_due; /* of those, the ones that the peer gives without being matched */
+	uint16_t pieces; /* of RDMA, under way */
 
 	int err;
 	int device_status;
@@ -51,6 +54,10 @@ int operation_launch(struct operation *operation, const struct request *request,
 /* Answers one of the peer's operations. The bytes need only last for the call. */
 void operation_answer(struct peer *peer, const struct header *question, int err, const void *bytes,
 		      size_t length);
+/* Tells it of an error in an operation that has yet to be answered. */
+void operation_warn(struct peer *peer, const struct header *question, int err);
+/* The peer has dropped a message whose send may have completed long ago. */
+void operation_report_dropped(struct peer *peer);
 
 void operation_set_lkeys(struct operation *operation, const struct buffer *buffer,
 			 void **descriptors);
@@ -63,7 +70,9 @@ void operation_take_answer(struct peer *peer, const struct packet *packet);
 
 void operation_fail(struct operation *operation, int err, int device_status);
 void operation_release(struct operation *operation);
-/* Stops waiting for replies to those whose sequence is at most last. */
+/* Stops waiting for replies to it. */
+void operation_abandon(struct operation *operation, int err, int device_status);
+/* The same for those whose sequence is at most last. */
 void operations_abandon(struct peer *peer, uint64_t last, int err, int device_status);
 
 #endif /* SEFA_FI_OPERATION_H */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "outbox.h"
 #include "endpoint.h"
-#include "inbox.h"
+#include "lookup.h"
 #include "rdma.h"
 
 #include <stdlib.h>
@@ -24,13 +24,14 @@ static bool has_room_for_packet(const struct peer *peer, bool with_buffer)
 
 bool outbox_can_reply(const struct peer *peer)
 {
-	return !peer->replies.first && has_room_for_packet(peer, true);
+	return !peer->replies.first && !peer->resetting && !peer->owes_reset &&
+	       has_room_for_packet(peer, true);
 }
 
 bool outbox_is_clear(const struct peer *peer)
 {
-	return !peer->requests.first && peer->answers_due < MAX_ANSWERS_DUE &&
-	       has_room_for_packet(peer, true);
+	return !peer->requests.first && !peer->resetting && !peer->needs_lookup &&
+	       peer->answers_due < MAX_ANSWERS_DUE && has_room_for_packet(peer, true);
 }
 
 static void stamp(struct peer *peer, struct header *header)
@@ -40,6 +41,8 @@ static void stamp(struct peer *peer, struct header *header)
 	peer->told_full = match_is_full(&endpoint->match);
 	header->flags |= peer->told_full ? FLAG_FULL : 0;
 	header->qkey = endpoint->address.qkey;
+	header->service = endpoint->service;
+	header->secret = wire_needs_secret(header->type) ? peer->address.secret : 0;
 	header->lag = peer->next_sequence - oldest_in_flight(peer);
 	header->sequence = peer->next_sequence++;
 	endpoint->packets_sent++;
@@ -63,6 +66,12 @@ static bool draws_answer(const struct header *header, bool last)
 	       (header->type == PACKET_WRITE && last);
 }
 
+static bool fills_receive(enum packet_type type)
+{
+	return type == PACKET_MESSAGE || type == PACKET_START || type == PACKET_MORE ||
+	       type == PACKET_PUSH || type == PACKET_DATA;
+}
+
 /* Makes the job's header that of its next packet. */
 static void advance(struct job *job, size_t length)
 {
@@ -84,14 +93,18 @@ static bool send_packet(struct peer *peer, struct job *job)
 	size_t header_size = wire_header_size(job->header.type);
 	size_t size = header_size + (is_read ? 0 : length);
 	bool answered = draws_answer(&job->header, job->offset + length == job->end);
+	bool with_buffer = size > port->max_inline;
 	uint64_t inline_bytes[PORT_MAX_INLINE / sizeof(uint64_t)];
 	struct header *header;
 	struct slot *slot;
 
-	if (!has_room_for_packet(peer, size > port->max_inline) ||
-	    (answered && peer->answers_due >= MAX_ANSWERS_DUE))
+	/* The peer's share may all be taken by the very packets that a RESET gives up. */
+	if (unlikely(job->header.type == PACKET_RESET) ? !port_has_room(port, NULL, with_buffer)
+						       : !has_room_for_packet(peer, with_buffer))
 		return false;
-	slot = port_take(port, peer, size > port->max_inline);
+	if (answered && peer->answers_due >= MAX_ANSWERS_DUE)
+		return false;
+	slot = port_take(port, peer, SLOT_PACKET, with_buffer);
 	header = slot->buffer ? (void *)slot->buffer : (void *)inline_bytes;
 	*header = job->header;
 	stamp(peer, header);
@@ -109,7 +122,8 @@ static bool send_packet(struct peer *peer, struct job *job)
 		operation->sequence = MIN(operation->sequence, header->sequence);
 	}
 	slot->operation = operation;
-	slot->is_packet = true;
+	peer->unsynced |= fills_receive(header->type);
+	slot->type = header->type;
 	slot->length = size;
 	slot->sequence = header->sequence;
 	list_append(&peer->in_flight, &slot->link);
@@ -118,11 +132,66 @@ static bool send_packet(struct peer *peer, struct job *job)
 	return true;
 }
 
-/* Returns true if nothing of it is left. */
-static bool run(struct peer *peer, struct job *job)
+void outbox_sync(struct peer *peer)
 {
+	struct job job = { .header = { .type = PACKET_SYNC, .operation = peer->sync_number + 1 } };
+
+	if (peer->syncing || peer->resetting || peer->owes_reset || !send_packet(peer, &job))
+		return;
+	peer->sync_number++;
+	peer->syncing = true;
+	peer_watch(peer);
+}
+
+void outbox_take_sync(struct peer *peer, const struct packet *packet)
+{
+	outbox_reply(peer, &(struct job){ .header = { .type = PACKET_SYNCED,
+						      .operation = packet->header.operation } });
+}
+
+void outbox_take_synced(struct peer *peer, const struct packet *packet)
+{
+	if (peer->syncing && packet->header.operation == peer->sync_number)
+		peer->syncing = peer->needs_sync = false;
+}
+
+static bool pass_fence(struct peer *peer, const struct job *job)
+{
+	if (peer->operations.first != &job->operation->link)
+		return false;
+	if (peer->unsynced) {
+		/* A SYNC that is under way does not cover what has been sent since. */
+		peer->unsynced = peer->syncing = false;
+		peer->needs_sync = true;
+	}
+	return true;
+}
+
+/* Starts what the job has to wait for, if anything. */
+static bool may_run(struct peer *peer, const struct list *queue, const struct job *job)
+{
+	if (unlikely(peer->resetting))
+		return job->kind == JOB_PACKETS && job->header.type == PACKET_RESET;
+	if (queue != &peer->requests)
+		return true;
+	if (unlikely(peer->needs_lookup)) {
+		lookup_start(peer);
+		return false;
+	}
+	if (unlikely(peer->needs_sync) && (job->kind == JOB_WRITE || job->kind == JOB_READ)) {
+		outbox_sync(peer);
+		return false;
+	}
+	return true;
+}
+
+/* Returns true if nothing of it is left. */
+static bool run(struct peer *peer, const struct list *queue, struct job *job)
+{
+	if (!may_run(peer, queue, job))
+		return false;
 	if (job->kind == JOB_FENCE)
-		return peer->operations.first == &job->operation->link;
+		return pass_fence(peer, job);
 	do {
 		if (!(job->kind == JOB_PACKETS ? send_packet(peer, job)
 					       : rdma_send_piece(peer, job)))
@@ -131,7 +200,7 @@ static bool run(struct peer *peer, struct job *job)
 	return true;
 }
 
-static void submit(struct peer *peer, struct list *queue, struct job *job)
+static void submit(struct peer *peer, struct list *queue, struct job *job, bool first)
 {
 	struct job *copy;
 
@@ -140,7 +209,7 @@ static void submit(struct peer *peer, struct list *queue, struct job *job)
 			operation_fail(job->operation, FI_ENODEV, 0);
 		return;
 	}
-	if (!queue->first && run(peer, job))
+	if ((first || !queue->first) && run(peer, queue, job))
 		return;
 	copy = malloc(sizeof(*copy));
 	if (!copy) {
@@ -152,28 +221,73 @@ static void submit(struct peer *peer, struct list *queue, struct job *job)
 	*copy = *job;
 	if (job->operation)
 		job->operation->holds++;
-	list_append(queue, &copy->link);
+	list_insert_after(queue, first ? NULL : list_last(queue), &copy->link);
 	if (!peer->jobs++)
 		list_append(&peer->endpoint->blocked, &peer->blocked_link);
 }
 
+static struct header reset_header(const struct peer *peer)
+{
+	return (struct header){ .type = PACKET_RESET,
+				.flags = peer->reset_flags,
+				.address = peer->expected };
+}
+
+void outbox_send_spare_reset(struct peer *peer)
+{
+	struct port *port = &peer->endpoint->port;
+	struct header *header;
+	struct slot *slot;
+
+	if (!port_has_room(port, NULL, true))
+		return;
+	slot = port_take(port, peer, SLOT_PACKET, true);
+	slot->is_stale = true;
+	slot->length = SEFADV_MAX_INLINE_RECV + 1;
+	header = memset(slot->buffer, 0, slot->length);
+	*header = reset_header(peer);
+	stamp(peer, header);
+	/* The real one gets the same number, so only the first to arrive counts. */
+	peer->next_sequence--;
+	post_packet(port, slot, header);
+}
+
 void outbox_send_reset(struct peer *peer)
 {
+	struct job job = { .header = reset_header(peer) };
+
 	peer->owes_reset = false;
-	submit(peer, &peer->replies,
-	       &(struct job){ .header = { .type = PACKET_RESET, .address = peer->expected } });
+	peer->resetting = true;
+	submit(peer, &peer->replies, &job, true);
+}
+
+void outbox_probe(struct peer *peer)
+{
+	struct port *port = &peer->endpoint->port;
+
+	if (peer->probing || port->broken || !peer->qkey || !port_has_room(port, NULL, false))
+		return;
+	/* An empty write needs no key. */
+	ibv_wr_rdma_write(port_begin(port, port_take(port, peer, SLOT_PROBE, false)), 0, 0);
+	port_aim(port, peer);
+	peer->probing = true;
 }
 
 void outbox_request(struct peer *peer, struct job *job)
 {
-	submit(peer, &peer->requests, job);
+	submit(peer, &peer->requests, job, false);
+}
+
+void outbox_request_first(struct peer *peer, struct job *job)
+{
+	submit(peer, &peer->requests, job, true);
 }
 
 void outbox_reply(struct peer *peer, struct job *job)
 {
 	if (unlikely(peer->owes_reset))
 		outbox_send_reset(peer);
-	submit(peer, &peer->replies, job);
+	submit(peer, &peer->replies, job, false);
 }
 
 void outbox_send_flags(struct peer *peer, uint16_t flags)
@@ -207,7 +321,7 @@ static void run_queue(struct peer *peer, struct list *queue)
 {
 	struct job *job;
 
-	while ((job = list_first(queue, struct job, link)) && run(peer, job))
+	while ((job = list_first(queue, struct job, link)) && run(peer, queue, job))
 		drop_job(peer, queue, job);
 }
 
@@ -227,15 +341,49 @@ void outbox_resume(struct endpoint *endpoint)
 	}
 }
 
-void outbox_abandon(struct peer *peer, int err, int device_status)
+static void note_loss(struct peer *peer, const struct operation *operation, enum packet_type type)
 {
-	while (peer->jobs) {
-		struct list *queue = peer->requests.first ? &peer->requests : &peer->replies;
-		struct job *job = list_first(queue, struct job, link);
+	if (wire_begins_message(type))
+		peer->reset_flags |= wire_lost_flag(operation->flags & FI_TAGGED);
+}
 
-		if (job->operation)
+void outbox_drop_jobs(struct peer *peer, struct list *queue, int err, int device_status)
+{
+	struct job *job;
+
+	while ((job = list_first(queue, struct job, link))) {
+		if (job->operation) {
 			operation_fail(job->operation, err, device_status);
+			note_loss(peer, job->operation, job->header.type);
+		}
 		drop_job(peer, queue, job);
+	}
+}
+
+static void free_slot(struct slot *slot)
+{
+	struct operation *operation = slot->operation;
+
+	port_give_back(&slot->peer->endpoint->port, slot);
+	if (operation)
+		operation_release(operation);
+}
+
+void outbox_disown(struct peer *peer, int err, int device_status)
+{
+	struct slot *slots = peer->endpoint->port.slots, *slot;
+
+	for (size_t i = 0; peer->slots && i < PORT_SLOTS; i++)
+		if (slots[i].peer == peer)
+			slots[i].is_stale = true;
+	while ((slot = list_first(&peer->in_flight, struct slot, link))) {
+		list_remove(&peer->in_flight, &slot->link);
+		if (err && slot->operation) {
+			operation_fail(slot->operation, err, device_status);
+			note_loss(peer, slot->operation, slot->type);
+		}
+		if (slot->has_ended)
+			free_slot(slot);
 	}
 }
 
@@ -261,36 +409,88 @@ static int error_of(enum ibv_wc_status status)
 	}
 }
 
-void outbox_completed(struct slot *slot, enum ibv_wc_status status, uint32_t vendor_err)
+static void fail_peer(struct peer *peer, int err, int device_status)
 {
-	struct operation *operation = slot->operation;
+	if (peer->operations.first && err != FI_ENODEV)
+		log_warn(EP_DATA, "all that is under way with QP %u fails: %s (%s)",
+			 peer->qp_number, fi_strerror(err), ibv_wc_status_str(device_status));
+	peer_fail(peer, err, device_status);
+}
+
+/* Packets complete in order, so that one that has completed is never behind a hole. */
+static void packet_ended(struct slot *slot, int err, enum ibv_wc_status status)
+{
 	struct peer *peer = slot->peer;
 	struct port *port = &peer->endpoint->port;
-	int err = error_of(status);
-	/* One bad buffer or key is no reason to give up the rest. */
-	bool is_fatal = err && (slot->is_packet || (err != FI_EFAULT && err != FI_EACCES));
 
-	if (unlikely(status == IBV_WC_RNR_RETRY_EXC_ERR) && slot->is_packet && slot->buffer) {
+	if (unlikely(status == IBV_WC_RNR_RETRY_EXC_ERR) && slot->buffer && !slot->is_stale) {
 		post_packet(port, slot, slot->buffer);
 		return;
 	}
-	if (slot->is_packet) {
+	slot->has_ended = true;
+	port_give_back_buffer(port, slot);
+	if (unlikely(err) && slot->operation)
+		operation_fail(slot->operation, err, status);
+	if (unlikely(slot->is_stale)) {
+		free_slot(slot);
+		return;
+	}
+	if (unlikely(err)) {
+		fail_peer(peer, err, status);
+		return;
+	}
+	if (unlikely(slot->type == PACKET_RESET)) {
+		peer->resetting = peer->just_failed = false;
+		peer->reset_flags = 0;
+	}
+	while ((slot = list_first(&peer->in_flight, struct slot, link)) && slot->has_ended) {
 		list_remove(&peer->in_flight, &slot->link);
-		port_give_back(port, slot);
-	} else if (rdma_piece_ended(slot, err,
-				    vendor_err == SEFADV_VENDOR_ERR_MEMLOCK ||
-					    status == IBV_WC_RNR_RETRY_EXC_ERR)) {
-		err = 0;
-		is_fatal = false;
+		free_slot(slot);
 	}
-	if (unlikely(err) && operation)
+}
+
+static void piece_ended(struct slot *slot, int err, enum ibv_wc_status status, uint32_t vendor_err)
+{
+	struct operation *operation = slot->operation;
+	struct peer *peer = slot->peer;
+	bool is_stale = slot->is_stale;
+
+	err = rdma_piece_ended(slot, err, status, vendor_err);
+	if (unlikely(err)) {
 		operation_fail(operation, err, status);
-	if (unlikely(is_fatal)) {
-		/* Its endpoint is closed, so no gap will be filled. */
-		if (err == FI_ECONNREFUSED)
-			inbox_skip_gaps(peer);
-		peer_fail(peer, err, status);
+		/* One bad buffer or key is no reason to give up the rest. */
+		if (!is_stale && err != FI_EFAULT && err != FI_EACCES)
+			fail_peer(peer, err, status);
 	}
-	if (operation)
-		operation_release(operation);
+	operation_release(operation);
+}
+
+static void probe_ended(struct slot *slot, int err, enum ibv_wc_status status)
+{
+	struct peer *peer = slot->peer;
+	bool is_stale = slot->is_stale;
+
+	free_slot(slot);
+	peer->probing = false;
+	if (!err || is_stale)
+		return;
+	if (err == FI_ECONNREFUSED || peer_is_awaited(peer) || peer->slots || peer->jobs)
+		fail_peer(peer, err, status);
+	else
+		/* Its host has gone, and nothing was lost with it: it can be forgotten. */
+		peer->heard = false;
+}
+
+void outbox_completed(struct slot *slot, enum ibv_wc_status status, uint32_t vendor_err)
+{
+	int err = error_of(status);
+
+	if (slot->kind == SLOT_PACKET)
+		packet_ended(slot, err, status);
+	else if (slot->kind == SLOT_RDMA)
+		piece_ended(slot, err, status, vendor_err);
+	else if (slot->kind == SLOT_PROBE)
+		probe_ended(slot, err, status);
+	else
+		lookup_ended(slot, err, status);
 }

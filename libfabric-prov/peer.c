@@ -3,10 +3,15 @@
 #include "peer.h"
 #include "endpoint.h"
 #include "inbox.h"
+#include "lookup.h"
 #include "outbox.h"
 #include "rendezvous.h"
 
 #include <stdlib.h>
+
+/* A peer that stays silent gets this many pings, and then one packet in so many ticks. */
+#define FIRST_PINGS 4
+#define SLOW_TICKS 64
 
 _Static_assert(sizeof(struct peer) <= 232, "with malloc's word and a bucket, 256 bytes at most");
 
@@ -48,6 +53,11 @@ struct peer *peer_get(struct endpoint *endpoint, const struct address *address)
 	peer->address = *address;
 	peer->endpoint = endpoint;
 	peer->host = host;
+	peer->needs_lookup = lookup_applies(peer);
+	if (!peer->needs_lookup) {
+		peer->qkey = address->qkey;
+		peer->qp_number = address->qp_number;
+	}
 	/* Beyond any number that an earlier peer with this address has used. */
 	peer->next_sequence = endpoint->packets_sent;
 	hash_insert(&endpoint->av->peers, &peer->node);
@@ -55,6 +65,8 @@ struct peer *peer_get(struct endpoint *endpoint, const struct address *address)
 	entry = av_find(endpoint->av, address);
 	if (entry)
 		peer_list(peer, entry);
+	else
+		peer_watch(peer);
 	return peer;
 }
 
@@ -74,8 +86,8 @@ struct peer *peer_at(struct endpoint *endpoint, fi_addr_t index)
 void peer_list(struct peer *peer, struct av_entry *entry)
 {
 	peer->entry = entry;
-	peer->address.wishes = entry->address.wishes;
-	peer->removed = false;
+	if (!lookup_applies(peer) || peer->needs_lookup)
+		peer->address = entry->address;
 	if (!entry->first_peer)
 		entry->first_peer = peer;
 }
@@ -100,22 +112,18 @@ void peer_free(struct peer *peer)
 	free(peer);
 }
 
-static bool is_awaited(const struct peer *peer)
+/* While it may send again we keep our place in its stream, or its next packet might have to wait.
+ */
+static bool can_forget(const struct peer *peer)
 {
-	return peer->operations.first || peer->early.first || peer->arriving || peer->grants.first;
-}
-
-static bool is_idle(const struct peer *peer)
-{
-	return !is_awaited(peer) && !peer->slots && !peer->jobs && !peer->references &&
-	       !peer->lost_packet;
+	return !peer->entry && !peer->heard && !peer->owes_reset && !peer_is_awaited(peer) &&
+	       !peer->slots && !peer->jobs && !peer->references && !peer->lost_packet;
 }
 
 void peer_unlist(struct peer *peer)
 {
 	leave_entry(peer);
-	peer->removed = true;
-	if (is_idle(peer))
+	if (can_forget(peer))
 		peer_free(peer);
 	else
 		peer_watch(peer);
@@ -130,40 +138,118 @@ void peer_watch(struct peer *peer)
 	domain_schedule_tick(domain);
 }
 
+/* A ping draws any RESET that it owes us. A probe does not pile up at a peer that is not polling.
+ */
+static void check_awaited(struct peer *peer)
+{
+	uint8_t ticks = peer->silent_ticks++;
+
+	if (peer->owes_reset || ticks < FIRST_PINGS || !(ticks % SLOW_TICKS))
+		outbox_send_flags(peer, FLAG_PING);
+	else
+		outbox_probe(peer);
+}
+
+/* Nothing waits for this, so it is done ever less often: to tell of a loss, or to find it gone. */
+static void check_idle(struct peer *peer)
+{
+	uint8_t ticks = peer->silent_ticks + 1;
+
+	if (!(ticks & (ticks - 1)) || !(ticks % SLOW_TICKS)) {
+		if (!port_has_slots_to_spare(&peer->endpoint->port))
+			return;
+		if (peer->owes_reset)
+			outbox_send_reset(peer);
+		else if (peer->heard && ticks != 1)
+			outbox_probe(peer);
+	}
+	peer->silent_ticks = ticks;
+}
+
 void peer_tick(struct peer *peer)
 {
 	if (peer->lost_packet)
 		peer_fail(peer, FI_ENOMEM, 0);
-	if (peer->removed && is_idle(peer))
+	if (can_forget(peer))
 		peer_free(peer);
-	else if (!peer->removed && !is_awaited(peer))
+	else if (peer->entry && !peer_is_awaited(peer) && !peer->reset_flags)
 		list_remove(&peer->endpoint->domain->watched, &peer->watch_link);
-	/* A packet in flight tests the peer as well as a ping would. */
-	else if (is_awaited(peer) && !peer->in_flight.first)
-		outbox_send_flags(peer, FLAG_PING);
+	/* A request under way tests the peer already, however long the network is down. */
+	else if (peer->slots || !peer->qkey)
+		return;
+	else if (peer_is_awaited(peer))
+		check_awaited(peer);
+	else
+		check_idle(peer);
+}
+
+/* If it is gone, requests that wait for a service's lookup stay: they are for its next life. */
+static void abandon(struct peer *peer, int err, int device_status, bool is_gone)
+{
+	bool keeps_requests = is_gone && peer->needs_lookup;
+
+	/* The errors below make replies, which must not pass over what has been lost. */
+	peer->owes_reset = false;
+	peer->resetting = true;
+	rendezvous_abandon(peer, err);
+	match_abandon(peer, err);
+	outbox_disown(peer, is_gone ? 0 : err, device_status);
+	operations_abandon(peer, UINT64_MAX - keeps_requests, err, device_status);
+	if (!keeps_requests)
+		outbox_drop_jobs(peer, &peer->requests, err, device_status);
+	outbox_drop_jobs(peer, &peer->replies, err, device_status);
+	peer->resetting = peer->syncing = peer->lost_packet = false;
 }
 
 void peer_abandon(struct peer *peer, int err, int device_status)
 {
-	rendezvous_abandon(peer, err);
-	match_abandon(peer, err);
-	outbox_abandon(peer, err, device_status);
-	operations_abandon(peer, UINT64_MAX, err, device_status);
+	abandon(peer, err, device_status, false);
 }
 
-void peer_take_reset(struct peer *peer, const struct packet *packet)
+void peer_end_life(struct peer *peer, int err, int device_status)
 {
-	rendezvous_abandon(peer, FI_ECONNRESET);
-	match_abandon(peer, FI_ECONNRESET);
-	if (packet->header.address)
-		operations_abandon(peer, packet->header.address - 1, FI_ECONNRESET, 0);
+	inbox_drop_early(peer, 0);
+	abandon(peer, err, device_status, true);
+	peer->reset_flags = 0;
+	peer->heard = peer->is_full = peer->unsynced = peer->needs_sync = false;
+	peer->needs_lookup = lookup_applies(peer);
 }
 
 void peer_fail(struct peer *peer, int err, int device_status)
 {
+	if (err == FI_ECONNREFUSED) {
+		peer_end_life(peer, err, device_status);
+		return;
+	}
+	if (peer->arriving || peer->lost_packet)
+		peer->reset_flags |= FLAG_DROPPED;
 	peer_abandon(peer, err, device_status);
-	peer->owes_reset = true;
-	peer->lost_packet = false;
+	peer->owes_reset = peer->qkey && !peer->endpoint->unreliable;
+	peer->just_failed = true;
+	peer->silent_ticks = 0;
+	if (!peer->owes_reset)
+		peer->reset_flags = 0;
+	if (peer->reset_flags)
+		peer_watch(peer);
+}
+
+void peer_take_reset(struct peer *peer, const struct packet *packet)
+{
+	const struct header *header = &packet->header;
+
+	rendezvous_abandon(peer, FI_ECONNRESET);
+	match_abandon(peer, FI_ECONNRESET);
+	inbox_drop_early(peer, header->flags);
+	if (header->flags & FLAG_DROPPED)
+		operation_report_dropped(peer);
+	if (header->flags & FLAG_CLOSED) {
+		peer_end_life(peer, FI_ECONNREFUSED, 0);
+		return;
+	}
+	/* Its answer to our SYNC may be among what it has given up. */
+	peer->syncing = false;
+	if (header->address)
+		operations_abandon(peer, header->address - 1, FI_ECONNRESET, 0);
 }
 
 void peer_lose_packet(struct peer *peer)

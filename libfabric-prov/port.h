@@ -1,32 +1,49 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* An endpoint's one QP, with its CQ and its pinned buffers. */
+/* An endpoint's QP, with its CQ and its pinned buffers. */
 #ifndef SEFA_FI_PORT_H
 #define SEFA_FI_PORT_H
 
 #include "device.h"
 
+#define PORT_SLOTS 512
 #define PORT_BUFFER_SIZE 8448
 #define PORT_MAX_INLINE 224
+
+enum slot_kind {
+	SLOT_PACKET,
+	SLOT_RDMA,
+	SLOT_PROBE, /* an empty write, which the peer's device answers by itself */
+	SLOT_LOOKUP, /* a read of a service's present address */
+};
 
 /* One request to the device. */
 struct slot {
 	struct link link; /* a packet: in its peer's in_flight; else in the port's free slots */
 	struct peer *peer; /* NULL if free */
-	struct operation *operation; /* may be NULL for a packet */
+	struct operation *operation; /* NULL unless it carries a part of one */
 	char *buffer; /* NULL if the bytes are inline or the application's */
 	uint32_t length;
 	uint32_t pinned; /* bytes */
-	bool is_packet;
+	uint8_t kind;
+	bool is_stale; /* its peer has failed since it began, so it is in no list and fails nothing
+			  else */
 	bool announces; /* its immediate stands for the operation's NOTICE */
+
+	/* A packet. */
+	uint8_t type;
+	bool has_ended; /* it waits only for those before it */
 	uint64_t sequence;
 
 	/* RDMA: enough to do it again, or to tell the peer that it failed. */
 	uint8_t job_kind;
+	bool in_place; /* the device uses the application's buffer */
 	uint64_t offset, key, address, grant;
 };
 
 struct port {
 	struct ibv_qp_ex *qp;
+	struct ibv_qp *lookup_qp; /* a service's, with its number and the well-known qkey */
+	struct ibv_mr *lookup_mr; /* the endpoint's present address, for that QP to serve */
 	struct ibv_cq_ex *cq;
 	struct ibv_mr *mr;
 	char *memory;
@@ -54,9 +71,12 @@ bool port_tick(struct port *port);
 void port_lose_device(struct port *port);
 bool port_is_idle(const struct port *port);
 
-/* A peer gets at most half of what is left, so one that is stuck cannot take it all. */
+/* A peer gets at most half of what is left, so one that is stuck cannot take it all. NULL may. */
 bool port_has_room(const struct port *port, const struct peer *peer, bool with_buffer);
-struct slot *port_take(struct port *port, struct peer *peer, bool with_buffer);
+/* Whether there are slots for what can be put off. Those to a dead host stay for minutes. */
+bool port_has_slots_to_spare(const struct port *port);
+struct slot *port_take(struct port *port, struct peer *peer, enum slot_kind kind, bool with_buffer);
+void port_give_back_buffer(struct port *port, struct slot *slot);
 void port_give_back(struct port *port, struct slot *slot);
 
 /* Starts the slot's request. The caller gives the operation and data, then calls port_aim. */

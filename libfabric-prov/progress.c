@@ -34,7 +34,7 @@ void domain_schedule_tick(struct domain *domain)
 static bool tick_if_due(struct domain *domain)
 {
 	uint64_t now = now_milliseconds(CLOCK_MONOTONIC_COARSE);
-	bool sending = false;
+	bool sending = false, was_wanted = domain->tick_wakes;
 
 	if (now < domain->next_tick)
 		return false;
@@ -45,7 +45,7 @@ static bool tick_if_due(struct domain *domain)
 		sending |= port_tick(&endpoint->port);
 	}
 	set_tick(domain, now, sending || domain->watched.first);
-	return true;
+	return was_wanted;
 }
 
 bool domain_progress(struct domain *domain)
@@ -76,7 +76,7 @@ void domain_rearm(struct domain *domain)
 		ibv_ack_cq_events(cq, 1);
 		ibv_req_notify_cq(cq, 0);
 	}
-	if (unlikely(errno == EIO) && !domain->device_gone) {
+	if (unlikely(errno == EIO)) {
 		domain->device_gone = true;
 		list_for_each (endpoint, &domain->endpoints, struct endpoint, link)
 			port_lose_device(&endpoint->port);

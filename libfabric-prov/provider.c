@@ -4,7 +4,10 @@
 #include "fabric.h"
 #include "wire.h"
 
+#include <errno.h>
 #include <stdio.h>
+#include <sys/random.h>
+#include <unistd.h>
 
 struct settings settings = {
 	.eager_size = 128 << 10,
@@ -13,7 +16,7 @@ struct settings settings = {
 	.pin_size = 1 << 20,
 	.rx_buffers = 88,
 	.tx_buffers = 36,
-	.linger = 2000,
+	.linger = 45000,
 	.use_device_rdma = CHOICE_OPEN,
 	.shared_memory = CHOICE_OPEN,
 };
@@ -29,6 +32,22 @@ UNSUPPORTED(int, no_bind, struct fid *fid, struct fid *other, uint64_t flags);
 UNSUPPORTED(int, no_control, struct fid *fid, int command, void *argument);
 UNSUPPORTED(int, no_ops_open, struct fid *fid, const char *name, uint64_t flags, void **ops,
 	    void *context);
+
+int fill_random(void *bytes, size_t size)
+{
+	while (getrandom(bytes, size, 0) < 0)
+		if (errno != EINTR)
+			return refuse(errno, CORE, "cannot get random bytes: %s", strerror(errno));
+	return 0;
+}
+
+int random_iova_offset(uint64_t *offset)
+{
+	int err = fill_random(offset, sizeof(*offset));
+
+	*offset = *offset / 2 & -(uint64_t)getpagesize();
+	return err;
+}
 
 const char *return_text(const char *text, char *buffer, size_t size)
 {
@@ -81,7 +100,8 @@ FI_EXT_INI
 	read_size("tx_buffers", &settings.tx_buffers, 2, 1024,
 		  "Pinned send buffers of 8448 bytes for each endpoint");
 	read_size("linger", &settings.linger, 0, 3600000,
-		  "Milliseconds that closing an endpoint waits for its last sends");
+		  "Milliseconds that closing an endpoint waits for a busy peer to take what was "
+		  "injected");
 	read_choice("use_device_rdma", &settings.use_device_rdma,
 		    "Use the device's RDMA, rather than sends, for RMA and long messages");
 	read_choice("shared_memory", &settings.shared_memory,

@@ -23,6 +23,15 @@
 #define MAX_TRANSFER_SIZE ((size_t)MIN(1ull << 40, SIZE_MAX / 8))
 #define IOV_LIMIT 4
 #define DEFAULT_QUEUE_SIZE 1024
+#define PAGE_BYTES 4096
+/* FI_MR_BASIC and FI_MR_SCALABLE, whose names now draw warnings. */
+#define LEGACY_MR_BASIC 1
+#define LEGACY_MR_SCALABLE 2
+/*
+ * The ep_attr->protocol for a caller that offered FI_CONTEXT, and so may follow every context that
+ * it is given. Unlike a mode bit, this brings the offer from the hints to fi_endpoint for free.
+ */
+#define PROTOCOL_WITH_CONTEXTS (FI_PROV_SPECIFIC | 1)
 
 /* A switch that the environment may leave to the application. */
 enum choice {
@@ -77,9 +86,16 @@ int no_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops, v
 		.control = (control_call), .ops_open = no_ops_open,                                \
 	}
 
+/* These two return 0 or a negative error. */
+int fill_random(void *bytes, size_t size);
+/* Whole pages, and small enough that no address wraps when it is added. */
+int random_iova_offset(uint64_t *offset);
+
 /* For the strerror calls: copies text to buffer, if there is one. */
 const char *return_text(const char *text, char *buffer, size_t size);
 
+/* The capabilities with the kinds and roles that they imply. */
+uint64_t info_full_caps(uint64_t caps);
 int info_get(uint32_t version, const char *node, const char *service, uint64_t flags,
 	     const struct fi_info *hints, struct fi_info **info);
 

@@ -1,11 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "region.h"
+#include "buffer.h"
 #include "counter.h"
+#include "fabric.h"
+#include "wire.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define REMOTE_ACCESS (FI_REMOTE_READ | FI_REMOTE_WRITE)
+/* Refusals come in bunches, and some are of requests from before the last pinning. */
+#define PIN_AGAIN_MILLISECONDS 1000
 #define WRITING_ACCESS (FI_RECV | FI_READ | FI_REMOTE_WRITE)
 
 uint64_t region_hash(const struct hash_node *node)
@@ -29,17 +36,31 @@ static bool covers(const struct region *region, uint64_t offset, uint64_t length
 	return offset <= region->length && length <= region->length - offset;
 }
 
-struct region *region_for_peer(struct domain *domain, uint64_t key, uint64_t offset,
-			       uint64_t length, uint64_t access)
+struct region *region_for_peer(struct domain *domain, uint64_t key, uint64_t address,
+			       uint64_t length, uint64_t access, char **bytes)
 {
 	struct region *region = region_by_key(domain, key);
+	uint64_t offset = address;
 
-	if (region && (region->access & access) == access && covers(region, offset, length))
+	if (region && domain->mr_mode & FI_MR_VIRT_ADDR)
+		offset -= (uintptr_t)region->start;
+	if (region && (region->access & access) == access && covers(region, offset, length)) {
+		*bytes = (char *)((uintptr_t)region->start + offset);
 		return region;
-	log_warn(MR, "refused a peer %llu bytes at offset %llu of key %#llx: %s",
-		 (unsigned long long)length, (unsigned long long)offset, (unsigned long long)key,
+	}
+	log_warn(MR, "refused a peer %llu bytes at address %#llx of key %#llx: %s",
+		 (unsigned long long)length, (unsigned long long)address, (unsigned long long)key,
 		 region ? "out of range, or not allowed" : "no such region");
 	return NULL;
+}
+
+bool region_is_backed(const struct region *region, const char *bytes, size_t length, bool writes)
+{
+	if ((region->mr && !region->is_stale) || memory_allows(bytes, length, writes))
+		return true;
+	log_warn(MR, "refused a peer %zu bytes at %p: they are not mapped, or not %s", length,
+		 (const void *)bytes, writes ? "writable" : "readable");
+	return false;
 }
 
 uint32_t region_lkey(struct domain *domain, const void *descriptor, const struct iovec *range,
@@ -98,46 +119,99 @@ static int region_control(struct fid *fid, int command, void *argument)
 
 static struct fi_ops fid_ops = FID_OPS(region_close, region_bind, region_control);
 
-static int pin(struct region *region)
+/* The device takes offsets, so a peer that has only a virtual address needs the base in the key. */
+static bool device_can_serve(const struct region *region)
 {
-	const struct sefadv_mr_attr attr = {
-		.flags = region->access & REMOTE_ACCESS ? SEFADV_MR_APP_KEY : 0,
-		.key_space = region->access & REMOTE_ACCESS ? region->domain->key_space : 0,
-		.app_key = region->access & REMOTE_ACCESS ? region->fid.key : 0,
-		.cookie = region->id,
-	};
-	unsigned int access = (region->access & WRITING_ACCESS ? IBV_ACCESS_LOCAL_WRITE : 0) |
-			      (region->access & FI_REMOTE_READ ? IBV_ACCESS_REMOTE_READ : 0) |
-			      (region->access & FI_REMOTE_WRITE ? IBV_ACCESS_REMOTE_WRITE : 0);
+	int mode = region->domain->mr_mode;
+
+	return region->access & REMOTE_ACCESS &&
+	       (!(mode & FI_MR_VIRT_ADDR) ||
+		(mode & FI_MR_PROV_KEY && region->length <= WIRE_BASE_MASK));
+}
+
+static void pin(struct region *region)
+{
+	struct domain *domain = region->domain;
+	struct sefadv_mr_attr attr = { .cookie = region->id, .iova_offset = domain->iova_offset };
+	unsigned int access = region->access & WRITING_ACCESS ? IBV_ACCESS_LOCAL_WRITE : 0;
 
 	if (!region->length)
-		return 0;
-	region->mr = sefadv_reg_mr(region->domain->device->pd, region->start, region->length,
-				   access, &attr, sizeof(attr));
+		return;
+	if (!(domain->mr_mode & FI_MR_ALLOCATED))
+		attr.flags = SEFADV_MR_UNTIL_UNMAPPED;
+	if (device_can_serve(region)) {
+		attr.flags |= SEFADV_MR_APP_KEY;
+		attr.key_space = domain->key_space;
+		attr.app_key = region->fid.key ^ domain->secret;
+		access |= (region->access & FI_REMOTE_READ ? IBV_ACCESS_REMOTE_READ : 0) |
+			  (region->access & FI_REMOTE_WRITE ? IBV_ACCESS_REMOTE_WRITE : 0);
+	}
+	region->mr = sefadv_reg_mr(domain->device->pd, region->start, region->length, access, &attr,
+				   sizeof(attr));
+	if (!region->mr && !region->next_pin)
+		log_warn(MR,
+			 "cannot pin %zu bytes at %p: %s. RMA to them is slower, and needs "
+			 "progress here%s",
+			 region->length, (void *)region->start, strerror(errno),
+			 errno == ENOMEM || errno == EPERM ? "; " MEMLOCK_CURE : "");
+}
+
+void region_refresh(struct region *region)
+{
+	uint64_t now = now_milliseconds(CLOCK_MONOTONIC_COARSE);
+
+	region->is_stale = now < region->next_pin;
+	if (region->is_stale)
+		return;
+	region->next_pin = now + PIN_AGAIN_MILLISECONDS;
 	if (region->mr)
-		return 0;
-	return refuse(errno, MR, "cannot pin %zu bytes at %p: %s; %s", region->length,
-		      (void *)region->start, strerror(errno),
-		      errno == ENOMEM || errno == EPERM
-			      ? MEMLOCK_CURE
-			      : "all of a region must be mapped, and writable if it is written to");
+		ibv_dereg_mr(region->mr);
+	pin(region);
+}
+
+static int choose_key(struct region *region)
+{
+	struct domain *domain = region->domain;
+	uint64_t *key = &region->fid.key;
+
+	do {
+		int err = fill_random(key, sizeof(*key));
+
+		if (err)
+			return err;
+		if (domain->mr_mode & FI_MR_VIRT_ADDR)
+			*key = (*key & ~WIRE_BASE_MASK) |
+			       ((uintptr_t)region->start & WIRE_BASE_MASK);
+	} while (*key == FI_KEY_NOTAVAIL || region_by_key(domain, *key));
+	return 0;
+}
+
+static bool is_mapped(const struct region *region)
+{
+	size_t skipped = (uintptr_t)region->start % getpagesize();
+
+	return !region->length ||
+	       !msync(region->start - skipped, region->length + skipped, MS_ASYNC);
 }
 
 static int publish(struct region *region)
 {
 	struct domain *domain = region->domain;
-	int err;
+	int err = domain->mr_mode & FI_MR_PROV_KEY ? choose_key(region) : 0;
 
+	if (err)
+		return err;
 	if (region->access & REMOTE_ACCESS && region_by_key(domain, region->fid.key))
 		return refuse(FI_ENOKEY, MR, "key %#llx is in use in this domain",
 			      (unsigned long long)region->fid.key);
 	region->id = ids_add(&domain->regions, region);
 	if (!region->id)
 		return -FI_ENOMEM;
-	err = pin(region);
-	if (err) {
+	pin(region);
+	if (!region->mr && domain->mr_mode & FI_MR_ALLOCATED && !is_mapped(region)) {
 		ids_remove(&domain->regions, region->id);
-		return err;
+		return refuse(FI_EFAULT, MR,
+			      "with FI_MR_ALLOCATED, all of a region must be mapped");
 	}
 	region->fid.mem_desc = (void *)(uintptr_t)region->id;
 	if (region->access & REMOTE_ACCESS)
@@ -155,6 +229,8 @@ static int register_vector(struct fid *fid, const struct iovec *iov, size_t coun
 
 	if (count != 1 || offset)
 		return refuse(FI_EINVAL, MR, "a region is one iov, at offset 0");
+	if (iov->iov_len > UINTPTR_MAX - (uintptr_t)iov->iov_base)
+		return refuse(FI_EINVAL, MR, "the region runs past the last address");
 	if (flags & ~FI_RMA_EVENT)
 		return refuse(FI_EBADFLAGS, MR, "the only flag for a region is FI_RMA_EVENT");
 	region = malloc(sizeof(*region));
@@ -185,10 +261,17 @@ static int register_one(struct fid *fid, const void *start, size_t length, uint6
 			       key, flags, result, context);
 }
 
-/* Without FI_HMEM the later fields of attr mean nothing, and an old caller has none. */
+/* An old caller's attr ends before the later fields. */
 static int register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
 			 struct fid_mr **result)
 {
+	uint32_t version = container_of(fid, struct domain, fid.fid)->fabric->fid.api_version;
+
+	if (version >= FI_VERSION(1, 5) && attr->auth_key_size)
+		return refuse(FI_EINVAL, MR, "sefa has no authorisation keys");
+	if (version >= FI_VERSION(1, 10) && attr->iface != FI_HMEM_SYSTEM)
+		return refuse(FI_ENOSYS, MR,
+			      "sefa moves only host memory: iface is FI_HMEM_SYSTEM");
 	return register_vector(fid, attr->mr_iov, attr->iov_count, attr->access, attr->offset,
 			       attr->requested_key, flags, result, attr->context);
 }

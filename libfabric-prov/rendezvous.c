@@ -10,6 +10,7 @@ struct grant {
 	struct receive *receive;
 	struct ibv_mr *mr; /* NULL if the bytes come in packets */
 	uint64_t id;
+	uint64_t address; /* for the rkey. It is random, since 32 bits could be guessed */
 	size_t offset, length;
 	size_t missing;
 };
@@ -40,7 +41,7 @@ static void send_grant(struct receive *receive, const struct grant *grant, bool 
 
 	if (grant->mr) {
 		job.header.key = grant->mr->rkey;
-		job.header.address = (uintptr_t)grant->mr->addr;
+		job.header.address = grant->address;
 	}
 	outbox_reply(receive->envelope.peer, &job);
 }
@@ -50,14 +51,17 @@ static void pin(struct grant *grant, void *start)
 	struct endpoint *endpoint = grant->receive->endpoint;
 	struct sefadv_mr_attr attr = { .cookie = grant->id | GRANT_COOKIE };
 
+	if (random_iova_offset(&attr.iova_offset))
+		return;
+	grant->address = (uintptr_t)start + attr.iova_offset;
 	grant->mr = sefadv_reg_mr(endpoint->domain->device->pd, start, grant->length,
 				  IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE, &attr,
 				  sizeof(attr));
 	if (grant->mr)
 		endpoint->pinned_bytes += pin_cost(start, grant->length);
-	else if (errno == ENOMEM)
+	else if (errno == ENOMEM || errno == EPERM)
 		endpoint_warn_of_memlock(endpoint);
-	else
+	else if (!memory_allows(start, grant->length, true))
 		grant->receive->envelope.err = FI_EFAULT;
 }
 
@@ -187,7 +191,7 @@ void rendezvous_take_data(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 	struct grant *grant = ids_find(&peer->endpoint->grants, header->reply_to);
-	int err = header->status;
+	int err = (int)header->status;
 	struct receive *receive;
 
 	if (!grant || grant->receive->envelope.peer != peer)
@@ -199,6 +203,34 @@ void rendezvous_take_data(struct peer *peer, const struct packet *packet)
 		buffer_write(&receive->buffer, grant->offset + header->offset, packet->payload,
 			     packet->size, match_is_ascending(receive));
 	account(grant, packet->size, err);
+}
+
+static int place_pushed(struct receive *receive, const struct packet *packet)
+{
+	if (packet->size != receive->envelope.length)
+		return FI_EIO;
+	buffer_write(&receive->buffer, 0, packet->payload, wanted_length(receive),
+		     match_is_ascending(receive));
+	return 0;
+}
+
+/* So short a message has one grant, or waits for its turn to get it. */
+void rendezvous_take_push(struct peer *peer, const struct packet *packet)
+{
+	list_for_each (grant, &peer->grants, struct grant, link) {
+		if (grant->receive->envelope.id == packet->header.id) {
+			account(grant, grant->length, place_pushed(grant->receive, packet));
+			return;
+		}
+	}
+	list_for_each (receive, &peer->pulling, struct receive, envelope.link) {
+		if (receive->envelope.id == packet->header.id) {
+			list_remove(&peer->pulling, &receive->envelope.link);
+			receive->envelope.err = place_pushed(receive, packet);
+			complete_if_done(receive);
+			return;
+		}
+	}
 }
 
 void rendezvous_abandon(struct peer *peer, int err)
@@ -241,5 +273,18 @@ void rendezvous_take_grant(struct peer *peer, const struct packet *packet)
 	}
 	if (header->length)
 		outbox_reply(peer, &job);
+	operation_release(operation);
+}
+
+void rendezvous_push(struct operation *operation)
+{
+	struct job job = { .operation = operation,
+			   .end = operation->source.length,
+			   .header = { .type = PACKET_PUSH, .id = operation->id } };
+
+	operation->holds++;
+	operation->is_offer = false;
+	operation->awaited--;
+	outbox_reply(operation->peer, &job);
 	operation_release(operation);
 }

@@ -8,6 +8,7 @@
 #define SEFA_FI_RENDEZVOUS_H
 
 #include "match.h"
+#include "operation.h"
 
 /* Tells a grant's cookie from a region's. No id has this bit. */
 #define GRANT_COOKIE (1ull << 31)
@@ -16,9 +17,13 @@
 void rendezvous_pull(struct receive *receive);
 void rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t length);
 void rendezvous_take_data(struct peer *peer, const struct packet *packet);
+/* For an offer that has been matched already. */
+void rendezvous_take_push(struct peer *peer, const struct packet *packet);
 void rendezvous_abandon(struct peer *peer, int err);
 
 /* The sender's. */
 void rendezvous_take_grant(struct peer *peer, const struct packet *packet);
+/* Sends the bytes of an injected offer without waiting for a grant. */
+void rendezvous_push(struct operation *operation);
 
 #endif /* SEFA_FI_RENDEZVOUS_H */

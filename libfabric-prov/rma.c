@@ -36,32 +36,65 @@ void rma_take_notice(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 
-	rma_report(peer->endpoint, peer, region_by_key(peer->endpoint->domain, header->key),
-		   FI_RMA | (header->flags & FLAG_READ ? FI_REMOTE_READ : FI_REMOTE_WRITE), header);
+	if (rma_admits(peer, header, FI_RMA))
+		rma_report(peer->endpoint, peer, region_by_key(peer->endpoint->domain, header->key),
+			   FI_RMA | (header->flags & FLAG_READ ? FI_REMOTE_READ : FI_REMOTE_WRITE),
+			   header);
 }
 
-/* Each packet names the whole range, so a write that is refused touches nothing. */
+bool rma_admits(const struct peer *peer, const struct header *header, uint64_t caps)
+{
+	const struct endpoint *endpoint = peer->endpoint;
+
+	if (header->secret != endpoint->domain->secret)
+		log_warn(EP_DATA,
+			 "refused a peer that does not have this endpoint's whole address");
+	else if ((endpoint->caps & caps) != caps)
+		log_warn(EP_DATA,
+			 "refused a peer: this endpoint lacks the capability to be its target");
+	else
+		return true;
+	return false;
+}
+
+static const struct region *locate(const struct peer *peer, const struct header *header,
+				   uint64_t access, char **bytes)
+{
+	struct region *region = NULL;
+
+	if (rma_admits(peer, header, FI_RMA | access))
+		region = region_for_peer(peer->endpoint->domain, header->key, header->address,
+					 header->length, access, bytes);
+	if (region && header->flags & FLAG_REFUSED)
+		region_refresh(region);
+	return region;
+}
+
+/* Each packet names the whole range, so a write that is out of bounds touches nothing. */
 void rma_take_write(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
-	struct region *region = region_for_peer(peer->endpoint->domain, header->key,
-						header->address, header->length, FI_REMOTE_WRITE);
+	char *bytes;
+	const struct region *region = locate(peer, header, FI_REMOTE_WRITE, &bytes);
+	bool allowed =
+		region && region_is_backed(region, bytes + header->offset, packet->size, true);
 
-	if (region)
-		copy_ascending(region->start + header->address + header->offset, packet->payload,
-			       packet->size);
+	if (allowed)
+		copy_ascending(bytes + header->offset, packet->payload, packet->size);
 	if (header->offset + packet->size == header->length)
-		operation_answer(peer, header, region ? 0 : FI_EACCES, NULL, 0);
+		operation_answer(peer, header, allowed ? 0 : FI_EACCES, NULL, 0);
+	else if (region && !allowed)
+		operation_warn(peer, header, FI_EACCES);
 }
 
 void rma_take_read(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
-	struct region *region = region_for_peer(peer->endpoint->domain, header->key,
-						header->address, header->length, FI_REMOTE_READ);
+	char *bytes;
+	const struct region *region = locate(peer, header, FI_REMOTE_READ, &bytes);
 
-	if (region)
-		operation_answer(peer, header, 0, region->start + header->address, header->length);
+	if (region && region_is_backed(region, bytes, header->length, false))
+		operation_answer(peer, header, 0, bytes, header->length);
 	else
 		operation_answer(peer, header, FI_EACCES, NULL, 0);
 }
@@ -125,14 +158,14 @@ static int submit(struct operation *operation, const struct fi_msg_rma *msg, uin
 		return err;
 	operation_set_lkeys(operation, local, msg->desc);
 	operation->notice_flags = reads ? FLAG_READ : flags & FI_REMOTE_CQ_DATA ? FLAG_DATA : 0;
-	operation->needs_notice =
-		operation->notice_flags & FLAG_DATA || peer->address.wishes & WISH_EVENTS;
+	/* The wishes of a service's next life are not known yet, and an idle notice does no harm.
+	 */
+	operation->needs_notice = operation->notice_flags & FLAG_DATA ||
+				  peer->address.wishes & WISH_EVENTS || peer->needs_lookup;
 	operation->data = msg->data;
 	operation->key = msg->rma_iov_count ? msg->rma_iov[0].key : 0;
-	/* With a limit on RNR retries, the device may hand a write back to be done again. */
-	if (flags & FI_INJECT && !reads &&
-	    (flags & FI_FENCE || msg->rma_iov_count > 1 || !outbox_is_clear(peer) ||
-	     options->rnr_retry != RNR_FOREVER))
+	/* The device may hand a write back, to be done again or by packets. */
+	if (flags & FI_INJECT && !reads)
 		err = operation_copy_source(operation);
 	if (!err && by_sends)
 		err = operation_name(operation);

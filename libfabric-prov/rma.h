@@ -11,6 +11,8 @@ void rma_take_notice(struct peer *peer, const struct packet *packet);
 void rma_take_write(struct peer *peer, const struct packet *packet);
 void rma_take_read(struct peer *peer, const struct packet *packet);
 
+/* Whether the packet has our secret, and the endpoint has all these capabilities. */
+bool rma_admits(const struct peer *peer, const struct header *header, uint64_t caps);
 /* Counts an access, and reports it if the header has CQ data. peer and region may be NULL. */
 void rma_report(struct endpoint *endpoint, const struct peer *peer, struct region *region,
 		uint64_t kind, const struct header *header);

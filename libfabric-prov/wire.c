@@ -8,9 +8,12 @@ static bool payload_fits(const struct packet *packet)
 	switch (header->type) {
 	case PACKET_MESSAGE:
 	case PACKET_MORE:
+	case PACKET_PUSH:
+	case PACKET_RESET:
+		return packet->size <= WIRE_MAX_PAYLOAD;
 	case PACKET_DATA:
 	case PACKET_ANSWER:
-		return packet->size <= WIRE_MAX_PAYLOAD;
+		return packet->size <= WIRE_MAX_PAYLOAD && header->status <= INT16_MAX;
 	case PACKET_START:
 		return packet->size <= header->length && header->length <= WIRE_MAX_EAGER;
 	case PACKET_READ:

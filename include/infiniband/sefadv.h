@@ -105,6 +105,7 @@ struct sefadv_mr_attr {
 	uint32_t key_space;
 	uint64_t app_key;
 	uint64_t cookie; /* any value, for sefadv_wc_read_mr_cookie */
+	uint64_t iova_offset; /* whole pages; added to the addresses that lkey and rkey take */
 };
 
 /* ibv_reg_mr with options. */

@@ -88,7 +88,8 @@ struct ibv_mr *sefadv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, unsig
 		return null_with_errno(err);
 	if (ibv_dontfork_range(addr, length))
 		return NULL;
-	mr = register_region(pd, addr, length, (uintptr_t)addr, (int)access, &options);
+	mr = register_region(pd, addr, length, (uintptr_t)addr + options.iova_offset, (int)access,
+			     &options);
 	if (!mr) {
 		err = errno;
 		ibv_dofork_range(addr, length);

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-set(sources failures.c footprint.c hold.c memory.c messages.c policy.c sharing.c side.c waiting.c)
+set(sources buffers.c closing.c failures.c footprint.c hold.c keys.c lives.c memory.c messages.c
+	policy.c sharing.c side.c waiting.c)
 
 function(add_fabric_test name)
 	add_executable(${name} ${sources})

@@ -2,6 +2,7 @@
 /* Dead peers and bad buffers. These change the cluster. */
 #include "side.h"
 
+#include <poll.h>
 #include <sys/mman.h>
 
 static struct side *a, *b, *healthy;
@@ -49,18 +50,39 @@ TEST(a_host_falls_silent_and_answers_again)
 {
 	int due = get_stuck();
 
+	on_host(1, "echo 3 >/sys/class/infiniband/sefa0/sefa/give_up");
 	on_host(0, "ip link set host2-0 nomaster");
 	for (int i = 0; i < 600; i++, due++)
 		POST(fi_send(a->ep, memory, 8000, NULL, a->peer, NULL));
 	exchange(healthy, a, 5 * MIB);
 	while (due--)
 		ENDS(a, FI_ETIMEDOUT);
+	OK(fi_av_remove(a->av, &a->peer, 1, 0));
 	on_host(0, "ip link set host2-0 master br0");
 	b->is_paused = false;
-	/* b learns that its own send was given up. */
+	/* b learns that its own send was given up, and that messages are missing. */
 	CHECK(next_entry(b, NULL).err);
+	POST(fi_recv(b->ep, memory, 8000, NULL, b->peer, NULL));
+	ENDS(b, FI_ECONNABORTED);
+	introduce(a, b);
 	exchange(a, b, MIB);
 	exchange(b, a, MIB);
+}
+
+TEST(closing_waits_out_an_outage)
+{
+	char in[4];
+
+	OK(setenv("FI_SEFA_LINGER", "300", 1));
+	open_pair(&a, &b, (struct plan){ 0 });
+	exchange(a, b, 8);
+	on_host(0, "ip link set host2-0 nomaster; (sleep 3; ip link set host2-0 master br0) "
+		   ">/dev/null 2>&1 &");
+	POST(fi_inject(a->ep, "end", 4, a->peer));
+	side_stop(a);
+	POST(fi_recv(b->ep, in, sizeof(in), NULL, FI_ADDR_UNSPEC, NULL));
+	SUCCEEDS(b);
+	OK(strcmp(in, "end"));
 }
 
 TEST(the_device_goes)
@@ -73,6 +95,25 @@ TEST(the_device_goes)
 		ENDS(a, FI_ENODEV);
 	EQUAL(fi_inject(a->ep, "", 1, a->peer), -FI_ENODEV);
 	side_stop(a);
+}
+
+TEST(the_device_goes_from_endpoints_that_only_receive)
+{
+	struct pollfd readable = { .events = POLLIN };
+	struct fi_cq_tagged_entry entry;
+
+	a = side_open((struct plan){ .wait = FI_WAIT_FD });
+	b = side_open((struct plan){ 0 });
+	POST(fi_recv(a->ep, NULL, 0, NULL, FI_ADDR_UNSPEC, NULL));
+	POST(fi_recv(b->ep, NULL, 0, NULL, FI_ADDR_UNSPEC, NULL));
+	on_host(1, "rdma link delete $(ls /sys/class/infiniband)");
+	/* One sleeps and the other polls. */
+	EQUAL(fi_cq_sread(a->cq, &entry, 1, NULL, PATIENCE * 1000), -FI_EAVAIL);
+	ENDS(a, FI_ENODEV);
+	ENDS(b, FI_ENODEV);
+	OK(fi_control(&a->cq->fid, FI_GETWAIT, &readable.fd));
+	UNTIL (!fi_trywait(a->fabric, &(struct fid *){ &a->cq->fid }, 1) && !poll(&readable, 1, 0))
+		progress();
 }
 
 TEST(a_bad_buffer_fails_both_ends_of_its_message_alone)

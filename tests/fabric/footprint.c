@@ -153,14 +153,13 @@ TEST(an_endpoint_never_pins_more_than_2_mib)
 
 TEST(transfers_work_with_no_memlock_to_spare)
 {
-	char *window = pages(MIB), *local = pages(MIB);
-	struct fid_mr *mr;
+	char *window = pages(MIB), *unpinned = pages(MIB), *local = pages(MIB);
 	struct side *a, *b;
 
 	open_pair(&a, &b, (struct plan){ 0 });
 	expose(b, window, MIB, 0);
 	limit_memlock(process_status("VmPin") * KIB);
-	EQUAL(fi_mr_reg(b->domain, local, MIB, REMOTE, 0, 1, 0, &mr, NULL), -FI_ENOMEM);
+	expose(b, unpinned, MIB, 1);
 	exchange(a, b, 3 * MIB);
 	fill(local, MIB, 1);
 	POST(fi_writedata(a->ep, local, MIB, NULL, 1, a->peer, 0, 0, NULL));
@@ -170,4 +169,32 @@ TEST(transfers_work_with_no_memlock_to_spare)
 	POST(fi_read(a->ep, local, MIB, NULL, a->peer, 0, 0, NULL));
 	SUCCEEDS(a);
 	CHECK(holds(local, MIB, 1));
+	POST(fi_write(a->ep, local, MIB, NULL, a->peer, 0, 1, NULL));
+	SUCCEEDS(a);
+	CHECK(holds(unpinned, MIB, 1));
+}
+
+TEST(a_server_forgets_clients_that_have_gone)
+{
+	enum {
+		CLIENTS = 60
+	};
+	struct side *server = side_open((struct plan){ .host = 2 }),
+		    *first = side_open((struct plan){ 0 });
+	size_t before;
+
+	introduce(first, server);
+	for (int i = 0; i < CLIENTS; i++) {
+		struct side *client = side_open((struct plan){ .shares = first });
+
+		POST(fi_recv(server->ep, NULL, 0, NULL, FI_ADDR_UNSPEC, NULL));
+		POST(fi_inject(client->ep, NULL, 0, client->peer));
+		side_stop(client);
+	}
+	for (int i = 0; i < CLIENTS; i++)
+		SUCCEEDS(server);
+	before = heap_bytes();
+	/* malloc keeps the first few for reuse. */
+	UNTIL (heap_bytes() + CLIENTS * 3 / 4 * 200 < before)
+		progress();
 }

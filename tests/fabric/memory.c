@@ -196,6 +196,38 @@ TEST(a_fence_keeps_a_flag_behind_its_data)
 	}
 }
 
+/* The send has only reached the target's device when it completes. */
+TEST(rma_after_a_fence_sees_and_replaces_a_message)
+{
+	struct fi_msg_rma msg = { NULL, NULL, 1, 0, &(struct fi_rma_iov){ 0, 20000, KEY }, 1 };
+	char *other = pages(20000);
+
+	begin((struct plan){ 0 });
+	msg.addr = a->peer;
+	for (int round = 0; round < 3; round++) {
+		struct fi_msg_tagged flag = { .addr = a->peer };
+
+		fill(local, 20000, round);
+		fill(other, 20000, 9);
+		msg.msg_iov = &(struct iovec){ other, 20000 };
+		POST(fi_recv(b->ep, window, 20000, NULL, b->peer, NULL));
+		b->is_paused = true;
+		POST(fi_send(a->ep, local, 20000, NULL, a->peer, NULL));
+		SUCCEEDS(a);
+		/* The fence may be on another operation, which itself need not wait. */
+		if (round == 2) {
+			POST(fi_tsendmsg(a->ep, &flag, FI_FENCE));
+			SUCCEEDS(a);
+		}
+		POST((round ? fi_writemsg : fi_readmsg)(a->ep, &msg, round == 2 ? 0 : FI_FENCE));
+		stays_quiet(a);
+		b->is_paused = false;
+		SUCCEEDS(a);
+		SUCCEEDS(b);
+		CHECK(round ? holds(window, 20000, 9) : holds(other, 20000, 0));
+	}
+}
+
 /* What fi_atomic(3) says, on small whole numbers, which every type holds exactly. */
 static int expected(enum fi_op op, int value, int operand, int compare)
 {

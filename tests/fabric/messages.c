@@ -376,4 +376,13 @@ TEST(more_is_sent_with_what_follows)
 	EQUAL(port_counter(1, "doorbells") - kicks, 1);
 	for (int i = 0; i < 20; i++)
 		SUCCEEDS(a);
+
+	/* A call that fails sends it too. */
+	a->is_paused = true;
+	for (int bad_address = 0; bad_address < 2; bad_address++) {
+		POST(receive_with(0, 8, 2, NULL));
+		OK(send_with(FI_MORE, 8, 2, NULL));
+		CHECK(fi_inject(a->ep, out, MIB, a->peer + bad_address));
+		SUCCEEDS(b);
+	}
 }

@@ -2,12 +2,17 @@
 #include "side.h"
 
 #include <malloc.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static struct side *sides[512];
 static size_t side_count;
 static struct fid_cntr *counters[64];
 static size_t counter_count;
+static bool is_child;
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
@@ -15,7 +20,7 @@ static size_t counter_count;
 /* With only malloc's caller on record, the suppressions leave just the provider's own blocks. */
 const char *__lsan_default_options(void)
 {
-	return "malloc_context_size=2:print_suppressions=0";
+	return "malloc_context_size=2:print_suppressions=0:leak_check_at_exit=0";
 }
 
 const char *__lsan_default_suppressions(void)
@@ -26,6 +31,8 @@ const char *__lsan_default_suppressions(void)
 /* Whatever the provider then fails to free is unreachable. A domain with regions stays open. */
 static void close_everything(void)
 {
+	if (is_child)
+		return;
 	for (size_t i = 0; i < side_count; i++) {
 		if (sides[i]->ep)
 			side_stop(sides[i]);
@@ -64,18 +71,20 @@ struct fi_info *make_hints(uint64_t caps)
 
 static void open_domain(struct side *side, const struct plan *plan)
 {
-	struct fi_info *hints =
-		make_hints((plan->type == FI_EP_DGRAM ? FI_MSG : USUAL_CAPS) | plan->extra_caps);
+	uint64_t caps = plan->caps ?: plan->type == FI_EP_DGRAM ? FI_MSG : USUAL_CAPS;
+	struct fi_info *hints = make_hints(caps | plan->extra_caps);
 
+	hints->mode = plan->mode;
 	hints->ep_attr->type = plan->type ?: FI_EP_RDM;
 	hints->tx_attr->op_flags = plan->tx_flags;
 	hints->domain_attr->threading = plan->threading ?: FI_THREAD_DOMAIN;
 	hints->domain_attr->data_progress = plan->progress;
 	enter_host(side->host);
-	OK(fi_getinfo(API, NULL, NULL, 0, hints, &side->info));
+	OK(fi_getinfo(API, NULL, plan->service, plan->service ? FI_SOURCE : 0, hints, &side->info));
 	fi_freeinfo(hints);
 	for (int rail = 0; rail < plan->rail; rail++)
 		CHECK((side->info = side->info->next));
+	side->info->domain_attr->mr_mode |= plan->mr_mode;
 	OK(fi_fabric(side->info->fabric_attr, &side->fabric, NULL));
 	OK(fi_domain(side->fabric, side->info, &side->domain, NULL));
 	OK(fi_av_open(side->domain, &(struct fi_av_attr){ 0 }, &side->av, NULL));
@@ -120,6 +129,18 @@ fi_addr_t introduce(struct side *to, const struct side *who)
 	return to->peer;
 }
 
+fi_addr_t introduce_service(struct side *to)
+{
+	struct fi_info *hints = make_hints(USUAL_CAPS), *info;
+
+	enter_host(to->host);
+	OK(fi_getinfo(API, "192.0.2.2", SERVICE, 0, hints, &info));
+	EQUAL(fi_av_insert(to->av, info->dest_addr, 1, &to->peer, 0, NULL), 1);
+	fi_freeinfo(info);
+	fi_freeinfo(hints);
+	return to->peer;
+}
+
 void open_pair(struct side **a, struct side **b, struct plan plan)
 {
 	*a = side_open(plan);
@@ -148,6 +169,27 @@ struct fid_cntr *count(struct side *side, uint64_t flags)
 		OK(fi_ep_bind(side->ep, &counter->fid, flags));
 	CHECK(counter_count < ARRAY_SIZE(counters));
 	return counters[counter_count++] = counter;
+}
+
+pid_t fork_sides(void)
+{
+	pid_t child = fork();
+
+	CHECK(child >= 0);
+	if (!child) {
+		OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
+		side_count = counter_count = 0;
+		is_child = true;
+	}
+	return child;
+}
+
+void await_child(pid_t child)
+{
+	int status;
+
+	EQUAL(waitpid(child, &status, 0), child);
+	EQUAL(status, 0);
 }
 
 void progress(void)

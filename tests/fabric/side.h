@@ -17,7 +17,8 @@
 #define USUAL_CAPS (FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_DIRECTED_RECV | FI_FENCE)
 #define REMOTE (FI_REMOTE_READ | FI_REMOTE_WRITE)
 #define CONTEXT(number) ((void *)(uintptr_t)(number))
-#define ADDRESS_SIZE 24
+#define ADDRESS_SIZE 32
+#define SERVICE "9228"
 
 /* Older headers lack these. */
 enum {
@@ -48,6 +49,9 @@ struct plan {
 	int option; /* a bool to set before fi_enable */
 	bool option_value;
 	bool stays_disabled;
+	const char *service;
+	int mr_mode; /* given to fi_domain, whatever fi_getinfo said */
+	uint64_t caps, mode; /* of the hints */
 	const struct side *shares; /* its domain and AV */
 };
 
@@ -69,10 +73,17 @@ struct side *side_open(struct plan plan);
 /* Closes only the endpoint. */
 void side_stop(struct side *side);
 fi_addr_t introduce(struct side *to, const struct side *who);
+/* By node and service alone. The service is on host 2. */
+fi_addr_t introduce_service(struct side *to);
 /* a is on host 1, and b on host 2, or on host 1 too if the test's argument is "local". */
 void open_pair(struct side **a, struct side **b, struct plan plan);
 struct fid_mr *expose(struct side *side, void *memory, size_t size, uint64_t key);
 struct fid_cntr *count(struct side *side, uint64_t flags);
+
+/* Forks. The child starts with no sides, and ends with the process. */
+pid_t fork_sides(void);
+/* Checks that the child exits with status 0. */
+void await_child(pid_t child);
 
 void progress(void);
 /* Retries on -FI_EAGAIN. */

@@ -25,9 +25,10 @@ def sanitizer_env(cluster, sanitizer):
     return {**ONLY_OURS, "FI_PROVIDER_PATH": path, "TSAN_OPTIONS": "halt_on_error=1"}
 
 
-def run_sanitized(cluster, sanitizer, name, **env):
+def run_sanitized(cluster, sanitizer, name, argument="", **env):
     """With ASan, side.c closes what the test has opened, and what the provider has lost fails it."""
-    run_test(cluster, f"fabric-test-{sanitizer}", name, "", sanitizer_env(cluster, sanitizer) | env)
+    env |= sanitizer_env(cluster, sanitizer)
+    run_test(cluster, f"fabric-test-{sanitizer}", name, argument, env)
 
 
 def test_a_leak_in_the_provider_is_found(cluster):
@@ -61,6 +62,17 @@ def test_memory_without_rdma_and_with_asan(cluster, name):
 @pytest.mark.parametrize("name", TRAFFIC + WAITING)
 def test_with_asan(cluster, name):
     run_sanitized(cluster, "address", name)
+
+
+@pytest.mark.parametrize("link", [on("clean"), on("lossy", full=True, **LOSSY)])
+@pytest.mark.parametrize("name", cases_in("fabric/lives.c", "fabric/closing.c", "fabric/keys.c"))
+def test_promise(cluster, name, link):
+    run_sanitized(cluster, "address", name)
+
+
+@pytest.mark.parametrize("name", cases_in("fabric/buffers.c"))
+def test_buffers(cluster, tmp_path, name):
+    run_sanitized(cluster, "address", name, str(tmp_path))
 
 
 @pytest.mark.parametrize("name", [name for name in WAITING if "needs_no_call" not in name])

@@ -4,7 +4,10 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 static struct side *a, *b;
@@ -42,8 +45,8 @@ static struct rusage usage(void)
 /* A spinner would never give up the CPU, and a napper would do so all the time. */
 #define SLEEPS(statement)                                                                          \
 	({                                                                                         \
-		pthread_t sender_ = start(send_later, NULL);                                       \
 		struct rusage before_ = usage();                                                   \
+		pthread_t sender_ = start(send_later, NULL);                                       \
 		long sleeps_;                                                                      \
                                                                                                    \
 		statement;                                                                         \
@@ -93,6 +96,79 @@ TEST(waits_sleep_with_manual_progress)
 TEST(waits_sleep_with_automatic_progress)
 {
 	try_waits(FI_PROGRESS_AUTO);
+}
+
+static void *sleep_on_cq(void *unused)
+{
+	struct fi_cq_tagged_entry entry;
+
+	EQUAL(fi_cq_sread(b->cq, &entry, 1, NULL, -1), -FI_EAGAIN);
+	return NULL;
+}
+
+static void ignore(int number)
+{
+}
+
+static void wake_every_sleeper(void)
+{
+	pthread_t sleepers[3];
+
+	for (size_t i = 0; i < ARRAY_SIZE(sleepers); i++)
+		sleepers[i] = start(sleep_on_cq, NULL);
+	/* A thread that is late would sleep for ever, so wait until all are in ppoll. */
+	on_host(2,
+		"until [ $(grep -l '^%d ' /proc/%d/task/*/syscall | wc -l) = %zu ]; do sleep 0.05; "
+		"done",
+		SYS_ppoll, getpid(), ARRAY_SIZE(sleepers));
+	OK(fi_cq_signal(b->cq));
+	for (size_t i = 0; i < ARRAY_SIZE(sleepers); i++)
+		pthread_join(sleepers[i], NULL);
+}
+
+TEST(signals_end_waits)
+{
+	struct fi_cq_tagged_entry entry;
+	struct fid_eq *eq;
+	uint32_t event;
+
+	b = side_open(
+		(struct plan){ .host = 2, .threading = FI_THREAD_SAFE, .wait = FI_WAIT_UNSPEC });
+	wake_every_sleeper();
+	OK(fi_eq_open(b->fabric, &(struct fi_eq_attr){ .wait_obj = FI_WAIT_UNSPEC }, &eq, NULL));
+	OK(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = ignore, .sa_flags = SA_RESTART },
+		     NULL));
+	OK(setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 50000 }, { 0, 50000 } }, NULL));
+	EQUAL(fi_cq_sread(b->cq, &entry, 1, NULL, -1), -FI_EAGAIN);
+	EQUAL(fi_eq_sread(eq, &event, &entry, sizeof(entry), -1, 0), -FI_EAGAIN);
+	EQUAL(fi_cntr_wait(count(b, 0), 1, 120), -FI_ETIMEDOUT);
+	OK(setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL));
+	OK(fi_close(&eq->fid));
+}
+
+TEST(a_counter_is_not_slept_through)
+{
+	struct pollfd readable = { .events = POLLIN };
+	struct fid_cntr *counter;
+	struct fid *fid;
+
+	b = side_open((struct plan){ 0 });
+	counter = count(b, 0);
+	fid = &counter->fid;
+	OK(fi_control(fid, FI_GETWAIT, &readable.fd));
+	/* Reading one of its values says nothing about the other. */
+	OK(fi_cntr_add(counter, 1));
+	EQUAL(fi_cntr_readerr(counter), 0);
+	EQUAL(fi_trywait(b->fabric, &fid, 1), -FI_EAGAIN);
+	OK(fi_cntr_adderr(counter, 1));
+	EQUAL(fi_cntr_read(counter), 1);
+	EQUAL(fi_trywait(b->fabric, &fid, 1), -FI_EAGAIN);
+	OK(fi_trywait(b->fabric, &fid, 1));
+	EQUAL(poll(&readable, 1, 0), 0);
+	/* Another waiter does not take the event from the descriptor. */
+	OK(fi_cntr_add(counter, 1));
+	EQUAL(fi_cntr_wait(counter, 9, 20), -FI_ETIMEDOUT);
+	EQUAL(poll(&readable, 1, 0), 1);
 }
 
 TEST(automatic_progress_needs_no_call)

@@ -5,11 +5,12 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #undef ibv_reg_mr
 
-#define MAX_QPS 2
+#define MAX_QPS 4
 #define MAX_MRS 256
 #define DEPTH 1024
 
@@ -33,6 +34,7 @@ struct fake_qp {
 	struct fake_cq *cq;
 	struct ibv_recv_wr receives[DEPTH];
 	size_t receive_count;
+	uint32_t qkey, key_space;
 };
 
 struct fake_mr {
@@ -42,6 +44,7 @@ struct fake_mr {
 
 struct fake_request *fake_requests[FAKE_MAX_REQUESTS];
 size_t fake_request_count;
+uint8_t fake_dice;
 static struct fake_qp *qps[MAX_QPS];
 static struct fake_mr *mrs[MAX_MRS];
 
@@ -59,6 +62,13 @@ static int release(void *object)
 	return 0;
 }
 
+/* ASan sees whether the buffer is still there, and long enough. */
+static void touch(const volatile char *bytes, size_t length)
+{
+	(void)bytes[0];
+	(void)bytes[length - 1];
+}
+
 static void push(struct fake_cq *cq, struct entry entry)
 {
 	REQUIRE(cq->tail - cq->head < DEPTH);
@@ -70,17 +80,30 @@ static struct fake_mr *find_mr(const struct fake_request *request)
 	if (!request->has_app_key)
 		return mrs[request->key % MAX_MRS];
 	for (size_t i = 0; i < MAX_MRS; i++)
-		if (mrs[i] && mrs[i]->attr.flags && mrs[i]->attr.app_key == request->key)
+		if (mrs[i] && mrs[i]->attr.flags && mrs[i]->attr.app_key == request->key &&
+		    mrs[i]->attr.key_space == qps[request->to]->key_space)
 			return mrs[i];
 	return NULL;
+}
+
+enum ibv_wc_status fake_verdict(const struct fake_request *request)
+{
+	if (request->to >= MAX_QPS || !qps[request->to] || qps[request->to]->qkey != request->qkey)
+		return IBV_WC_REM_INV_RD_REQ_ERR;
+	if (request->opcode != IBV_WR_SEND && request->length && !find_mr(request))
+		return IBV_WC_REM_ACCESS_ERR;
+	return IBV_WC_SUCCESS;
 }
 
 bool fake_deliver(const struct fake_request *request)
 {
 	struct entry entry = { .length = request->length, .imm = request->imm };
-	struct fake_qp *qp = request->to < MAX_QPS ? qps[request->to] : NULL;
+	struct fake_qp *qp;
 
-	if (!qp || qp->cq->tail - qp->cq->head >= DEPTH / 4)
+	if (fake_verdict(request))
+		return true;
+	qp = qps[request->to];
+	if (qp->cq->tail - qp->cq->head >= DEPTH / 4)
 		return false;
 	entry.from = request->qp->verbs.qp_base.qp_num;
 	if (request->opcode == IBV_WR_SEND && request->length <= sizeof(entry.message)) {
@@ -95,6 +118,10 @@ bool fake_deliver(const struct fake_request *request)
 		entry.cookie = find_mr(request)->attr.cookie;
 		entry.opcode = IBV_WC_RECV_RDMA_WITH_IMM;
 	} else {
+		/* Only a lookup's bytes matter, and its region is just as long as it. */
+		if (request->opcode == IBV_WR_RDMA_READ && request->length &&
+		    request->length == find_mr(request)->verbs.length)
+			memmove(request->local, find_mr(request)->verbs.addr, request->length);
 		return request->opcode != IBV_WR_SEND;
 	}
 	push(qp->cq, entry);
@@ -112,9 +139,8 @@ void fake_complete(size_t index, enum ibv_wc_status status, uint32_t vendor_err)
 {
 	const struct fake_request *request = fake_requests[index];
 
-	/* ASan sees whether the buffer is still there, and long enough. */
 	if (request->local && request->length)
-		request->local[0] = request->local[request->length - 1];
+		touch(request->local, request->length);
 	push(request->qp->cq, (struct entry){ .wr_id = request->wr_id,
 					      .status = status,
 					      .opcode = IBV_WC_SEND,
@@ -152,7 +178,12 @@ static void wr_send(struct ibv_qp_ex *qp)
 	begin(qp, IBV_WR_SEND, 0, 0);
 }
 
-static void wr_rdma(struct ibv_qp_ex *qp, uint32_t key, uint64_t address)
+static void wr_read(struct ibv_qp_ex *qp, uint32_t key, uint64_t address)
+{
+	begin(qp, IBV_WR_RDMA_READ, key, 0);
+}
+
+static void wr_write(struct ibv_qp_ex *qp, uint32_t key, uint64_t address)
 {
 	begin(qp, IBV_WR_RDMA_WRITE, key, 0);
 }
@@ -181,6 +212,7 @@ static void wr_set_sge(struct ibv_qp_ex *qp, uint32_t key, uint64_t address, uin
 static void wr_set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t to, uint32_t qkey)
 {
 	latest()->to = to;
+	latest()->qkey = qkey;
 }
 
 void sefadv_wr_set_app_key(struct ibv_qp_ex *qp, uint64_t app_key)
@@ -271,19 +303,28 @@ struct ibv_qp *sefadv_create_qp(struct ibv_context *context, struct ibv_qp_init_
 {
 	struct fake_qp *qp = zeroed(sizeof(*qp));
 
-	qp->verbs = (struct ibv_qp_ex){ .qp_base = { .context = context, .qp_num = !!qps[0] },
+	qp->verbs = (struct ibv_qp_ex){ .qp_base = { .context = context,
+						     .qp_num = attr->qp_num ?: !!qps[0] },
 					.wr_start = wr_start,
 					.wr_complete = wr_complete,
 					.wr_send = wr_send,
-					.wr_rdma_read = wr_rdma,
-					.wr_rdma_write = wr_rdma,
+					.wr_rdma_read = wr_read,
+					.wr_rdma_write = wr_write,
 					.wr_rdma_write_imm = wr_write_imm,
 					.wr_set_inline_data = wr_set_inline_data,
 					.wr_set_sge = wr_set_sge,
 					.wr_set_ud_addr = wr_set_ud_addr };
+	qp->key_space = attr->key_space;
 	qp->cq = (struct fake_cq *)qp_attr->send_cq;
 	qps[qp->verbs.qp_base.qp_num] = qp;
 	return &qp->verbs.qp_base;
+}
+
+int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
+{
+	if (attr_mask & IBV_QP_QKEY)
+		qps[qp->qp_num]->qkey = attr->qkey;
+	return 0;
 }
 
 int ibv_destroy_qp(struct ibv_qp *qp)
@@ -301,9 +342,11 @@ struct ibv_mr *sefadv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, unsig
 	for (uint32_t key = 0; key < MAX_MRS; key++) {
 		if (mrs[key])
 			continue;
-		((char *)addr)[0] = ((char *)addr)[length - 1];
+		touch(addr, length);
 		mrs[key] = zeroed(sizeof(struct fake_mr));
-		*mrs[key] = (struct fake_mr){ { .addr = addr, .lkey = key, .rkey = key }, *attr };
+		*mrs[key] = (struct fake_mr){
+			{ .addr = addr, .length = length, .lkey = key, .rkey = key }, *attr
+		};
 		return &mrs[key]->verbs;
 	}
 	errno = ENOMEM;
@@ -325,6 +368,14 @@ int ibv_dereg_mr(struct ibv_mr *mr)
 {
 	mrs[mr->lkey] = NULL;
 	return release(mr);
+}
+
+/* So that an input replays. */
+ssize_t getrandom(void *buffer, size_t length, unsigned int flags)
+{
+	memset(buffer, 0, length);
+	*(uint8_t *)buffer = ++fake_dice;
+	return (ssize_t)length;
 }
 
 int ibv_query_gid(struct ibv_context *context, uint8_t port, int index, union ibv_gid *gid)
@@ -377,7 +428,6 @@ GIVES(release(ah), int, ibv_destroy_ah(struct ibv_ah *ah))
 GIVES(0, uint16_t, sefadv_ah_number(struct ibv_ah *ah))
 GIVES(release(cq), int, ibv_destroy_cq(struct ibv_cq *cq))
 GIVES((struct ibv_qp_ex *)qp, struct ibv_qp_ex *, ibv_qp_to_qp_ex(struct ibv_qp *qp))
-GIVES(0, int, ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask))
 GIVES(0, int,
       ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,
 		   struct ibv_qp_init_attr *init_attr))

@@ -13,7 +13,7 @@ struct fake_request {
 	struct fake_qp *qp;
 	uint64_t wr_id;
 	enum ibv_wr_opcode opcode;
-	uint32_t to, imm, length;
+	uint32_t to, qkey, imm, length;
 	uint64_t key;
 	bool has_app_key;
 	char *local; /* the buffer of an RDMA */
@@ -22,8 +22,12 @@ struct fake_request {
 
 extern struct fake_request *fake_requests[FAKE_MAX_REQUESTS];
 extern size_t fake_request_count;
+/* The last random number. */
+extern uint8_t fake_dice;
 
-/* Shows the request to its target. False if that has no room for it. */
+/* What the target would say to the request's QP number, qkey and key. */
+enum ibv_wc_status fake_verdict(const struct fake_request *request);
+/* Shows the request to its target, unless that refuses it. False if that has no room for it. */
 bool fake_deliver(const struct fake_request *request);
 void fake_complete(size_t index, enum ibv_wc_status status, uint32_t vendor_err);
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
  * Two endpoints of the libfabric provider, with the fuzzer as the device between them. It starts
- * operations, and then reorders, repeats, rewrites and fails their packets. Each buffer is freed
- * at its completion, so that ASan sees an access outside it or after that.
+ * operations, restarts endpoints, and reorders, repeats, rewrites and fails their packets. Each
+ * buffer is freed at its completion, so that ASan sees an access outside it or after that.
  */
 #include "fake_verbs.h"
 #include "input.h"
@@ -14,7 +14,7 @@
 #include <rdma/fi_tagged.h>
 
 #define OK(call) REQUIRE(!(call))
-#define MOST_BUFFERS 64
+#define MOST_BUFFERS 32
 #define WINDOW_SIZE 40000
 #define WINDOW_KEY 1
 
@@ -22,10 +22,9 @@ static struct side {
 	struct fid_ep *ep;
 	struct fid_cq *cq;
 	struct fid_av *av;
+	char *buffers[MOST_BUFFERS]; /* each is the context of its operation */
 } sides[2];
 static struct fid_domain *domain;
-/* Each is the context of its operation. */
-static char *buffers[MOST_BUFFERS];
 static struct fi_info *info;
 
 static void open_domain(void)
@@ -58,7 +57,7 @@ static void open_side(struct side *side, uint8_t choices)
 	OK(fi_ep_bind(side->ep, &side->cq->fid, FI_TRANSMIT | FI_RECV));
 	to_endpoint(side->ep)->options.device_rdma = !(choices & 4);
 	to_endpoint(side->ep)->options.receive_in_order = choices & 8;
-	to_endpoint(side->ep)->address.qkey = 1;
+	to_endpoint(side->ep)->service = choices & 16 ? 2 + (side - sides) : 0;
 	OK(fi_enable(side->ep));
 }
 
@@ -74,6 +73,16 @@ static void free_buffer(char **buffer)
 {
 	free(*buffer);
 	*buffer = NULL;
+}
+
+/* Closing completes nothing, so the side's buffers are freed here. */
+static void close_side(struct side *side)
+{
+	fi_close(&side->ep->fid);
+	OK(fi_close(&side->cq->fid));
+	OK(fi_close(&side->av->fid));
+	for (size_t i = 0; i < MOST_BUFFERS; i++)
+		free_buffer(&side->buffers[i]);
 }
 
 static void drain(const struct side *side)
@@ -130,9 +139,9 @@ static ssize_t start(struct fid_ep *ep, char **buffer, size_t length, struct inp
 	}
 }
 
-static void post(const struct side *side, struct input *input)
+static void post(struct side *side, struct input *input)
 {
-	char **buffer = &buffers[take(input, 1) % MOST_BUFFERS];
+	char **buffer = &side->buffers[take(input, 1) % MOST_BUFFERS];
 	size_t length = take(input, 1);
 
 	if (*buffer) {
@@ -172,12 +181,12 @@ static void tamper(struct input *input)
 static void step(struct input *input)
 {
 	uint8_t code = take(input, 1);
-	const struct side *side = &sides[code & 1];
+	struct side *side = &sides[code & 1];
 
 	switch (code / 2 % 6) {
 	case 0:
 		while (fake_request_count && fake_deliver(fake_requests[0]))
-			fake_complete(0, IBV_WC_SUCCESS, 0);
+			fake_complete(0, fake_verdict(fake_requests[0]), 0);
 		break;
 	case 1:
 		post(side, input);
@@ -193,6 +202,12 @@ static void step(struct input *input)
 		break;
 	default:
 		to_domain(domain)->next_tick = 1;
+		/* Seldom, since it is slow and ends most of what is under way. */
+		if (code < 12) {
+			close_side(side);
+			open_side(side, take(input, 1));
+			introduce(side);
+		}
 	}
 	drain(&sides[0]);
 	drain(&sides[1]);
@@ -204,18 +219,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 	if (!domain)
 		open_domain();
+	fake_dice = 0;
 	open_side(&sides[0], take(&input, 1));
 	open_side(&sides[1], take(&input, 1));
 	introduce(&sides[0]);
 	introduce(&sides[1]);
 	while (input.at < input.end)
 		step(&input);
-	for (struct side *side = sides; side < sides + 2; side++) {
-		OK(fi_close(&side->ep->fid));
-		OK(fi_close(&side->cq->fid));
-		OK(fi_close(&side->av->fid));
-	}
-	for (size_t i = 0; i < MOST_BUFFERS; i++)
-		free_buffer(&buffers[i]);
+	close_side(&sides[0]);
+	close_side(&sides[1]);
 	return 0;
 }

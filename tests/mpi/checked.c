@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MOST 150000 /* ints */
 
@@ -147,6 +148,129 @@ static void one_sided(void)
 	CHECK(winners == 1 && (rank || tally[0] == 10L * ranks));
 }
 
+enum {
+	ELEMENTS = 5
+};
+
+union values {
+	unsigned char bytes[ELEMENTS * 16];
+	int ints[ELEMENTS];
+	long longs[ELEMENTS];
+	short shorts[ELEMENTS];
+	double doubles[ELEMENTS];
+	struct {
+		int value, index;
+	} pairs[ELEMENTS];
+};
+
+static void make_values(union values *values, MPI_Datatype type, int seed)
+{
+	memset(values, 0, sizeof(*values));
+	for (int i = 0; i < ELEMENTS; i++) {
+		int number = (seed * 5 + i * 3) % 11 - 3;
+
+		if (type == MPI_INT)
+			values->ints[i] = number;
+		else if (type == MPI_LONG)
+			values->longs[i] = number;
+		else if (type == MPI_SHORT)
+			values->shorts[i] = (short)number;
+		else if (type == MPI_DOUBLE)
+			values->doubles[i] = number;
+		else
+			values->pairs[i].value = number, values->pairs[i].index = seed;
+	}
+}
+
+/* By each call in turn, on the next rank's window. MPI_Reduce_local says what is right. */
+static void try_operation(MPI_Win window, MPI_Datatype type, MPI_Op op)
+{
+	static const int lengths[] = { 1, ELEMENTS, 1, ELEMENTS, 1 };
+	union values operand, wanted, found;
+	int size;
+
+	MPI_Type_size(type, &size);
+	make_values(&wanted, type, 2);
+	MPI_Put(&wanted, sizeof(wanted), MPI_BYTE, next, 0, sizeof(wanted), MPI_BYTE, window);
+	MPI_Win_flush(next, window);
+	for (int call = op == MPI_NO_OP ? 2 : 0; call < 5; call++) {
+		int count = lengths[call];
+
+		make_values(&operand, type, rank + call);
+		if (call < 2)
+			MPI_Accumulate(&operand, count, type, next, 0, count, type, op, window);
+		else if (call < 4)
+			MPI_Get_accumulate(&operand, count, type, &found, count, type, next, 0,
+					   count, type, op, window);
+		else
+			MPI_Fetch_and_op(&operand, &found, type, next, 0, op, window);
+		MPI_Win_flush(next, window);
+		CHECK(call < 2 || !memcmp(&found, &wanted, (size_t)count * size));
+		if (op == MPI_REPLACE)
+			memcpy(&wanted, &operand, (size_t)count * size);
+		else if (op != MPI_NO_OP)
+			MPI_Reduce_local(&operand, &wanted, count, type, op);
+	}
+	MPI_Get(&found, sizeof(found), MPI_BYTE, next, 0, sizeof(found), MPI_BYTE, window);
+	MPI_Win_flush(next, window);
+	CHECK(!memcmp(found.bytes, wanted.bytes, sizeof(found.bytes)));
+}
+
+static void try_swaps(MPI_Win window, MPI_Datatype type)
+{
+	union values first, second, found;
+	int size;
+
+	MPI_Type_size(type, &size);
+	make_values(&first, type, 1);
+	make_values(&second, type, 2);
+	MPI_Put(&first, 1, type, next, 0, 1, type, window);
+	MPI_Win_flush(next, window);
+	/* A miss, a hit, and a miss that shows the hit. */
+	for (int i = 0; i < 3; i++) {
+		MPI_Compare_and_swap(&second, i ? &first : &second, &found, type, next, 0, window);
+		MPI_Win_flush(next, window);
+		CHECK(!memcmp(&found, i < 2 ? &first : &second, size));
+	}
+}
+
+static void accumulates(void)
+{
+	/* The first six also take doubles. */
+	const MPI_Op ops[] = { MPI_MAX,	 MPI_MIN, MPI_SUM,  MPI_PROD, MPI_REPLACE, MPI_NO_OP,
+			       MPI_LAND, MPI_LOR, MPI_LXOR, MPI_BAND, MPI_BOR,	   MPI_BXOR };
+	const MPI_Datatype integers[] = { MPI_SHORT, MPI_INT, MPI_LONG };
+	static union values target;
+	MPI_Win window;
+
+	MPI_Win_create(&target, sizeof(target), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+	MPI_Win_lock_all(0, window);
+	for (int type = 0; type < 3; type++) {
+		for (int op = 0; op < 12; op++)
+			try_operation(window, integers[type], ops[op]);
+		try_swaps(window, integers[type]);
+	}
+	for (int op = 0; op < 6; op++)
+		try_operation(window, MPI_DOUBLE, ops[op]);
+	try_operation(window, MPI_2INT, MPI_MAXLOC);
+	try_operation(window, MPI_2INT, MPI_MINLOC);
+	MPI_Win_unlock_all(window);
+	MPI_Win_free(&window);
+}
+
+/* The test takes rank 1's link away during the pause. Rank 0 must die of an error, in words. */
+static void send_to_the_unreachable(void)
+{
+	MPI_Barrier(MPI_COMM_WORLD);
+	while (rank)
+		pause();
+	puts("paused");
+	fflush(stdout);
+	getchar();
+	MPI_Send(out, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+	MPI_Recv(in, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
 /* Lets the test look at the job from outside. */
 static void pause_for_input(void)
 {
@@ -173,6 +297,10 @@ int main(int argc, char **argv)
 			collectives();
 		else if (!strcmp(argv[i], "one-sided"))
 			one_sided();
+		else if (!strcmp(argv[i], "accumulates"))
+			accumulates();
+		else if (!strcmp(argv[i], "unreachable"))
+			send_to_the_unreachable();
 		else if (!strcmp(argv[i], "pause"))
 			pause_for_input();
 		else

@@ -13,10 +13,11 @@ from harness.programs import REPEAT, SHUFFLE, on
 from sefarun import roots
 
 NETEM = "loss 2% duplicate 1% delay 1ms 1ms"
-PARTS = ["point-to-point", "collectives", "one-sided"]
+PARTS = ["point-to-point", "collectives", "one-sided", "accumulates"]
 MTL = "--mca pml cm --mca mtl ofi"
-BTL = "--mca btl self,ofi --mca osc rdma --mca osc_rdma_btls ofi"
-ONLY_BTL = "--mca pml ob1 --mca btl self,ofi,tcp --mca osc rdma"
+OSC = "--mca osc rdma --mca osc_rdma_acc_use_amo 0"
+BTL = f"--mca btl self,ofi {OSC} --mca osc_rdma_btls ofi"
+ONLY_BTL = f"--mca pml ob1 --mca btl self,ofi,tcp {OSC}"
 # The stock provider would otherwise bypass the device within a host.
 ENV = {"FI_EFA_ENABLE_SHM_TRANSFER": "0"}
 HPCC_SAMPLE = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
@@ -150,3 +151,14 @@ def test_the_mtl_and_the_btl_share_a_context_and_a_pd(cluster, program, reuses):
     assert cluster.administer(2, "cat /sys/kernel/debug/sefa/*/objects").count("qp 4\n") == 2
     job.write(b"\n")
     assert ("Reusing existing domain" in job.wait().stderr) == reuses
+
+
+@pytest.mark.rebuilds
+def test_a_failed_send_ends_open_mpi_with_its_cause(cluster, program):
+    job = cluster.start(f"{mpirun(cluster, 1, MTL)} {program} unreachable", env=ENV)
+    job.wait_for("paused", 180)
+    cluster.administer(2, "rdma link delete $(ls /sys/class/infiniband)")
+    job.write(b"\n")
+    result = job.wait(60, check=False)
+    assert re.search(r"Error returned from fi_cq_read: .*([Cc]onnection|timed out)", result.stderr)
+    assert "Segmentation fault" not in result.stderr

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* An ordered stream whose sender closes, exits or is killed while its receiver is busy. */
+#include "side.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The receiver's device has 88 buffers, and the sender may have 18 more messages under way. */
+#define BEYOND_BUFFERS 100
+#define SIZE 1024
+
+static struct side *a, *b;
+static char bytes[SIZE];
+
+static void inject_numbered(struct side *side, int count)
+{
+	for (int i = 0; i < count; i++) {
+		fill(bytes, SIZE, i);
+		POST(fi_inject(side->ep, bytes, SIZE, side->peer));
+	}
+}
+
+/* Returns how many came, in order, before the first error. */
+static int receive_numbered(struct side *side, int most)
+{
+	static char in[SIZE];
+
+	for (int i = 0; i < most; i++) {
+		POST(fi_recv(side->ep, in, SIZE, NULL, FI_ADDR_UNSPEC, NULL));
+		if (next_entry(side, NULL).err)
+			return i;
+		CHECK(holds(in, SIZE, i));
+	}
+	return most;
+}
+
+/* In a child, which then has a, and b's address. */
+static pid_t fork_sender(void)
+{
+	char address[ADDRESS_SIZE];
+	pid_t child;
+
+	b = side_open((struct plan){ .host = 2 });
+	OK(fi_getname(&b->ep->fid, address, &(size_t){ sizeof(address) }));
+	child = fork_sides();
+	if (!child) {
+		a = side_open((struct plan){ 0 });
+		EQUAL(fi_av_insert(a->av, address, 1, &a->peer, 0, NULL), 1);
+	}
+	return child;
+}
+
+static void await_stop(pid_t child)
+{
+	int status;
+
+	EQUAL(waitpid(child, &status, WUNTRACED), child);
+	CHECK(WIFSTOPPED(status));
+}
+
+TEST(a_send_does_not_complete_before_those_ahead_of_it)
+{
+	open_pair(&a, &b, (struct plan){ 0 });
+	b->is_paused = true;
+	inject_numbered(a, BEYOND_BUFFERS);
+	/* This one needs no buffer, so the device delivers it at once. */
+	POST(fi_tsend(a->ep, "", 1, NULL, a->peer, 0, NULL));
+	stays_quiet(a);
+	EQUAL(receive_numbered(b, BEYOND_BUFFERS), BEYOND_BUFFERS);
+	SUCCEEDS(a);
+}
+
+TEST(closing_waits_for_a_busy_receiver)
+{
+	pid_t child = fork_sender();
+
+	if (!child) {
+		inject_numbered(a, BEYOND_BUFFERS);
+		raise(SIGSTOP);
+		side_stop(a);
+		_exit(0);
+	}
+	await_stop(child);
+	OK(kill(child, SIGCONT));
+	/* Longer than it waits for requests that were not injected. */
+	usleep(2500000);
+	EQUAL(receive_numbered(b, BEYOND_BUFFERS), BEYOND_BUFFERS);
+	await_child(child);
+}
+
+/* Most of these become offers, since the receiver is full. */
+TEST(an_exit_delivers_what_the_receiver_had_no_room_for)
+{
+	enum {
+		COUNT = 400
+	};
+	int status;
+	pid_t child;
+
+	OK(setenv("FI_SEFA_UNEXPECTED_SIZE", "20000", 1));
+	child = fork_sender();
+	if (!child) {
+		struct fi_msg msg = { &(struct iovec){ bytes, SIZE }, NULL, 1, a->peer };
+
+		for (int i = 0; i < COUNT; i++) {
+			fill(bytes, SIZE, i);
+			POST(fi_sendmsg(a->ep, &msg, FI_INJECT));
+			if (i == 50)
+				FOR_SECONDS (0.3)
+					progress();
+		}
+		exit(0);
+	}
+	UNTIL (waitpid(child, &status, WNOHANG) == child)
+		progress();
+	EQUAL(status, 0);
+	EQUAL(receive_numbered(b, COUNT), COUNT);
+}
+
+static void *stop_side(void *side)
+{
+	side_stop(side);
+	return NULL;
+}
+
+TEST(endpoints_that_close_do_not_wait_for_each_other)
+{
+	pthread_t thread;
+
+	/* Longer than the test is given. */
+	OK(setenv("FI_SEFA_LINGER", "1000000", 1));
+	open_pair(&a, &b, (struct plan){ 0 });
+	a->is_paused = b->is_paused = true;
+	inject_numbered(a, BEYOND_BUFFERS);
+	inject_numbered(b, BEYOND_BUFFERS);
+	OK(pthread_create(&thread, NULL, stop_side, a));
+	side_stop(b);
+	OK(pthread_join(thread, NULL));
+}
+
+TEST(a_close_that_gives_up_is_an_error_on_both_sides)
+{
+	int received;
+
+	OK(setenv("FI_SEFA_LINGER", "300", 1));
+	open_pair(&a, &b, (struct plan){ 0 });
+	b->is_paused = true;
+	inject_numbered(a, BEYOND_BUFFERS);
+	POST(fi_inject(a->ep, "", 1, a->peer));
+	EQUAL(fi_close(&a->ep->fid), -FI_ETIMEDOUT);
+	a->ep = NULL;
+	received = receive_numbered(b, BEYOND_BUFFERS);
+	CHECK(received && received < BEYOND_BUFFERS);
+	POST(fi_recv(b->ep, bytes, SIZE, NULL, FI_ADDR_UNSPEC, NULL));
+	stays_quiet(b);
+}
+
+TEST(a_receiver_with_a_full_cq_learns_of_a_loss)
+{
+	int sent = 0, number;
+
+	OK(setenv("FI_SEFA_LINGER", "300", 1));
+	open_pair(&a, &b, (struct plan){ 0 });
+	for (double last = seconds(); seconds() < last + 0.5;) {
+		if (!fi_inject(a->ep, &sent, sizeof(sent), a->peer)) {
+			sent++;
+			last = seconds();
+		}
+	}
+	EQUAL(fi_close(&a->ep->fid), -FI_ETIMEDOUT);
+	a->ep = NULL;
+	for (int i = 0;; i++) {
+		CHECK(i < sent);
+		POST(fi_recv(b->ep, &number, sizeof(number), NULL, FI_ADDR_UNSPEC, NULL));
+		if (next_entry(b, NULL).err)
+			break;
+		EQUAL(number, i);
+	}
+}
+
+TEST(a_hole_that_a_killed_sender_leaves_is_an_error)
+{
+	pid_t child = fork_sender();
+
+	if (!child) {
+		inject_numbered(a, BEYOND_BUFFERS);
+		POST(fi_inject(a->ep, "", 1, a->peer));
+		stays_quiet(a);
+		raise(SIGKILL);
+	}
+	EQUAL(waitpid(child, NULL, 0), child);
+	CHECK(receive_numbered(b, BEYOND_BUFFERS) < BEYOND_BUFFERS);
+}
+
+/* Open MPI follows the context of every error entry, and prints any other result of a read. */
+TEST(a_failed_inject_fails_the_read_of_a_caller_that_follows_contexts)
+{
+	struct fi_cq_tagged_entry entry;
+	ssize_t result;
+
+	open_pair(&a, &b, (struct plan){ .mode = FI_CONTEXT });
+	side_stop(b);
+	POST(fi_tsend(a->ep, "", 1, NULL, a->peer, 0, CONTEXT(1)));
+	EQUAL(ENDS(a, FI_ECONNREFUSED).op_context, 1);
+	POST(fi_tinject(a->ep, "", 1, a->peer, 0));
+	UNTIL ((result = fi_cq_read(a->cq, &entry, 1)) != -FI_EAGAIN)
+		progress();
+	EQUAL(result, -FI_ECONNREFUSED);
+	CHECK(!ENDS(a, FI_ECONNREFUSED).op_context);
+}
