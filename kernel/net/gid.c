@@ -103,13 +103,12 @@ static bool is_in_use(const struct sefa_gid *gid, const struct sefa_gid_policy *
 static unsigned long grace_period(const struct sefa_gid *gid, const struct candidate *rival,
 				  const struct sefa_gid_policy *policy)
 {
-	bool in_use = is_in_use(gid, policy), as_good = rival->rank >= gid->rank;
+	unsigned long delay = min_t(unsigned long, RENUMBERING_DELAY, policy->give_up);
+	bool as_good = rival->rank >= gid->rank;
 
-	if (!in_use && as_good)
-		return 0;
-	if (in_use ? as_good && !gid->had_rival : rival->rank >= SEFA_RANK_ROUTABLE)
-		return min_t(unsigned long, RENUMBERING_DELAY, policy->give_up);
-	return policy->give_up;
+	if (!is_in_use(gid, policy))
+		return as_good ? 0 : delay;
+	return as_good && !gid->had_rival ? delay : policy->give_up;
 }
 
 unsigned long sefa_gid_update(struct sefa_gid *gid, struct net_device *netdev,
