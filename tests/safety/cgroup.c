@@ -97,7 +97,7 @@ TEST(a_cgroup_that_is_full_of_cache_still_connects)
 	enter_host(1);
 	handles = silent_hosts(500);
 	leave_room(5 * MIB);
-	on_host(1, "dd if=/dev/zero of=cache bs=64k count=128 oflag=dsync status=none");
+	on_host(1, "cat /usr/lib/gcc/*/*/cc1 >/dev/null");
 	CHECK(read_number(CGROUP "/memory.events", "max"));
 	send_to_each(handles, 500);
 	checked_round(a, b);

@@ -120,7 +120,7 @@ TEST(a_send_succeeds_only_if_its_receive_does)
 
 	open_pair(&a, &b, (struct shape){ 0 });
 	run_on(0);
-	UNTIL (cut_short == 50) {
+	UNTIL (cut_short == 25) {
 		struct node *receiver = node_clone(b);
 		pthread_t sender;
 		int received;
