@@ -103,7 +103,7 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 	if (command.flags & SEFA_REG_MR_UNTIL_UNMAPPED)
 		err = sefa_unmap_watch(mr->region, start);
 	if (err)
-		refuse(device, err, "cannot follow the mapping of an MR; it needs CONFIG_MMU_NOTIFIER");
+		refuse(device, err, "cannot follow an MR's mapping; is CONFIG_MMU_NOTIFIER set?");
 	else
 		err = add_keys(pd, mr->region, &command);
 	if (err)

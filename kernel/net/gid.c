@@ -55,10 +55,12 @@ static void visit_ipv6(struct net_device *netdev, visit_fn *visit, void *data)
 
 	if (!inet)
 		return;
-	list_for_each_entry_rcu(entry, &inet->addr_list, if_list)
+	list_for_each_entry_rcu(entry, &inet->addr_list, if_list) {
+		struct candidate candidate = { entry->addr, entry->prefix_len, rank_ipv6(entry) };
+
 		if (!(entry->flags & IFA_F_DADFAILED))
-			visit(&(struct candidate){ entry->addr, entry->prefix_len,
-						   rank_ipv6(entry) }, data);
+			visit(&candidate, data);
+	}
 }
 
 static void visit_addresses(struct net_device *netdev, visit_fn *visit, void *data)

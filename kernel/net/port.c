@@ -22,6 +22,7 @@ static void read_netdev(struct sefa_port *port)
 {
 	struct sefa_gid_policy policy = { .pinned = sefa_port_pinned(port) };
 	struct net_device *netdev = port->netdev;
+	bool has_carrier = netif_running(netdev) && netif_carrier_ok(netdev);
 	unsigned long wait;
 
 	ASSERT_RTNL();
@@ -40,8 +41,7 @@ static void read_netdev(struct sefa_port *port)
 	}
 	WRITE_ONCE(port->has_address, port->gid.present);
 	port->socket_error = sefa_stack_join(port);
-	WRITE_ONCE(port->up, port->gid.present && !port->socket_error && netif_running(netdev) &&
-			     netif_carrier_ok(netdev));
+	WRITE_ONCE(port->up, has_carrier && port->gid.present && !port->socket_error);
 }
 
 static void refresh(struct work_struct *work)

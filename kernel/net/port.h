@@ -33,7 +33,7 @@ struct sefa_port_ops {
 
 	/* Fills in use and give_up. */
 	void (*describe_use)(struct sefa_port *port, struct sefa_gid_policy *policy);
-	/* Every route must be released, and no packet be on its way, when this returns. May sleep. */
+	/* Must release every route, and leave no packet on its way out. May sleep. */
 	void (*reset)(struct sefa_port *port);
 	/* The address or the state may have changed. May sleep. */
 	void (*changed)(struct sefa_port *port);

@@ -22,7 +22,8 @@ struct sefa_domain {
 	struct list_head qps;
 };
 
-int sefa_domain_init(struct sefa_domain *domain, struct sefa_nic *nic, const struct sefa_link *link);
+int sefa_domain_init(struct sefa_domain *domain, struct sefa_nic *nic,
+		     const struct sefa_link *link);
 void sefa_domain_destroy(struct sefa_domain *domain);
 
 #endif /* SEFA_NIC_DOMAIN_H */

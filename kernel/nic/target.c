@@ -348,12 +348,12 @@ bool sefa_target_finish(struct sefa_inbound *inbound, bool whole)
 	} else if (whole) {
 		sefa_count(nic, SEFA_WRITE_RECV_BYTES, inbound->length);
 	}
-	if (!inbound->completes)
-		sefa_inbound_free(inbound);
-	else if (likely(whole))
+	if (likely(whole && inbound->completes))
 		return sefa_rq_complete(inbound);
-	else
+	if (inbound->completes)
 		sefa_rq_abandon(inbound);
+	else
+		sefa_inbound_free(inbound);
 	return whole;
 }
 
