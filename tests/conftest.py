@@ -7,6 +7,8 @@ from dataclasses import replace
 import pytest
 
 from harness.background import build_debug_kernel_when_idle
+from harness.full_parts import PARTS, part_of
+from harness.seeds import parse_seeds
 from harness.shared_vm import SharedVm
 from sefarun import build, packages, parts
 from sefarun.config import Config
@@ -17,9 +19,29 @@ outcomes = {}
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="add the long tests; use the debug kernel")
+    parser.addoption(
+        "--part",
+        action="append",
+        type=str.lower,
+        choices=list(PARTS),
+        metavar="NAME",
+        help=f"with --full, only this part of it: {', '.join(PARTS)}",
+    )
     parser.addoption("--kernel", help="for the tests that name none")
     parser.addoption("--minutes", type=int, default=0, help="for each fuzzer, and the soak")
+    parser.addoption("--seeds", type=parse_seeds, help="for tests/events: 7, 0-199 or 3,9,15")
     parser.addoption("--set-up", action="store_true", help="only fetch and build what is needed")
+
+
+def pytest_configure(config):
+    if config.getoption("part") and not config.getoption("full"):
+        raise pytest.UsageError("--part needs --full")
+
+
+def is_chosen(item):
+    if not item.config.getoption("full"):
+        return not item.get_closest_marker("full")
+    return part_of(item.nodeid) in (item.config.getoption("part") or PARTS)
 
 
 def wanted_config(item):
@@ -43,11 +65,8 @@ def boot_order(item):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("full"):
-        long = [item for item in items if item.get_closest_marker("full")]
-        config.hook.pytest_deselected(items=long)
-        items[:] = [item for item in items if not item.get_closest_marker("full")]
-    items.sort(key=boot_order)
+    config.hook.pytest_deselected(items=[item for item in items if not is_chosen(item)])
+    items[:] = sorted(filter(is_chosen, items), key=boot_order)
 
 
 @pytest.hookimpl(tryfirst=True)
