@@ -33,8 +33,20 @@ def qemu_is_left(directory):
     return False
 
 
-def test_the_demo(own_vm, tmp_path):
-    result = sefa_run(tmp_path)
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "",
+        "--rails 4",
+        pytest.param("--rails 4 --separate-rails", marks=pytest.mark.full),
+        pytest.param("--rails 2 --ipv6", marks=pytest.mark.full),
+        pytest.param("--rails 2 --type efa", marks=pytest.mark.full),
+        pytest.param("--kernel rt", marks=pytest.mark.full),
+    ],
+    ids=lambda arguments: arguments or "plain",
+)
+def test_the_demo(own_vm, tmp_path, arguments):
+    result = sefa_run(tmp_path, *arguments.split())
     assert result.returncode == 0, result.stderr
     assert re.search(r"4 MPI ranks on 2 hosts(?s:.*)Latency.*\nBandwidth", result.stdout)
     assert int(re.search(r"(\d+) resent", result.stdout)[1]) > 0
@@ -43,13 +55,14 @@ def test_the_demo(own_vm, tmp_path):
 def test_streams_status_files_and_device_options(own_vm, tmp_path):
     script = """
         cat; echo to stderr >&2; hostname >written
-        cd /sys/class/infiniband/efa_0/sefa; cat profile max_qp fault_seed fault_reorder
+        cd /sys/class/infiniband/efa_0/sefa; cat profile max_qp fault_seed fault_reorder give_up
         exit 7
     """
     options = ["--type", "efa", "--profile", "efa1", "--max-qp", "9", "--shuffle", "5"]
+    options += ["--give-up", "2m"]
     result = sefa_run(tmp_path, *options, "--", "sh", "-c", script, text="from stdin\n")
     assert result.returncode == 7
-    assert result.stdout == "from stdin\nefa1\n9\n5\n50\n"
+    assert result.stdout == "from stdin\nefa1\n9\n5\n50\n120\n"
     assert "to stderr\n" in result.stderr
     assert (tmp_path / "written").read_text() == "host1\n"
 

@@ -34,13 +34,14 @@ def test_a_host_sees_only_its_own_device(cluster, prefix):
         assert addresses(netdevs(cluster, host)["eth0"]) == [f"192.0.2.{host}"]
 
 
-@pytest.mark.cluster(hosts=3, rails=2, mtu=1400, ipv6=True, memlock=1 << 20)
+@pytest.mark.cluster(hosts=3, rails=2, mtu=1400, ipv6=True, memlock=1 << 20, give_up=77)
 def test_shape_of_the_cluster(cluster):
     found = netdevs(cluster, 3)
     assert addresses(found["eth0"]) == ["2001:db8::3"]
     assert addresses(found["eth1"]) == ["2001:db8:1::3"]
     assert found["eth1"]["mtu"] == 1400
     assert cluster.run("ls /sys/class/infiniband", 3).stdout.split() == ["sefa4", "sefa5"]
+    assert cluster.run("cat /sys/class/infiniband/*/sefa/give_up", 3).stdout == "77\n77\n"
     assert cluster.run("ssh 2001:db8::3 'ulimit -l'").stdout == "1024\n"
 
 
