@@ -12,6 +12,7 @@
 /* A cookie is good for the period of its birth and the next: 2.1 to 4.3 s. */
 #define COOKIE_PERIOD_SHIFT 31
 #define DOUBT_INTERVAL SRD_MS
+#define OLDEST_NEWS SRD_SECOND
 /* After so many hellos in vain, the peer is also asked whether it speaks SRD_SILENT_VERSION. */
 #define HELLOS_BEFORE_VERSION_CHECK 8
 
@@ -191,9 +192,12 @@ static void turn_away(struct srd_conn_state *c, u64 now, u8 other_version)
 	c->contact.no_link = !other_version;
 	c->contact.other_version = other_version;
 	c->out.review_at = now;
-	/* If we have welcomed the peer and a firewall now rejects us, it counts on our id. */
+	/*
+	 * If we have welcomed the peer and a firewall now rejects us, it counts on our id. With no
+	 * new id to ask by, only time tells fresh news from old.
+	 */
 	if (c->handshake.greeted && !c->handshake.peer_id)
-		known_by = SRD_NEVER;
+		known_by = max(known_by, srd_since(now, OLDEST_NEWS));
 	else
 		srd_conn_restart(c, SEFA_STATUS_REMOTE_ABORT, now);
 	srd_messages_end_queued(c, known_by, SEFA_STATUS_UNREACHABLE);

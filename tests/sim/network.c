@@ -82,6 +82,12 @@ void network_send(struct packet *packet)
 	deliver(packet, time);
 }
 
+u64 network_longest_way(void)
+{
+	return 2 * scenario.delay + scenario.jitter +
+	       scenario.queue_bytes * US / scenario.bytes_per_us;
+}
+
 void network_cut(u32 from, u32 to, u64 start, u64 duration, bool rejects)
 {
 	u32 at = nr_cuts++;

@@ -172,8 +172,10 @@ static bool is_excused(const struct request *request, u8 status)
 
 	if (request->is_late)
 		return false;
+	/* While packets of its own NIC's last life are about, the peer may connect to that. */
 	if (status == SEFA_STATUS_REMOTE_ABORT)
-		return was_absent(&nics[request->from], request->posted_at) ||
+		return was_absent(&nics[request->from],
+				  before(request->posted_at, network_longest_way())) ||
 		       was_absent(peer, confirmed_at) || was_cut_off(request, confirmed_at);
 	if (status == SEFA_STATUS_UNREACHABLE &&
 	    (was_absent(peer, known_at) ||

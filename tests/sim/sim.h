@@ -88,6 +88,8 @@ void network_start(void);
 void network_send(struct packet *packet);
 
 /* network.c */
+/* For a packet that is not among the few with a long delay. */
+u64 network_longest_way(void);
 /* One way. A firewall that rejects also answers with ICMP. */
 void network_cut(u32 from, u32 to, u64 start, u64 duration, bool rejects);
 /* How much of a period the two were cut off from each other, either way. */

@@ -13,12 +13,6 @@
 		choices[random_below(ARRAY_SIZE(choices))];                                        \
 	})
 
-static u64 longest_way(void)
-{
-	return 2 * scenario.delay + scenario.jitter +
-	       scenario.queue_bytes * US / scenario.bytes_per_us;
-}
-
 /* One statement each, because the order within an initialiser is the compiler's choice. */
 static void choose_scenario(void)
 {
@@ -48,7 +42,8 @@ static void choose_scenario(void)
 	scenario.timer_jitter = PICK(0, 4 * MS);
 	scenario.wraps = chance(5000);
 	/* An error of 100 ms is where probes would begin to thin out. */
-	scenario.longest_round_trip = scenario.long_delay ? 0 : 2 * longest_way() + 100 * MS;
+	scenario.longest_round_trip =
+		scenario.long_delay ? 0 : 2 * network_longest_way() + 100 * MS;
 }
 
 static u32 choose_length(u8 op)
