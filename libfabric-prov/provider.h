@@ -30,8 +30,9 @@
 /*
  * The ep_attr->protocol for a caller that offered FI_CONTEXT, and so may follow every context that
  * it is given. Unlike a mode bit, this brings the offer from the hints to fi_endpoint for free.
+ * The top bit marks a protocol as a provider's own.
  */
-#define PROTOCOL_WITH_CONTEXTS (FI_PROV_SPECIFIC | 1)
+#define PROTOCOL_WITH_CONTEXTS (1u << 31 | 1)
 
 /* A switch that the environment may leave to the application. */
 enum choice {

@@ -26,7 +26,7 @@ def sanitizer_env(cluster, sanitizer):
 
 
 def run_sanitized(cluster, sanitizer, name, argument="", **env):
-    """With ASan, side.c closes what the test has opened, and what the provider has lost fails it."""
+    """With ASan, side.c closes what the test has opened, and then looks for leaks."""
     env |= sanitizer_env(cluster, sanitizer)
     run_test(cluster, f"fabric-test-{sanitizer}", name, argument, env)
 
