@@ -391,7 +391,7 @@ static void deliver(struct receive *receive, struct list *list, struct message *
 	struct match *match = &receive->endpoint->match;
 	struct peer *peer = message->envelope.peer;
 
-	if (peer->arriving == &message->envelope)
+	if (peer && peer->arriving == &message->envelope)
 		peer->arriving = NULL;
 	adopt(receive, &message->envelope, message->bytes, message->envelope.arrived);
 	free_message(match, list, message);

@@ -200,6 +200,12 @@ static bool run(struct peer *peer, const struct list *queue, struct job *job)
 	return true;
 }
 
+static void note_loss(struct peer *peer, const struct operation *operation, enum packet_type type)
+{
+	if (wire_begins_message(type))
+		peer->reset_flags |= wire_lost_flag(operation->flags & FI_TAGGED);
+}
+
 static void submit(struct peer *peer, struct list *queue, struct job *job, bool first)
 {
 	struct job *copy;
@@ -213,8 +219,10 @@ static void submit(struct peer *peer, struct list *queue, struct job *job, bool 
 		return;
 	copy = malloc(sizeof(*copy));
 	if (!copy) {
-		if (job->operation)
+		if (job->operation) {
 			operation_fail(job->operation, FI_ENOMEM, 0);
+			note_loss(peer, job->operation, job->header.type);
+		}
 		peer_lose_packet(peer);
 		return;
 	}
@@ -339,12 +347,6 @@ void outbox_resume(struct endpoint *endpoint)
 		run_queue(peer, &peer->replies);
 		run_queue(peer, &peer->requests);
 	}
-}
-
-static void note_loss(struct peer *peer, const struct operation *operation, enum packet_type type)
-{
-	if (wire_begins_message(type))
-		peer->reset_flags |= wire_lost_flag(operation->flags & FI_TAGGED);
 }
 
 void outbox_drop_jobs(struct peer *peer, struct list *queue, int err, int device_status)

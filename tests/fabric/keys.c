@@ -46,7 +46,7 @@ TEST(keys_and_addresses_are_as_the_domain_was_opened)
 		OK(fi_mr_reg(b->domain, window, SIZE, REMOTE, 0, 0, 0, &mr, NULL));
 		EQUAL(fi_mr_reg(b->domain, pages(8), 8, REMOTE, 0, 0, 0, &twin, NULL),
 		      chooses ? 0 : -FI_ENOKEY);
-		access_region(window, base ? 0 : (uintptr_t)window, fi_mr_key(mr), FI_EACCES);
+		access_region(window, is_virtual ? 0 : (uintptr_t)window, fi_mr_key(mr), FI_EACCES);
 		access_region(window, base, fi_mr_key(mr), 0);
 		/* With the provider's keys the device serves it, as it does by default. */
 		b->is_paused = chooses;
