@@ -149,30 +149,40 @@ TEST(a_buffer_is_unpinned_before_its_receive_completes)
 	on_host(2, "[ $(rdma resource show mr | wc -l) = 1 ]");
 }
 
+/* All on one host, and so on the device that the parent has open. */
 TEST(children_open_domains_of_their_own)
 {
+	uint64_t refusals = port_counter(1, "wr_err_bad_lkey");
 	pid_t children[2];
 	int ready[2];
 	char byte;
 
-	open_pair(&a, &b, (struct plan){ 0 });
+	a = side_open((struct plan){ 0 });
 	OK(pipe(ready));
 	for (size_t i = 0; i < ARRAY_SIZE(children); i++) {
 		children[i] = fork_sides();
 		if (children[i])
 			continue;
-		open_pair(&a, &b, (struct plan){ 0 });
-		expose(a, pages(8), 8, 1);
+		a = side_open((struct plan){ 0 });
+		b = side_open((struct plan){ 0 });
+		introduce(a, b);
+		expose(b, pages(8), 8, 1);
 		/* Each keeps its key until both have it. */
 		close(ready[1]);
 		EQUAL(read(ready[0], &byte, 1), 0);
-		POST(fi_write(b->ep, "", 1, NULL, b->peer, 0, 1, NULL));
-		SUCCEEDS(b);
+		b->is_paused = true;
+		POST(fi_write(a->ep, "", 1, NULL, a->peer, 0, 1, NULL));
+		SUCCEEDS(a);
+		b->is_paused = false;
 		exchange(a, b, SIZE);
 		exit(0);
 	}
 	close(ready[1]);
 	for (size_t i = 0; i < ARRAY_SIZE(children); i++)
 		await_child(children[i]);
+	b = side_open((struct plan){ 0 });
+	introduce(a, b);
 	exchange(a, b, SIZE);
+	/* On its parent's context, a child could not pin its buffers. */
+	EQUAL(port_counter(1, "wr_err_bad_lkey"), refusals);
 }

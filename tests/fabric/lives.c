@@ -124,6 +124,14 @@ TEST(what_was_meant_for_an_old_life_fails_and_misses_the_new_one)
 	stays_quiet(server);
 	CHECK(is_zero(window, LONG));
 	exchange(client, server, LONG);
+
+	/* With nothing in flight, the device has nothing to refuse. */
+	POST(fi_tsend(client->ep, memory, LONG, NULL, client->peer, 2, NULL));
+	stays_quiet(client);
+	client->is_paused = true;
+	side_stop(server);
+	start_server();
+	CHECK(next_entry(client, NULL).err);
 }
 
 TEST(a_request_after_a_restart_reaches_the_new_life)

@@ -153,6 +153,7 @@ def test_the_mtl_and_the_btl_share_a_context_and_a_pd(cluster, program, reuses):
     assert ("Reusing existing domain" in job.wait().stderr) == reuses
 
 
+@pytest.mark.full
 @pytest.mark.rebuilds
 def test_a_failed_send_ends_open_mpi_with_its_cause(cluster, program):
     job = cluster.start(f"{mpirun(cluster, 1, MTL)} {program} unreachable", env=ENV)
