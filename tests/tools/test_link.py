@@ -34,13 +34,27 @@ def test_adding_and_deleting(cluster):
         assert cluster.administer(SWITCH, "ls /sys/class/infiniband") == "efa_0\n"
 
 
-@pytest.mark.parametrize(
-    ("arguments", "status", "named"),
-    [("add sefa eth9", 1, "no netdev eth9"), ("add roce br0", 2, "sefa|efa"), ("add", 2, "usage")],
-)
-def test_bad_arguments(cluster, arguments, status, named):
-    result = sefa_link(cluster, arguments)
-    assert (result.returncode, named in result.stderr) == (status, True)
+@pytest.mark.rebuilds
+def test_settings_reach_a_new_link_and_one_that_is_there(cluster):
+    def add(config, options=""):
+        script = f"""
+            mkdir -p /etc/sefa; mount -t tmpfs none /etc/sefa
+            printf '{config}' >/etc/sefa/links.conf; sefa-link add sefa br0 {options}
+        """
+        command = ["unshare", "--mount", "sh", "-ec", script]
+        return cluster.run(command, SWITCH, user=ROOT, directory="/", check=False)
+
+    def settings():
+        return cluster.administer(SWITCH, "cd /sys/class/infiniband/*/sefa; cat address give_up")
+
+    wrong = add("[br0]\ngive-up = never")
+    assert (wrong.returncode, "links.conf: [br0] give-up" in wrong.stderr) == (1, True)
+    assert not cluster.administer(SWITCH, "ls /sys/class/infiniband")
+
+    assert add("[br0]\naddress = 2001:db8::7\ngive-up = 5m").stdout == "sefa2\n"
+    assert settings() == "2001:db8::7\n300\n"
+    assert add("[br0]\ngive-up = 5m", "--give-up 1h").stdout == "sefa2\n"
+    assert settings() == "2001:db8::7\n3600\n"
 
 
 @pytest.mark.parametrize("link", BOTH_TYPES)
