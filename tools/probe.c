@@ -9,15 +9,21 @@
 #include <infiniband/efadv.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define NO_SUCH_QP 0xffff
 #define POLL_INTERVAL_US 1000
+/* The NIC itself may wait for a quarter of an hour. */
+#define PATIENCE_SECONDS 10
+/* The RDMA core serves counters from a copy, which may be two clock ticks old. */
+#define COUNTER_LIFESPAN_US 25000
 
 enum {
 	ANSWERS,
-	SILENT,
+	NO_ANSWER,
 	FAILED
 };
 
@@ -73,8 +79,47 @@ static struct ibv_qp *make_qp(struct ibv_pd *pd, struct ibv_cq *cq)
 	return qp;
 }
 
-/* The NIC ends every request, at the latest when it gives the peer up. */
-static enum ibv_wc_status send_one(struct ibv_qp *qp, struct ibv_ah *ah)
+static double seconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+/* A number in the device's sysfs directory; 0 if there is none. */
+static long read_number(const struct ibv_device *device, const char *name)
+{
+	char path[IBV_SYSFS_PATH_MAX + 64], text[32];
+	long number = 0;
+	FILE *file;
+
+	snprintf(path, sizeof(path), "%s/%s", device->ibdev_path, name);
+	file = fopen(path, "re");
+	if (!file)
+		return 0;
+	if (fgets(text, sizeof(text), file))
+		number = strtol(text, NULL, 10);
+	fclose(file);
+	return number;
+}
+
+/* Seconds until a peer counts as silent: ours, or the link's give-up time if that is shorter. */
+static long patience(const struct ibv_device *device)
+{
+	long give_up = read_number(device, "sefa/give_up");
+
+	return give_up && give_up < PATIENCE_SECONDS ? give_up : PATIENCE_SECONDS;
+}
+
+static long packets_of_other_versions(const struct ibv_device *device)
+{
+	usleep(COUNTER_LIFESPAN_US);
+	return read_number(device, "ports/1/hw_counters/rx_drop_version");
+}
+
+/* A request that is still waiting at the deadline has timed out too. */
+static enum ibv_wc_status send_one(struct ibv_qp *qp, struct ibv_ah *ah, double deadline)
 {
 	char byte = 0;
 	struct ibv_sge sge = { .addr = (uintptr_t)&byte, .length = sizeof(byte) };
@@ -88,8 +133,11 @@ static enum ibv_wc_status send_one(struct ibv_qp *qp, struct ibv_ah *ah)
 
 	errno = ibv_post_send(qp, &wr, &bad);
 	require(!errno, "send");
-	while (!(count = ibv_poll_cq(qp->send_cq, 1, &wc)))
+	while (!(count = ibv_poll_cq(qp->send_cq, 1, &wc))) {
+		if (seconds() >= deadline)
+			return IBV_WC_RESP_TIMEOUT_ERR;
 		usleep(POLL_INTERVAL_US);
+	}
 	require(count > 0, "poll the CQ");
 	return wc.status;
 }
@@ -103,6 +151,8 @@ int main(int argc, char **argv)
 	struct ibv_cq *cq;
 	struct ibv_qp *qp;
 	struct ibv_ah *ah;
+	double deadline;
+	long foreign;
 
 	if (argc != 3)
 		errx(FAILED, "usage: sefa-probe DEVICE ADDRESS");
@@ -113,12 +163,24 @@ int main(int argc, char **argv)
 	require((ah = ibv_create_ah(pd, &peer)), "make an address handle");
 	qp = make_qp(pd, cq);
 
-	status = send_one(qp, ah);
+	foreign = packets_of_other_versions(context->device);
+	deadline = seconds() + (double)patience(context->device);
+	status = send_one(qp, ah, deadline);
 	/* The peer has restarted since we last spoke. */
 	if (status == IBV_WC_REM_ABORT_ERR)
-		status = send_one(qp, ah);
-	if (status != IBV_WC_REM_INV_RD_REQ_ERR && status != IBV_WC_RESP_TIMEOUT_ERR)
+		status = send_one(qp, ah, deadline);
+	if (status == IBV_WC_REM_INV_RD_REQ_ERR) {
+		printf("%s answers\n", argv[2]);
+		return ANSWERS;
+	}
+	if (status != IBV_WC_RESP_TIMEOUT_ERR)
 		errx(FAILED, "the send ended with: %s", ibv_wc_status_str(status));
-	printf("%s %s\n", argv[2], status == IBV_WC_RESP_TIMEOUT_ERR ? "is silent" : "answers");
-	return status == IBV_WC_RESP_TIMEOUT_ERR ? SILENT : ANSWERS;
+	/* The NIC ends a request early only when the peer's host has turned it away. */
+	if (seconds() >= deadline)
+		printf("%s is silent\n", argv[2]);
+	else if (packets_of_other_versions(context->device) > foreign)
+		printf("%s speaks another version\n", argv[2]);
+	else
+		printf("%s has no link\n", argv[2]);
+	return NO_ANSWER;
 }

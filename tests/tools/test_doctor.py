@@ -74,8 +74,13 @@ def test_the_link(cluster):
 
 
 @pytest.mark.rebuilds
-def test_no_address(cluster):
-    assert "address: eth0 has none" in the_fault(doctor(cluster, "", "ip address flush dev eth0"))
+def test_the_address(cluster):
+    for cause, named in (
+        ("ip address delete 192.0.2.1/24 dev eth0", "sefa0 waits for 192.0.2.1"),
+        ("ip address flush dev eth0", "address: eth0 has none"),
+        ("echo 192.0.2.9 >/sys/class/infiniband/sefa0/sefa/address", "192.0.2.9 is chosen"),
+    ):
+        assert named in the_fault(doctor(cluster, "", cause))
 
 
 @pytest.mark.cluster(link_type="efa")
@@ -89,6 +94,36 @@ def test_a_closed_port(cluster):
     rules = "table inet t { chain c { type filter hook input priority 0; udp dport 4793 drop; }; }"
     cluster.administer(2, f"nft {shlex.quote(rules)}")
     assert "192.0.2.2 does not answer on UDP port 4793" in the_fault(doctor(cluster, "host2"))
+
+
+@pytest.mark.rebuilds
+def test_a_peer_whose_link_was_deleted(cluster):
+    assert cluster.run("sefa-probe sefa0 192.0.2.2").stdout == "192.0.2.2 answers\n"
+    cluster.administer(2, "rdma link delete sefa1")
+    assert "192.0.2.2 has no link" in the_fault(doctor(cluster, "host2"))
+    cluster.set_device("give_up", 1, [1])
+    absent = cluster.run("sefa-probe sefa0 192.0.2.99", check=False)
+    assert (absent.returncode, absent.stdout) == (1, "192.0.2.99 is silent\n")
+
+
+@pytest.mark.full
+@pytest.mark.rebuilds
+def test_a_peer_of_another_version(cluster):
+    """A packet's first byte is its version."""
+    chain = "type filter hook input priority 0; udp dport 4793 @th,64,8 set 99;"
+    rules = shlex.quote(f"table inet t {{ chain c {{ {chain} }}; }}")
+    cluster.administer_each(cluster.hosts, lambda _: f"nft {rules}")
+    assert "192.0.2.2 speaks another version" in the_fault(doctor(cluster, "host2"))
+
+
+@pytest.mark.full
+@pytest.mark.rebuilds
+def test_the_link_with_the_best_route_asks(cluster):
+    cluster.administer(1, "ip link add out up type dummy; ip address add 198.19.0.1/24 dev out")
+    cluster.administer(1, "ip route add default via 198.19.0.254")
+    cluster.add_link(1, "first", "sefa", "out")
+    result = doctor(cluster, "host2")
+    assert (result.returncode, "answers sefa0" in result.stdout) == (0, True), result.stdout
 
 
 @pytest.mark.rebuilds
