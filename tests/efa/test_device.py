@@ -91,7 +91,7 @@ def test_faults(cluster, link, where):
 
 
 @pytest.mark.parametrize(
-    "where", [on("sefa-local", "local", link_type="sefa"), on("efa-remote", "remote")]
+    "where", [on("sefa-local", "local", link_type="sefa", give_up=3), on("efa-remote", "remote")]
 )
 def test_an_unresponsive_peer(cluster, where):
     run_test(cluster, "verbs-test", "fault_unresponsive", where)

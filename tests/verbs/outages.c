@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #define SIZE (16 * MIB)
+/* Seconds. */
+#define GIVE_UP 3
 
 static struct node *a, *b;
 
@@ -34,6 +36,12 @@ static void begin_traffic(void)
 		;
 }
 
+/* For requests that are posted afterwards. */
+static void set_give_up(int duration)
+{
+	on_host(1, "echo %d | tee /sys/class/infiniband/*/sefa/give_up >/dev/null", duration);
+}
+
 static void await_event(struct node *node, enum ibv_event_type type)
 {
 	struct ibv_async_event event;
@@ -53,6 +61,7 @@ TEST(dead_and_absent_hosts)
 	double began;
 	int seen = 0;
 
+	set_give_up(GIVE_UP);
 	begin_traffic();
 	to_nobody = node_clone(a);
 	nobody = b->gid;
@@ -68,8 +77,9 @@ TEST(dead_and_absent_hosts)
 		seen |= 1 << wc.wr_id;
 	}
 	EQUAL(seen, 3);
-	CHECK(seconds() - began > 8);
+	CHECK(seconds() - began >= GIVE_UP);
 	stays_quiet(a);
+	set_give_up(PATIENCE);
 	on_host(0, "ip link set host2-0 master br0");
 	start_read();
 	read_succeeds();
@@ -123,10 +133,12 @@ TEST(one_direction_is_blocked_for_a_while)
 
 TEST(a_firewall_drops_one_direction_and_is_mended)
 {
+	set_give_up(GIVE_UP);
 	begin_traffic();
 	on_host(2, "nft 'add table inet wall; add chain inet wall out { type filter hook output "
 		   "priority 0; }; add rule inet wall out udp dport 4793 drop'");
 	COMPLETES(a, UNRESPONSIVE);
+	set_give_up(PATIENCE);
 	on_host(2, "nft delete table inet wall");
 	start_read();
 	read_succeeds();
