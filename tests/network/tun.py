@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Carries the packets of the tun device "top" over UDP, to the host that the argument names."""
 
+import contextlib
 import fcntl
 import os
 import select
@@ -22,4 +23,6 @@ while True:
         if ready == tun:
             wire.sendto(os.read(tun, 65536), (sys.argv[1], PORT))
         else:
-            os.write(tun, wire.recv(65536))
+            # It fails while the netdev is down.
+            with contextlib.suppress(OSError):
+                os.write(tun, wire.recv(65536))
