@@ -201,7 +201,8 @@ static void turn_away(struct srd_conn_state *c, u64 now, u8 other_version)
 	else
 		srd_conn_restart(c, SEFA_STATUS_REMOTE_ABORT, now);
 	srd_messages_end_queued(c, known_by, SEFA_STATUS_UNREACHABLE);
-	c->probe.wanted = c->out.messages;
+	if (!c->out.messages)
+		c->probe.wanted = false;
 }
 
 static bool answers_hello(const struct srd_conn_state *c, u64 id)

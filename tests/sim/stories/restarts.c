@@ -67,15 +67,20 @@ STORY(a_link_that_is_made_after_a_refusal_is_reached)
 	EXPECT(ended_with(request, SEFA_STATUS_OK) && !info_of(A).no_link);
 }
 
-/* A firewall rejects A's own hello, just after A has welcomed B. */
+/* A firewall rejects A's own hellos, just after A has welcomed B. They must not multiply. */
 STORY(icmp_does_not_end_what_the_peer_has_begun)
 {
 	const struct request *theirs = post(request_new(B, A, SRD_OP_SEND, 8)), *ours;
+	u64 packets;
 
 	clock_advance(3 * scenario.delay + 10 * US);
-	network_cut(A, B, now, SECOND, true);
-	ours = post(new_send());
-	clock_advance(3 * SECOND);
+	network_cut(A, B, now, 2 * SECOND, true);
+	ours = chance(5000) ? post_for_new_job() : post(new_send());
+	packets = totals.packets;
+	for (int i = 0; i < 4000; i++) {
+		clock_advance(MS);
+		EXPECT(totals.packets - packets < 1000);
+	}
 	EXPECT(ended_with(theirs, SEFA_STATUS_OK) && ended_with(ours, SEFA_STATUS_UNREACHABLE));
 }
 
