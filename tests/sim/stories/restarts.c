@@ -78,6 +78,8 @@ STORY(icmp_does_not_end_what_the_peer_has_begun)
 	ours = chance(5000) ? post_for_new_job() : post(new_send());
 	packets = totals.packets;
 	for (int i = 0; i < 4000; i++) {
+		/* For a while, nothing of B's arrives that would complete A's handshake. */
+		scenario.black_hole = i < 2000 ? 30 : 0;
 		clock_advance(MS);
 		EXPECT(totals.packets - packets < 1000);
 	}
