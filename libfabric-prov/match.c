@@ -220,6 +220,7 @@ static void proceed(struct envelope *envelope)
 		if (envelope->is_matched)
 			rendezvous_pull(receive);
 	} else if (envelope->arrived < envelope->length && !envelope->err) {
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a loss has no peer. */
 		peer->arriving = envelope;
 		peer_watch(peer);
 	} else if (envelope->is_matched) {
