@@ -272,6 +272,7 @@ noinline enum srd_verdict srd_handshake_control(struct srd_conn_state *c, u64 no
 			return SRD_DROP_DUPLICATE;
 		c->handshake.cookie = value;
 		c->contact.goodbye_at = 0;
+		c->heard_at = now;
 		c->probe.unanswered = 0;
 		c->probe.wanted = c->out.messages;
 		return SRD_ACCEPTED;
@@ -294,6 +295,9 @@ noinline enum srd_verdict srd_handshake_data(struct srd_conn_state *c, u64 now,
 					     struct srd_reply *reply)
 {
 	if (le64_to_cpu(data->id) != c->handshake.local_id) {
+		/* The peer lives, but ignores our hellos until a reset has got through. */
+		if (!c->handshake.peer_id)
+			c->heard_at = now;
 		reply_with(reply, SRD_TYPE_RESET, le64_to_cpu(data->id), 0);
 		return SRD_DROP_STRANGER;
 	}
