@@ -37,6 +37,7 @@ struct endpoint {
 	size_t queue_size;
 	bool unreliable;
 	bool enabled;
+	bool exiting; /* so the application's buffers may be gone, and must not be touched */
 	bool follows_contexts; /* its caller would crash on an error entry without one */
 	uint16_t service; /* 0 unless peers look it up */
 	struct address address; /* of this life, even for a service */

@@ -158,7 +158,7 @@ void inbox_take(struct endpoint *endpoint, const uint8_t *gid, uint16_t qp_numbe
 	} else if (endpoint->unreliable) {
 		if (header->type == PACKET_MESSAGE)
 			match_take_message(peer, &packet);
-	} else if (!header->service || lookup_admits(peer, qp_number, header->qkey)) {
+	} else if (!header->service || lookup_admits(peer, qp_number, header)) {
 		take_in_order(peer, &packet);
 	}
 }

@@ -93,9 +93,11 @@ static void stop_waiting_for_matches(struct peer *peer)
 		outbox_resume(peer->endpoint);
 }
 
-static bool is_answer(enum packet_type type)
+/* The NOTICE of a read has no operation, since the read has completed. */
+static bool is_answer(enum packet_type type, const struct operation *operation)
 {
-	return type == PACKET_ANSWER || type == PACKET_GRANT;
+	return type == PACKET_ANSWER || type == PACKET_GRANT ||
+	       (type == PACKET_NOTICE && !operation);
 }
 
 static bool is_owed(const struct peer *peer)
@@ -105,10 +107,10 @@ static bool is_owed(const struct peer *peer)
 		    (operation->holds || operation->needs_notice))
 			return true;
 	list_for_each (slot, &peer->in_flight, struct slot, link)
-		if (is_answer(slot->type))
+		if (is_answer(slot->type, slot->operation))
 			return true;
 	list_for_each (job, &peer->replies, struct job, link)
-		if (is_answer(job->header.type))
+		if (is_answer(job->header.type, job->operation))
 			return true;
 	return false;
 }
@@ -118,9 +120,6 @@ static bool is_sending(const struct peer *peer)
 {
 	list_for_each (operation, &peer->operations, struct operation, link)
 		if (operation->holds && !operation->err)
-			return true;
-	list_for_each (slot, &peer->in_flight, struct slot, link)
-		if (slot->type == PACKET_NOTICE)
 			return true;
 	return false;
 }
@@ -221,7 +220,26 @@ int linger_endpoint(struct endpoint *endpoint)
 		      fi_strerror(endpoint->inject_error));
 }
 
+static void set_exiting(const struct list *domains, bool exiting)
+{
+	list_for_each (domain, domains, struct domain, exit_link)
+		list_for_each (endpoint, &domain->endpoints, struct endpoint, link)
+			endpoint->exiting = exiting;
+}
+
+static void stop_receiving(struct peer *peer, struct survey *survey)
+{
+	rendezvous_abandon(peer, FI_ECANCELED);
+	match_abandon(peer, FI_ECANCELED);
+}
+
 void linger_domains(const struct list *domains)
 {
-	linger(&(struct leavers){ .domains = domains });
+	const struct leavers leavers = { .domains = domains };
+
+	set_exiting(domains, true);
+	visit_peers(&leavers, stop_receiving, &(struct survey){ 0 });
+	linger(&leavers);
+	/* A later destructor may still make calls. */
+	set_exiting(domains, false);
 }

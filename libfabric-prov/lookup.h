@@ -24,6 +24,6 @@ void lookup_start(struct peer *peer);
 /* Frees the slot. */
 void lookup_ended(struct slot *slot, int err, int device_status);
 /* A packet has come from this life of the service. False if it is to be dropped. */
-bool lookup_admits(struct peer *peer, uint16_t qp_number, uint32_t qkey);
+bool lookup_admits(struct peer *peer, uint16_t qp_number, const struct header *header);
 
 #endif /* SEFA_FI_LOOKUP_H */

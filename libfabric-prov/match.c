@@ -280,6 +280,8 @@ static bool admit(struct endpoint *endpoint, const struct envelope *envelope, co
 	bool used_up;
 
 	list_for_each (receive, posted, struct receive, envelope.link) {
+		if (unlikely(endpoint->exiting))
+			break;
 		if (!matches(receive, envelope))
 			continue;
 		if (receive->flags & FI_MULTI_RECV)

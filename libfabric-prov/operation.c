@@ -157,11 +157,20 @@ int operation_name(struct operation *operation)
 	return operation->id ? 0 : -FI_ENOMEM;
 }
 
-struct operation *operation_awaiting(struct peer *peer, uint64_t id)
+/* An id can be guessed, so a reply counts only if a packet of the operation has left. */
+static struct operation *find_sent(struct peer *peer, uint64_t id)
 {
 	struct operation *operation = ids_find(&peer->endpoint->operations, id);
 
-	return operation && operation->peer == peer && operation->awaited ? operation : NULL;
+	return operation && operation->peer == peer && operation->sequence != UINT64_MAX ? operation
+											 : NULL;
+}
+
+struct operation *operation_awaiting(struct peer *peer, uint64_t id)
+{
+	struct operation *operation = find_sent(peer, id);
+
+	return operation && operation->awaited ? operation : NULL;
 }
 
 void operation_answer(struct peer *peer, const struct header *question, int err, const void *bytes,
@@ -204,9 +213,9 @@ void operation_warn(struct peer *peer, const struct header *question, int err)
 void operation_take_answer(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
-	struct operation *operation = ids_find(&peer->endpoint->operations, header->reply_to);
+	struct operation *operation = find_sent(peer, header->reply_to);
 
-	if (!operation || operation->peer != peer)
+	if (!operation)
 		return;
 	operation_fail(operation, (int)header->status, 0);
 	if (!(header->flags & FLAG_LAST) || operation->awaited == operation->is_offer ||
@@ -214,6 +223,8 @@ void operation_take_answer(struct peer *peer, const struct packet *packet)
 		return;
 	if (packet->size && header->offset + packet->size > operation->result.length)
 		operation_fail(operation, FI_EIO, 0);
+	else if (unlikely(peer->endpoint->exiting) && packet->size)
+		operation_fail(operation, FI_ECANCELED, 0);
 	else if (!header->status)
 		buffer_write(&operation->result, header->offset, packet->payload, packet->size,
 			     false);

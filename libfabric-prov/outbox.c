@@ -66,12 +66,6 @@ static bool draws_answer(const struct header *header, bool last)
 	       (header->type == PACKET_WRITE && last);
 }
 
-static bool fills_receive(enum packet_type type)
-{
-	return type == PACKET_MESSAGE || type == PACKET_START || type == PACKET_MORE ||
-	       type == PACKET_PUSH || type == PACKET_DATA;
-}
-
 /* Makes the job's header that of its next packet. */
 static void advance(struct job *job, size_t length)
 {
@@ -122,7 +116,7 @@ static bool send_packet(struct peer *peer, struct job *job)
 		operation->sequence = MIN(operation->sequence, header->sequence);
 	}
 	slot->operation = operation;
-	peer->unsynced |= fills_receive(header->type);
+	peer->unsynced |= wire_fills_receive(header->type);
 	slot->type = header->type;
 	slot->length = size;
 	slot->sequence = header->sequence;
@@ -185,6 +179,36 @@ static bool may_run(struct peer *peer, const struct list *queue, const struct jo
 	return true;
 }
 
+/*
+ * Takes the application's bytes out of a job. Returns true if a packet is left, which makes the
+ * peer's receive fail: an offer that cannot be pulled keeps a message's place in the order.
+ */
+static bool withhold(struct job *job)
+{
+	struct header *header = &job->header;
+
+	operation_fail(job->operation, FI_ECANCELED, 0);
+	job->offset = job->end;
+	if (header->type == PACKET_MESSAGE || header->type == PACKET_START) {
+		header->type = PACKET_OFFER;
+		header->length = job->operation->source.length;
+		header->id = 0;
+		return true;
+	}
+	if (header->type != PACKET_DATA)
+		return false;
+	job->kind = JOB_PACKETS;
+	*header = (struct header){ .type = PACKET_DATA,
+				   .status = FI_ECONNABORTED,
+				   .reply_to = header->reply_to };
+	return true;
+}
+
+static bool uses_callers_buffer(const struct job *job)
+{
+	return job->offset < job->end && !job->operation->copy;
+}
+
 /* Returns true if nothing of it is left. */
 static bool run(struct peer *peer, const struct list *queue, struct job *job)
 {
@@ -192,6 +216,8 @@ static bool run(struct peer *peer, const struct list *queue, struct job *job)
 		return false;
 	if (job->kind == JOB_FENCE)
 		return pass_fence(peer, job);
+	if (unlikely(peer->endpoint->exiting) && uses_callers_buffer(job) && !withhold(job))
+		return true;
 	do {
 		if (!(job->kind == JOB_PACKETS ? send_packet(peer, job)
 					       : rdma_send_piece(peer, job)))
@@ -256,7 +282,7 @@ void outbox_send_spare_reset(struct peer *peer)
 	*header = reset_header(peer);
 	stamp(peer, header);
 	/* The real one gets the same number, so only the first to arrive counts. */
-	peer->next_sequence--;
+	slot->sequence = --peer->next_sequence;
 	post_packet(port, slot, header);
 }
 
@@ -371,22 +397,65 @@ static void free_slot(struct slot *slot)
 		operation_release(operation);
 }
 
+static bool is_packet_to(const struct slot *slot, const struct peer *peer)
+{
+	return slot->peer == peer && slot->kind == SLOT_PACKET;
+}
+
+/* One that has arrived is kept while an earlier one may yet fail. */
+static void free_stale_packets(struct peer *peer)
+{
+	struct slot *slots = peer->endpoint->port.slots;
+	uint64_t oldest = UINT64_MAX;
+
+	for (size_t i = 0; peer->slots && i < PORT_SLOTS; i++)
+		if (is_packet_to(&slots[i], peer) && !slots[i].has_ended)
+			oldest = MIN(oldest, slots[i].sequence);
+	for (size_t i = 0; peer->slots && i < PORT_SLOTS; i++) {
+		struct slot *slot = &slots[i];
+
+		if (is_packet_to(slot, peer) && slot->is_stale && slot->has_ended &&
+		    (slot->sequence <= oldest || !slot->operation || slot->operation->err))
+			free_slot(slot);
+	}
+}
+
+/* Fails a packet's operation, and those of the packets that are stuck behind it. */
+static void fail_from(const struct slot *lost, int err, int device_status)
+{
+	struct peer *peer = lost->peer;
+	struct slot *slots = peer->endpoint->port.slots;
+
+	for (struct slot *slot = slots; slot < slots + PORT_SLOTS; slot++) {
+		if (!is_packet_to(slot, peer) || slot->is_stale != lost->is_stale ||
+		    slot->sequence < lost->sequence || !slot->operation)
+			continue;
+		operation_fail(slot->operation, err, device_status);
+		if (!slot->is_stale || (peer->was_refused && peer->owes_reset))
+			note_loss(peer, slot->operation, slot->type);
+	}
+}
+
 void outbox_disown(struct peer *peer, int err, int device_status)
 {
 	struct slot *slots = peer->endpoint->port.slots, *slot;
 
-	for (size_t i = 0; peer->slots && i < PORT_SLOTS; i++)
-		if (slots[i].peer == peer)
-			slots[i].is_stale = true;
+	for (size_t i = 0; peer->slots && i < PORT_SLOTS; i++) {
+		if (slots[i].peer != peer)
+			continue;
+		slots[i].is_stale = true;
+		/* Our RESET ends its receive, even if the write gets there. */
+		if (slots[i].kind == SLOT_RDMA && slots[i].job_kind == JOB_GRANTED_WRITE)
+			operation_fail(slots[i].operation, err, device_status);
+	}
 	while ((slot = list_first(&peer->in_flight, struct slot, link))) {
 		list_remove(&peer->in_flight, &slot->link);
 		if (err && slot->operation) {
 			operation_fail(slot->operation, err, device_status);
 			note_loss(peer, slot->operation, slot->type);
 		}
-		if (slot->has_ended)
-			free_slot(slot);
 	}
+	free_stale_packets(peer);
 }
 
 static int error_of(enum ibv_wc_status status)
@@ -431,10 +500,10 @@ static void packet_ended(struct slot *slot, int err, enum ibv_wc_status status)
 	}
 	slot->has_ended = true;
 	port_give_back_buffer(port, slot);
-	if (unlikely(err) && slot->operation)
-		operation_fail(slot->operation, err, status);
+	if (unlikely(err))
+		fail_from(slot, err, status);
 	if (unlikely(slot->is_stale)) {
-		free_slot(slot);
+		free_stale_packets(peer);
 		return;
 	}
 	if (unlikely(err)) {
@@ -442,7 +511,7 @@ static void packet_ended(struct slot *slot, int err, enum ibv_wc_status status)
 		return;
 	}
 	if (unlikely(slot->type == PACKET_RESET)) {
-		peer->resetting = peer->just_failed = false;
+		peer->resetting = peer->just_failed = peer->was_refused = false;
 		peer->reset_flags = 0;
 	}
 	while ((slot = list_first(&peer->in_flight, struct slot, link)) && slot->has_ended) {

@@ -58,7 +58,10 @@ bool outbox_can_reply(const struct peer *peer);
 void outbox_resume(struct endpoint *endpoint);
 void outbox_completed(struct slot *slot, enum ibv_wc_status status, uint32_t vendor_err);
 
-/* Makes the peer's slots stale, and fails the operations of its packets unless err is 0. */
+/*
+ * Makes the peer's slots stale, and fails the operations of its packets and granted writes. If err
+ * is 0 they end as the device says instead, and still not ahead of an earlier packet.
+ */
 void outbox_disown(struct peer *peer, int err, int device_status);
 void outbox_drop_jobs(struct peer *peer, struct list *queue, int err, int device_status);
 

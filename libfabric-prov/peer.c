@@ -112,12 +112,18 @@ void peer_free(struct peer *peer)
 	free(peer);
 }
 
+static bool must_be_told(const struct peer *peer)
+{
+	return peer->owes_reset && !peer->was_refused;
+}
+
 /* While it may send again we keep our place in its stream, or its next packet might have to wait.
  */
 static bool can_forget(const struct peer *peer)
 {
-	return !peer->entry && !peer->heard && !peer->owes_reset && !peer_is_awaited(peer) &&
-	       !peer->slots && !peer->jobs && !peer->references && !peer->lost_packet;
+	return !peer->entry && !peer->heard && !must_be_told(peer) && !peer->doubts_life &&
+	       !peer_is_awaited(peer) && !peer->slots && !peer->jobs && !peer->references &&
+	       !peer->lost_packet;
 }
 
 void peer_unlist(struct peer *peer)
@@ -158,7 +164,7 @@ static void check_idle(struct peer *peer)
 	if (!(ticks & (ticks - 1)) || !(ticks % SLOW_TICKS)) {
 		if (!port_has_slots_to_spare(&peer->endpoint->port))
 			return;
-		if (peer->owes_reset)
+		if (must_be_told(peer))
 			outbox_send_reset(peer);
 		else if (peer->heard && ticks != 1)
 			outbox_probe(peer);
@@ -172,7 +178,9 @@ void peer_tick(struct peer *peer)
 		peer_fail(peer, FI_ENOMEM, 0);
 	if (can_forget(peer))
 		peer_free(peer);
-	else if (peer->entry && !peer_is_awaited(peer) && !peer->reset_flags)
+	else if (peer->doubts_life)
+		lookup_start(peer);
+	else if (peer->entry && !peer_is_awaited(peer) && (!peer->reset_flags || peer->was_refused))
 		list_remove(&peer->endpoint->domain->watched, &peer->watch_link);
 	/* A request under way tests the peer already, however long the network is down. */
 	else if (peer->slots || !peer->qkey)
@@ -210,19 +218,25 @@ void peer_end_life(struct peer *peer, int err, int device_status)
 {
 	inbox_drop_early(peer, 0);
 	abandon(peer, err, device_status, true);
-	peer->reset_flags = 0;
 	peer->heard = peer->is_full = peer->unsynced = peer->needs_sync = false;
 	peer->needs_lookup = lookup_applies(peer);
+	/* Another host may have held its address for a moment, and then its stream has a hole. */
+	peer->was_refused = !peer->needs_lookup && !peer->endpoint->unreliable;
+	if (peer->was_refused)
+		peer->owes_reset = peer->just_failed = true;
+	else
+		peer->reset_flags = 0;
 }
 
 void peer_fail(struct peer *peer, int err, int device_status)
 {
+	if (peer->arriving || peer->lost_packet || rendezvous_is_finishing(peer))
+		peer->reset_flags |= FLAG_DROPPED;
 	if (err == FI_ECONNREFUSED) {
 		peer_end_life(peer, err, device_status);
 		return;
 	}
-	if (peer->arriving || peer->lost_packet)
-		peer->reset_flags |= FLAG_DROPPED;
+	peer->was_refused = false;
 	peer_abandon(peer, err, device_status);
 	peer->owes_reset = peer->qkey && !peer->endpoint->unreliable;
 	peer->just_failed = true;

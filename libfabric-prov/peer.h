@@ -46,18 +46,22 @@ struct peer {
 	uint32_t former_qkey; /* of the life before, whose late packets are dropped */
 	uint16_t qp_number;
 	uint16_t last_used; /* see lookup.c */
+	uint16_t former_losses; /* what dropping those packets has lost, as a RESET's flags */
 
 	uint8_t silent_ticks; /* wraps */
 	bool heard : 1; /* so it has a stream to us, and may be alive */
 	bool is_full : 1; /* it wants offers */
 	bool told_full : 1;
 	bool owes_reset : 1;
+	bool was_refused : 1; /* so it seems gone, and the RESET goes only ahead of another packet
+			       */
 	bool resetting : 1; /* nothing else leaves until the RESET has arrived */
 	bool just_failed : 1; /* and no inject has been let in since, to be told so */
 	bool lost_packet : 1; /* for lack of memory, so the next tick fails it */
 	bool probing : 1;
 	bool needs_lookup : 1; /* no request leaves until the service has been looked up */
 	bool looking_up : 1;
+	bool doubts_life : 1; /* the former life has spoken, and a lookup must say which is live */
 	bool unsynced : 1; /* it may not have put all our messages in their buffers yet */
 	bool needs_sync : 1; /* a fence has passed since, so RDMA must wait until it has */
 	bool syncing : 1;
@@ -91,7 +95,8 @@ void peer_lose_packet(struct peer *peer);
 /* True if it is waited for, and so is pinged. */
 static inline bool peer_is_awaited(const struct peer *peer)
 {
-	return peer->operations.first || peer->early.first || peer->arriving || peer->grants.first;
+	return peer->operations.first || peer->early.first || peer->arriving ||
+	       peer->grants.first || peer->syncing;
 }
 
 static inline fi_addr_t peer_index(const struct peer *peer)

@@ -202,7 +202,9 @@ int rdma_piece_ended(struct slot *slot, int err, enum ibv_wc_status status, uint
 		.header = { .key = slot->key, .address = slot->address, .reply_to = slot->grant },
 	};
 
-	if (!err && slot->buffer && job.kind == JOB_READ)
+	if (unlikely(peer->endpoint->exiting) && job.kind == JOB_READ)
+		operation_fail(operation, FI_ECANCELED, 0);
+	else if (!err && slot->buffer && job.kind == JOB_READ)
 		buffer_write(&operation->result, job.offset, slot->buffer, slot->length, false);
 	if (!err && slot->announces)
 		operation->needs_notice = false;

@@ -233,6 +233,14 @@ void rendezvous_take_push(struct peer *peer, const struct packet *packet)
 	}
 }
 
+bool rendezvous_is_finishing(const struct peer *peer)
+{
+	list_for_each (grant, &peer->grants, struct grant, link)
+		if (!is_linked(&grant->receive->envelope.link))
+			return true;
+	return false;
+}
+
 void rendezvous_abandon(struct peer *peer, int err)
 {
 	list_for_each (receive, &peer->pulling, struct receive, envelope.link) {

@@ -19,6 +19,8 @@ void rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t le
 void rendezvous_take_data(struct peer *peer, const struct packet *packet);
 /* For an offer that has been matched already. */
 void rendezvous_take_push(struct peer *peer, const struct packet *packet);
+/* Whether a message has had its last grant, so that its send can complete without us. */
+bool rendezvous_is_finishing(const struct peer *peer);
 void rendezvous_abandon(struct peer *peer, int err);
 
 /* The sender's. */

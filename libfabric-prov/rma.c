@@ -46,7 +46,9 @@ bool rma_admits(const struct peer *peer, const struct header *header, uint64_t c
 {
 	const struct endpoint *endpoint = peer->endpoint;
 
-	if (header->secret != endpoint->domain->secret)
+	if (unlikely(endpoint->exiting))
+		log_warn(EP_DATA, "refused a peer: this process is exiting");
+	else if (header->secret != endpoint->domain->secret)
 		log_warn(EP_DATA,
 			 "refused a peer that does not have this endpoint's whole address");
 	else if ((endpoint->caps & caps) != caps)
@@ -83,7 +85,7 @@ void rma_take_write(struct peer *peer, const struct packet *packet)
 		copy_ascending(bytes + header->offset, packet->payload, packet->size);
 	if (header->offset + packet->size == header->length)
 		operation_answer(peer, header, allowed ? 0 : FI_EACCES, NULL, 0);
-	else if (region && !allowed)
+	else if (!allowed)
 		operation_warn(peer, header, FI_EACCES);
 }
 
@@ -158,8 +160,7 @@ static int submit(struct operation *operation, const struct fi_msg_rma *msg, uin
 		return err;
 	operation_set_lkeys(operation, local, msg->desc);
 	operation->notice_flags = reads ? FLAG_READ : flags & FI_REMOTE_CQ_DATA ? FLAG_DATA : 0;
-	/* The wishes of a service's next life are not known yet, and an idle notice does no harm.
-	 */
+	/* The wishes of a service's next life are not known yet, so the lookup decides. */
 	operation->needs_notice = operation->notice_flags & FLAG_DATA ||
 				  peer->address.wishes & WISH_EVENTS || peer->needs_lookup;
 	operation->data = msg->data;

@@ -178,6 +178,12 @@ static inline bool wire_begins_message(enum packet_type type)
 	return type == PACKET_MESSAGE || type == PACKET_START || type == PACKET_OFFER;
 }
 
+static inline bool wire_fills_receive(enum packet_type type)
+{
+	return type == PACKET_MESSAGE || type == PACKET_START || type == PACKET_MORE ||
+	       type == PACKET_PUSH || type == PACKET_DATA;
+}
+
 /* Checks all that can be checked without state. The payload stays in bytes. */
 bool wire_parse(struct packet *packet, const char *bytes, size_t size);
 

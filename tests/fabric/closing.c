@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -58,6 +59,104 @@ static void await_stop(pid_t child)
 
 	EQUAL(waitpid(child, &status, WUNTRACED), child);
 	CHECK(WIFSTOPPED(status));
+}
+
+/* Opens a, whose peer is a child that never polls. */
+static pid_t fork_idle_receiver(void)
+{
+	char *address =
+		mmap(NULL, ADDRESS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pid_t child = fork_sides();
+
+	CHECK(address != MAP_FAILED);
+	if (!child) {
+		b = side_open((struct plan){ .host = 2 });
+		OK(fi_getname(&b->ep->fid, address, &(size_t){ ADDRESS_SIZE }));
+		raise(SIGSTOP);
+		_exit(1);
+	}
+	await_stop(child);
+	a = side_open((struct plan){ 0 });
+	EQUAL(fi_av_insert(a->av, address, 1, &a->peer, 0, NULL), 1);
+	return child;
+}
+
+static void kill_child(pid_t child)
+{
+	OK(kill(child, SIGKILL));
+	EQUAL(waitpid(child, NULL, 0), child);
+}
+
+TEST(a_send_fails_with_those_ahead_of_it)
+{
+	pid_t child = fork_idle_receiver();
+	struct fi_cq_err_entry entry;
+
+	inject_numbered(a, BEYOND_BUFFERS);
+	POST(fi_tsend(a->ep, "", 1, NULL, a->peer, 0, CONTEXT(1)));
+	stays_quiet(a);
+	kill_child(child);
+	do
+		entry = ENDS(a, FI_ECONNREFUSED);
+	while (!entry.op_context);
+}
+
+TEST(rma_behind_a_fence_fails_when_its_target_goes)
+{
+	pid_t child = fork_idle_receiver();
+	struct fi_msg msg = { &(struct iovec){ bytes, 1 }, NULL, 1, a->peer };
+
+	for (int i = 0; i < 2; i++) {
+		POST(fi_sendmsg(a->ep, &msg, FI_FENCE));
+		SUCCEEDS(a);
+	}
+	EQUAL(fi_inject_write(a->ep, bytes, 1, a->peer, 0, 0), -FI_EAGAIN);
+	stays_quiet(a);
+	kill_child(child);
+	POST(fi_inject_write(a->ep, bytes, 1, a->peer, 0, 0));
+	ENDS(a, FI_ECONNREFUSED);
+}
+
+TEST(an_exit_touches_no_buffer_of_the_application)
+{
+	char *gone = pages(MIB), *in = pages(MIB), address[ADDRESS_SIZE];
+	pid_t child = fork_sender();
+
+	if (!child) {
+		struct fi_msg msg = { &(struct iovec){ "end", 4 }, NULL, 1, a->peer };
+
+		OK(fi_getname(&a->ep->fid, address, &(size_t){ sizeof(address) }));
+		POST(fi_tinject(a->ep, address, sizeof(address), a->peer, 0));
+		POST(fi_tsend(a->ep, gone, MIB, NULL, a->peer, 1, NULL));
+		POST(fi_recv(a->ep, gone, SIZE, NULL, FI_ADDR_UNSPEC, NULL));
+		/* The later ones wait in the provider, with the inject behind them. */
+		for (int i = 0; i < 2 * BEYOND_BUFFERS; i++)
+			POST(fi_send(a->ep, gone, SIZE, NULL, a->peer, NULL));
+		POST(fi_sendmsg(a->ep, &msg, FI_INJECT));
+		OK(mprotect(gone, MIB, PROT_NONE));
+		raise(SIGSTOP);
+		exit(0);
+	}
+	await_stop(child);
+	POST(fi_trecv(b->ep, address, sizeof(address), NULL, FI_ADDR_UNSPEC, 0, 0, NULL));
+	SUCCEEDS(b);
+	EQUAL(fi_av_insert(b->av, address, 1, &b->peer, 0, NULL), 1);
+	POST(fi_send(b->ep, "", 1, NULL, b->peer, NULL));
+	SUCCEEDS(b);
+	POST(fi_trecv(b->ep, in, MIB, NULL, FI_ADDR_UNSPEC, 1, 0, NULL));
+	OK(kill(child, SIGCONT));
+	CHECK(next_entry(b, NULL).err);
+	for (int i = 0; i < 2 * BEYOND_BUFFERS; i++) {
+		int err;
+
+		POST(fi_recv(b->ep, in, SIZE, NULL, FI_ADDR_UNSPEC, NULL));
+		err = next_entry(b, NULL).err;
+		CHECK(err || i < 2 * BEYOND_BUFFERS - 1);
+	}
+	POST(fi_recv(b->ep, in, SIZE, NULL, FI_ADDR_UNSPEC, NULL));
+	SUCCEEDS(b);
+	OK(strcmp(in, "end"));
+	await_child(child);
 }
 
 TEST(a_send_does_not_complete_before_those_ahead_of_it)

@@ -69,6 +69,26 @@ TEST(a_host_falls_silent_and_answers_again)
 	exchange(b, a, MIB);
 }
 
+TEST(a_sender_learns_that_a_granted_message_was_given_up)
+{
+	open_pair(&a, &b, (struct plan){ .option = OPT_USE_DEVICE_RDMA });
+	memory = pages(2 * MIB);
+	exchange(b, a, 8);
+	POST(fi_send(b->ep, memory, 130 * KIB, NULL, b->peer, NULL));
+	b->is_paused = true;
+	POST(fi_recv(a->ep, memory + MIB, MIB, NULL, a->peer, NULL));
+	FOR_SECONDS (0.5)
+		progress();
+	on_host(1, "echo 2 >/sys/class/infiniband/sefa0/sefa/give_up");
+	on_host(0, "ip link set host2-0 nomaster");
+	ENDS(a, FI_ETIMEDOUT);
+	on_host(0, "ip link set host2-0 master br0");
+	/* The send may complete first, since a's device takes all of its packets. */
+	b->is_paused = false;
+	UNTIL (next_entry(b, NULL).err == FI_ECONNRESET)
+		progress();
+}
+
 TEST(closing_waits_out_an_outage)
 {
 	char in[4];

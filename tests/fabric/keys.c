@@ -114,3 +114,18 @@ TEST(an_endpoint_serves_only_what_it_has_capabilities_for)
 	access_region(window, 0, 0, FI_EACCES);
 	EQUAL(fi_connect(a->ep, NULL, NULL, 0), -FI_ENOSYS);
 }
+
+TEST(a_write_that_began_before_its_key_was_registered_fails)
+{
+	struct side *writer, *target;
+
+	open_pair(&writer, &target, (struct plan){ .option = OPT_USE_DEVICE_RDMA });
+	exchange(writer, target, 8);
+	/* It has buffers for only the first packets. */
+	POST(fi_write(writer->ep, pages(MIB), MIB, NULL, writer->peer, 0, 1, NULL));
+	writer->is_paused = true;
+	FOR_SECONDS (1)
+		progress();
+	expose(target, pages(MIB), MIB, 1);
+	ENDS(writer, FI_EACCES);
+}

@@ -2,6 +2,7 @@
 /* A service that closes or is killed, and starts again under the same address. */
 #include "side.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -155,4 +156,26 @@ TEST(a_request_after_a_restart_reaches_the_new_life)
 	SUCCEEDS(client);
 	OK(strcmp(window, "written"));
 	exchange(client, server, 8);
+}
+
+/* Each report would take an entry of the device's CQ, which a service that does not poll fills. */
+TEST(rma_that_waits_for_a_lookup_is_not_reported_unasked)
+{
+	struct pollfd readable = { .events = POLLIN };
+	char *window = pages(8);
+
+	begin();
+	server = side_open((struct plan){ .host = 2, .service = SERVICE, .wait = FI_WAIT_FD });
+	server->is_paused = true;
+	expose(server, window, 8, 0);
+	OK(fi_control(&server->cq->fid, FI_GETWAIT, &readable.fd));
+	UNTIL (!fi_trywait(server->fabric, &(struct fid *){ &server->cq->fid }, 1) &&
+	       !poll(&readable, 1, 0))
+		progress();
+	for (int i = 0; i < 5; i++) {
+		POST(fi_write(client->ep, "written", 8, NULL, client->peer, 0, 0, NULL));
+		SUCCEEDS(client);
+		EQUAL(poll(&readable, 1, 50), 0);
+	}
+	OK(strcmp(window, "written"));
 }
