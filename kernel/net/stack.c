@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <linux/if_arp.h>
+#include <linux/if_macvlan.h>
 #include <linux/rtnetlink.h>
 #include <net/l3mdev.h>
 
@@ -217,6 +218,12 @@ bool sefa_stack_lends(const struct sefa_stack *stack, int ifindex)
 	return port && !READ_ONCE(port->is_tunnel);
 }
 
+/* A macvlan is on the same network as its parent, and either may answer ARP for the other. */
+static const struct net_device *wire_of(const struct net_device *netdev)
+{
+	return netif_is_macvlan(netdev) ? macvlan_dev_real_dev(netdev) : netdev;
+}
+
 bool sefa_stack_admits(const struct sefa_stack *stack, const struct sefa_port *port, int ifindex)
 {
 	const struct sefa_port *lender;
@@ -235,6 +242,6 @@ bool sefa_stack_admits(const struct sefa_stack *stack, const struct sefa_port *p
 		return false;
 	address = sefa_port_address(port);
 	/* A port on a VRF's master stands for all of the VRF. */
-	return port->ifindex == stack->vrf ||
+	return port->ifindex == stack->vrf || wire_of(netdev) == wire_of(port->netdev) ||
 	       sefa_netdev_in_subnet(netdev, &address, READ_ONCE(port->prefix_length));
 }
