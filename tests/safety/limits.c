@@ -151,17 +151,17 @@ static int say_hello(int fd, uint32_t from, uint64_t *cookie)
 		struct cmsghdr header;
 		char bytes[CMSG_SPACE(sizeof(info))];
 	} source = { { CMSG_LEN(sizeof(info)), IPPROTO_IP, IP_PKTINFO } };
-	struct srd_wire_control packet;
+	struct srd_wire_greeting packet;
 	struct iovec part = { &packet,
-			      srd_wire_put_control(&packet, SRD_TYPE_HELLO, from, *cookie) };
+			      srd_wire_put_greeting(&packet, SRD_TYPE_HELLO, from, *cookie, 60) };
 
 	memcpy(CMSG_DATA(&source.header), &info, sizeof(info));
 	CHECK(sendmsg(fd, &(struct msghdr){ &to, sizeof(to), &part, 1, &source, sizeof(source) },
 		      0) > 0);
 	if (recv(fd, &packet, sizeof(packet), 0) < 0)
 		return 0;
-	*cookie = packet.value;
-	return packet.prefix.type;
+	*cookie = packet.control.value;
+	return packet.control.prefix.type;
 }
 
 /* Host 1 has no link here, and greets host 2 from many addresses. Host 3 is the bystander. */
