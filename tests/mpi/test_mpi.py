@@ -124,18 +124,25 @@ def test_open_mpi_on_the_newest_efa_provider(cluster, program, link):
     assert growth(cluster, before)["rx_bytes"] > 1e6
 
 
-@pytest.mark.full
-@pytest.mark.cluster(kernel="6.12", root="conda-mpich", hosts=4, netem="loss 1%", settings=SHUFFLE)
-def test_mpich(cluster, tmp_path):
+MPICH_ENV = {"FI_PROVIDER": "sefa", "MPIR_CVAR_CH4_NETMOD": "ofi", "MPIR_CVAR_NOLOCAL": "1"}
+
+
+@pytest.fixture
+def mpich_program(tmp_path):
     prefix = roots.find("conda-mpich").path
     source = Path(__file__).with_name("checked.c")
     libraries = [f"-L{prefix}/lib", f"-Wl,-rpath-link,{prefix}/lib", "-lmpi"]
     build = ["gcc", "-O2", f"-I{prefix}/include", source, "-o", tmp_path / "mpi-test", *libraries]
     subprocess.run(build, check=True)
-    env = {"FI_PROVIDER": "sefa", "MPIR_CVAR_CH4_NETMOD": "ofi", "MPIR_CVAR_NOLOCAL": "1"}
+    return tmp_path / "mpi-test"
+
+
+@pytest.mark.full
+@pytest.mark.cluster(kernel="6.12", root="conda-mpich", hosts=4, netem="loss 1%", settings=SHUFFLE)
+def test_mpich(cluster, mpich_program):
     before = cluster.counters(2)
-    command = f"mpiexec -hosts host1,host2,host3,host4 -n 8 {tmp_path}/mpi-test {' '.join(PARTS)}"
-    assert_all_passed(cluster.run(command, env=env, timeout=900).stdout, 8)
+    command = f"mpiexec -hosts host1,host2,host3,host4 -n 8 {mpich_program} {' '.join(PARTS)}"
+    assert_all_passed(cluster.run(command, env=MPICH_ENV, timeout=900).stdout, 8)
     assert growth(cluster, before)["rx_bytes"] > 1e6
 
 
@@ -153,13 +160,29 @@ def test_the_mtl_and_the_btl_share_a_context_and_a_pd(cluster, program, reuses):
     assert ("Reusing existing domain" in job.wait().stderr) == reuses
 
 
-@pytest.mark.full
-@pytest.mark.rebuilds
-def test_a_failed_send_ends_open_mpi_with_its_cause(cluster, program):
-    job = cluster.start(f"{mpirun(cluster, 1, MTL)} {program} unreachable", env=ENV)
+def lose_the_peers_link(cluster, job):
+    """Returns what the job said as it failed."""
     job.wait_for("paused", 180)
     cluster.administer(2, "rdma link delete $(ls /sys/class/infiniband)")
     job.write(b"\n")
     result = job.wait(60, check=False)
-    assert re.search(r"Error returned from fi_cq_read: .*([Cc]onnection|timed out)", result.stderr)
-    assert "Segmentation fault" not in result.stderr
+    assert result.returncode
+    assert "Segmentation fault" not in result.stdout + result.stderr
+    return result.stderr
+
+
+@pytest.mark.full
+@pytest.mark.rebuilds
+def test_a_failed_send_ends_open_mpi_with_its_cause(cluster, program):
+    job = cluster.start(f"{mpirun(cluster, 1, MTL)} {program} unreachable", env=ENV)
+    said = lose_the_peers_link(cluster, job)
+    assert re.search(r"Error returned from fi_cq_read: .*([Cc]onnection|timed out)", said)
+
+
+@pytest.mark.full
+@pytest.mark.rebuilds
+@pytest.mark.cluster(kernel="6.12", root="conda-mpich")
+def test_a_failed_send_ends_mpich_with_its_cause(cluster, mpich_program):
+    command = f"mpiexec -hosts host1,host2 -n 2 {mpich_program} unreachable"
+    said = lose_the_peers_link(cluster, cluster.start(command, env=MPICH_ENV))
+    assert re.search(r"OFI .*([Cc]onnection|timed out)", said), said

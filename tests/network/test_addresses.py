@@ -92,6 +92,8 @@ def test_a_duplicate_address_is_not_kept(lab):
     lab.on(1, f"ip address add {IPV6.on('eth1', 1, 1)}")
     link.await_gid(IPV6.address(1, 1))
     link.await_state("ACTIVE")
+    # While Linux holds the duplicate, it ignores the neighbour that really has that address.
+    lab.on(1, f"ip address delete {IPV6.on('eth1', 1, 5)}")
     lab.flow(link, lab.link(2, "eth1")).exchange()
 
 
