@@ -148,6 +148,18 @@ bool sefa_route_back(struct sefa_route *route, const struct sefa_stack *stack, i
 	return route->dst;
 }
 
+/* Not ip6_update_pmtu(), for which the netdev is only a preference. */
+void sefa_route_too_big(struct sk_buff *quoted, struct net *net, int ifindex, u32 mtu)
+{
+	const struct ipv6hdr *header = ipv6_hdr(quoted);
+	struct sefa_route route = { .from = header->saddr, .to = header->daddr };
+	struct dst_entry *dst = look_up_through(&route, net, ifindex).dst;
+
+	if (dst)
+		dst->ops->update_pmtu(dst, NULL, quoted, mtu, true);
+	dst_release(dst);
+}
+
 static noinline void renew_route(struct sefa_route *route, const struct sefa_port *port)
 {
 	const struct sefa_stack *stack;

@@ -19,6 +19,8 @@ struct sefa_route {
 u32 sefa_route_refresh(struct sefa_route *route, const struct sefa_port *port);
 /* For an answer to what came in through a netdev. The caller has filled in both addresses. */
 bool sefa_route_back(struct sefa_route *route, const struct sefa_stack *stack, int ifindex);
+/* Notes the MTU of the path through the netdev, for the IPv6 packet that ICMP quotes. */
+void sefa_route_too_big(struct sk_buff *quoted, struct net *net, int ifindex, u32 mtu);
 void sefa_route_release(struct sefa_route *route);
 
 /* Prepares a UDP payload for sefa_route_send(). Its source port is the first one plus path. */

@@ -12,7 +12,6 @@
 #include <linux/icmpv6.h>
 #include <linux/module.h>
 #include <net/inet_ecn.h>
-#include <net/ip6_route.h>
 #include <net/route.h>
 #include <net/udp.h>
 #include <net/udp_tunnel.h>
@@ -126,7 +125,7 @@ static bool read_icmp(struct sk_buff *skb, struct net *net, int ifindex)
 		return icmp->type == ICMP_DEST_UNREACH && icmp->code == ICMP_PORT_UNREACH;
 	}
 	if (icmp6->icmp6_type == ICMPV6_PKT_TOOBIG)
-		ip6_update_pmtu(skb, net, icmp6->icmp6_mtu, ifindex, 0, GLOBAL_ROOT_UID);
+		sefa_route_too_big(skb, net, ifindex, ntohl(icmp6->icmp6_mtu));
 	return icmp6->icmp6_type == ICMPV6_DEST_UNREACH && icmp6->icmp6_code == ICMPV6_PORT_UNREACH;
 }
 
