@@ -152,7 +152,7 @@ static u8 place(struct reception *rx, const struct srd_placement *placement)
 		to.buffer = &rx->read->buffer;
 		to.ordered = rx->read->message.header.flags & SRD_ORDERED;
 	}
-	for (left = placement->sequels; left >= 0; left--) {
+	for (left = placement->nr_coalesced; left >= 0; left--) {
 		if (unlikely(!copy_payload(rx, to, from, length)))
 			return SEFA_STATUS_REMOTE_ABORT;
 		from += rx->arrival->packet_size;
@@ -226,17 +226,17 @@ static noinline struct sefa_peer *screen(struct reception *rx)
 }
 
 /* Returns true if another packet follows. */
-static noinline __flatten bool take_sequels(struct reception *rx, struct sefa_peer *peer,
-					    const struct srd_packet *leader,
-					    struct srd_placement *placement)
+static noinline __flatten bool coalesce(struct reception *rx, struct sefa_peer *peer,
+					const struct srd_packet *leader,
+					struct srd_placement *placement)
 {
 	const u8 *header;
 
 	while (rx->next + leader->size <= rx->arrival->size &&
 	       sefa_cursor_peek(&rx->headers, rx->next, &header) >= leader->header_size &&
-	       srd_receive_sequel(&peer->conn, leader, header, placement))
+	       srd_receive_coalesced(&peer->conn, leader, header, placement))
 		rx->next += leader->size;
-	sefa_count(rx->nic, SEFA_RX_PKTS, placement->sequels);
+	sefa_count(rx->nic, SEFA_RX_PKTS, placement->nr_coalesced);
 	return rx->next < rx->arrival->size;
 }
 
@@ -259,7 +259,7 @@ static bool take_headers(struct reception *rx, struct sefa_peer *peer, u32 *coun
 			scratch->placements[i].from += rx->next;
 		more = end_packet(rx, verdict);
 		if (more && *count == first + 1)
-			more = take_sequels(rx, peer, &packet, &scratch->placements[first]);
+			more = coalesce(rx, peer, &packet, &scratch->placements[first]);
 	} while (more && *count < PLACEMENTS_PER_ROUND && !scratch->reply.size);
 	return more;
 }

@@ -137,22 +137,22 @@ static bool can_lead(const struct srd_wire_data *data, const struct srd_placemen
 	       placement->length;
 }
 
-bool srd_receive_sequel(struct srd_conn *conn, const struct srd_packet *leader, const u8 *header,
-			struct srd_placement *placement)
+bool srd_receive_coalesced(struct srd_conn *conn, const struct srd_packet *leader, const u8 *header,
+			   struct srd_placement *placement)
 {
 	const struct srd_wire_data *first = (const void *)leader->header;
 	struct srd_conn_state *c = &conn->state;
-	u32 index = placement->sequels + 1;
+	u32 index = placement->nr_coalesced + 1;
 	u64 number = placement->state.number + index;
 	u32 offset = placement->offset + index * placement->length;
 
 	if (!can_lead(first, placement) || index == SRD_BATCH_PACKETS ||
-	    !srd_wire_is_sequel(first, (const void *)header, number, offset) ||
+	    !srd_wire_continues(first, (const void *)header, number, offset) ||
 	    !srd_acks_is_new(&c->acks, number) ||
 	    !srd_assembly_extend(c, assembly_of(placement), offset, offset + placement->length))
 		return false;
 	c->acks.marks += leader->congested;
-	placement->sequels = index;
+	placement->nr_coalesced = index;
 	return true;
 }
 
@@ -210,7 +210,7 @@ static void ack_packets(struct srd_conn_state *c, u64 now, const struct srd_plac
 				srd_acks_add(&c->acks, start, end);
 				start = placement->state.number;
 			}
-			end = placement->state.number + 1 + placement->sequels;
+			end = placement->state.number + 1 + placement->nr_coalesced;
 			urgent |= placement->state.flags & SRD_PLACE_ACK_NOW;
 			deferred &= !!(placement->state.flags & SRD_PLACE_ACK_LATER);
 		}

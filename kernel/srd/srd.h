@@ -149,7 +149,7 @@ struct srd_placement {
 	u32 offset; /* in the message */
 	u32 length; /* may be 0 */
 	u32 from; /* in the packet; the owner may change it */
-	u16 sequels; /* so many later packets each have the next length bytes, at from */
+	u16 nr_coalesced; /* so many later packets each have the next length bytes, at from */
 	u8 status; /* 0; the owner sets it to fail the message */
 	struct srd_placement_state state;
 };
@@ -264,11 +264,11 @@ enum srd_verdict srd_receive(struct srd_conn *conn, u64 now, const struct srd_pa
 /*
  * The short way for the middle of a long message. leader and placement are from the latest call
  * on the connection but for this one, which was srd_receive(). If the next packet, which has the
- * leader's size and marks, only carries that placement on, takes it as a sequel. Its header, of
+ * leader's size and marks, only carries that placement on, coalesces it. Its header, of
  * the leader's length, is compared and not used, so it need not be a copy.
  */
-bool srd_receive_sequel(struct srd_conn *conn, const struct srd_packet *leader, const u8 *header,
-			struct srd_placement *placement);
+bool srd_receive_coalesced(struct srd_conn *conn, const struct srd_packet *leader, const u8 *header,
+			   struct srd_placement *placement);
 void srd_placed(struct srd_conn *conn, u64 now, const struct srd_placement *placements, u32 count);
 
 /* May move later at no notice; a timeout that comes early does nothing. */

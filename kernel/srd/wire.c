@@ -161,7 +161,7 @@ enum srd_verdict srd_wire_check(const struct srd_packet *packet, struct srd_sect
  * Does a header repeat first, which has one chunk and no section, but for its number and offset?
  * The request need not match, since only a message's first chunk is read that far.
  */
-bool srd_wire_is_sequel(const struct srd_wire_data *first, const struct srd_wire_data *data,
+bool srd_wire_continues(const struct srd_wire_data *first, const struct srd_wire_data *data,
 			u64 number, u32 offset)
 {
 	const struct srd_wire_chunk *first_chunk = (const void *)(first + 1);

@@ -177,7 +177,7 @@ static inline const struct srd_wire_chunk *srd_chunk_next(const struct srd_wire_
 }
 
 enum srd_verdict srd_wire_check(const struct srd_packet *packet, struct srd_sections *sections);
-bool srd_wire_is_sequel(const struct srd_wire_data *first, const struct srd_wire_data *data,
+bool srd_wire_continues(const struct srd_wire_data *first, const struct srd_wire_data *data,
 			u64 number, u32 offset);
 void srd_wire_get_request(const struct srd_wire_chunk *chunk, struct srd_header *header);
 void srd_wire_put_request(struct srd_wire_chunk *chunk, const struct srd_header *header);

@@ -212,7 +212,7 @@ static void check_placement(const struct srd_placement *placement, const struct 
 {
 	struct message *message = target_of(placement);
 
-	REQUIRE(placement->offset + (placement->sequels + 1ULL) * placement->length <=
+	REQUIRE(placement->offset + (placement->nr_coalesced + 1ULL) * placement->length <=
 		message->message.header.length);
 	REQUIRE(placement->from >= packet->header_size &&
 		(u64)placement->from + placement->length <= packet->size);
@@ -228,11 +228,11 @@ static void drop(struct end *end, u32 index)
 		end->arriving[index] = end->arriving[index + 1];
 }
 
-static void take_sequels(struct end *end, u32 index, const struct srd_packet *leader,
-			 struct srd_placement *placement)
+static void coalesce(struct end *end, u32 index, const struct srd_packet *leader,
+		     struct srd_placement *placement)
 {
 	while (index < end->nr_arriving && end->arriving[index]->size == leader->size &&
-	       srd_receive_sequel(&end->conn, leader, end->arriving[index]->header, placement))
+	       srd_receive_coalesced(&end->conn, leader, end->arriving[index]->header, placement))
 		drop(end, index);
 }
 
@@ -277,7 +277,7 @@ static void receive(struct end *end, u32 index, bool congested)
 	srd_receive(&end->conn, now, &packet, end->placements, &end->nr_placements, &reply);
 	check_reply(&reply, &packet);
 	if (end->nr_placements == first + 1)
-		take_sequels(end, index + 1, &packet, &end->placements[first]);
+		coalesce(end, index + 1, &packet, &end->placements[first]);
 	for (u32 i = first; i < end->nr_placements; i++)
 		check_placement(&end->placements[i], &packet);
 	if (reply.size)

@@ -22,7 +22,7 @@ struct block {
 struct copy {
 	struct link *link;
 	struct srd_packet view;
-	struct packet *packets[SRD_BATCH_PACKETS]; /* it, and its sequels */
+	struct packet *packets[SRD_BATCH_PACKETS]; /* it, and those coalesced with it */
 	u32 nr_packets;
 	u32 count;
 	struct srd_placement placements[SRD_MAX_CHUNKS];
@@ -260,7 +260,8 @@ static void place(const struct copy *copy, struct srd_placement *placement)
 {
 	struct srd_placement part = *placement;
 
-	check(placement->sequels + 1u == copy->nr_packets, "a placement miscounts its packets");
+	check(placement->nr_coalesced + 1u == copy->nr_packets,
+	      "a placement miscounts its packets");
 	for (u32 i = 0; i < copy->nr_packets && !part.status; i++, part.offset += part.length)
 		message_place(&part, copy->packets[i]->bytes + part.from);
 	placement->status = part.status;
@@ -361,15 +362,15 @@ static void take_in_absence(struct packet *packet, const struct srd_packet *view
 }
 
 /* As if GRO had joined it to a packet that is still being copied. */
-static bool take_as_sequel(struct link *link, struct packet *packet)
+static bool coalesce(struct link *link, struct packet *packet)
 {
 	struct copy *copy = link->leader;
 
 	if (!copy || packet->size != copy->view.size || packet->congested != copy->view.congested ||
-	    !srd_receive_sequel(&link->conn, &copy->view, packet->bytes, copy->placements))
+	    !srd_receive_coalesced(&link->conn, &copy->view, packet->bytes, copy->placements))
 		return false;
 	copy->packets[copy->nr_packets++] = packet;
-	totals.sequels++;
+	totals.coalesced++;
 	return true;
 }
 
@@ -397,7 +398,7 @@ void nic_receive(struct packet *packet)
 		free(packet);
 		return;
 	}
-	if (take_as_sequel(nic_link(nic, packet->from), packet))
+	if (coalesce(nic_link(nic, packet->from), packet))
 		return;
 	copy = malloc(sizeof(*copy));
 	check(copy, "out of memory");

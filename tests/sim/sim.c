@@ -31,8 +31,8 @@ int main(int argc, char **argv)
 			workload_run();
 	}
 	printf("seeds %llu succeeded %llu refused %llu failed %llu bytes %llu resent %llu "
-	       "sequels %llu given_up %llu\n",
+	       "coalesced %llu given_up %llu\n",
 	       count, totals.succeeded, totals.refused, totals.failed, totals.bytes, totals.resent,
-	       totals.sequels, totals.given_up);
+	       totals.coalesced, totals.given_up);
 	return 0;
 }

@@ -41,7 +41,7 @@ struct link {
 	u32 peer;
 	u64 timer_at, timer_half_spent_at;
 	u32 vain_runs;
-	struct copy *leader; /* from the latest call on conn, if that may have sequels */
+	struct copy *leader; /* from the latest call on conn, if that may coalesce more */
 	u32 copying; /* packets whose placements are open */
 	bool closing;
 	size_t allocated;
@@ -111,7 +111,7 @@ u32 open_links(void);
 
 /* requests.c, or scale/traffic.c */
 struct totals {
-	u64 succeeded, refused, failed, bytes, resent, sequels;
+	u64 succeeded, refused, failed, bytes, resent, coalesced;
 	u64 batches, packets, wire_bytes, bare_packets, timer_runs, impaired, given_up;
 };
 

@@ -37,7 +37,7 @@ def test_every_request_completes_exactly_once(user_build, count):
         halves = pool.map(lambda first: totals(simulate(program, first, count)), (0, count))
         for found in halves:
             assert found["seeds"] == count
-            kinds = ("succeeded", "refused", "failed", "resent", "sequels")
+            kinds = ("succeeded", "refused", "failed", "resent", "coalesced")
             assert min(found[kind] for kind in kinds) > count
             assert found["given_up"] > count / 50
 

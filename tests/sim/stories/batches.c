@@ -35,7 +35,7 @@ struct bulk {
 
 struct cost {
 	u64 batches, wire_bytes;
-	u64 slow_packets; /* that the receiver could not take as sequels */
+	u64 slow_packets; /* that the receiver could not coalesce */
 };
 
 static void post_bulk(const struct bulk *bulk, u8 flags)
@@ -68,7 +68,7 @@ static void add_cost(struct cost *cost, const struct bulk *bulk, u8 flags)
 	cost->batches -= totals.bare_packets - before.bare_packets;
 	cost->wire_bytes += totals.wire_bytes - before.wire_bytes;
 	cost->slow_packets += totals.packets - before.packets;
-	cost->slow_packets -= totals.sequels - before.sequels;
+	cost->slow_packets -= totals.coalesced - before.coalesced;
 }
 
 static void compare_ordered_with_plain(bool is_lost_at_first)
