@@ -108,7 +108,7 @@ static __flatten void conn_complete(struct srd_conn *conn, struct srd_message *m
 static void conn_event(struct srd_conn *conn, enum srd_event event, u32 amount)
 {
 	static const u8 counters[] = {
-		[SRD_EVENT_RESENT] = SEFA_RESENT_PKTS,
+		[SRD_EVENT_RETRANSMIT] = SEFA_RESENT_PKTS,
 		[SRD_EVENT_TIMEOUT] = SEFA_TIMEOUTS,
 		[SRD_EVENT_UNRESPONSIVE] = SEFA_UNRESPONSIVE,
 		[SRD_EVENT_IMPAIRED] = SEFA_IMPAIRED,
@@ -117,7 +117,7 @@ static void conn_event(struct srd_conn *conn, enum srd_event event, u32 amount)
 	struct sefa_nic *nic = peer_of(conn)->nic;
 
 	sefa_count(nic, counters[event], 1);
-	if (event == SRD_EVENT_RESENT)
+	if (event == SRD_EVENT_RETRANSMIT)
 		sefa_count(nic, SEFA_RESENT_BYTES, amount);
 }
 
@@ -128,7 +128,7 @@ static const struct srd_ops transport_ops = {
 	.sign = host_sign,
 	.admit = conn_admit,
 	.finish = conn_finish,
-	.answer = conn_answer,
+	.admit_read = conn_answer,
 	.complete = conn_complete,
 	.event = conn_event,
 };
@@ -377,7 +377,7 @@ void sefa_peers_show(struct sefa_nic *nic, struct seq_file *file)
 		seq_printf(file, "%pI6c %s %llu %u %u %u %llu %zu\n", &peer->route.to,
 			   info.established ? "connected" : "connecting",
 			   div_u64(info.rtt_ns, NSEC_PER_USEC), info.window_bytes, info.packet_size,
-			   info.paths, info.resent_packets, memory);
+			   info.paths, info.retransmits, memory);
 	}
 	rcu_read_unlock();
 }

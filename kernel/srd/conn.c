@@ -89,7 +89,7 @@ void srd_conn_info(const struct srd_conn *conn, struct srd_info *info)
 
 	*info = (struct srd_info){
 		.rtt_ns = c->recovery.srtt,
-		.resent_packets = c->resent_packets,
+		.retransmits = c->retransmits,
 		.window_bytes = c->congestion.window,
 		.packet_size = c->mtu.size,
 		.paths = srd_paths_in_use(&c->paths),

@@ -139,7 +139,7 @@ static noinline enum srd_verdict admit_read(struct srd_conn_state *c, u64 now,
 		return SRD_DROP_WINDOW;
 	if (!srd_pool_reserve(c))
 		return SRD_DROP_NO_MEMORY;
-	answer = c->host->ops->answer(srd_conn_of(c), header, &status);
+	answer = c->host->ops->admit_read(srd_conn_of(c), header, &status);
 	if (!answer)
 		return decline(c, header, id, status);
 	answer->header = *header;

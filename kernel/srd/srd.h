@@ -84,7 +84,7 @@ struct srd_conn {
 };
 
 enum srd_event {
-	SRD_EVENT_RESENT, /* one packet; amount is its payload */
+	SRD_EVENT_RETRANSMIT, /* one packet; amount is its payload */
 	SRD_EVENT_TIMEOUT, /* a retransmission timeout */
 	SRD_EVENT_UNRESPONSIVE, /* gave up on the peer */
 	SRD_EVENT_IMPAIRED, /* dropped a path, or found an MTU black hole */
@@ -113,8 +113,8 @@ struct srd_ops {
 	 */
 	void (*finish)(struct srd_conn *conn, struct srd_inbound *inbound, bool whole);
 	/* As admit, for a read. The transport fills the answer's header and sends it. */
-	struct srd_message *(*answer)(struct srd_conn *conn, const struct srd_header *header,
-				      u8 *status);
+	struct srd_message *(*admit_read)(struct srd_conn *conn, const struct srd_header *header,
+					  u8 *status);
 	/* Ends every request and answer, once, when none of its placements is open. */
 	void (*complete)(struct srd_conn *conn, struct srd_message *message, u8 status);
 	void (*event)(struct srd_conn *conn, enum srd_event event, u32 amount);
@@ -197,7 +197,7 @@ struct srd_batch {
 
 struct srd_info {
 	u64 rtt_ns; /* smoothed */
-	u64 resent_packets;
+	u64 retransmits;
 	u32 window_bytes;
 	u32 packet_size;
 	u32 paths; /* in use */

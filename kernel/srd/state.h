@@ -292,7 +292,7 @@ struct srd_conn_state {
 	u64 heard_at;
 	u64 active_at;
 	u64 busy_since; /* when a request last found the connection idle */
-	u64 resent_packets;
+	u64 retransmits;
 	u32 epoch; /* counts resets */
 	bool trimmed;
 	struct srd_contact contact;

@@ -175,9 +175,9 @@ static noinline void advance_lost(struct builder *b, u32 count, u32 stride)
 	u32 i;
 
 	if (lost->message) {
-		b->c->resent_packets += count;
+		b->c->retransmits += count;
 		for (i = 0; i < count; i++)
-			srd_report(b->c, SRD_EVENT_RESENT, stride);
+			srd_report(b->c, SRD_EVENT_RETRANSMIT, stride);
 		lost->resent_to = b->work.offset + count * stride;
 		if (lost->resent_to < b->work.end)
 			return;

@@ -76,7 +76,7 @@ static u64 sign(const struct srd_host *host, const void *data, size_t size)
 
 static void conn_event(struct srd_conn *conn, enum srd_event event, u32 amount)
 {
-	totals.resent += event == SRD_EVENT_RESENT;
+	totals.resent += event == SRD_EVENT_RETRANSMIT;
 	totals.impaired += event == SRD_EVENT_IMPAIRED;
 	totals.given_up += event == SRD_EVENT_UNRESPONSIVE;
 }
@@ -88,7 +88,7 @@ static const struct srd_ops ops = {
 	.sign = sign,
 	.admit = message_admit,
 	.finish = message_finish,
-	.answer = message_answer,
+	.admit_read = message_answer,
 	.complete = message_complete,
 	.event = conn_event,
 };
