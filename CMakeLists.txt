@@ -51,13 +51,16 @@ find_library(EFA_LIBRARY efa REQUIRED)
 add_subdirectory(providers/sefa)
 add_subdirectory(libfabric-prov)
 add_subdirectory(tools)
-add_subdirectory(scripts)
+add_subdirectory(runner)
 add_subdirectory(examples)
 
 configure_file(tools/uninstall.cmake uninstall.cmake COPYONLY)
 add_custom_target(uninstall COMMAND ${CMAKE_COMMAND} -P uninstall.cmake)
 
-# The sources that sefa-run installs have no tests.
+# The sources that sefa-run installs have no benchmark and no tests.
+if(EXISTS ${PROJECT_SOURCE_DIR}/bench)
+	add_subdirectory(bench/programs)
+endif()
 if(BUILD_TESTING AND EXISTS ${PROJECT_SOURCE_DIR}/tests)
 	# Built by the target test-programs.
 	add_subdirectory(tests EXCLUDE_FROM_ALL)

@@ -8,8 +8,7 @@ endforeach()
 install(TARGETS sefa-probe)
 install(PROGRAMS sefa-doctor TYPE BIN)
 install(PROGRAMS sefa-link TYPE SBIN)
-install(FILES man/sefa-doctor.1 man/sefa-probe.1 man/sefa-run.1
-	DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES man/sefa-doctor.1 man/sefa-probe.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES man/sefa-link.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
 
 set(SYSTEMD_UNIT_DIR lib/systemd/system CACHE STRING "Where systemd finds units")

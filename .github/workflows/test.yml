@@ -21,7 +21,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/sefa
-          key: sefa-${{ hashFiles('scripts/packages.txt', 'scripts/sefarun/*') }}
+          key: sefa-${{ hashFiles('runner/packages.txt', 'runner/sefarun/*') }}
       - run: git config --global --add safe.directory "$PWD"
       - run: scripts/lint
       - run: scripts/test

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Installs the Debian packages of scripts/packages.txt that the machine lacks."""
+"""Installs the Debian packages of runner/packages.txt that the machine lacks."""
 
 import configparser
 import os
