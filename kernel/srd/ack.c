@@ -21,7 +21,7 @@ void srd_acks_init(struct srd_acks *acks)
 	memset(acks, 0, sizeof(*acks));
 	acks->received.at = acks->room;
 	acks->received.capacity = SRD_ACK_RANGES;
-	acks->hold_until = SRD_NEVER;
+	acks->delay_until = SRD_NEVER;
 	acks->streak_needed = SHORTEST_STREAK;
 }
 
@@ -74,7 +74,7 @@ static void break_streak(struct srd_acks *acks, bool held)
 void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent)
 {
 	struct srd_acks *acks = &c->acks;
-	bool holding = acks->hold_until != SRD_NEVER;
+	bool holding = acks->delay_until != SRD_NEVER;
 
 	/* The peer sent again before any reply: it may have been waiting for the ack. */
 	if (acks->awaiting_reply && !urgent)
@@ -85,7 +85,7 @@ void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent)
 	if (urgent || holding || acks->streak < acks->streak_needed)
 		acks->urgent = true;
 	else
-		acks->hold_until = now + srd_patience(c, now);
+		acks->delay_until = now + srd_patience(c, now);
 }
 
 /* The packet's burst goes on, and its end will ask for the ack. If that is lost, a probe will. */
@@ -108,24 +108,24 @@ void srd_acks_replied(struct srd_conn_state *c, u64 now)
 	if (!acks->awaiting_reply)
 		return;
 	if (!is_prompt(c, now))
-		break_streak(acks, acks->hold_until != SRD_NEVER);
+		break_streak(acks, acks->delay_until != SRD_NEVER);
 	else if (acks->streak < U16_MAX)
 		acks->streak++;
 	acks->awaiting_reply = false;
 }
 
-void srd_acks_hold_expired(struct srd_acks *acks)
+void srd_acks_delay_expired(struct srd_acks *acks)
 {
 	break_streak(acks, true);
-	acks->hold_until = SRD_NEVER;
+	acks->delay_until = SRD_NEVER;
 	acks->urgent = true;
 }
 
 /* A probe on the heels of its data shows that the path stalled, and not that we did. */
-void srd_acks_hold_probed(struct srd_conn_state *c, u64 now)
+void srd_acks_delay_probed(struct srd_conn_state *c, u64 now)
 {
 	if (!is_prompt(c, now))
-		srd_acks_hold_expired(&c->acks);
+		srd_acks_delay_expired(&c->acks);
 }
 
 /* Returns the size of the section. */
@@ -152,14 +152,14 @@ u32 srd_acks_put(struct srd_conn_state *c, u64 now, struct srd_wire_ack *ack)
 		edge = range->end - length;
 	}
 	ack->nr_ranges = count;
-	ack->nr_refusals = 0;
+	ack->nr_naks = 0;
 	acks->owed = false;
 	acks->urgent = false;
 	acks->probed = false;
-	acks->hold_until = SRD_NEVER;
+	acks->delay_until = SRD_NEVER;
 
 	size = sizeof(*ack) + count * sizeof(ack->ranges[0]);
-	if (srd_refusals_pending(&c->refusals))
-		size += srd_refusals_put(&c->refusals, ack, size, MAX_ACK_SIZE);
+	if (srd_naks_pending(&c->naks))
+		size += srd_naks_put(&c->naks, ack, size, MAX_ACK_SIZE);
 	return size;
 }

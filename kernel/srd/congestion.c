@@ -77,7 +77,7 @@ void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *reco
 	    cc->round_lost + cc->round_acked + c->recovery.in_flight < c->mtu.size / 2)
 		return;
 	if (cc->loss_rate > HEAVY_LOSS ||
-	    (shows_queue(cc, rtt) && !(record->flags & SRD_RECORD_EXPLORES))) {
+	    (shows_queue(cc, rtt) && !(record->flags & SRD_RECORD_NEW_PATH))) {
 		cut(c, KEPT_AFTER_LOSS);
 		cc->undo_window = window;
 		cc->overflowed = true;

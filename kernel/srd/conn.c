@@ -12,9 +12,9 @@ static void renew(struct srd_conn_state *c, u64 now)
 	};
 	srd_lease_start(c, now);
 	c->out.next_id = (u32)c->handshake.local_id;
-	c->refusals.first = (u32)c->handshake.local_id;
-	c->refusals.end = c->refusals.first;
-	c->refusals.confirm_owed = false;
+	c->naks.first = (u32)c->handshake.local_id;
+	c->naks.end = c->naks.first;
+	c->naks.confirm_owed = false;
 	c->probe = (struct srd_probe){ .quiet_since = now, .wanted = c->out.messages };
 	c->mtu = (struct srd_mtu){ .route = c->mtu.route, .size = c->mtu.route };
 	srd_recovery_init(c);
@@ -35,13 +35,13 @@ void srd_conn_init(struct srd_conn *conn, const struct srd_host *host, u64 now)
 	c->mtu.route = SRD_MIN_PACKET;
 	c->pool.retry_at = SRD_NEVER;
 	INIT_LIST_HEAD(&c->out.pending);
-	INIT_LIST_HEAD(&c->out.unheard);
+	INIT_LIST_HEAD(&c->out.unacked);
 	INIT_LIST_HEAD(&c->out.departed);
 	srd_table_init(&c->out.requests);
-	srd_table_init(&c->out.answers);
+	srd_table_init(&c->out.responses);
 	srd_table_init(&c->in.open);
 	srd_schedule_init(&c->schedule);
-	srd_refusals_init(&c->refusals);
+	srd_naks_init(&c->naks);
 	renew(c, now);
 }
 
@@ -63,10 +63,10 @@ void srd_conn_restart(struct srd_conn_state *c, u8 status, u64 now)
 void srd_conn_trim(struct srd_conn_state *c)
 {
 	srd_table_trim(c, &c->out.requests);
-	srd_table_trim(c, &c->out.answers);
+	srd_table_trim(c, &c->out.responses);
 	srd_table_trim(c, &c->in.open);
 	srd_schedule_trim(c);
-	srd_refusals_trim(c);
+	srd_naks_trim(c);
 	srd_pool_trim(c);
 	c->trimmed = !c->pool.nr_spare;
 }
@@ -77,7 +77,7 @@ void srd_conn_close(struct srd_conn *conn, u8 status)
 
 	end_started(c, status);
 	srd_messages_end_queued(c, SRD_NEVER, status);
-	c->refusals.first = c->refusals.end;
+	c->naks.first = c->naks.end;
 	do {
 		srd_conn_trim(c);
 	} while (!c->trimmed);

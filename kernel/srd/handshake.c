@@ -107,7 +107,7 @@ u32 srd_handshake_put_hello(const struct srd_conn_state *c, void *to)
 	u32 size = srd_wire_put_greeting(to, SRD_TYPE_HELLO, handshake->local_id, handshake->cookie,
 					 c->lease.told_s);
 
-	if (!handshake->cookie && c->probe.unanswered >= HELLOS_BEFORE_VERSION_CHECK)
+	if (!handshake->cookie && c->probe.pto_count >= HELLOS_BEFORE_VERSION_CHECK)
 		size += put_in_silent_version(to + size, SRD_TYPE_HELLO, handshake->local_id,
 					      SRD_VERSION);
 	return size;
@@ -118,7 +118,7 @@ void srd_goodbye(const struct srd_conn *conn, struct srd_reply *reply)
 	const struct srd_handshake *handshake = &conn->state.handshake;
 
 	reply->size = 0;
-	if (handshake->peer_id || handshake->greeted)
+	if (handshake->peer_id || handshake->welcomed)
 		reply_with(reply, SRD_TYPE_NO_LINK, handshake->local_id, 0);
 }
 
@@ -126,7 +126,7 @@ static void establish(struct srd_conn_state *c, u64 peer_id, u64 now)
 {
 	c->handshake.peer_id = peer_id;
 	c->contact = (struct srd_contact){ .answered = true };
-	c->refusals.expected = (u32)peer_id;
+	c->naks.expected = (u32)peer_id;
 	srd_inbound_start(&c->in, (u32)peer_id);
 	c->probe = (struct srd_probe){ .quiet_since = now };
 	c->recovery.progress_at = now;
@@ -134,7 +134,7 @@ static void establish(struct srd_conn_state *c, u64 peer_id, u64 now)
 	c->active_at = now;
 	srd_lease_ask(c, now);
 	/* They may have been waiting for the lease of the connection before. */
-	list_splice_init(&c->schedule.parked, &c->schedule.active);
+	list_splice_init(&c->schedule.blocked, &c->schedule.active);
 }
 
 /* Someone claims to be the peer under a new id. If that is true, a probe draws a reset. */
@@ -158,7 +158,7 @@ static enum srd_verdict take_hello(struct srd_conn_state *c, u64 now, u64 id, u3
 		c->active_at = now;
 		c->lease.peer_s = max(c->lease.peer_s, give_up_s);
 	}
-	c->handshake.greeted = true;
+	c->handshake.welcomed = true;
 	reply->size = srd_wire_put_greeting(reply->bytes, SRD_TYPE_WELCOME, id,
 					    c->handshake.local_id, c->lease.told_s);
 	return SRD_ACCEPTED;
@@ -184,7 +184,7 @@ static enum srd_verdict take_reset(struct srd_conn_state *c, u64 now, u64 id)
  * Nothing at the peer's address can take our requests: it has no link, or speaks other_version.
  * The news may be older than some of them, and those ask again.
  */
-static void turn_away(struct srd_conn_state *c, u64 now, u8 other_version)
+static void peer_unreachable(struct srd_conn_state *c, u64 now, u8 other_version)
 {
 	u64 known_by = c->lease.confirmed_at;
 
@@ -196,7 +196,7 @@ static void turn_away(struct srd_conn_state *c, u64 now, u8 other_version)
 	 * If we have welcomed the peer and a firewall now rejects us, it counts on our id. With no
 	 * new id to ask by, only time tells fresh news from old.
 	 */
-	if (c->handshake.greeted && !c->handshake.peer_id)
+	if (c->handshake.welcomed && !c->handshake.peer_id)
 		known_by = max(known_by, srd_since(now, OLDEST_NEWS));
 	else
 		srd_conn_restart(c, SEFA_STATUS_REMOTE_ABORT, now);
@@ -218,7 +218,7 @@ static enum srd_verdict take_no_link(struct srd_conn_state *c, u64 now, u64 id)
 	} else if (!answers_hello(c, id)) {
 		return SRD_DROP_STRANGER;
 	}
-	turn_away(c, now, 0);
+	peer_unreachable(c, now, 0);
 	return SRD_ACCEPTED;
 }
 
@@ -230,7 +230,7 @@ void srd_port_unreachable(struct srd_conn *conn, u64 now, const u8 *quoted, u32 
 	if (size >= offsetof(struct srd_wire_control, value) &&
 	    hello->prefix.type == SRD_TYPE_HELLO &&
 	    answers_hello(&conn->state, le64_to_cpu(hello->id)))
-		turn_away(&conn->state, now, 0);
+		peer_unreachable(&conn->state, now, 0);
 }
 
 noinline enum srd_verdict srd_handshake_other_version(struct srd_conn_state *c, u64 now,
@@ -240,7 +240,7 @@ noinline enum srd_verdict srd_handshake_other_version(struct srd_conn_state *c, 
 	/* A connection to our own address sees its own hellos. */
 	if (control->prefix.type != SRD_TYPE_HELLO && control->prefix.version &&
 	    answers_hello(c, le64_to_cpu(control->id)))
-		turn_away(c, now, control->prefix.version);
+		peer_unreachable(c, now, control->prefix.version);
 	return screen_other_version(control, reply);
 }
 
@@ -273,7 +273,7 @@ noinline enum srd_verdict srd_handshake_control(struct srd_conn_state *c, u64 no
 		c->handshake.cookie = value;
 		c->contact.goodbye_at = 0;
 		c->heard_at = now;
-		c->probe.unanswered = 0;
+		c->probe.pto_count = 0;
 		c->probe.wanted = c->out.messages;
 		return SRD_ACCEPTED;
 	}

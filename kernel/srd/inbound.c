@@ -84,7 +84,7 @@ void srd_inbound_settle(struct srd_conn_state *c, struct srd_inbound_state *inbo
 }
 
 /*
- * Returns false if there is no room for the refusal. The message then stays,
+ * Returns false if there is no room for the NAK. The message then stays,
  * none of its packets may be acknowledged, and the next one tries again.
  */
 noinline bool srd_inbound_fail(struct srd_conn_state *c, struct srd_inbound_state *inbound,
@@ -94,9 +94,9 @@ noinline bool srd_inbound_fail(struct srd_conn_state *c, struct srd_inbound_stat
 		return true;
 	inbound->assembly.status = inbound->assembly.status ?: status;
 	if (!inbound->unreliable) {
-		if (unlikely(!srd_refusals_reserve(c)))
+		if (unlikely(!srd_naks_reserve(c)))
 			return false;
-		srd_refusals_add(c, inbound->entry.id, inbound->assembly.status);
+		srd_naks_add(c, inbound->entry.id, inbound->assembly.status);
 	}
 	detach(c, inbound);
 	return true;
@@ -124,26 +124,26 @@ static enum srd_verdict decline(struct srd_conn_state *c, const struct srd_heade
 	if (!status)
 		return SRD_DROP_NO_MEMORY;
 	if (!(header->flags & SRD_UNRELIABLE))
-		srd_refusals_add(c, id, status);
+		srd_naks_add(c, id, status);
 	return SRD_ACCEPTED;
 }
 
 static noinline enum srd_verdict admit_read(struct srd_conn_state *c, u64 now,
 					    const struct srd_header *header, u32 id)
 {
-	struct srd_message *answer;
+	struct srd_message *response;
 	u8 status = 0;
 
 	/* The second limit is for failed answers, which each leave a record. */
-	if (c->out.answers.count == SRD_MAX_ANSWERS || c->pool.nr_used >= 2 * SRD_MAX_RECORDS)
+	if (c->out.responses.count == SRD_MAX_RESPONSES || c->pool.nr_used >= 2 * SRD_MAX_RECORDS)
 		return SRD_DROP_WINDOW;
 	if (!srd_pool_reserve(c))
 		return SRD_DROP_NO_MEMORY;
-	answer = c->host->ops->admit_read(srd_conn_of(c), header, &status);
-	if (!answer)
+	response = c->host->ops->admit_read(srd_conn_of(c), header, &status);
+	if (!response)
 		return decline(c, header, id, status);
-	answer->header = *header;
-	srd_message_answer(c, answer, id, now);
+	response->header = *header;
+	srd_message_respond(c, response, id, now);
 	return SRD_ACCEPTED;
 }
 
@@ -176,7 +176,7 @@ static enum srd_verdict decide(struct srd_conn_state *c, u64 now,
 
 	if (unlikely(chunk->kind == SRD_KIND_MORE))
 		return SRD_DROP_WINDOW;
-	if (unlikely(!srd_refusals_reserve(c)))
+	if (unlikely(!srd_naks_reserve(c)))
 		return SRD_DROP_NO_MEMORY;
 	srd_wire_get_request(chunk, &header);
 	if (header.op == SRD_OP_READ)
@@ -217,20 +217,20 @@ static enum srd_verdict take_request(struct srd_conn_state *c, u64 now,
 
 static noinline void take_abandon(struct srd_conn_state *c, u32 id)
 {
-	struct srd_message *answer = srd_message_find(&c->out.answers, id);
+	struct srd_message *response = srd_message_find(&c->out.responses, id);
 	struct srd_inbound_state *inbound = find_open(&c->in, id);
 
-	if (answer)
-		srd_message_end(c, answer, SEFA_STATUS_REMOTE_ABORT);
+	if (response)
+		srd_message_end(c, response, SEFA_STATUS_REMOTE_ABORT);
 	if (inbound)
 		abandon(c, inbound);
 	if (!is_decided(&c->in, id))
 		mark_decided(&c->in, id);
 }
 
-static noinline enum srd_verdict take_answer(struct srd_conn_state *c, u64 now,
-					     const struct srd_wire_chunk *chunk, u32 id,
-					     struct srd_placement *placement)
+static noinline enum srd_verdict take_response(struct srd_conn_state *c, u64 now,
+					       const struct srd_wire_chunk *chunk, u32 id,
+					       struct srd_placement *placement)
 {
 	struct srd_message *read = srd_message_find(&c->out.requests, id);
 	enum srd_verdict verdict;
@@ -262,9 +262,9 @@ enum srd_verdict srd_inbound_chunk(struct srd_conn_state *c, u64 now,
 
 	c->in.chunk_at = now;
 	switch (chunk->kind) {
-	case SRD_KIND_ANSWER:
+	case SRD_KIND_RESPONSE:
 	case SRD_KIND_FAIL:
-		return take_answer(c, now, chunk, id, placement);
+		return take_response(c, now, chunk, id, placement);
 	case SRD_KIND_ABANDON:
 		take_abandon(c, id);
 		return SRD_ACCEPTED;

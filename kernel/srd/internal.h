@@ -24,14 +24,14 @@
 
 /* What a receiver allows its peer. A packet that needs more counts as lost. */
 #define SRD_MAX_INBOUND 4096
-#define SRD_MAX_ANSWERS 2048
-#define SRD_MAX_REFUSALS 4096
+#define SRD_MAX_RESPONSES 2048
+#define SRD_MAX_NAKS 4096
 #define SRD_MAX_SCATTERED 16384 /* gaps, in all its messages */
 
 /* srd_record.flags */
 #define SRD_RECORD_LOST 0x01
-#define SRD_RECORD_SCOUT 0x02 /* its fate decides that of its path */
-#define SRD_RECORD_EXPLORES 0x04 /* its path is untried */
+#define SRD_RECORD_RATES_PATH 0x02 /* its fate decides that of its path */
+#define SRD_RECORD_NEW_PATH 0x04 /* its path is untried */
 #define SRD_RECORD_UNRELIABLE 0x08 /* of a send that cannot be repeated */
 
 /*
@@ -111,7 +111,7 @@ static inline u64 srd_low_bits(u32 count)
 static inline bool srd_is_idle(const struct srd_conn_state *c)
 {
 	return !c->out.messages && !c->pool.nr_used && !c->in.open.count &&
-	       c->refusals.first == c->refusals.end;
+	       c->naks.first == c->naks.end;
 }
 
 /* ranges.c */
@@ -181,7 +181,7 @@ u64 srd_request_give_up_time(const struct srd_conn_state *c, const struct srd_me
 u32 srd_patience(const struct srd_conn_state *c, u64 now);
 
 /* message.c */
-void srd_message_answer(struct srd_conn_state *c, struct srd_message *answer, u32 id, u64 now);
+void srd_message_respond(struct srd_conn_state *c, struct srd_message *response, u32 id, u64 now);
 void srd_message_start(struct srd_conn_state *c, struct srd_message *message);
 void srd_message_acked(struct srd_conn_state *c, struct srd_message *message);
 void srd_message_end(struct srd_conn_state *c, struct srd_message *message, u8 status);
@@ -197,9 +197,9 @@ static inline struct srd_message *srd_message_find(const struct srd_table *table
 	return entry ? container_of(entry, struct srd_message, state.entry) : NULL;
 }
 
-static inline bool srd_is_answer(const struct srd_message *message)
+static inline bool srd_is_response(const struct srd_message *message)
 {
-	return message->state.kind == SRD_KIND_ANSWER;
+	return message->state.kind == SRD_KIND_RESPONSE;
 }
 
 /* How many bytes the message has to send. */
@@ -228,7 +228,7 @@ void srd_record_put(struct srd_conn_state *c, struct srd_record *record);
  */
 static inline bool srd_pool_reserve(struct srd_conn_state *c)
 {
-	u32 count = c->out.requests.count + c->out.answers.count + 2;
+	u32 count = c->out.requests.count + c->out.responses.count + 2;
 
 	return likely(c->pool.nr_spare >= count) || srd_pool_grow(c, count);
 }
@@ -307,24 +307,24 @@ bool srd_acks_overtaken(const struct srd_acks *acks, u64 end);
 void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent);
 void srd_acks_defer(struct srd_conn_state *c, u64 now);
 void srd_acks_replied(struct srd_conn_state *c, u64 now);
-void srd_acks_hold_expired(struct srd_acks *acks);
-void srd_acks_hold_probed(struct srd_conn_state *c, u64 now);
+void srd_acks_delay_expired(struct srd_acks *acks);
+void srd_acks_delay_probed(struct srd_conn_state *c, u64 now);
 u32 srd_acks_put(struct srd_conn_state *c, u64 now, struct srd_wire_ack *ack);
 
-/* refusal.c */
-void srd_refusals_init(struct srd_refusals *refusals);
-bool srd_refusals_reserve(struct srd_conn_state *c);
-void srd_refusals_add(struct srd_conn_state *c, u32 id, u8 status);
-u32 srd_refusals_put(const struct srd_refusals *refusals, struct srd_wire_ack *ack, u32 size,
-		     u32 limit);
-void srd_refusals_confirm(struct srd_conn_state *c, u32 serial);
-bool srd_refusals_take(struct srd_conn_state *c, u64 now, const struct srd_wire_refusals *list,
-		       u32 count);
-void srd_refusals_trim(struct srd_conn_state *c);
+/* NAK.c */
+void srd_naks_init(struct srd_naks *naks);
+bool srd_naks_reserve(struct srd_conn_state *c);
+void srd_naks_add(struct srd_conn_state *c, u32 id, u8 status);
+u32 srd_naks_put(const struct srd_naks *naks, struct srd_wire_ack *ack, u32 size,
+		 u32 limit);
+void srd_naks_confirm(struct srd_conn_state *c, u32 serial);
+bool srd_naks_take(struct srd_conn_state *c, u64 now, const struct srd_wire_naks *list,
+		   u32 count);
+void srd_naks_trim(struct srd_conn_state *c);
 
-static inline u32 srd_refusals_pending(const struct srd_refusals *refusals)
+static inline u32 srd_naks_pending(const struct srd_naks *naks)
 {
-	return refusals->end - refusals->first;
+	return naks->end - naks->first;
 }
 
 /* assembly.c */

@@ -9,7 +9,7 @@ static void enqueue(struct srd_conn_state *c, struct srd_message *message, u8 ki
 {
 	struct srd_message_state *state = &message->state;
 
-	INIT_LIST_HEAD(&state->unheard_link);
+	INIT_LIST_HEAD(&state->unacked_link);
 	INIT_HLIST_NODE(&state->entry.node);
 	INIT_HLIST_HEAD(&state->records);
 	state->assembly = (struct srd_assembly){
@@ -33,7 +33,7 @@ void srd_send(struct srd_conn *conn, struct srd_message *message, u64 now)
 
 	if (srd_is_idle(c)) {
 		c->busy_since = now;
-		c->probe.unanswered = 0;
+		c->probe.pto_count = 0;
 		if (unlikely(!c->handshake.peer_id))
 			c->probe.wanted = true;
 	}
@@ -47,11 +47,11 @@ void srd_send(struct srd_conn *conn, struct srd_message *message, u64 now)
 }
 
 /* A record must have been reserved. */
-void srd_message_answer(struct srd_conn_state *c, struct srd_message *answer, u32 id, u64 now)
+void srd_message_respond(struct srd_conn_state *c, struct srd_message *response, u32 id, u64 now)
 {
-	enqueue(c, answer, SRD_KIND_ANSWER, now);
-	answer->state.entry.id = id;
-	srd_table_add(c, &c->out.answers, &answer->state.entry);
+	enqueue(c, response, SRD_KIND_RESPONSE, now);
+	response->state.entry.id = id;
+	srd_table_add(c, &c->out.responses, &response->state.entry);
 }
 
 /* Gives a request its id, just before its first packet. */
@@ -61,7 +61,7 @@ void srd_message_start(struct srd_conn_state *c, struct srd_message *message)
 
 	state->entry.id = c->out.next_id++;
 	srd_table_add(c, &c->out.requests, &state->entry);
-	list_add_tail(&state->unheard_link, &c->out.unheard);
+	list_add_tail(&state->unacked_link, &c->out.unacked);
 	if (state->assembly.is_read) {
 		state->flow->reads++;
 		c->out.reads++;
@@ -76,7 +76,7 @@ void srd_message_acked(struct srd_conn_state *c, struct srd_message *message)
 	if (hlist_empty(&state->records) && list_empty(&state->link) && !state->assembly.is_read) {
 		srd_message_end(c, message, SEFA_STATUS_OK);
 	} else if (state->kind <= SRD_OP_WRITE) {
-		list_del_init(&state->unheard_link);
+		list_del_init(&state->unacked_link);
 		state->kind = SRD_KIND_MORE;
 	}
 }
@@ -89,16 +89,16 @@ void srd_message_end(struct srd_conn_state *c, struct srd_message *message, u8 s
 	while (!hlist_empty(&state->records))
 		srd_record_put(c, hlist_entry(state->records.first, struct srd_record, sibling));
 	if (srd_entry_hashed(&state->entry)) {
-		srd_table_remove(srd_is_answer(message) ? &c->out.answers : &c->out.requests,
+		srd_table_remove(srd_is_response(message) ? &c->out.responses : &c->out.requests,
 				 &state->entry);
-		list_del(&state->unheard_link);
+		list_del(&state->unacked_link);
 		if (state->assembly.is_read) {
 			state->flow->reads--;
 			c->out.reads--;
 			srd_assembly_release(c, &state->assembly);
 		}
 	}
-	if (!srd_is_answer(message))
+	if (!srd_is_response(message))
 		list_del(&state->pending_link);
 	srd_schedule_remove(c, message);
 	c->out.messages--;
@@ -117,8 +117,8 @@ noinline void srd_message_abort(struct srd_conn_state *c, struct srd_message *me
 	if (srd_entry_hashed(&message->state.entry)) {
 		notice = srd_record_get(c);
 		notice->id = message->state.entry.id;
-		notice->kind = srd_is_answer(message) ? SRD_KIND_FAIL : SRD_KIND_ABANDON;
-		notice->status = srd_is_answer(message) ? status ?: SEFA_STATUS_REMOTE_ABORT : 0;
+		notice->kind = srd_is_response(message) ? SRD_KIND_FAIL : SRD_KIND_ABANDON;
+		notice->status = srd_is_response(message) ? status ?: SEFA_STATUS_REMOTE_ABORT : 0;
 		notice->flags = SRD_RECORD_LOST;
 		list_add_tail(&notice->link, &c->recovery.lost);
 	}
@@ -151,7 +151,7 @@ void srd_messages_end_started(struct srd_conn_state *c, u8 status)
 {
 	srd_messages_end_departed(c);
 	end_all(c, &c->out.requests, status);
-	end_all(c, &c->out.answers, status);
+	end_all(c, &c->out.responses, status);
 }
 
 /* Ends the requests whose senders knew of the peer by that time. None may have started. */

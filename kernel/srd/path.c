@@ -48,16 +48,16 @@ u8 srd_path_choose(struct srd_conn_state *c, u64 now)
 	u32 age = 0;
 
 	if (paths->burst_left >= max_t(u32, srd_quantum(c) / 2, c->mtu.size))
-		return paths->exploring ? SRD_RECORD_EXPLORES : 0;
+		return paths->is_new ? SRD_RECORD_NEW_PATH : 0;
 	if (paths->nr_fresh)
 		age = paths->nr_fresh--;
 	else if (paths->nr_good && now < paths->cautious_until && draw_below(paths, CAUTIOUS_ODDS))
 		age = 1 + draw_below(paths, paths->nr_good);
 	paths->current_path = age ? paths->good[slot(paths, age)] : srd_path_random(paths);
-	paths->exploring = !age;
+	paths->is_new = !age;
 	paths->burst_left = srd_burst(c);
-	paths->unscouted = true;
-	return paths->exploring ? SRD_RECORD_EXPLORES : 0;
+	paths->unrated = true;
+	return paths->is_new ? SRD_RECORD_NEW_PATH : 0;
 }
 
 /* Earns the path one more burst. */

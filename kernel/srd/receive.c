@@ -13,17 +13,17 @@ static enum srd_verdict take_sections(struct srd_conn_state *c, u64 now,
 	if (unlikely(ack && le64_to_cpu(ack->top) > c->recovery.next_number))
 		return SRD_DROP_WINDOW;
 	if (unlikely(sections->confirm))
-		srd_refusals_confirm(c, le32_to_cpu(sections->confirm->serial));
-	if (ack && (likely(!sections->refusals) ||
-		    srd_refusals_take(c, now, sections->refusals, ack->nr_refusals)))
+		srd_naks_confirm(c, le32_to_cpu(sections->confirm->serial));
+	if (ack && (likely(!sections->naks) ||
+		    srd_naks_take(c, now, sections->naks, ack->nr_naks)))
 		srd_recovery_ack(c, now, ack);
 	return SRD_ACCEPTED;
 }
 
 static noinline void take_probe(struct srd_conn_state *c, u64 now)
 {
-	if (c->acks.hold_until != SRD_NEVER)
-		srd_acks_hold_probed(c, now);
+	if (c->acks.delay_until != SRD_NEVER)
+		srd_acks_delay_probed(c, now);
 	else if (c->recovery.top_acked < c->paths.ack_end)
 		/* Our acks may be what is getting lost. */
 		c->paths.ack_path = srd_path_random(&c->paths);

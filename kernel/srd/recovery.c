@@ -7,7 +7,7 @@
 #include "internal.h"
 
 #define LONGEST_RTT SRD_SECOND
-#define LONGEST_REORDER (500 * SRD_MS)
+#define MAX_REO_WND (500 * SRD_MS)
 #define LOSSY_FOR SRD_SECOND
 /* Giving up on an unreliable send drops it, so one that is merely late gets this long. */
 #define UNRELIABLE_GRACE (250ULL * SRD_MS)
@@ -160,7 +160,7 @@ static void take_records(struct srd_conn_state *c, u64 now, const struct srd_wir
 				srd_mtu_acked(&c->mtu, record->packet_size);
 		}
 		if (!record->pending) {
-			if (record->flags & SRD_RECORD_SCOUT)
+			if (record->flags & SRD_RECORD_RATES_PATH)
 				srd_path_acked(c, record, round_trip(ack, now, record->sent_at));
 			srd_record_put(c, record);
 		}
@@ -171,13 +171,13 @@ static void take_records(struct srd_conn_state *c, u64 now, const struct srd_wir
 }
 
 /* The packet was late, not lost: wait longer from now on. One stall must not count for much. */
-static void acquit(struct srd_conn_state *c, u64 now)
+static void spurious_loss(struct srd_conn_state *c, u64 now)
 {
 	struct srd_recovery *recovery = &c->recovery;
 	u64 late = srd_since(now, recovery->suspect_sent_at + recovery->srtt);
-	u64 reorder = min(late + late / 4, 2ULL * recovery->reorder + recovery->srtt);
+	u64 reorder = min(late + late / 4, 2ULL * recovery->reo_wnd + recovery->srtt);
 
-	recovery->reorder = clamp_t(u64, reorder, recovery->reorder, LONGEST_REORDER);
+	recovery->reo_wnd = clamp_t(u64, reorder, recovery->reo_wnd, MAX_REO_WND);
 	recovery->suspect_until = 0;
 	srd_congestion_undo(&c->congestion);
 }
@@ -186,7 +186,7 @@ static void acquit(struct srd_conn_state *c, u64 now)
 static noinline void end_outage(struct srd_conn_state *c)
 {
 	c->recovery.outage_end = c->recovery.next_number;
-	c->probe.unanswered = 0;
+	c->probe.pto_count = 0;
 	srd_congestion_init(&c->congestion, c->congestion.base_rtt);
 	c->congestion.round_end = c->recovery.next_number;
 }
@@ -200,15 +200,15 @@ void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_a
 
 	if (unlikely(!ack->nr_ranges))
 		return;
-	if (unlikely(c->probe.unanswered) && le64_to_cpu(ack->top) > recovery->top_acked &&
-	    srd_since(now, c->probe.unanswered_since) > SHORTEST_OUTAGE)
+	if (unlikely(c->probe.pto_count) && le64_to_cpu(ack->top) > recovery->top_acked &&
+	    srd_since(now, c->probe.first_pto_at) > SHORTEST_OUTAGE)
 		end_outage(c);
 	recovery->marks += feedback.marks;
 	take_records(c, now, ack, &feedback);
 	if (feedback.bytes) {
 		recovery->progress_at = now;
 		c->probe.quiet_since = now;
-		c->probe.unanswered = 0;
+		c->probe.pto_count = 0;
 	}
 	if (c->probe.sent_at && is_acked(ack, c->probe.number)) {
 		probe_answered = true;
@@ -216,12 +216,12 @@ void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_a
 		if (le64_to_cpu(ack->top) == c->probe.number + 1)
 			feedback.rtt = round_trip(ack, now, c->probe.sent_at);
 		c->probe.sent_at = 0;
-		c->probe.unanswered = 0;
+		c->probe.pto_count = 0;
 	}
 	if (feedback.rtt)
 		srd_recovery_sample(recovery, feedback.rtt);
 	if (now < recovery->suspect_until && is_acked(ack, recovery->suspect))
-		acquit(c, now);
+		spurious_loss(c, now);
 	recovery->top_acked = max(recovery->top_acked, le64_to_cpu(ack->top));
 	srd_recovery_detect(c, now);
 	/* Nothing else has got through, so what was lost follows the probe. */
@@ -230,7 +230,7 @@ void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_a
 	srd_congestion_ack(c, now, &feedback);
 	srd_lease_acked(c, now);
 	/* The lease, or the window of message ids, may have moved. */
-	list_splice_init(&c->schedule.parked, &c->schedule.active);
+	list_splice_init(&c->schedule.blocked, &c->schedule.active);
 }
 
 static void learn_from_loss(struct srd_conn_state *c, const struct srd_record *record, u32 bytes,
@@ -240,7 +240,7 @@ static void learn_from_loss(struct srd_conn_state *c, const struct srd_record *r
 
 	if (now >= recovery->suspect_until) {
 		if (recovery->suspect_until)
-			recovery->reorder -= recovery->reorder / 8;
+			recovery->reo_wnd -= recovery->reo_wnd / 8;
 		recovery->suspect = record->number + __ffs64(record->pending);
 		recovery->suspect_sent_at = record->sent_at;
 		recovery->suspect_until = now + max(4ULL * recovery->srtt, SUSPECT_FOR);
@@ -252,7 +252,7 @@ static void learn_from_loss(struct srd_conn_state *c, const struct srd_record *r
 }
 
 /* Takes the record's packets out of the window. */
-static noinline void write_off(struct srd_conn_state *c, struct srd_record *record, u64 now)
+static noinline void mark_lost(struct srd_conn_state *c, struct srd_record *record, u64 now)
 {
 	u32 bytes = hweight64(record->pending) * record->weight;
 
@@ -267,7 +267,7 @@ void srd_recovery_detect(struct srd_conn_state *c, u64 now)
 {
 	struct srd_recovery *recovery = &c->recovery;
 	u64 wait = (u64)max(recovery->srtt, recovery->latest_rtt) + recovery->srtt / 4 +
-		   recovery->reorder;
+		   recovery->reo_wnd;
 	struct srd_record *record, *next;
 
 	recovery->loss_at = SRD_NEVER;
@@ -279,7 +279,7 @@ void srd_recovery_detect(struct srd_conn_state *c, u64 now)
 			break;
 		}
 		if (record->weight)
-			write_off(c, record, now);
+			mark_lost(c, record, now);
 		if (record->flags & SRD_RECORD_UNRELIABLE &&
 		    now < record->sent_at + UNRELIABLE_GRACE) {
 			recovery->loss_at =

@@ -7,7 +7,7 @@
 #include "internal.h"
 
 #define LONGEST_SHORT (256 * 1024)
-#define ANSWER_FLOW BIT(16)
+#define RESPONSE_FLOW BIT(16)
 
 static void init_flow(struct srd_flow *flow)
 {
@@ -22,7 +22,7 @@ void srd_schedule_init(struct srd_schedule *schedule)
 {
 	srd_table_init(&schedule->flows);
 	INIT_LIST_HEAD(&schedule->active);
-	INIT_LIST_HEAD(&schedule->parked);
+	INIT_LIST_HEAD(&schedule->blocked);
 	INIT_LIST_HEAD(&schedule->spare);
 	init_flow(&schedule->shared);
 }
@@ -58,7 +58,7 @@ static struct srd_flow *get_flow(struct srd_conn_state *c, u32 id)
 
 void srd_schedule_add(struct srd_conn_state *c, struct srd_message *message)
 {
-	u32 id = message->header.src_qpn | (srd_is_answer(message) ? ANSWER_FLOW : 0);
+	u32 id = message->header.src_qpn | (srd_is_response(message) ? RESPONSE_FLOW : 0);
 	struct srd_flow *flow = get_flow(c, id);
 	enum srd_lane lane = SRD_LANE_SHORT;
 
@@ -71,7 +71,7 @@ void srd_schedule_add(struct srd_conn_state *c, struct srd_message *message)
 	flow->messages++;
 	if (list_empty(&flow->link))
 		list_add_tail(&flow->link, &c->schedule.active);
-	list_splice_init(&c->schedule.parked, &c->schedule.active);
+	list_splice_init(&c->schedule.blocked, &c->schedule.active);
 }
 
 static void retire_resting(struct srd_schedule *schedule)
@@ -95,7 +95,7 @@ void srd_schedule_remove(struct srd_conn_state *c, struct srd_message *message)
 		retire_resting(schedule);
 		schedule->resting = flow;
 	}
-	list_splice_init(&schedule->parked, &schedule->active);
+	list_splice_init(&schedule->blocked, &schedule->active);
 }
 
 static bool may_send(struct srd_conn_state *c, const struct srd_message *message)
@@ -108,7 +108,7 @@ static bool may_send(struct srd_conn_state *c, const struct srd_message *message
 		return true;
 	if (unlikely(!srd_lease_covers(&c->lease, message)))
 		return false;
-	oldest = list_first_entry_or_null(&out->unheard, struct srd_message_state, unheard_link);
+	oldest = list_first_entry_or_null(&out->unacked, struct srd_message_state, unacked_link);
 	if (oldest && out->next_id - oldest->entry.id >= SRD_ID_WINDOW)
 		return false;
 	if (state->assembly.is_read)
@@ -142,7 +142,7 @@ struct srd_message *srd_schedule_next(struct srd_conn_state *c)
 		}
 		list_del_init(&flow->link);
 		if (held)
-			list_add_tail(&flow->link, &schedule->parked);
+			list_add_tail(&flow->link, &schedule->blocked);
 	}
 	return NULL;
 }

@@ -246,7 +246,7 @@ static inline bool srd_may_have_batch(const struct srd_conn *conn)
 	const struct srd_conn_state *c = &conn->state;
 
 	return !list_empty(&c->schedule.active) || !list_empty(&c->recovery.lost) ||
-	       !list_empty(&c->out.departed) || c->acks.urgent || c->refusals.confirm_owed ||
+	       !list_empty(&c->out.departed) || c->acks.urgent || c->naks.confirm_owed ||
 	       c->probe.wanted;
 }
 

@@ -21,7 +21,7 @@
 
 #define SRD_ACK_RANGES 64
 #define SRD_TABLE_INLINE 4
-#define SRD_REFUSALS_INLINE 4
+#define SRD_NAKS_INLINE 4
 #define SRD_SEEN_WORDS 32
 #define SRD_PATHS 32
 
@@ -71,7 +71,7 @@ struct srd_inbound_state {
 
 struct srd_message_state {
 	struct list_head link; /* in a lane of its flow, or in departed */
-	struct list_head unheard_link;
+	struct list_head unacked_link;
 	struct list_head pending_link;
 	struct srd_entry entry; /* hashed from its first packet, or an answer's birth */
 	struct hlist_head records;
@@ -98,7 +98,7 @@ enum srd_lane {
 /* The messages of one QP, or the answers to one of the peer's. */
 struct srd_flow {
 	struct srd_entry entry;
-	struct list_head link; /* in active, parked or spare; or alone */
+	struct list_head link; /* in active, blocked or spare; or alone */
 	struct list_head lanes[SRD_LANES];
 	u32 messages; /* that have not ended */
 	u32 reads; /* of those, the reads that have left */
@@ -109,7 +109,7 @@ struct srd_flow {
 struct srd_schedule {
 	struct srd_table flows;
 	struct list_head active;
-	struct list_head parked; /* held back by the lease, or a limit on open messages */
+	struct list_head blocked; /* held back by the lease, or a limit on open messages */
 	struct list_head spare;
 	struct srd_flow *resting; /* the last to run empty, still in the table; may be NULL */
 	struct srd_flow shared; /* for when no flow can be allocated */
@@ -117,9 +117,9 @@ struct srd_schedule {
 
 struct srd_outbound {
 	struct srd_table requests;
-	struct srd_table answers;
+	struct srd_table responses;
 	struct list_head pending; /* requests that have not ended, oldest first */
-	struct list_head unheard; /* requests with no packet acknowledged, by id */
+	struct list_head unacked; /* requests with no packet acknowledged, by id */
 	struct list_head departed; /* unreliable sends that the last batch ended */
 	u64 review_at; /* no pending request is given up before this */
 	u32 messages; /* that have not ended */
@@ -150,17 +150,17 @@ struct srd_recovery {
 	u32 in_flight; /* bytes */
 	u32 srtt;
 	u32 latest_rtt;
-	u32 reorder; /* time allowed for it, beyond the usual */
+	u32 reo_wnd; /* time allowed for it, beyond the usual */
 	u16 marks;
 };
 
 struct srd_probe {
 	u64 quiet_since;
-	u64 unanswered_since;
+	u64 first_pto_at;
 	u64 number;
 	u64 sent_at; /* 0 once answered */
 	u16 path;
-	u8 unanswered;
+	u8 pto_count;
 	bool wanted;
 };
 
@@ -201,8 +201,8 @@ struct srd_paths {
 	u8 head;
 	u8 nr_fresh;
 	u8 nr_good;
-	bool exploring;
-	bool unscouted; /* no record of this burst judges its path yet */
+	bool is_new;
+	bool unrated; /* no record of this burst judges its path yet */
 };
 
 struct srd_mtu {
@@ -221,7 +221,7 @@ struct srd_acks {
 	struct srd_range room[SRD_ACK_RANGES];
 	u64 floor;
 	u64 arrived_at; /* the last packet that wanted an ack */
-	u64 hold_until;
+	u64 delay_until;
 	u16 marks;
 	u16 streak; /* quick replies in a row */
 	u16 streak_needed;
@@ -231,19 +231,19 @@ struct srd_acks {
 	bool awaiting_reply;
 };
 
-struct srd_refusal {
+struct srd_nak {
 	u32 id;
 	u8 status;
 };
 
-struct srd_refusals {
-	struct srd_refusal *ring;
+struct srd_naks {
+	struct srd_nak *ring;
 	u32 capacity;
 	u32 first; /* serials: the oldest unconfirmed, and the next to give */
 	u32 end;
 	u32 expected; /* the peer's next serial */
 	bool confirm_owed;
-	struct srd_refusal first_ring[SRD_REFUSALS_INLINE];
+	struct srd_nak first_ring[SRD_NAKS_INLINE];
 };
 
 struct srd_admission {
@@ -261,7 +261,7 @@ struct srd_handshake {
 	u64 cookie;
 	u64 doubted_at;
 	bool introduced; /* the peer has shown that it knows local_id */
-	bool greeted; /* local_id has gone out in a welcome */
+	bool welcomed; /* local_id has gone out in a welcome */
 };
 
 /* How long each end keeps the connection for the other's sake. */
@@ -306,7 +306,7 @@ struct srd_conn_state {
 	struct srd_congestion congestion;
 	struct srd_paths paths;
 	struct srd_mtu mtu;
-	struct srd_refusals refusals;
+	struct srd_naks naks;
 	struct srd_admission in;
 	struct srd_acks acks;
 };

@@ -45,7 +45,7 @@ u32 srd_patience(const struct srd_conn_state *c, u64 now)
 
 static u64 slowest_probe(const struct srd_conn_state *c)
 {
-	if (likely(c->probe.unanswered < PROBES_BEFORE_SLOWEST))
+	if (likely(c->probe.pto_count < PROBES_BEFORE_SLOWEST))
 		return SLOW_PROBE;
 	if (!list_empty(&c->out.pending) && c->probe.quiet_since + LAST_CHANCE >= c->out.review_at)
 		return SLOW_PROBE;
@@ -62,11 +62,11 @@ static u64 probe_time(const struct srd_conn_state *c)
 	if (list_empty(&c->recovery.sent) && c->handshake.peer_id && !srd_lease_is_awaited(c))
 		return max(since, c->heard_at) + slowest;
 	/* If the peer was heard just now the network is only lossy, and more tries help. */
-	if (c->probe.unanswered < PROBES_BEFORE_SLOWEST && since < c->heard_at + HEARD_LATELY)
+	if (c->probe.pto_count < PROBES_BEFORE_SLOWEST && since < c->heard_at + HEARD_LATELY)
 		slowest = max(wait, LIVE_PEER_PROBE);
 	wait = max_t(u64, wait, srd_patience(c, since));
 	/* Each try takes another path, so the first few come quickly. */
-	return since + min(wait << min(c->probe.unanswered / 2, 16), slowest);
+	return since + min(wait << min(c->probe.pto_count / 2, 16), slowest);
 }
 
 static u64 waiting_since(const struct srd_conn_state *c, const struct srd_message *request)
@@ -75,7 +75,7 @@ static u64 waiting_since(const struct srd_conn_state *c, const struct srd_messag
 	u64 since = max(state->posted_at, c->recovery.progress_at);
 
 	/* Its answer, or one that frees a slot for it, may be queued behind any other data. */
-	if (state->assembly.is_read && c->out.reads && list_empty(&state->unheard_link))
+	if (state->assembly.is_read && c->out.reads && list_empty(&state->unacked_link))
 		since = max(since, c->in.chunk_at);
 	return since;
 }
@@ -93,7 +93,7 @@ u64 srd_request_give_up_time(const struct srd_conn_state *c, const struct srd_me
 }
 
 /*
- * When to let go of what is held for a silent peer: half-received messages, answers, refusals
+ * When to let go of what is held for a silent peer: half-received messages, answers, NAKs
  * and notices. That ends the connection, so it waits for the requests that have left.
  */
 static u64 conn_give_up_time(const struct srd_conn_state *c)
@@ -113,7 +113,7 @@ static u64 expiry_time(const struct srd_conn_state *c)
 	u32 give_up_s = c->contact.goodbye_at ? c->lease.told_s : 0;
 
 	/* Where nobody has ever answered, nobody counts on the connection. */
-	if (!c->contact.answered && !c->handshake.greeted && !give_up_s)
+	if (!c->contact.answered && !c->handshake.welcomed && !give_up_s)
 		return c->active_at + TRIM_AFTER;
 	give_up_s = max(give_up_s, c->lease.peer_s);
 	return c->active_at +
@@ -123,7 +123,7 @@ static u64 expiry_time(const struct srd_conn_state *c)
 u64 srd_deadline(const struct srd_conn *conn)
 {
 	const struct srd_conn_state *c = &conn->state;
-	u64 deadline = c->acks.hold_until;
+	u64 deadline = c->acks.delay_until;
 
 	if (srd_is_idle(c))
 		return min(deadline, c->trimmed ? expiry_time(c) : c->active_at + TRIM_AFTER);
@@ -170,11 +170,11 @@ static void probe(struct srd_conn_state *c, u64 now)
 {
 	c->probe.wanted = true;
 	c->probe.quiet_since = now;
-	if (!c->probe.unanswered)
-		c->probe.unanswered_since = now;
-	if (c->probe.unanswered < U8_MAX)
-		c->probe.unanswered++;
-	if (c->probe.unanswered == PROBES_PER_TIMEOUT && !list_empty(&c->recovery.sent))
+	if (!c->probe.pto_count)
+		c->probe.first_pto_at = now;
+	if (c->probe.pto_count < U8_MAX)
+		c->probe.pto_count++;
+	if (c->probe.pto_count == PROBES_PER_TIMEOUT && !list_empty(&c->recovery.sent))
 		srd_report(c, SRD_EVENT_TIMEOUT, 1);
 }
 
@@ -182,8 +182,8 @@ void srd_timeout(struct srd_conn *conn, u64 now)
 {
 	struct srd_conn_state *c = &conn->state;
 
-	if (now >= c->acks.hold_until)
-		srd_acks_hold_expired(&c->acks);
+	if (now >= c->acks.delay_until)
+		srd_acks_delay_expired(&c->acks);
 	if (!list_empty(&c->out.pending) && now >= c->out.review_at)
 		review_requests(c, now);
 	if (srd_is_idle(c)) {

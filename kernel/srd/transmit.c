@@ -249,7 +249,7 @@ static u32 open_packet(struct builder *b, struct srd_wire_data *data)
 
 static bool owes_feedback(const struct srd_conn_state *c)
 {
-	return c->acks.owed || c->acks.urgent || c->refusals.confirm_owed || c->probe.wanted;
+	return c->acks.owed || c->acks.urgent || c->naks.confirm_owed || c->probe.wanted;
 }
 
 /* Appends what the peer is owed to a header of this size. Returns the new size. */
@@ -257,12 +257,12 @@ static u32 put_feedback(struct builder *b, struct srd_wire_data *data, u32 size)
 {
 	struct srd_conn_state *c = b->c;
 
-	if (unlikely(c->refusals.confirm_owed)) {
+	if (unlikely(c->naks.confirm_owed)) {
 		struct srd_wire_confirm *confirm = (void *)data + size;
 
 		data->flags |= SRD_DATA_CONFIRM;
-		confirm->serial = cpu_to_le32(c->refusals.expected);
-		c->refusals.confirm_owed = false;
+		confirm->serial = cpu_to_le32(c->naks.expected);
+		c->naks.confirm_owed = false;
 		size += sizeof(*confirm);
 	}
 	if (c->acks.owed || c->acks.urgent || c->probe.wanted) {
@@ -471,12 +471,12 @@ static void add_data(struct builder *b)
 	if (b->packet_flags == SRD_DATA_ACK_NOW && !srd_network_is_busy(c))
 		ask_only_at_end(batch);
 	/* An ack that waits would make the path look slow. */
-	if (c->paths.unscouted && b->packet_flags != SRD_DATA_ACK_LATER) {
-		b->last->flags |= SRD_RECORD_SCOUT;
-		c->paths.unscouted = false;
+	if (c->paths.unrated && b->packet_flags != SRD_DATA_ACK_LATER) {
+		b->last->flags |= SRD_RECORD_RATES_PATH;
+		c->paths.unrated = false;
 	}
 	c->paths.burst_left -= min(c->paths.burst_left, batch->size);
-	if (was_quiet || !c->probe.unanswered)
+	if (was_quiet || !c->probe.pto_count)
 		c->probe.quiet_since = b->now;
 }
 
@@ -489,7 +489,7 @@ static u16 bare_path(struct srd_conn_state *c)
 		paths->ack_end = c->recovery.next_number + 1;
 		return paths->ack_path;
 	}
-	c->probe.path = c->probe.unanswered > 1 ? srd_path_random(paths) : paths->current_path;
+	c->probe.path = c->probe.pto_count > 1 ? srd_path_random(paths) : paths->current_path;
 	return c->probe.path;
 }
 
@@ -532,7 +532,7 @@ bool srd_next_batch(struct srd_conn *conn, u64 now, struct srd_batch *batch)
 		srd_messages_end_departed(c);
 	if (may_send_data(c))
 		find_work(&b);
-	if (!b.has_work && !c->acks.urgent && !c->refusals.confirm_owed && !c->probe.wanted)
+	if (!b.has_work && !c->acks.urgent && !c->naks.confirm_owed && !c->probe.wanted)
 		return false;
 
 	batch->size = 0;

@@ -23,7 +23,7 @@ static const void *skip(const u8 **at, const u8 *end, u32 size)
 static bool check_ack(const u8 **at, const u8 *end, struct srd_sections *sections)
 {
 	const struct srd_wire_ack *ack = skip(at, end, sizeof(*ack));
-	const struct srd_wire_refusals *refusals;
+	const struct srd_wire_naks *naks;
 	u32 span = 0;
 	u32 i;
 
@@ -37,16 +37,16 @@ static bool check_ack(const u8 **at, const u8 *end, struct srd_sections *section
 	if (unlikely(span > le64_to_cpu(ack->top)))
 		return false;
 	sections->ack = ack;
-	if (likely(!ack->nr_refusals))
+	if (likely(!ack->nr_naks))
 		return true;
 
-	refusals = skip(at, end, struct_size(refusals, entries, ack->nr_refusals));
-	if (!refusals)
+	naks = skip(at, end, struct_size(naks, entries, ack->nr_naks));
+	if (!naks)
 		return false;
-	for (i = 0; i < ack->nr_refusals; i++)
-		if (!refusals->entries[i].status)
+	for (i = 0; i < ack->nr_naks; i++)
+		if (!naks->entries[i].status)
 			return false;
-	sections->refusals = refusals;
+	sections->naks = naks;
 	return true;
 }
 
@@ -81,7 +81,7 @@ static bool check_chunk(const struct srd_wire_chunk *chunk)
 
 	switch (chunk->kind) {
 	case SRD_KIND_MORE:
-	case SRD_KIND_ANSWER:
+	case SRD_KIND_RESPONSE:
 		return !chunk->flags && end <= SRD_MAX_LENGTH;
 	case SRD_KIND_ABANDON:
 		return !chunk->flags && !end;

@@ -76,7 +76,7 @@ struct srd_wire_source {
 } __packed;
 
 struct srd_wire_confirm {
-	__le32 serial; /* of the first refusal that has not arrived */
+	__le32 serial; /* of the first NAK that has not arrived */
 } __packed;
 
 /* Each range lies below the one before it. */
@@ -85,31 +85,31 @@ struct srd_wire_range {
 	__le16 length;
 } __packed;
 
-/* The ranges follow, and then, if nr_refusals is not 0, srd_wire_refusals. */
+/* The ranges follow, and then, if nr_naks is not 0, srd_wire_naks. */
 struct srd_wire_ack {
 	__le64 top; /* 1 + the highest number acknowledged */
 	__le16 delay_us;
 	__le16 marks; /* running count of packets that had ECN's CE mark */
 	u8 nr_ranges;
-	u8 nr_refusals;
+	u8 nr_naks;
 	struct srd_wire_range ranges[];
 } __packed;
 
-struct srd_wire_refusal {
+struct srd_wire_nak {
 	__le32 id;
 	u8 status;
 } __packed;
 
-struct srd_wire_refusals {
+struct srd_wire_naks {
 	__le32 serial; /* of the first entry */
 	__le32 end; /* the ranges count only once every serial before this has arrived */
-	struct srd_wire_refusal entries[];
+	struct srd_wire_nak entries[];
 } __packed;
 
 enum srd_kind {
 	/* Those of enum srd_op come first, and carry the request. */
 	SRD_KIND_MORE = SRD_OP_WRITE + 1, /* of a request that the peer has admitted */
-	SRD_KIND_ANSWER, /* id is the read's */
+	SRD_KIND_RESPONSE, /* id is the read's */
 	SRD_KIND_ABANDON, /* the sender has ended its request */
 	SRD_KIND_FAIL, /* the sender has ended its answer; flags is the status */
 };
@@ -151,7 +151,7 @@ struct srd_sections {
 	const struct srd_wire_lease *lease;
 	const struct srd_wire_confirm *confirm;
 	const struct srd_wire_ack *ack;
-	const struct srd_wire_refusals *refusals;
+	const struct srd_wire_naks *naks;
 	const struct srd_wire_chunk *chunks;
 };
 

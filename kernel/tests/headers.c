@@ -12,8 +12,8 @@ static const struct sample {
 	struct srd_wire_confirm confirm;
 	u8 ack[sizeof(struct srd_wire_ack)];
 	struct srd_wire_range range;
-	u8 refusals[sizeof(struct srd_wire_refusals)];
-	struct srd_wire_refusal refusal;
+	u8 naks[sizeof(struct srd_wire_naks)];
+	struct srd_wire_nak nak;
 	struct srd_wire_chunk chunk;
 	struct srd_wire_request request;
 	struct srd_wire_remote remote;
@@ -25,7 +25,7 @@ static const struct sample {
 		  .nr_chunks = 1 },
 	.ack = { 5, [offsetof(struct srd_wire_ack, nr_ranges)] = 1, 1 },
 	.range = { cpu_to_le16(2), cpu_to_le16(3) },
-	.refusal.status = SEFA_STATUS_REMOTE_RNR,
+	.nak.status = SEFA_STATUS_REMOTE_RNR,
 	.chunk = { SRD_OP_WRITE, SRD_HAS_IMM | SRD_APP_KEY | SRD_ORDERED, cpu_to_le16(PAYLOAD), 0,
 		   cpu_to_le32(90) },
 	.request = { cpu_to_le32(100), cpu_to_le32(1), cpu_to_le16(2), cpu_to_le16(3) },
@@ -88,9 +88,9 @@ static void a_bad_field_is_refused(struct kunit *test)
 		{ AT(data.nr_chunks), 2 },
 		{ AT(ack), 4 },
 		{ AT(ack) + offsetof(struct srd_wire_ack, nr_ranges), 255 },
-		{ AT(ack) + offsetof(struct srd_wire_ack, nr_refusals), 255 },
+		{ AT(ack) + offsetof(struct srd_wire_ack, nr_naks), 255 },
 		{ AT(range.length), 0 },
-		{ AT(refusal.status), 0 },
+		{ AT(nak.status), 0 },
 		{ AT(chunk.kind), SRD_OP_READ },
 		{ AT(chunk.kind), SRD_KIND_FAIL + 1 },
 		{ AT(chunk.flags), SRD_UNRELIABLE },

@@ -31,7 +31,7 @@ struct end {
 	size_t allocated;
 	u32 messages;
 	u32 mtu;
-	u8 refusal; /* for the next decision */
+	u8 nak; /* for the next decision */
 	bool out_of_memory;
 	struct message *requests[MOST_REQUESTS];
 	struct packet *arriving[MOST_PACKETS];
@@ -104,8 +104,8 @@ static void end_message(struct end *end, struct message *message)
 
 static struct message *decide(struct end *end, const struct srd_header *header, u8 *status)
 {
-	*status = end->refusal;
-	end->refusal = 0;
+	*status = end->nak;
+	end->nak = 0;
 	return *status || end->out_of_memory ? NULL : new_message(end, header);
 }
 
@@ -116,8 +116,8 @@ static struct srd_inbound *admit(struct srd_conn *conn, const struct srd_header 
 	return message ? &message->inbound : NULL;
 }
 
-static struct srd_message *answer(struct srd_conn *conn, const struct srd_header *header,
-				  u8 *status)
+static struct srd_message *admit_read(struct srd_conn *conn, const struct srd_header *header,
+				      u8 *status)
 {
 	struct message *message = decide(end_of(conn), header, status);
 
@@ -138,8 +138,8 @@ static void event(struct srd_conn *conn, enum srd_event kind, u32 amount)
 {
 }
 
-static const struct srd_ops ops = { conn_alloc, conn_free, conn_random, sign, admit,
-				    finish,	answer,	   complete,	event };
+static const struct srd_ops ops = { conn_alloc, conn_free,  conn_random, sign, admit,
+				    finish,	admit_read, complete,	 event };
 static struct srd_host host = { .ops = &ops };
 
 static struct end *other(const struct end *end)
@@ -180,7 +180,7 @@ static void send_batch(struct end *end, const struct srd_batch *batch)
 	}
 }
 
-static void flush(struct end *end)
+static void transmit(struct end *end)
 {
 	static struct srd_batch batch;
 
@@ -420,7 +420,7 @@ static void step(struct input *input)
 		srd_timeout(&end->conn, now);
 		break;
 	case 6:
-		end->refusal = SEFA_STATUS_REMOTE_RNR;
+		end->nak = SEFA_STATUS_REMOTE_RNR;
 		break;
 	case 7:
 		end->out_of_memory = !end->out_of_memory;
@@ -442,7 +442,7 @@ static void step(struct input *input)
 		close_end(end);
 		open_end(end);
 	}
-	flush(end);
+	transmit(end);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -57,7 +57,7 @@ static void conn_free(struct srd_conn *conn, void *memory)
 	free(block);
 }
 
-/* Message ids and refusal serials start from the low half. */
+/* Message ids and NAK serials start from the low half. */
 static u64 conn_random(struct srd_conn *conn)
 {
 	u64 bits = random_bits();
@@ -88,7 +88,7 @@ static const struct srd_ops ops = {
 	.sign = sign,
 	.admit = message_admit,
 	.finish = message_finish,
-	.admit_read = message_answer,
+	.admit_read = message_admit_read,
 	.complete = message_complete,
 	.event = conn_event,
 };
@@ -179,7 +179,7 @@ static void time_out(void *place, u64 time)
 	}
 	check_round_trip(link);
 	srd_timeout(&link->conn, now);
-	link_flush(link);
+	link_transmit(link);
 }
 
 static u64 expiry_for(const struct link *link, u64 deadline)
@@ -244,7 +244,7 @@ static void send_batch(const struct link *link, const struct srd_batch *batch)
 	}
 }
 
-void link_flush(struct link *link)
+void link_transmit(struct link *link)
 {
 	static struct srd_batch batch;
 
@@ -280,7 +280,7 @@ static void finish_copy(void *argument, u64 unused)
 		free(copy->packets[--copy->nr_packets]);
 	free(copy);
 	link->copying--;
-	link_flush(link);
+	link_transmit(link);
 	reap(link);
 }
 
@@ -342,7 +342,7 @@ static void take_icmp(struct packet *packet)
 
 	if (link) {
 		srd_port_unreachable(&link->conn, now, packet->bytes, packet->size);
-		link_flush(link);
+		link_transmit(link);
 	}
 	free(packet);
 }

@@ -50,7 +50,7 @@ const u8 *message_bytes(const struct srd_message *message, u32 offset, u32 lengt
 	const struct request *request = request_of(message);
 
 	check(message == &request->out.message ? !request->completions
-					       : !request->answer_completions,
+					       : !request->response_completions,
 	      "request %u: read after its completion", number(request));
 	return bytes_of(request, offset, length);
 }
@@ -111,7 +111,7 @@ static struct request *decide(const struct srd_header *header, u8 *status)
 	if (!healed && chance(scenario.failed_allocations))
 		return NULL;
 	check(!request->decisions++, "request %u: delivered twice", number(request));
-	*status = request->refusal;
+	*status = request->nak;
 	request->admitted = !*status;
 	return request->admitted ? request : NULL;
 }
@@ -124,12 +124,12 @@ struct srd_inbound *message_admit(struct srd_conn *conn, const struct srd_header
 	return request ? &request->inbound : NULL;
 }
 
-struct srd_message *message_answer(struct srd_conn *conn, const struct srd_header *header,
-				   u8 *status)
+struct srd_message *message_admit_read(struct srd_conn *conn, const struct srd_header *header,
+				       u8 *status)
 {
 	struct request *request = decide(header, status);
 
-	return request ? &request->answer.message : NULL;
+	return request ? &request->response.message : NULL;
 }
 
 void message_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole)
@@ -188,7 +188,7 @@ static bool is_excused(const struct request *request, u8 status)
 
 static void check_failure(const struct request *request, u8 status)
 {
-	if (status == request->refusal)
+	if (status == request->nak)
 		check(request->decisions, "request %u: refused by nobody", number(request));
 	else if (status == SEFA_STATUS_REMOTE_BAD_KEY)
 		check(request->breaks_at != UINT32_MAX, "request %u: no key was bad",
@@ -204,8 +204,8 @@ void message_complete(struct srd_conn *conn, struct srd_message *message, u8 sta
 {
 	struct request *request = request_of(message);
 
-	if (message == &request->answer.message) {
-		check(!request->answer_completions++, "request %u: answered twice",
+	if (message == &request->response.message) {
+		check(!request->response_completions++, "request %u: answered twice",
 		      number(request));
 		return;
 	}
@@ -215,7 +215,7 @@ void message_complete(struct srd_conn *conn, struct srd_message *message, u8 sta
 	request->link = NULL;
 	if (status) {
 		check_failure(request, status);
-		*(status == request->refusal ? &totals.refused : &totals.failed) += 1;
+		*(status == request->nak ? &totals.refused : &totals.failed) += 1;
 	} else if (!is_unreliable(request)) {
 		check(request->admitted && request->placed_bytes == message->header.length &&
 			      (request->whole || message->header.op == SRD_OP_READ),
@@ -233,7 +233,7 @@ void request_cancel(struct request *request)
 		return;
 	request->cancelled = true;
 	srd_cancel(&link->conn, &request->out.message, SEFA_STATUS_FLUSHED, now);
-	link_flush(link);
+	link_transmit(link);
 }
 
 /* They must all be for one pair of NICs. */
@@ -246,7 +246,7 @@ void requests_post(struct request *first, u32 in_batch)
 		request->posted_at = now;
 		srd_send(&link->conn, &request->out.message, now);
 	}
-	link_flush(link);
+	link_transmit(link);
 }
 
 struct request *request_new(u32 from, u32 to, u8 op, u32 length)
@@ -254,7 +254,7 @@ struct request *request_new(u32 from, u32 to, u8 op, u32 length)
 	struct request *request = requests + count;
 
 	check(count++ < capacity, "too many requests");
-	request->out.request = request->answer.request = request;
+	request->out.request = request->response.request = request;
 	request->out.message.header =
 		(struct srd_header){ .op = op, .length = length, .qkey = number(request) };
 	request->out.message.give_up_s = nics[from].host.give_up_s;
@@ -278,7 +278,7 @@ void requests_verify(void)
 {
 	for (struct request *request = requests; request < requests + count; request++) {
 		check(request->completions, "request %u: never completed", number(request));
-		check(request->finishes + request->answer_completions == request->admitted,
+		check(request->finishes + request->response_completions == request->admitted,
 		      "request %u: its target never let go of it", number(request));
 		free(request->placed);
 	}

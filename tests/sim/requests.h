@@ -14,18 +14,18 @@ struct outgoing {
 };
 
 struct request {
-	struct outgoing out, answer;
+	struct outgoing out, response;
 	struct srd_inbound inbound;
 	struct link *link; /* until it completes */
 	u32 from, to;
-	u8 refusal; /* what the target is to say at once */
+	u8 nak; /* what the target is to say at once */
 	u32 breaks_at; /* the target's buffer fails when this byte is placed */
 	bool cancelled;
 	bool is_late; /* the network has long healed, so nothing excuses a failure */
 
 	u8 *placed; /* a flag for each byte */
 	u32 placed_bytes;
-	u32 decisions, finishes, answer_completions, completions;
+	u32 decisions, finishes, response_completions, completions;
 	u64 posted_at, ended_at;
 	bool admitted, whole;
 	u8 status;

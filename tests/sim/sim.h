@@ -21,7 +21,7 @@ struct scenario {
 	u64 longest_round_trip; /* 0 if there is no bound */
 	u32 bytes_per_us, queue_bytes, mark_bytes;
 	u32 loss, burst_loss, duplication, long_delay;
-	u32 failed_allocations, refusals, cancels, slow_copies;
+	u32 failed_allocations, naks, cancels, slow_copies;
 	u32 black_hole; /* larger packets vanish; 0 for none */
 	bool dead_path, partitions, restarts, wraps;
 	bool hollow; /* packets have a size, but no payload */
@@ -106,7 +106,7 @@ void nic_leave(struct nic *nic, enum presence absence, bool says_goodbye);
 void nic_return(struct nic *nic);
 /* Sends the packet back, as the quotation in an ICMP message. */
 void send_icmp(struct packet *packet);
-void link_flush(struct link *link);
+void link_transmit(struct link *link);
 u32 open_links(void);
 
 /* requests.c, or scale/traffic.c */
@@ -121,8 +121,8 @@ void message_place(struct srd_placement *placement, const u8 *bytes);
 struct srd_inbound *message_admit(struct srd_conn *conn, const struct srd_header *header,
 				  u8 *status);
 void message_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole);
-struct srd_message *message_answer(struct srd_conn *conn, const struct srd_header *header,
-				   u8 *status);
+struct srd_message *message_admit_read(struct srd_conn *conn, const struct srd_header *header,
+				       u8 *status);
 void message_complete(struct srd_conn *conn, struct srd_message *message, u8 status);
 
 #endif /* SIM_H */

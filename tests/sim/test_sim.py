@@ -118,8 +118,8 @@ FAULTS = {
     "delivered twice": ("kernel/srd/inbound.c", "if (!is_decided(&c->in, id)) {", "{"),
     "placed twice": ("kernel/srd/assembly.c", "max(offset, assembly->filled)", "offset"),
     "succeeded before": (
-        "kernel/srd/refusal.c",
-        "srd_message_end(c, message, refusal->status);",
+        "kernel/srd/nak.c",
+        "srd_message_end(c, message, nak->status);",
         "",
     ),
     "status 1[35] for no cause": (
@@ -189,7 +189,7 @@ UNDONE = {
     ),
     "reads_that_wait_behind_slow_ones_are_not_given_up": (
         "kernel/srd/timer.c",
-        "list_empty(&state->unheard_link)",
+        "list_empty(&state->unacked_link)",
         "state->kind == SRD_KIND_MORE",
     ),
     "a_goodbye_is_reported_at_once": (
@@ -207,14 +207,14 @@ UNDONE = {
         "control->prefix.type == SRD_TYPE_DATA || ",
         "",
     ),
-    "a_link_that_is_made_after_a_refusal_is_reached": (
+    "a_link_that_is_made_late_is_reached": (
         "kernel/srd/handshake.c",
         "c->contact = (struct srd_contact){ .answered = true };",
         "c->contact.answered = true;",
     ),
     "icmp_does_not_end_what_the_peer_has_begun": (
         "kernel/srd/handshake.c",
-        "c->handshake.greeted && !c->handshake.peer_id",
+        "c->handshake.welcomed && !c->handshake.peer_id",
         "0",
     ),
     "a_new_job_does_not_inherit_a_dead_connection": (

@@ -31,7 +31,7 @@ static void choose_scenario(void)
 	scenario.duplication = PICK(0, 100, 1000);
 	scenario.long_delay = PICK(0, 0, 30);
 	scenario.failed_allocations = PICK(0, 0, 0, 500);
-	scenario.refusals = PICK(0, 200, 3000);
+	scenario.naks = PICK(0, 200, 3000);
 	scenario.cancels = PICK(0, 0, 1000);
 	scenario.slow_copies = PICK(0, 3000);
 	scenario.black_hole = PICK(0, 0, 0, 0, 1300);
@@ -72,9 +72,9 @@ struct request *random_request(u32 from, u32 to)
 		header->key = random_bits() >> (header->flags & SRD_APP_KEY ? 0 : 32);
 	}
 	/* Statuses from 128 up ask for a phase, and are the transport's only to carry. */
-	if (chance(scenario.refusals))
-		request->refusal = PICK(SEFA_STATUS_REMOTE_RNR, 128, 255);
-	if (chance(scenario.refusals / 8))
+	if (chance(scenario.naks))
+		request->nak = PICK(SEFA_STATUS_REMOTE_RNR, 128, 255);
+	if (chance(scenario.naks / 8))
 		request->breaks_at = random_below(header->length);
 	return request;
 }

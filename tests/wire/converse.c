@@ -72,8 +72,8 @@ static struct srd_inbound *admit(struct srd_conn *conn, const struct srd_header 
 	return decide(header, status, sizeof(struct srd_inbound));
 }
 
-static struct srd_message *answer(struct srd_conn *conn, const struct srd_header *header,
-				  u8 *status)
+static struct srd_message *admit_read(struct srd_conn *conn, const struct srd_header *header,
+				      u8 *status)
 {
 	return latest = decide(header, status, sizeof(*latest));
 }
@@ -96,8 +96,8 @@ static void event(struct srd_conn *conn, enum srd_event kind, u32 amount)
 {
 }
 
-static const struct srd_ops ops = { allocate, release, dice,	 sign, admit,
-				    finish,   answer,  complete, event };
+static const struct srd_ops ops = { allocate, release,	  dice,	    sign, admit,
+				    finish,   admit_read, complete, event };
 static struct srd_host host = { .ops = &ops };
 
 static void connect_once(void)
@@ -117,7 +117,7 @@ static void show(const u8 *header, u32 size, u32 payload)
 	printf(" %u\n", payload);
 }
 
-static void flush(void)
+static void transmit(void)
 {
 	static struct srd_batch batch;
 
@@ -246,7 +246,7 @@ int main(void)
 		} else if (line[0] == 's') {
 			show_state();
 		}
-		flush();
+		transmit();
 	}
 	return 0;
 }

@@ -35,8 +35,8 @@ void message_place(struct srd_placement *placement, const u8 *bytes)
 	fail("packets are hollow");
 }
 
-struct srd_message *message_answer(struct srd_conn *conn, const struct srd_header *header,
-				   u8 *status)
+struct srd_message *message_admit_read(struct srd_conn *conn, const struct srd_header *header,
+				       u8 *status)
 {
 	fail("nobody reads");
 }
@@ -64,7 +64,7 @@ static void post(void *argument, u64 unused)
 	struct link *link = nic_link(&nics[flow->from], flow->to);
 
 	srd_send(&link->conn, &flow->message, now);
-	link_flush(link);
+	link_transmit(link);
 }
 
 static void add_flow(u32 from, u32 to, u32 length)

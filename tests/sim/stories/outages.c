@@ -37,7 +37,7 @@ static void expect_ended(const struct request *first)
 {
 	for (const struct request *request = first; request < first + BATCH; request++) {
 		EXPECT(request->completions && request->decisions == 1);
-		EXPECT(request->status == request->refusal || request->breaks_at != UINT32_MAX);
+		EXPECT(request->status == request->nak || request->breaks_at != UINT32_MAX);
 	}
 }
 
@@ -49,7 +49,7 @@ STORY(whatever_is_under_way_survives_an_outage)
 	struct totals at_first;
 
 	choose_the_other_link_type();
-	scenario.refusals = 2000;
+	scenario.naks = 2000;
 	cut_somehow(start, OUTAGE);
 	before = post_batch(A, B);
 	if (nics[B].host.give_up_s == SEFA_S && chance(5000))

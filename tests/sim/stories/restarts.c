@@ -53,7 +53,7 @@ STORY(a_host_with_no_link_is_reported_at_once)
 	expect_turned_away(MOMENT);
 }
 
-STORY(a_link_that_is_made_after_a_refusal_is_reached)
+STORY(a_link_that_is_made_late_is_reached)
 {
 	const struct request *request;
 
