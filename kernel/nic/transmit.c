@@ -10,8 +10,6 @@
 
 /* Up to here, a batch takes less time than giving up the lock. */
 #define BUILT_UNDER_LOCK 4096
-/* Less would be gone before another CPU had woken. */
-#define BACKLOG_FOR_HELP (4 * SRD_BATCH_BYTES)
 /* How long pages are kept for reuse. */
 #define TRIM_DELAY (HZ / 2)
 
@@ -198,7 +196,7 @@ static void build(struct sefa_peer *peer, struct workspace *space, u64 now,
 }
 
 /* Returns false if the connection has nothing to send now. */
-static bool build_next(struct sefa_peer *peer, struct workspace *space, u64 now, bool first,
+static bool build_next(struct sefa_peer *peer, struct workspace *space, u64 now,
 		       struct sk_buff_head *out)
 {
 	u32 mtu = sefa_route_refresh(&peer->route, &peer->nic->port);
@@ -207,8 +205,6 @@ static bool build_next(struct sefa_peer *peer, struct workspace *space, u64 now,
 		srd_set_mtu(&peer->conn, mtu);
 	if (!srd_next_batch(&peer->conn, now, &space->batch))
 		return false;
-	if (first && space->batch.backlog >= BACKLOG_FOR_HELP)
-		sefa_peer_ask_for_help(peer);
 	if (likely(mtu >= space->batch.segment_size))
 		build(peer, space, now, out);
 	else
@@ -251,7 +247,7 @@ noinline __flatten u32 sefa_peer_flush(struct sefa_peer *peer, u64 now, u32 budg
 
 		if (unlikely(!space))
 			break;
-		more = build_next(peer, space, now, !batches, &out);
+		more = build_next(peer, space, now, &out);
 		put_workspace(space);
 		batches += more;
 		more = more && may_have_batch(peer);

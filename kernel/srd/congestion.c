@@ -35,7 +35,7 @@
 #define ROUNDS_TO_HURRY 3
 #define COMPETE_FOR (10 * SRD_SECOND)
 
-noinline void srd_congestion_init(struct srd_congestion *cc, u32 rtt)
+void srd_congestion_init(struct srd_congestion *cc, u32 rtt)
 {
 	*cc = (struct srd_congestion){
 		.window = FIRST_WINDOW,

@@ -233,9 +233,9 @@ void srd_port_unreachable(struct srd_conn *conn, u64 now, const u8 *quoted, u32 
 		peer_unreachable(&conn->state, now, 0);
 }
 
-noinline enum srd_verdict srd_handshake_other_version(struct srd_conn_state *c, u64 now,
-						      const struct srd_wire_control *control,
-						      struct srd_reply *reply)
+enum srd_verdict srd_handshake_other_version(struct srd_conn_state *c, u64 now,
+					     const struct srd_wire_control *control,
+					     struct srd_reply *reply)
 {
 	/* A connection to our own address sees its own hellos. */
 	if (control->prefix.type != SRD_TYPE_HELLO && control->prefix.version &&
@@ -244,10 +244,10 @@ noinline enum srd_verdict srd_handshake_other_version(struct srd_conn_state *c, 
 	return screen_other_version(control, reply);
 }
 
-noinline enum srd_verdict srd_handshake_control(struct srd_conn_state *c, u64 now,
-						const struct srd_wire_control *control,
-						const struct srd_wire_lease *lease,
-						struct srd_reply *reply)
+enum srd_verdict srd_handshake_control(struct srd_conn_state *c, u64 now,
+				       const struct srd_wire_control *control,
+				       const struct srd_wire_lease *lease,
+				       struct srd_reply *reply)
 {
 	u64 value = le64_to_cpu(control->value);
 	u64 id = le64_to_cpu(control->id);
@@ -289,10 +289,10 @@ noinline enum srd_verdict srd_handshake_control(struct srd_conn_state *c, u64 no
 }
 
 /* For a data packet that has a source section, or does not fit the connection. */
-noinline enum srd_verdict srd_handshake_data(struct srd_conn_state *c, u64 now,
-					     const struct srd_wire_data *data,
-					     const struct srd_wire_source *source,
-					     struct srd_reply *reply)
+enum srd_verdict srd_handshake_data(struct srd_conn_state *c, u64 now,
+				    const struct srd_wire_data *data,
+				    const struct srd_wire_source *source,
+				    struct srd_reply *reply)
 {
 	if (le64_to_cpu(data->id) != c->handshake.local_id) {
 		/* The peer lives, but ignores our hellos until a reset has got through. */

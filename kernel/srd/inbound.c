@@ -87,8 +87,8 @@ void srd_inbound_settle(struct srd_conn_state *c, struct srd_inbound_state *inbo
  * Returns false if there is no room for the NAK. The message then stays,
  * none of its packets may be acknowledged, and the next one tries again.
  */
-noinline bool srd_inbound_fail(struct srd_conn_state *c, struct srd_inbound_state *inbound,
-			       u8 status)
+bool srd_inbound_fail(struct srd_conn_state *c, struct srd_inbound_state *inbound,
+		      u8 status)
 {
 	if (!srd_entry_hashed(&inbound->entry))
 		return true;
@@ -128,8 +128,8 @@ static enum srd_verdict decline(struct srd_conn_state *c, const struct srd_heade
 	return SRD_ACCEPTED;
 }
 
-static noinline enum srd_verdict admit_read(struct srd_conn_state *c, u64 now,
-					    const struct srd_header *header, u32 id)
+static enum srd_verdict admit_read(struct srd_conn_state *c, u64 now,
+				   const struct srd_header *header, u32 id)
 {
 	struct srd_message *response;
 	u8 status = 0;
@@ -215,7 +215,7 @@ static enum srd_verdict take_request(struct srd_conn_state *c, u64 now,
 	return verdict;
 }
 
-static noinline void take_abandon(struct srd_conn_state *c, u32 id)
+static void take_abandon(struct srd_conn_state *c, u32 id)
 {
 	struct srd_message *response = srd_message_find(&c->out.responses, id);
 	struct srd_inbound_state *inbound = find_open(&c->in, id);
@@ -228,9 +228,9 @@ static noinline void take_abandon(struct srd_conn_state *c, u32 id)
 		mark_decided(&c->in, id);
 }
 
-static noinline enum srd_verdict take_response(struct srd_conn_state *c, u64 now,
-					       const struct srd_wire_chunk *chunk, u32 id,
-					       struct srd_placement *placement)
+static enum srd_verdict take_response(struct srd_conn_state *c, u64 now,
+				      const struct srd_wire_chunk *chunk, u32 id,
+				      struct srd_placement *placement)
 {
 	struct srd_message *read = srd_message_find(&c->out.requests, id);
 	enum srd_verdict verdict;

@@ -46,7 +46,7 @@ static void probe_for_lease(struct srd_conn_state *c, u64 now)
 }
 
 /* Asks for the confirmation that requests wait for, unless an earlier question is still open. */
-noinline void srd_lease_ask(struct srd_conn_state *c, u64 now)
+void srd_lease_ask(struct srd_conn_state *c, u64 now)
 {
 	struct srd_lease *lease = &c->lease;
 
@@ -59,7 +59,7 @@ noinline void srd_lease_ask(struct srd_conn_state *c, u64 now)
 }
 
 /* Every packet carries the new time from now on, until one of them is acknowledged. */
-static noinline void tell_give_up(struct srd_conn_state *c, u32 give_up_s, u64 now)
+static void tell_give_up(struct srd_conn_state *c, u32 give_up_s, u64 now)
 {
 	struct srd_lease *lease = &c->lease;
 
@@ -103,8 +103,8 @@ void srd_lease_acked(struct srd_conn_state *c, u64 now)
 }
 
 /* The section of the latest packet counts, in whatever order they arrive. */
-noinline void srd_lease_take(struct srd_lease *lease, u64 number,
-			     const struct srd_wire_lease *section)
+void srd_lease_take(struct srd_lease *lease, u64 number,
+		    const struct srd_wire_lease *section)
 {
 	if (number < lease->peer_told_end)
 		return;

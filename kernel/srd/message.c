@@ -108,7 +108,7 @@ void srd_message_end(struct srd_conn_state *c, struct srd_message *message, u8 s
 }
 
 /* Ends it, and tells the peer if that may know of it. */
-noinline void srd_message_abort(struct srd_conn_state *c, struct srd_message *message, u8 status)
+void srd_message_abort(struct srd_conn_state *c, struct srd_message *message, u8 status)
 {
 	struct srd_record *notice;
 
@@ -130,7 +130,7 @@ void srd_cancel(struct srd_conn *conn, struct srd_message *message, u8 status, u
 	srd_message_abort(&conn->state, message, status);
 }
 
-noinline void srd_messages_end_departed(struct srd_conn_state *c)
+void srd_messages_end_departed(struct srd_conn_state *c)
 {
 	while (!list_empty(&c->out.departed))
 		srd_message_end(c,

@@ -55,8 +55,8 @@ void srd_naks_add(struct srd_conn_state *c, u32 id, u8 status)
 }
 
 /* Appends the oldest to an ack of this size, up to limit. Returns the bytes added. */
-noinline u32 srd_naks_put(const struct srd_naks *naks, struct srd_wire_ack *ack,
-			  u32 size, u32 limit)
+u32 srd_naks_put(const struct srd_naks *naks, struct srd_wire_ack *ack,
+		 u32 size, u32 limit)
 {
 	struct srd_wire_naks *list = (void *)ack + size;
 	u32 room = (limit - size - sizeof(*list)) / sizeof(list->entries[0]);
@@ -87,8 +87,8 @@ void srd_naks_confirm(struct srd_conn_state *c, u32 serial)
 }
 
 /* Returns true if no NAK is missing, so that the ack's ranges may be read. */
-noinline bool srd_naks_take(struct srd_conn_state *c, u64 now,
-			    const struct srd_wire_naks *list, u32 count)
+bool srd_naks_take(struct srd_conn_state *c, u64 now,
+		   const struct srd_wire_naks *list, u32 count)
 {
 	struct srd_naks *naks = &c->naks;
 	u32 i;

@@ -20,7 +20,7 @@ static enum srd_verdict take_sections(struct srd_conn_state *c, u64 now,
 	return SRD_ACCEPTED;
 }
 
-static noinline void take_probe(struct srd_conn_state *c, u64 now)
+static void take_probe(struct srd_conn_state *c, u64 now)
 {
 	if (c->acks.delay_until != SRD_NEVER)
 		srd_acks_delay_probed(c, now);
@@ -225,7 +225,7 @@ static void ack_packets(struct srd_conn_state *c, u64 now, const struct srd_plac
 		srd_acks_owe(c, now, urgent);
 }
 
-static noinline void settle_read(struct srd_conn_state *c, struct srd_message *read, u64 now)
+static void settle_read(struct srd_conn_state *c, struct srd_message *read, u64 now)
 {
 	const struct srd_assembly *assembly = &read->state.assembly;
 

@@ -4,7 +4,7 @@
 
 #define TRIM_BUDGET 512
 
-noinline bool srd_pool_grow(struct srd_conn_state *c, u32 count)
+bool srd_pool_grow(struct srd_conn_state *c, u32 count)
 {
 	struct srd_pool *pool = &c->pool;
 

@@ -99,7 +99,7 @@ static u64 cursor_mask(struct cursor *cursor, u64 first, u32 count)
 	return mask;
 }
 
-static noinline bool is_acked(const struct srd_wire_ack *ack, u64 number)
+static bool is_acked(const struct srd_wire_ack *ack, u64 number)
 {
 	struct cursor cursor;
 
@@ -183,7 +183,7 @@ static void spurious_loss(struct srd_conn_state *c, u64 now)
 }
 
 /* What an outage swallowed says nothing of load, paths or packet size. The window starts anew. */
-static noinline void end_outage(struct srd_conn_state *c)
+static void end_outage(struct srd_conn_state *c)
 {
 	c->recovery.outage_end = c->recovery.next_number;
 	c->probe.pto_count = 0;
@@ -252,7 +252,7 @@ static void learn_from_loss(struct srd_conn_state *c, const struct srd_record *r
 }
 
 /* Takes the record's packets out of the window. */
-static noinline void mark_lost(struct srd_conn_state *c, struct srd_record *record, u64 now)
+static void mark_lost(struct srd_conn_state *c, struct srd_record *record, u64 now)
 {
 	u32 bytes = hweight64(record->pending) * record->weight;
 

@@ -186,7 +186,6 @@ struct srd_piece {
  */
 struct srd_batch {
 	u32 size;
-	u32 backlog; /* at least so many more bytes could leave at once */
 	u16 segment_size;
 	u16 nr_packets;
 	u16 nr_pieces;

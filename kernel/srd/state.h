@@ -13,8 +13,6 @@
 #include <linux/string.h>
 #include <linux/time64.h>
 #include <linux/types.h>
-
-#include "../copy.h"
 #else
 #include <kernel_shim.h>
 #endif

@@ -148,7 +148,7 @@ static void report_give_up(struct srd_conn_state *c, u64 since, u64 now)
 }
 
 /* Fails the requests whose time is up. The others, and the connection, go on. */
-static noinline void review_requests(struct srd_conn_state *c, u64 now)
+static void review_requests(struct srd_conn_state *c, u64 now)
 {
 	u8 status = c->contact.answered ? SEFA_STATUS_UNRESPONSIVE : SEFA_STATUS_UNREACHABLE;
 	struct srd_message *request, *next;

@@ -169,7 +169,7 @@ static void add_record(struct builder *b, u32 count, u32 stride, u32 weight)
 	b->last = record;
 }
 
-static noinline void advance_lost(struct builder *b, u32 count, u32 stride)
+static void advance_lost(struct builder *b, u32 count, u32 stride)
 {
 	struct srd_record *lost = b->work.lost;
 	u32 i;
@@ -295,7 +295,7 @@ static bool may_continue(const struct builder *b)
 }
 
 /* Adds as many full packets of the work as fit. Returns false if that is less than two. */
-static noinline bool add_run(struct builder *b)
+static bool add_run(struct builder *b)
 {
 	struct srd_batch *batch = b->batch;
 	struct srd_wire_data *first = (void *)batch->headers + b->headers_used;
@@ -328,7 +328,7 @@ static noinline bool add_run(struct builder *b)
 		u32 offset = work->offset + i * stride;
 
 		if (i) {
-			sefa_copy(data, first, header);
+			memcpy(data, first, header);
 			data->number = cpu_to_le64(b->c->recovery.next_number + i);
 			data->floor = cpu_to_le16(SRD_NO_FLOOR);
 			chunk->offset = cpu_to_le32(offset);
@@ -493,7 +493,7 @@ static u16 bare_path(struct srd_conn_state *c)
 	return c->probe.path;
 }
 
-static noinline void add_hello(struct builder *b)
+static void add_hello(struct builder *b)
 {
 	struct srd_conn_state *c = b->c;
 	struct srd_batch *batch = b->batch;
@@ -550,10 +550,6 @@ bool srd_next_batch(struct srd_conn *conn, u64 now, struct srd_batch *batch)
 		add_packet(&b);
 	}
 	batch->segment_size = b.segment;
-	batch->backlog = 0;
-	if (b.has_work && c->recovery.in_flight < c->congestion.window)
-		batch->backlog = min(b.work.end - b.work.offset,
-				     c->congestion.window - c->recovery.in_flight);
 	c->active_at = now;
 	return true;
 }

@@ -25,7 +25,6 @@ typedef __s64 s64;
 
 #define __packed __attribute__((packed))
 #define __aligned(n) __attribute__((aligned(n)))
-#define noinline __attribute__((noinline))
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define fallthrough __attribute__((fallthrough))
@@ -33,7 +32,6 @@ typedef __s64 s64;
 #define static_assert(condition) _Static_assert(condition, #condition)
 
 #define READ_ONCE(x) (x)
-#define sefa_copy memcpy
 
 #define cpu_to_le16 htole16
 #define cpu_to_le32 htole32
