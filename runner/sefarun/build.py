@@ -107,10 +107,14 @@ def _cmake(directory: Path, options: list[str], targets: list[str], env: dict[st
             run("make", "-s", f"-j{cpu_count()}", "-C", directory, target, env=env)
 
 
-def user_space(*more_targets: str) -> Path:
+def user_targets(*targets: str) -> Path:
     """Returns the build directory, which has lib/ and bin/."""
-    _cmake(user_build(), [], ["all", *more_targets], {})
+    _cmake(user_build(), [], list(targets), {})
     return user_build()
+
+
+def user_space(*more_targets: str) -> Path:
+    return user_targets("all", *more_targets)
 
 
 def providers_for(root: Root) -> Path:
