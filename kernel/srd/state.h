@@ -3,7 +3,6 @@
 #ifndef SEFA_SRD_STATE_H
 #define SEFA_SRD_STATE_H
 
-#ifdef __KERNEL__
 #include <asm/byteorder.h>
 #include <linux/bitops.h>
 #include <linux/kernel.h>
@@ -13,9 +12,6 @@
 #include <linux/string.h>
 #include <linux/time64.h>
 #include <linux/types.h>
-#else
-#include <kernel_shim.h>
-#endif
 
 #define SRD_ACK_RANGES 64
 #define SRD_TABLE_INLINE 4

@@ -11,6 +11,7 @@ import pytest
 from sefarun.paths import CHECKOUT
 
 HERE = Path(__file__).parent
+SHIM = CHECKOUT / "tests/engine/shim"
 COMPILE = ["clang", "-g", "-O1", "-D_GNU_SOURCE", "-DVERSION_MAJOR=0", "-DVERSION_MINOR=0"]
 COMPILE += ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
 # The directory under test, the harness, and the libraries.
@@ -31,7 +32,7 @@ def fuzz(target, directory, limit, fault=None):
         name, right, wrong = fault
         text = (CHECKOUT / name).read_text()
         (copy / Path(name).relative_to(under_test)).write_text(text.replace(right, wrong))
-    includes = [f"-I{path}" for path in (directory, copy, CHECKOUT / "include", HERE / "../sim")]
+    includes = [f"-I{path}" for path in (directory, copy, CHECKOUT / "include", SHIM)]
     sources = [*(HERE / name for name in harness), *copy.glob("*.c")]
     build = [*COMPILE, *includes, *sources, *libraries, "-o", "fuzz"]
     subprocess.run(build, cwd=directory, check=True)

@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernel/srd/*.c)
 
 add_library(transport STATIC ${sources})
-target_include_directories(transport PUBLIC . ${PROJECT_SOURCE_DIR}/kernel)
+target_include_directories(transport PUBLIC . ../engine/shim ${PROJECT_SOURCE_DIR}/kernel)
 # The kernel is built without this warning, and so is its code.
 target_compile_options(transport PUBLIC -Wno-sign-compare)
 

@@ -87,7 +87,8 @@ def test_a_permutation_fills_a_multipath_fabric(user_build):
 
 
 def compile_object(source, directory):
-    includes = [f"-I{CHECKOUT / path}" for path in ("kernel", "kernel/srd", "include", "tests/sim")]
+    paths = ("kernel", "kernel/srd", "include", "tests/sim", "tests/engine/shim")
+    includes = [f"-I{CHECKOUT / path}" for path in paths]
     output = directory / f"{source.stem}.o"
     subprocess.run(["gcc", "-D_GNU_SOURCE", *includes, "-c", source, "-o", output], check=True)
     return output

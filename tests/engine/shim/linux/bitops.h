@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#ifndef SHIM_LINUX_BITOPS_H
+#define SHIM_LINUX_BITOPS_H
+
+#include <linux/compiler.h>
+
+#define BIT(n) (1UL << (n))
+#define BIT_ULL(n) (1ULL << (n))
+#define hweight64(x) ((u32)__builtin_popcountll(x))
+#define __ffs64(x) ((u32)__builtin_ctzll(x))
+
+static inline int fls(u32 x)
+{
+	return x ? 32 - __builtin_clz(x) : 0;
+}
+
+/* Only within the first word. */
+#define assign_bit(n, word, value)                                                                 \
+	((value) ? __atomic_fetch_or(word, BIT(n), __ATOMIC_RELAXED)                               \
+		 : __atomic_fetch_and(word, ~BIT(n), __ATOMIC_RELAXED))
+
+#endif /* SHIM_LINUX_BITOPS_H */
