@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from . import tools
@@ -21,6 +22,12 @@ class Contender:
     link_type: str = ""
     # Commands for tc.
     queues: tuple[str, ...] = ()
+    # A build of the module to load first.
+    module: Path | None = None
+
+    @property
+    def needs_module(self) -> bool:
+        return self.link_type in ("sefa", "efa")
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,20 @@ class Case:
     # For our figure divided by that contender's; under our own name, for the figure itself.
     targets: dict[str, Target] = field(default_factory=dict)
     setting: Setting = field(default_factory=Setting)
+
+    def without_peers(self) -> "Case":
+        return replace(self, contenders=dict([next(iter(self.contenders.items()))]))
+
+    def on_modules(self, modules: dict[str, Path]) -> "Case":
+        """Ours, once on each labelled build. A peer that needs the module gets the first."""
+        (name, ours), *peers = self.contenders.items()
+        builds = {f"{name} [{label}]": replace(ours, module=ko) for label, ko in modules.items()}
+        first = next(iter(modules.values()))
+        others = {
+            n: replace(peer, module=first) if peer.needs_module else peer for n, peer in peers
+        }
+        title = f"{self.title} [{next(iter(modules))}]"
+        return replace(self, title=title, contenders=builds | others)
 
 
 LINK_TYPE_OF_PROVIDER = {"sefa": "sefa", "efa": "efa", "verbs;ofi_rxm": "rxe"}

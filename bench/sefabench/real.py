@@ -5,6 +5,7 @@ import contextlib
 import os
 import shlex
 import subprocess
+from pathlib import Path
 
 from sefarun.paths import user_build
 from sefarun.process import Result
@@ -89,6 +90,9 @@ class RealHosts(Testbed):
     def _add_device(self, host: int, link_type: str) -> None:
         name = self.device(host)
         self.administer(host, f"rdma link add {name} type {link_type} netdev {self._netdev}")
+
+    def _replace_module(self, module: Path) -> None:
+        raise Unavailable("would replace the hosts' module")
 
     def change_queues(self, commands: tuple[str, ...]) -> None:
         raise Unavailable("would change the hosts' queues")

@@ -7,6 +7,7 @@ from .cases import Case, Target
 from .rows import Row
 
 HEADER = "| Case | Ours | Peer | Ours / peer | Target |\n|---|---|---|---|---|"
+ENGINE_HEADER = "| Case | Figure | Value |\n|---|---|---|"
 
 
 def _number(value: float) -> str:
@@ -16,7 +17,9 @@ def _number(value: float) -> str:
 def _figure(row: Row) -> str:
     if row.median is None:
         return f"not run: {row.failure}" if row.unavailable else "failed"
-    spread = f"{_number(min(row.samples))} to {_number(max(row.samples))}"
+    spread = f"{_number(min(row.figures))} to {_number(max(row.figures))}"
+    if failed := row.samples.count(None):
+        spread += f"; {failed} of {len(row.samples)} rounds failed"
     return f"{_number(row.median)} {row.unit} ({spread})"
 
 
@@ -47,3 +50,7 @@ def lines(case: Case, rows: list[Row]) -> list[str]:
         cells.append(_verdict(case.targets.get(row.contender), row))
         result.append(f"| {' | '.join(cells)} |".replace("|  |", "| |").replace("|  |", "| |"))
     return result
+
+
+def engine_lines(rows: list[Row]) -> list[str]:
+    return [f"| {row.case} | {row.contender} | {_figure(row)} |" for row in rows]

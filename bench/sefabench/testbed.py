@@ -5,6 +5,7 @@ import itertools
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path
 from typing import Protocol
 
 from sefarun.network import await_listener
@@ -55,6 +56,7 @@ class Testbed(ABC):
         self.setting: Setting | None = None
         self._link_type = ""
         self._queues: tuple[str, ...] = ()
+        self._module: Path | None = None
 
     @abstractmethod
     def describe(self) -> str: ...
@@ -79,6 +81,9 @@ class Testbed(ABC):
     def _add_device(self, host: int, link_type: str) -> None: ...
 
     @abstractmethod
+    def _replace_module(self, module: Path) -> None: ...
+
+    @abstractmethod
     def change_queues(self, commands: tuple[str, ...]) -> None:
         """Gives tc the commands for each way from one host to another, which they call {dev}."""
 
@@ -92,8 +97,19 @@ class Testbed(ABC):
     def device(self, host: int) -> str:
         return f"{self._link_type}_bench{host}"
 
-    def prepare(self, setting: Setting, link_type: str, queues: tuple[str, ...]) -> None:
-        """An empty link type leaves the RDMA devices as they are."""
+    def on_cpu_of(self, host: int) -> str:
+        """What to put before a command to pin it there. Empty where hosts share no CPU."""
+        return ""
+
+    def prepare(
+        self, setting: Setting, link_type: str, queues: tuple[str, ...], module: Path | None = None
+    ) -> None:
+        """An empty link type leaves the RDMA devices as they are, and no module the module."""
+        if module and module != self._module:
+            self.delete_devices()
+            self._module = None
+            self._replace_module(module)
+            self._module = module
         if setting != self.setting:
             self.delete_devices()
             self._shape(())

@@ -36,12 +36,14 @@ def _environment(bed: Testbed, host: int, provider: str) -> str:
 def _pingpong(bed: Testbed, provider: str, size: str, rounds: int, server: int) -> list[list[str]]:
     port = next_port()
 
-    def command(host: int) -> str:
+    def command(host: int, pinning: str = "") -> str:
         options = f"-p '{provider}' -d {_domain(bed, host, provider)} -e rdm -S {size} -I {rounds}"
-        return f"{_environment(bed, host, provider)} exec fi_pingpong {options}"
+        return f"{_environment(bed, host, provider)} exec {pinning} fi_pingpong {options}"
 
+    # Both ends spin, so a server on the client's host still needs the other CPU.
+    serving = command(server, bed.on_cpu_of(SERVER) if server == CLIENT else "")
     client = f"{command(CLIENT)} -P {port} {bed.address(server)}"
-    output = bed.run_pair(f"{command(server)} -B {port}", client, port, server)
+    output = bed.run_pair(f"{serving} -B {port}", client, port, server)
     return [line.split() for line in output.splitlines() if line[:1].isdigit()]
 
 
@@ -147,8 +149,13 @@ def stream(bed: Testbed, provider: str, count: int) -> float:
 
 def collective(bed: Testbed, options: str, operation: str, size: int, rounds: int) -> float:
     """Microseconds for each, on 4 ranks of each host."""
-    hosts = f"--host {bed.address(CLIENT)}:4,{bed.address(SERVER)}:4"
-    command = f"mpirun {hosts} {options} $(command -v mpi-bench) {operation} {size} {rounds}"
+    program = f"$(command -v mpi-bench) {operation} {size} {rounds}"
+    # In one VM, the server's ranks would inherit the CPU of mpirun.
+    ranks = (
+        f"-n 4 --host {bed.address(host)}:4 {bed.on_cpu_of(host)} {program}"
+        for host in (CLIENT, SERVER)
+    )
+    command = f"mpirun {options} {' : '.join(ranks)}"
     return float(bed.run(CLIENT, command).split()[-1])
 
 

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Testbeds in QEMU: hosts that are namespaces in one VM, or two VMs that virtio-net joins."""
 
+import shlex
 from abc import abstractmethod
 from dataclasses import replace
+from pathlib import Path
 
 from sefarun import cable, kernels, network, packages, qemu
 from sefarun.cluster import ROOT, Cluster
@@ -50,7 +52,8 @@ class _Virtual(Testbed):
         return bool(self.setting and self.setting.wiring == Wiring.FOR_RXE)
 
     def start(self, host: int, script: str) -> Job:
-        process = self._cluster(host).start([*self._entry(), "sh", "-c", script], host, user=ROOT)
+        command = [*self.on_cpu_of(host).split(), *self._entry(), "sh", "-c", script]
+        process = self._cluster(host).start(command, host, user=ROOT)
         process.close_input()
         return process
 
@@ -70,6 +73,11 @@ class _Virtual(Testbed):
             cluster.administer(SWITCH, f"{self._loaders.get(link_type, '')}\n{adding}")
         else:
             cluster.add_link(host, name, link_type)
+
+    def _replace_module(self, module: Path) -> None:
+        for cluster in {self._cluster(CLIENT), self._cluster(SERVER)}:
+            cluster.unload()
+            cluster.administer(SWITCH, f"insmod {shlex.quote(str(module))}")
 
     def _show_initial_devices(self, host: int) -> None:
         """A sysfs shows the devices of the network namespace that mounted it."""
@@ -103,9 +111,26 @@ class OneVm(_Virtual):
         return self._only
 
     def describe(self) -> str:
-        return f"{self._describe_cpus(self._config.cpus)}, veth"
+        return f"{self._describe_cpus(self._config.cpus)}, veth, each host on its own CPU"
+
+    def _cpu(self, host: int) -> int:
+        """The client shares with no other host, unless the VM has only one CPU."""
+        others = self._config.cpus - 1
+        return 1 + (host - SERVER) % others if others and host != CLIENT else 0
+
+    def on_cpu_of(self, host: int) -> str:
+        return f"taskset -c {self._cpu(host)}"
 
     def _wire(self, setting: Setting) -> None:
+        if "\nCONFIG_RPS=y\n" not in self._only.kernel.configuration():
+            raise Unavailable("needs a kernel with CONFIG_RPS")
+        self._join_hosts(setting)
+        for host in self._only.hosts:
+            is_for_rxe = setting.wiring == Wiring.FOR_RXE
+            place, netdev = (SWITCH, f"end{host}") if is_for_rxe else (host, "eth0")
+            self._only.administer(place, _steer_arrivals(netdev, self._cpu(host)))
+
+    def _join_hosts(self, setting: Setting) -> None:
         cluster, config = self._only, self._config_for(setting)
         cluster.administer(SWITCH, UNDO_WIRING_FOR_RXE)
         cluster.rebuild(config)
@@ -163,6 +188,15 @@ class TwoVms(_Virtual):
 
     def close(self) -> None:
         self._stop(*self._both.values())
+
+
+def _steer_arrivals(netdev: str, cpu: int) -> str:
+    """Without RPS, veth runs the receiver's softirq on the sender's CPU."""
+    return f"""
+        for queue in /sys/class/net/{netdev}/queues/rx-*; do
+            echo {1 << cpu:x} >$queue/rps_cpus
+        done
+    """
 
 
 def _wiring_for_rxe(mtu: int) -> str:
