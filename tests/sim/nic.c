@@ -7,10 +7,8 @@
 /* The transport's stated limits, at their largest, come to less than this. */
 #define MOST_BYTES (2 << 20)
 #define MOST_IDLE_BYTES 4096
-/* As in kernel/nic/peer.c. */
-#define GRID BIT(20)
-#define COARSEST_GRID BIT(22)
-#define VAIN_RUNS 4
+/* As in the module. */
+#define MOST_TIMER_SLACK MS
 #define GOODBYES 3
 
 struct block {
@@ -168,8 +166,6 @@ static void time_out(void *place, u64 time)
 	if (!link || link->timer_at != time)
 		return;
 	link->timer_at = SRD_NEVER;
-	link->vain_runs =
-		now >= srd_deadline(&link->conn) ? 0 : min(link->vain_runs + 1, VAIN_RUNS);
 	totals.timer_runs++;
 	if (srd_conn_expired(&link->conn, now)) {
 		check(sizeof(link->conn) + link->allocated <= MOST_IDLE_BYTES,
@@ -182,27 +178,17 @@ static void time_out(void *place, u64 time)
 	link_transmit(link);
 }
 
-static u64 expiry_for(const struct link *link, u64 deadline)
-{
-	u64 wait = deadline > now ? min(deadline - now, COARSEST_GRID) : 0;
-
-	if (wait && link->vain_runs == VAIN_RUNS)
-		return round_up(deadline, min(4UL << (64 - __builtin_clzll(wait)), COARSEST_GRID));
-	return wait > GRID ? round_up(deadline, GRID) : deadline;
-}
-
-/* By the module's rules, which let a timer be up to 4 ms late. */
+/* As in the module, the timer only ever moves earlier, and may be late by its slack. */
 static void set_timer(struct link *link)
 {
-	u64 deadline = srd_deadline(&link->conn), expiry = expiry_for(link, deadline);
+	u64 deadline = srd_deadline(&link->conn), start = max(deadline, now);
+	u64 slack = min((start - now) / 8, MOST_TIMER_SLACK);
 
-	if (expiry >= link->timer_at &&
-	    (deadline <= link->timer_at || now < link->timer_half_spent_at))
+	if (deadline >= link->timer_at)
 		return;
-	link->timer_at = expiry;
-	link->timer_half_spent_at = now / 2 + expiry / 2;
-	schedule(max(expiry, now) + US + random_below(scenario.timer_jitter), time_out,
-		 &link->nic->links[link->peer], expiry);
+	link->timer_at = deadline;
+	schedule(start + slack + US + random_below(scenario.timer_jitter), time_out,
+		 &link->nic->links[link->peer], deadline);
 }
 
 static struct packet *make_packet(u32 from, u32 to, u16 port, u32 size)

@@ -39,8 +39,7 @@ struct link {
 	struct srd_conn conn;
 	struct nic *nic;
 	u32 peer;
-	u64 timer_at, timer_half_spent_at;
-	u32 vain_runs;
+	u64 timer_at;
 	struct copy *leader; /* from the latest call on conn, if that may coalesce more */
 	u32 copying; /* packets whose placements are open */
 	bool closing;
