@@ -226,6 +226,7 @@ static void send_batch(const struct link *link, const struct srd_batch *batch)
 				       : batch->headers + piece->offset,
 			       piece->length);
 		}
+		packet->more_follow = start + packet->size < batch->size;
 		network_send(packet);
 	}
 }
@@ -237,7 +238,8 @@ void link_transmit(struct link *link)
 	link->leader = NULL;
 	if (link->closing)
 		return;
-	while (srd_may_have_batch(&link->conn) && srd_next_batch(&link->conn, now, &batch))
+	while (!link->nic->is_busy && srd_may_have_batch(&link->conn) &&
+	       srd_next_batch(&link->conn, now, &batch))
 		send_batch(link, &batch);
 	set_timer(link);
 }

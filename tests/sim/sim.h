@@ -31,6 +31,7 @@ struct packet {
 	u32 from, to, size;
 	u16 port; /* the source's */
 	bool congested;
+	bool more_follow; /* in its GSO batch */
 	bool is_icmp; /* "port unreachable", which quotes the bytes */
 	u8 bytes[];
 };
@@ -60,6 +61,7 @@ struct nic {
 	u32 index;
 	u64 secret;
 	enum presence presence;
+	bool is_busy; /* its CPU has other work, and will call link_transmit() afterwards */
 	u64 returned_at; /* from its last absence; 0 if it has had none */
 	struct link **links; /* by peer */
 };
@@ -82,7 +84,7 @@ void clock_advance(u64 duration);
 /* Until nothing is left to happen, which must be before end. */
 void clock_run(u64 end);
 
-/* network.c, or scale/fabric.c */
+/* network.c, scale/fabric.c or pair/hosts.c */
 void network_start(void);
 void network_send(struct packet *packet);
 
@@ -108,7 +110,7 @@ void send_icmp(struct packet *packet);
 void link_transmit(struct link *link);
 u32 open_links(void);
 
-/* requests.c, or scale/traffic.c */
+/* requests.c, or scale/hollow.c with a traffic.c */
 struct totals {
 	u64 succeeded, refused, failed, bytes, resent, coalesced;
 	u64 batches, packets, wire_bytes, bare_packets, timer_runs, impaired, given_up;

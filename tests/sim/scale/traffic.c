@@ -21,25 +21,8 @@ struct flow {
 	u64 ended_at;
 };
 
-struct totals totals;
 static struct flow *flows;
 static u32 count;
-
-const u8 *message_bytes(const struct srd_message *message, u32 offset, u32 length)
-{
-	fail("packets are hollow");
-}
-
-void message_place(struct srd_placement *placement, const u8 *bytes)
-{
-	fail("packets are hollow");
-}
-
-struct srd_message *message_admit_read(struct srd_conn *conn, const struct srd_header *header,
-				       u8 *status)
-{
-	fail("nobody reads");
-}
 
 struct srd_inbound *message_admit(struct srd_conn *conn, const struct srd_header *header,
 				  u8 *status)
@@ -117,6 +100,7 @@ static const struct pattern {
 	{ "incast", incast, { 64, 64, 100, 1 * MIB, 128 * KIB } },
 	{ "incast-without-ecn", incast, { 64, 64, 100, 1 * MIB, 0 } },
 	{ "permutation", permutation, { 1024, 32, 100, 1 * MIB, 128 * KIB } },
+	{ "small-permutation", permutation, { 128, 16, 100, 1 * MIB, 128 * KIB } },
 	{ "all-to-all", all_to_all, { 8, 8, 25, 128 * KIB, 0 } },
 };
 
@@ -149,8 +133,8 @@ int main(int argc, char **argv)
 		if (!strcmp(argv[1], patterns[i].name))
 			pattern = &patterns[i];
 	if (!pattern || argc > 3) {
-		fputs("usage: sefa-sim-scale incast|incast-without-ecn|permutation|all-to-all"
-		      " [SEED]\n",
+		fputs("usage: sefa-sim-scale incast|incast-without-ecn|permutation|"
+		      "small-permutation|all-to-all [SEED]\n",
 		      stderr);
 		return 2;
 	}
