@@ -277,7 +277,8 @@ enum srd_verdict srd_handshake_control(struct srd_conn_state *c, u64 now,
 		c->probe.wanted = c->out.messages;
 		return SRD_ACCEPTED;
 	}
-	if (c->probe.sent_at) {
+	/* Karn's rule: if the hello was repeated, the welcome may be for any of the copies. */
+	if (c->probe.sent_at && !c->probe.pto_count) {
 		u32 rtt = min(srd_since(now, c->probe.sent_at), SRD_SECOND);
 
 		srd_recovery_sample(&c->recovery, rtt);
