@@ -11,11 +11,6 @@
 #define SRD_MS 1000000u
 #define SRD_SECOND 1000000000ULL
 
-/* About a jumbo frame, so that small packets need not each have an ack. */
-#define SRD_SHORTEST_BURST 8192u
-#define SRD_SLOW_RTT (3 * SRD_MS)
-#define SRD_SLOW_PATH_BURST 32768u
-
 /* What a sender allows itself on one connection. */
 #define SRD_MAX_REQUESTS 2048 /* sends and writes under way */
 #define SRD_MAX_READS 1024
@@ -242,34 +237,15 @@ u64 srd_recovery_floor(struct srd_conn_state *c, u64 now);
 void srd_recovery_clear(struct srd_conn_state *c);
 
 /* congestion.c */
-/* rtt is that of an idle network, or U32_MAX. */
-void srd_congestion_init(struct srd_congestion *cc, u32 rtt);
+void srd_congestion_init(struct srd_congestion *cc, u32 min_rtt);
 void srd_congestion_ack(struct srd_conn_state *c, u64 now, const struct srd_feedback *feedback);
 void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *record, u32 bytes);
 void srd_congestion_undo(struct srd_congestion *cc);
 
-static inline bool srd_network_is_busy(const struct srd_conn_state *c)
-{
-	return c->congestion.wary_rounds || c->congestion.overflowed;
-}
-
-/* The most to send on one path, and for one ack. Long bursts collide in a busy network. */
+/* The most to send on one path, and for one ack. */
 static inline u32 srd_burst(const struct srd_conn_state *c)
 {
-	const struct srd_congestion *cc = &c->congestion;
-	u32 least = max_t(u32, min(cc->window / 4, SRD_SHORTEST_BURST), c->mtu.size);
-
-	if (cc->wary_rounds)
-		return clamp_t(u32, cc->window / 64, least, SRD_BATCH_BYTES);
-	if (!cc->overflowed && !cc->loss_rate)
-		return clamp_t(u32, cc->window / 2, SRD_BATCH_BYTES, 8 * SRD_BATCH_BYTES);
-	/* Slow paths share the load evenly only in short turns, and leave the CPU time for them. */
-	if (cc->overflowed && c->recovery.srtt > SRD_SLOW_RTT) {
-		least = max(least, min(cc->window / 4, SRD_SLOW_PATH_BURST));
-		return clamp_t(u32, cc->window / 32, least, 4 * SRD_BATCH_BYTES);
-	}
-	return clamp_t(u32, cc->window / 4, cc->overflowed ? least : SRD_BATCH_BYTES,
-		       4 * SRD_BATCH_BYTES);
+	return max_t(u32, c->congestion.burst, c->mtu.size);
 }
 
 /* The most to send in one batch, or for one flow in its turn. */

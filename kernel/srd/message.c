@@ -21,7 +21,7 @@ static void enqueue(struct srd_conn_state *c, struct srd_message *message, u8 ki
 
 	if (c->out.messages == c->out.reads && !c->pool.nr_used &&
 	    srd_since(now, c->recovery.progress_at) > FORGET_LOAD_AFTER)
-		srd_congestion_init(&c->congestion, c->congestion.base_rtt);
+		srd_congestion_init(&c->congestion, c->congestion.min_rtt);
 	c->out.messages++;
 	srd_schedule_add(c, message);
 }

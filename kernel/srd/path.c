@@ -8,12 +8,8 @@
  */
 #include "internal.h"
 
-/*
- * After a path has swallowed a burst, random ones are tried sparingly for this long. Where the
- * network is busy, the loss was more likely a full queue's, and other paths are the cure.
- */
-#define CAUTIOUS_FOR SRD_SECOND
-#define CAUTIOUS_ROUNDS_IF_BUSY 8ULL
+/* For so long after a path has lost a whole batch, only one new path in so many is random. */
+#define CAUTIOUS_RTTS 32ULL
 #define CAUTIOUS_ODDS 8
 
 /* The generator's high bits are its best. */
@@ -104,8 +100,7 @@ void srd_path_lost(struct srd_conn_state *c, const struct srd_record *record, u6
 		return;
 	if (record->path == paths->current_path)
 		paths->burst_left = 0;
-	paths->cautious_until = now + (srd_network_is_busy(c) ?
-				       CAUTIOUS_ROUNDS_IF_BUSY * c->recovery.srtt : CAUTIOUS_FOR);
+	paths->cautious_until = now + CAUTIOUS_RTTS * c->recovery.srtt;
 	if (forget(paths, record->path))
 		srd_report(c, SRD_EVENT_IMPAIRED, 1);
 }

@@ -187,8 +187,8 @@ static void end_outage(struct srd_conn_state *c)
 {
 	c->recovery.outage_end = c->recovery.next_number;
 	c->probe.pto_count = 0;
-	srd_congestion_init(&c->congestion, c->congestion.base_rtt);
-	c->congestion.round_end = c->recovery.next_number;
+	srd_congestion_init(&c->congestion, c->congestion.min_rtt);
+	c->congestion.round.end = c->recovery.next_number;
 }
 
 void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_ack *ack)

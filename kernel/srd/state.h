@@ -158,30 +158,27 @@ struct srd_probe {
 	bool wanted;
 };
 
+/* What the acks have shown of one window's flight. */
+struct srd_round {
+	u64 end; /* the ack of this packet ends it */
+	u32 rtt; /* the least */
+	u32 acked, lost; /* bytes */
+	u32 packets, marks; /* acknowledged, and those of them with ECN's CE mark */
+	bool window_limited;
+};
+
 struct srd_congestion {
-	u64 round_end; /* packet numbers */
-	u64 cut_end;
-	u64 base_rtt_at;
-	u64 compete_until;
+	struct srd_round round;
+	u64 recovery_end; /* packets before this number were sent before the last cut */
+	u64 min_rtt_at; /* when next_min_rtt was started */
+	u32 min_rtt;
+	u32 next_min_rtt;
 	u32 window;
-	u32 undo_window;
-	u32 contested_window; /* before delay first cut it */
-	u32 base_rtt;
-	u32 next_base_rtt;
-	u32 round_rtt; /* the least */
-	u32 last_round_rtt;
-	u32 round_acked;
-	u32 round_lost;
-	u32 round_packets;
-	u32 round_marks;
-	u16 mark_rate; /* in 1,024ths */
-	u16 loss_rate;
-	u8 calm_rounds;
-	u8 delayed_rounds;
-	u8 wary_rounds; /* that are left */
-	bool starting;
-	bool overflowed; /* the network has shown a limit, by loss or marks */
-	bool limited; /* the window held data back in this round */
+	u32 undo_window; /* before the last cut, if that was for loss; or 0 */
+	u32 burst;
+	u16 loss_rate; /* a moving average over rounds, in 1,024ths */
+	u8 delay_cuts_left;
+	bool slow_start;
 };
 
 struct srd_paths {

@@ -467,8 +467,7 @@ static void add_data(struct builder *b)
 
 	if (!b->last)
 		return;
-	/* A queue that overflows drops a burst's last packet first. */
-	if (b->packet_flags == SRD_DATA_ACK_NOW && !srd_network_is_busy(c))
+	if (b->packet_flags == SRD_DATA_ACK_NOW)
 		ask_only_at_end(batch);
 	/* An ack that waits would make the path look slow. */
 	if (c->paths.unrated && b->packet_flags != SRD_DATA_ACK_LATER) {
@@ -519,7 +518,7 @@ static bool may_send_data(struct srd_conn_state *c)
 		return false;
 	if (c->recovery.in_flight < c->congestion.window)
 		return true;
-	c->congestion.limited = true;
+	c->congestion.round.window_limited = true;
 	return false;
 }
 
