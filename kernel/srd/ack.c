@@ -1,20 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * Which packets have been taken, and when to say so.
+ * Which packets have been received, and when to acknowledge them.
  *
- * An ack is sent at once unless this host has lately been replying at once, in
- * which case it waits to ride on the reply. A wait in vain delays the peer's
- * completion, so a short streak that ends in one raises the number of quick
- * replies needed first. A long streak lowers it, however it ends.
+ * An ack is sent at once, unless this host has long been replying promptly. It is then delayed,
+ * to ride on the reply.
  */
 #include "internal.h"
 
 /* With the sections before it, an ack fits the smallest packet. */
 #define MAX_ACK_SIZE 476
 
-#define SHORTEST_STREAK 4
-/* Holding this many acks saves more than one wait in vain costs. */
-#define PAYING_STREAK 64
+/* A delay that ends with no reply stalls the peer, so short exchanges must have none. */
+#define REPLIES_BEFORE_DELAYING 64
 
 void srd_acks_init(struct srd_acks *acks)
 {
@@ -22,7 +19,6 @@ void srd_acks_init(struct srd_acks *acks)
 	acks->received.at = acks->room;
 	acks->received.capacity = SRD_ACK_RANGES;
 	acks->delay_until = SRD_NEVER;
-	acks->streak_needed = SHORTEST_STREAK;
 }
 
 bool srd_acks_is_new(const struct srd_acks *acks, u64 number)
@@ -60,32 +56,22 @@ bool srd_acks_overtaken(const struct srd_acks *acks, u64 end)
 	return received->count && received->at[top].start < end && end < received->at[top].end;
 }
 
-static void break_streak(struct srd_acks *acks, bool held)
-{
-	if (acks->streak >= PAYING_STREAK)
-		acks->streak_needed = max(acks->streak_needed / 2, SHORTEST_STREAK);
-	else if (held)
-		acks->streak_needed = min(2 * acks->streak_needed, PAYING_STREAK);
-	acks->streak = 0;
-	acks->awaiting_reply = false;
-}
-
-/* A packet that wants an ack has been taken. */
+/* A packet that wants an ack has been received. */
 void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent)
 {
 	struct srd_acks *acks = &c->acks;
-	bool holding = acks->delay_until != SRD_NEVER;
 
 	/* The peer sent again before any reply: it may have been waiting for the ack. */
 	if (acks->awaiting_reply && !urgent)
-		break_streak(acks, holding);
+		acks->prompt_replies = 0;
 	acks->awaiting_reply |= !urgent;
 	acks->arrived_at = now;
 	acks->owed = true;
-	if (urgent || holding || acks->streak < acks->streak_needed)
+	if (urgent || acks->delay_until != SRD_NEVER ||
+	    acks->prompt_replies < REPLIES_BEFORE_DELAYING)
 		acks->urgent = true;
 	else
-		acks->delay_until = now + srd_patience(c, now);
+		acks->delay_until = now + srd_max_ack_delay(c);
 }
 
 /* The packet's burst goes on, and its end will ask for the ack. If that is lost, a probe will. */
@@ -95,11 +81,6 @@ void srd_acks_defer(struct srd_conn_state *c, u64 now)
 	c->acks.owed = true;
 }
 
-static bool is_prompt(const struct srd_conn_state *c, u64 now)
-{
-	return srd_since(now, c->acks.arrived_at) <= srd_patience(c, SRD_NEVER) / 2;
-}
-
 /* Data is about to leave. */
 void srd_acks_replied(struct srd_conn_state *c, u64 now)
 {
@@ -107,25 +88,19 @@ void srd_acks_replied(struct srd_conn_state *c, u64 now)
 
 	if (!acks->awaiting_reply)
 		return;
-	if (!is_prompt(c, now))
-		break_streak(acks, acks->delay_until != SRD_NEVER);
-	else if (acks->streak < U16_MAX)
-		acks->streak++;
+	if (srd_since(now, acks->arrived_at) > srd_max_ack_delay(c))
+		acks->prompt_replies = 0;
+	else if (acks->prompt_replies < REPLIES_BEFORE_DELAYING)
+		acks->prompt_replies++;
 	acks->awaiting_reply = false;
 }
 
-void srd_acks_delay_expired(struct srd_acks *acks)
+/* No reply has come in time, by our timer or by the peer's. */
+void srd_acks_end_delay(struct srd_acks *acks)
 {
-	break_streak(acks, true);
+	acks->prompt_replies = 0;
 	acks->delay_until = SRD_NEVER;
 	acks->urgent = true;
-}
-
-/* A probe on the heels of its data shows that the path stalled, and not that we did. */
-void srd_acks_delay_probed(struct srd_conn_state *c, u64 now)
-{
-	if (!is_prompt(c, now))
-		srd_acks_delay_expired(&c->acks);
 }
 
 /* Returns the size of the section. */

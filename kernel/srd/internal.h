@@ -173,7 +173,6 @@ static inline bool srd_lease_is_awaited(const struct srd_conn_state *c)
 
 /* timer.c */
 u64 srd_request_give_up_time(const struct srd_conn_state *c, const struct srd_message *request);
-u32 srd_patience(const struct srd_conn_state *c, u64 now);
 
 /* message.c */
 void srd_message_respond(struct srd_conn_state *c, struct srd_message *response, u32 id, u64 now);
@@ -283,11 +282,16 @@ bool srd_acks_overtaken(const struct srd_acks *acks, u64 end);
 void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent);
 void srd_acks_defer(struct srd_conn_state *c, u64 now);
 void srd_acks_replied(struct srd_conn_state *c, u64 now);
-void srd_acks_delay_expired(struct srd_acks *acks);
-void srd_acks_delay_probed(struct srd_conn_state *c, u64 now);
+void srd_acks_end_delay(struct srd_acks *acks);
 u32 srd_acks_put(struct srd_conn_state *c, u64 now, struct srd_wire_ack *ack);
 
-/* NAK.c */
+/* It is also the least probe timeout, so that requests and replies only move the timer later. */
+static inline u32 srd_max_ack_delay(const struct srd_conn_state *c)
+{
+	return 8 * clamp(c->recovery.srtt, 10 * SRD_US, 125 * SRD_US);
+}
+
+/* nak.c */
 void srd_naks_init(struct srd_naks *naks);
 bool srd_naks_reserve(struct srd_conn_state *c);
 void srd_naks_add(struct srd_conn_state *c, u32 id, u8 status);

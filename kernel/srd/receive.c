@@ -23,7 +23,7 @@ static enum srd_verdict take_sections(struct srd_conn_state *c, u64 now,
 static void take_probe(struct srd_conn_state *c, u64 now)
 {
 	if (c->acks.delay_until != SRD_NEVER)
-		srd_acks_delay_probed(c, now);
+		srd_acks_end_delay(&c->acks);
 	else if (c->recovery.top_acked < c->paths.ack_end)
 		/* Our acks may be what is getting lost. */
 		c->paths.ack_path = srd_path_random(&c->paths);

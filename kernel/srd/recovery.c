@@ -8,7 +8,6 @@
 
 #define LONGEST_RTT SRD_SECOND
 #define MAX_REO_WND (500 * SRD_MS)
-#define LOSSY_FOR SRD_SECOND
 /* Giving up on an unreliable send drops it, so one that is merely late gets this long. */
 #define UNRELIABLE_GRACE (250ULL * SRD_MS)
 #define SUSPECT_FOR (10ULL * SRD_MS)
@@ -245,7 +244,6 @@ static void learn_from_loss(struct srd_conn_state *c, const struct srd_record *r
 		recovery->suspect_sent_at = record->sent_at;
 		recovery->suspect_until = now + max(4ULL * recovery->srtt, SUSPECT_FOR);
 	}
-	recovery->lossy_until = now + LOSSY_FOR;
 	srd_congestion_loss(c, record, bytes);
 	srd_path_lost(c, record, now);
 	srd_mtu_lost(c, record, now);

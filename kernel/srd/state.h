@@ -136,7 +136,6 @@ struct srd_recovery {
 	u64 outage_end; /* packets before this number were sent before the last outage ended */
 	u64 progress_at;
 	u64 loss_at;
-	u64 lossy_until;
 	/* A packet taken for lost. An ack for it shows that it was only late. */
 	u64 suspect;
 	u64 suspect_sent_at;
@@ -214,8 +213,7 @@ struct srd_acks {
 	u64 arrived_at; /* the last packet that wanted an ack */
 	u64 delay_until;
 	u16 marks;
-	u16 streak; /* quick replies in a row */
-	u16 streak_needed;
+	u8 prompt_replies; /* in a row; saturates */
 	bool owed;
 	bool urgent;
 	bool probed; /* the next ack answers a probe */

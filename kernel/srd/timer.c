@@ -16,32 +16,12 @@
 #define SLOWEST_PROBE SRD_SECOND
 #define LAST_CHANCE (10 * SRD_SECOND)
 #define PROBES_PER_TIMEOUT 4
-#define REPLIES_PER_STRETCH 256
-#define LONGEST_STRETCH 8
 #define TRIM_AFTER SRD_SECOND
 #define SHORTEST_EXPIRY (60 * SRD_SECOND)
 /* The time that a link which has said goodbye gets, to show that it is back. */
 #define GIVE_UP_AFTER_GOODBYE (2 * SRD_SECOND)
 /* A review walks all pending requests, so it waits to find several that are due. */
 #define REVIEW_INTERVAL (50ULL * SRD_MS)
-
-/*
- * The least wait before a probe, and the longest that an ack is held. They are
- * equal so that requests and replies only ever move the deadline later. It
- * also sets how often a busy connection's timer fires for nothing, which is
- * worth paying more for only while packets are being lost. A long exchange of
- * prompt replies earns a longer wait: its one stall, at the end, costs it little.
- */
-u32 srd_patience(const struct srd_conn_state *c, u64 now)
-{
-	u32 patience = 16 * clamp(c->recovery.srtt, 10 * SRD_US, 125 * SRD_US);
-
-	/* On a slow path the probe waits this long anyway. */
-	patience = max(patience, 2 * min(c->recovery.srtt, 4 * SRD_MS));
-	if (now < c->recovery.lossy_until)
-		return patience / 2;
-	return patience * min(1 + c->acks.streak / REPLIES_PER_STRETCH, LONGEST_STRETCH);
-}
 
 static u64 slowest_probe(const struct srd_conn_state *c)
 {
@@ -64,7 +44,7 @@ static u64 probe_time(const struct srd_conn_state *c)
 	/* If the peer was heard just now the network is only lossy, and more tries help. */
 	if (c->probe.pto_count < PROBES_BEFORE_SLOWEST && since < c->heard_at + HEARD_LATELY)
 		slowest = max(wait, LIVE_PEER_PROBE);
-	wait = max_t(u64, wait, srd_patience(c, since));
+	wait = max_t(u64, wait, srd_max_ack_delay(c));
 	/* Each try takes another path, so the first few come quickly. */
 	return since + min(wait << min(c->probe.pto_count / 2, 16), slowest);
 }
@@ -183,7 +163,7 @@ void srd_timeout(struct srd_conn *conn, u64 now)
 	struct srd_conn_state *c = &conn->state;
 
 	if (now >= c->acks.delay_until)
-		srd_acks_delay_expired(&c->acks);
+		srd_acks_end_delay(&c->acks);
 	if (!list_empty(&c->out.pending) && now >= c->out.review_at)
 		review_requests(c, now);
 	if (srd_is_idle(c)) {

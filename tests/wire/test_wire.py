@@ -153,33 +153,38 @@ def test_a_version_check_is_not_taken_for_a_host_of_version_1(converse):
     assert said[1:] == ["= dropped", as_sent(control(MISMATCH, OURS))]
 
 
-def held_acks(converse, exchanges):
-    """How many were held in the last exchange. Each has that many replies, and then a stall."""
+def send(number):
+    return data(number, request(SEND, FIRST_MESSAGE + number, 8, 0, 8))
+
+
+def delayed_acks(converse, exchanges, pause="wait 20000"):
+    """How many were delayed in the last exchange. Each has that many replies, and then a pause."""
     lines, number = [hello()], 0
     for replies in exchanges:
-        for then in ["post 0 0 8"] * replies + ["wait 20000"]:
-            lines += [data(number, request(SEND, FIRST_MESSAGE + number, 8, 0, 8)), then]
+        for then in ["post 0 0 8"] * replies + [pause]:
+            lines += [send(number), then]
             number += 1
     said = converse(lines).split("= received\n")
     assert len(said) == number + 1
     return sum(not after.startswith("<") for after in said[-exchanges[-1] - 1 :])
 
 
-def test_acks_are_held_only_in_exchanges_that_pay_for_their_stall(converse):
-    assert held_acks(converse, [20]) > 10
-    assert held_acks(converse, [20] * 4) == 0
-    assert held_acks(converse, [5, 9, 17, 33, 65, 100, 100]) > 75
+def test_acks_are_delayed_only_after_64_prompt_replies(converse):
+    assert delayed_acks(converse, [63] * 4) == 0
+    assert delayed_acks(converse, [100]) == 101 - 64
 
 
-@pytest.mark.parametrize(("delay_us", "held_again"), [(1, True), (150, False)])
-def test_only_a_probe_that_finds_an_old_hold_ends_the_holding(converse, delay_us, held_again):
-    def send(number, message):
-        return data(number, request(SEND, FIRST_MESSAGE + message, 8, 0, 8))
+@pytest.mark.parametrize("pause", ["wait 20000", "wait 1"], ids=["timer", "next-request"])
+def test_a_missing_reply_ends_the_delaying(converse, pause):
+    assert delayed_acks(converse, [70, 20], pause) == 0
 
+
+def test_a_probe_fetches_a_delayed_ack_and_ends_the_delaying(converse):
     lines = [hello()]
-    for number in range(10):
-        lines += [send(number, number), "post 0 0 8"]
-    lines += [send(10, 10), f"wait {delay_us}", data(11, flags=SOURCE | PROBE), "post 0 0 8"]
-    *_, probed, after = converse([*lines, send(12, 11)]).split("= received\n")
-    assert not probed.startswith("<")
-    assert after.startswith("<") != held_again
+    for number in range(70):
+        lines += [send(number), "post 0 0 8"]
+    probe = data(1000, flags=SOURCE | PROBE)
+    said = converse([*lines, send(70), probe, "post 0 0 8", send(71)])
+    *_, probed, after = said.split("= received\n")
+    assert probed.startswith(f"{probe}\n<")
+    assert after.startswith("<")
