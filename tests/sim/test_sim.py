@@ -195,7 +195,7 @@ UNDONE = {
     ),
     "a_goodbye_is_reported_at_once": (
         "kernel/srd/handshake.c",
-        "\t\tturn_away(&conn->state, now, 0);",
+        "\t\tpeer_unreachable(&conn->state, now, 0);",
         ";",
     ),
     "after_a_goodbye_silence_is_soon_final": (
