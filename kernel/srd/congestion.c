@@ -57,6 +57,8 @@ static void cut_window(struct srd_conn_state *c)
 void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *record, u32 bytes)
 {
 	struct srd_congestion *cc = &c->congestion;
+	/* Batches also wait for a busy CPU, but that queue drains within two rounds. */
+	u32 rtt = min(cc->round.rtt, cc->last_round_rtt);
 	u32 window = cc->window;
 
 	cc->round.lost += bytes;
@@ -67,7 +69,7 @@ void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *reco
 		return;
 	/* Light loss is congestion only beside a queue, and not on a new path, which may be dead. */
 	if (cc->loss_rate <= HEAVY_LOSS &&
-	    (!shows_queue(cc, c->recovery.latest_rtt) || record->flags & SRD_RECORD_NEW_PATH))
+	    (!shows_queue(cc, rtt) || record->flags & SRD_RECORD_NEW_PATH))
 		return;
 	cut_window(c);
 	cc->undo_window = window;
@@ -129,12 +131,12 @@ static void update_burst(struct srd_conn_state *c)
 {
 	struct srd_congestion *cc = &c->congestion;
 	u32 burst = cc->round.marks ? cc->burst / 2 : cc->burst + cc->burst / 8;
-	/* A burst of several batches must be brief, and leave room in the window for the next. */
-	u64 limit = div_u64(cc->window * MAX_BURST_TIME,
-			    max_t(u32, c->recovery.srtt, 2 * MAX_BURST_TIME));
+	u64 by_time = div_u64(cc->window * MAX_BURST_TIME, c->recovery.srtt ?: 1);
+	/* While data waits, one burst must be able to leave before the last is acknowledged. */
+	u32 by_window = cc->round.window_limited ? cc->window / 2 : cc->window;
 
-	limit = clamp_t(u64, limit, SRD_BATCH_BYTES, MAX_BURST);
-	cc->burst = min3(max(burst, MIN_BURST), (u32)limit, cc->window);
+	cc->burst = min3(max(burst, MIN_BURST), by_window,
+			 (u32)clamp_t(u64, by_time, SRD_BATCH_BYTES, MAX_BURST));
 }
 
 static void end_round(struct srd_conn_state *c)
@@ -148,6 +150,7 @@ static void end_round(struct srd_conn_state *c)
 	if (round->window_limited && round->rtt != U32_MAX)
 		update_window(c);
 	update_burst(c);
+	cc->last_round_rtt = round->rtt;
 	*round = (struct srd_round){ .end = c->recovery.next_number, .rtt = U32_MAX };
 }
 
