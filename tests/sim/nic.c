@@ -125,7 +125,7 @@ struct link *nic_link(struct nic *nic, u32 peer)
 	link = nic->links[peer] = allocate(sizeof(*link));
 	link->nic = nic;
 	link->peer = peer;
-	link->timer_at = SRD_NEVER;
+	link->timer_due = link->timer_latest = SRD_NEVER;
 	srd_conn_init(&link->conn, &nic->host, now);
 	srd_set_mtu(&link->conn, scenario.mtu);
 	links++;
@@ -163,9 +163,9 @@ static void time_out(void *place, u64 time)
 {
 	struct link *link = *(struct link **)place;
 
-	if (!link || link->timer_at != time)
+	if (!link || link->timer_due != time)
 		return;
-	link->timer_at = SRD_NEVER;
+	link->timer_due = link->timer_latest = SRD_NEVER;
 	totals.timer_runs++;
 	if (srd_conn_expired(&link->conn, now)) {
 		check(sizeof(link->conn) + link->allocated <= MOST_IDLE_BYTES,
@@ -184,9 +184,10 @@ static void set_timer(struct link *link)
 	u64 deadline = srd_deadline(&link->conn), start = max(deadline, now);
 	u64 slack = min((start - now) / 8, MOST_TIMER_SLACK);
 
-	if (deadline >= link->timer_at)
+	if (deadline == link->timer_due || deadline >= link->timer_latest - slack)
 		return;
-	link->timer_at = deadline;
+	link->timer_due = deadline;
+	link->timer_latest = deadline + slack;
 	schedule(start + slack + US + random_below(scenario.timer_jitter), time_out,
 		 &link->nic->links[link->peer], deadline);
 }
