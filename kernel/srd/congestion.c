@@ -7,7 +7,8 @@
 
 #define INITIAL_WINDOW (32 * 1024u)
 #define MAX_WINDOW (16 * 1024 * 1024u)
-#define MIN_INCREASE 1024u /* in a round */
+/* In a round. It is about CUBIC's, for packets of 1,500 bytes. */
+#define MIN_INCREASE 768u
 
 /* About a jumbo frame, so that small packets need not each have an ack. */
 #define MIN_BURST 8192u
@@ -57,8 +58,6 @@ static void cut_window(struct srd_conn_state *c)
 void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *record, u32 bytes)
 {
 	struct srd_congestion *cc = &c->congestion;
-	/* Batches also wait for a busy CPU, but that queue drains within two rounds. */
-	u32 rtt = min(cc->round.rtt, cc->last_round_rtt);
 	u32 window = cc->window;
 
 	cc->round.lost += bytes;
@@ -69,11 +68,11 @@ void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *reco
 		return;
 	/* Light loss is congestion only beside a queue, and not on a new path, which may be dead. */
 	if (cc->loss_rate <= HEAVY_LOSS &&
-	    (!shows_queue(cc, rtt) || record->flags & SRD_RECORD_NEW_PATH))
+	    (!shows_queue(cc, c->recovery.latest_rtt) || record->flags & SRD_RECORD_NEW_PATH))
 		return;
 	cut_window(c);
 	cc->undo_window = window;
-	cc->burst /= 2;
+	cc->burst = cc->burst / 10 * 7;
 }
 
 /* The loss behind the last cut was spurious. */
@@ -150,7 +149,6 @@ static void end_round(struct srd_conn_state *c)
 	if (round->window_limited && round->rtt != U32_MAX)
 		update_window(c);
 	update_burst(c);
-	cc->last_round_rtt = round->rtt;
 	*round = (struct srd_round){ .end = c->recovery.next_number, .rtt = U32_MAX };
 }
 

@@ -172,7 +172,6 @@ struct srd_congestion {
 	u64 min_rtt_at; /* when next_min_rtt was started */
 	u32 min_rtt;
 	u32 next_min_rtt;
-	u32 last_round_rtt;
 	u32 window;
 	u32 undo_window; /* before the last cut, if that was for loss; or 0 */
 	u32 burst;
