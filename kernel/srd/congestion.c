@@ -66,7 +66,7 @@ void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *reco
 	/* The window is never less than a packet, so a cut would not slow this sender. */
 	if (cc->round.lost + cc->round.acked + c->recovery.in_flight < c->mtu.size / 2)
 		return;
-	/* Light loss is congestion only beside a queue, and not on a new path, which may be dead. */
+	/* Light loss counts only with a queue, and not on a new path, which may be dead. */
 	if (cc->loss_rate <= HEAVY_LOSS &&
 	    (!shows_queue(cc, c->recovery.latest_rtt) || record->flags & SRD_RECORD_NEW_PATH))
 		return;
@@ -106,7 +106,7 @@ static void update_window(struct srd_conn_state *c)
 	struct srd_congestion *cc = &c->congestion;
 	u32 target = min(3ULL * cc->min_rtt, MAX_TARGET_DELAY);
 	u32 delay = srd_since(cc->round.rtt, cc->min_rtt);
-	/* Only a few cuts: lasting delay is a busy CPU's, or the queue of a flow that ignores it. */
+	/* Delay that outlasts a few cuts is a busy CPU's, or another flow's queue. */
 	bool yields = delay > target && cc->delay_cuts_left;
 	u32 step = max(MIN_INCREASE, cc->window / 256);
 

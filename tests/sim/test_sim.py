@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """The transport, in the simulator. `sefa-sim SEED` replays a failure."""
 
+import functools
 import re
 import statistics
 import subprocess
@@ -54,19 +55,25 @@ def test_a_seed_replays(user_build):
     assert first == again != other
 
 
-def at_scale(user_build, pattern, seeds):
+def measure(command, seeds):
     """Each figure's values. The clock is the simulator's, so they are the same on any machine."""
     figures = {}
     for seed in range(seeds):
-        command = [user_build / "bin/sefa-sim-scale", pattern, str(seed)]
-        words = subprocess.check_output(command, text=True, timeout=600).split()
+        words = subprocess.check_output([*command, str(seed)], text=True, timeout=600).split()
         for name, value in zip(words[::2], words[1::2], strict=True):
             figures.setdefault(name, []).append(float(value))
     return figures
 
 
-# Without ECN, one sender now and then finishes long before the others.
-@pytest.mark.parametrize(("pattern", "least_fair"), [("incast", 0.99), ("incast-without-ecn", 0.8)])
+def at_scale(user_build, pattern, seeds):
+    return measure([user_build / "bin/sefa-sim-scale", pattern], seeds)
+
+
+def in_a_pair(user_build, arguments, seeds):
+    return measure([user_build / "bin/sefa-sim-pair", *arguments.split()], seeds)
+
+
+@pytest.mark.parametrize(("pattern", "least_fair"), [("incast", 0.99), ("incast-without-ecn", 0.9)])
 def test_an_incast_is_quick_and_fair(user_build, pattern, least_fair):
     found = at_scale(user_build, pattern, 20)
     assert all(1 < time <= 1.1 for time in found["time_over_ideal"])
@@ -86,6 +93,19 @@ def test_a_permutation_fills_a_multipath_fabric(user_build):
     assert all(0.9 <= rate < 1 for rate in rates)
 
 
+@pytest.mark.parametrize("network", ["100g", "100g-mtu-1500", "100g-batch-loss"])
+@pytest.mark.parametrize("cpu", ["fast", "slow-receiver", "emulated"])
+def test_a_busy_cpu_gets_full_batches(user_build, network, cpu):
+    assert min(in_a_pair(user_build, f"stream {network} {cpu}", 3)["batch_bytes"]) > 56000
+
+
+@pytest.mark.parametrize("network", ["200m", "1g", "10g", "10g-ecn"])
+def test_a_link_is_shared_with_tcp(user_build, network):
+    shares = in_a_pair(user_build, f"stream {network}-beside-tcp fast", 8)["share"]
+    assert all(0.25 < share < 0.9 for share in shares)
+    assert statistics.mean(shares) < 0.8
+
+
 def compile_object(source, directory):
     paths = ("kernel", "kernel/srd", "include", "tests/sim", "tests/engine/shim")
     includes = [f"-I{CHECKOUT / path}" for path in paths]
@@ -94,22 +114,36 @@ def compile_object(source, directory):
     return output
 
 
+# The sources of each program, beside those that all have.
+PROGRAMS = {
+    "sefa-sim": ["*.c", "stories/*.c"],
+    "sefa-sim-scale": ["scale/*.c"],
+    "sefa-sim-pair": ["pair/*.c", "scale/hollow.c"],
+}
+
+
 @pytest.fixture(scope="module")
-def objects(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("objects")
-    sources = [*HERE.glob("*.c"), *HERE.glob("stories/*.c"), *CHECKOUT.glob("kernel/srd/*.c")]
-    return {source: compile_object(source, directory) for source in sources}
+def build_broken(tmp_path_factory):
+    """Builds a program with a mutation: a file, a text in it and its replacement."""
+    intact = functools.cache(lambda source: compile_object(source, tmp_path_factory.mktemp("o")))
+
+    def build(program, mutation):
+        name, right, wrong = mutation
+        directory = tmp_path_factory.mktemp("broken")
+        broken = directory / Path(name).name
+        broken.write_text((CHECKOUT / name).read_text().replace(right, wrong))
+        patterns = ["clock.c", "nic.c", *PROGRAMS[program]]
+        sources = {source for pattern in patterns for source in HERE.glob(pattern)}
+        sources |= set(CHECKOUT.glob("kernel/srd/*.c")) - {CHECKOUT / name}
+        objects = [*map(intact, sources), compile_object(broken, directory)]
+        subprocess.run(["gcc", *objects, "-o", directory / program], check=True)
+        return directory / program
+
+    return build
 
 
-def run_broken(objects, directory, mutation, *arguments):
-    """Returns the simulator's complaint. A mutation is a file, a text in it and its replacement."""
-    name, right, wrong = mutation
-    source = CHECKOUT / name
-    broken = directory / source.name
-    broken.write_text(source.read_text().replace(right, wrong))
-    linked = {**objects, source: compile_object(broken, directory)}
-    subprocess.run(["gcc", *linked.values(), "-o", directory / "sim"], check=True)
-    result = simulate(directory / "sim", *arguments)
+def complaint_of(program, *arguments):
+    result = simulate(program, *arguments)
     assert result.returncode == 1
     return result.stderr
 
@@ -136,8 +170,8 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("complaint", FAULTS)
-def test_a_broken_transport_is_caught(objects, tmp_path, complaint):
-    assert re.search(complaint, run_broken(objects, tmp_path, FAULTS[complaint], 0, 3000))
+def test_a_broken_transport_is_caught(build_broken, complaint):
+    assert re.search(complaint, complaint_of(build_broken("sefa-sim", FAULTS[complaint]), 0, 3000))
 
 
 # For each story, the transport without what it is about.
@@ -258,5 +292,95 @@ UNDONE = {
 
 
 @pytest.mark.parametrize("story", STORIES)
-def test_a_story_can_fail(objects, tmp_path, story):
-    assert "seed" in run_broken(objects, tmp_path, UNDONE[story], story, 0, 200)
+def test_a_story_can_fail(build_broken, story):
+    assert "seed" in complaint_of(build_broken("sefa-sim", UNDONE[story]), story, 0, 200)
+
+
+# For each heuristic: a run, a figure of it, a bound, and the transport without the heuristic.
+HEURISTICS = {
+    "cuts for delay": (
+        "sefa-sim-scale incast-without-ecn",
+        "fairness > 0.95",
+        ("kernel/srd/congestion.c", "#define DELAY_CUTS 8", "#define DELAY_CUTS 0"),
+    ),
+    "a cut if most packets are marked": (
+        "sefa-sim-scale incast",
+        "resent < 0.01",
+        ("kernel/srd/congestion.c", "round->packets / 2", "U32_MAX"),
+    ),
+    "no cut for a few marks in a fabric": (
+        "sefa-sim-scale small-permutation",
+        "mean_over_ideal_rate > 0.9",
+        ("kernel/srd/congestion.c", "round->packets / 2", "0"),
+    ),
+    "a cut for any mark elsewhere": (
+        "sefa-sim-pair stream 10g-ecn-beside-tcp fast",
+        "share < 0.7",
+        ("kernel/srd/congestion.c", "round->rtt > CLASSIC_ECN_RTT", "0"),
+    ),
+    "no cut for loss without a queue": (
+        "sefa-sim-pair stream 10g-far-packet-loss fast",
+        "mb_per_s > 500",
+        ("kernel/srd/congestion.c", "cc->loss_rate <= HEAVY_LOSS", "0"),
+    ),
+    "no cut for loss on a new path": (
+        "sefa-sim-pair stream 200m-dead-path emulated",
+        "mb_per_s > 52",
+        ("kernel/srd/congestion.c", "record->flags & SRD_RECORD_NEW_PATH", "0"),
+    ),
+    "fast growth below the target delay": (
+        "sefa-sim-pair stream 100g-packet-loss fast",
+        "mb_per_s > 4000",
+        ("kernel/srd/congestion.c", "!cc->round.lost && delay < target", "0"),
+    ),
+    "short bursts after marks": (
+        "sefa-sim-scale small-permutation",
+        "mean_over_ideal_rate > 0.9",
+        ("kernel/srd/congestion.c", "cc->round.marks ? cc->burst / 2", "0 ? 0"),
+    ),
+    "short bursts on slow paths": (
+        "sefa-sim-pair stream 200m-four-paths emulated",
+        "mb_per_s > 80",
+        ("kernel/srd/congestion.c", "(250ULL * SRD_US)", "SRD_SECOND"),
+    ),
+    "bursts of several batches": (
+        "sefa-sim-pair stream 100g fast",
+        "mb_per_s > 5900",
+        ("kernel/srd/congestion.c", "(8u * SRD_BATCH_BYTES)", "SRD_BATCH_BYTES"),
+    ),
+    "known paths after a loss": (
+        "sefa-sim-pair stream 200m-dead-path emulated",
+        "mb_per_s > 52",
+        ("kernel/srd/path.c", "CAUTIOUS_RTTS 32ULL", "CAUTIOUS_RTTS 0"),
+    ),
+    "no round trip from a repeated hello": (
+        "sefa-sim-pair stream 10g-far fast",
+        "mb_per_s > 1000",
+        ("kernel/srd/handshake.c", " && !c->probe.pto_count", ""),
+    ),
+    "delayed acks": (
+        "sefa-sim-pair ping-pong 100g fast",
+        "us_per_message < 12.5",
+        ("kernel/srd/ack.c", "acks->prompt_replies++;", ";"),
+    ),
+    "no delayed acks in short exchanges": (
+        "sefa-sim-pair short-exchanges 100g fast",
+        "us_per_message < 17",
+        ("kernel/srd/ack.c", "REPLIES_BEFORE_DELAYING 64", "REPLIES_BEFORE_DELAYING 4"),
+    ),
+}
+
+
+@pytest.mark.parametrize("heuristic", HEURISTICS)
+def test_a_heuristic_is_needed(user_build, build_broken, heuristic):
+    run, bound, mutation = HEURISTICS[heuristic]
+    name, *arguments = run.split()
+    figure, relation, limit = bound.split()
+    seeds = 1 if "permutation" in run else 4
+    kept, removed = (
+        statistics.mean(measure([program, *arguments], seeds)[figure])
+        for program in (user_build / "bin" / name, build_broken(name, mutation))
+    )
+    print(f"{heuristic}: {figure} is {kept:.3f} with it, and {removed:.3f} without")
+    low, high = (kept, removed) if relation == "<" else (removed, kept)
+    assert low < float(limit) < high
