@@ -36,8 +36,7 @@ void srd_acks_raise_floor(struct srd_acks *acks, u64 floor)
 	if (floor <= acks->floor)
 		return;
 	acks->floor = floor;
-	if (received->count && received->at[0].end <= floor)
-		srd_ranges_remove(received, 0, srd_ranges_find(received, floor));
+	srd_ranges_remove(received, 0, srd_ranges_find(received, floor));
 }
 
 void srd_acks_add(struct srd_acks *acks, u64 start, u64 end)

@@ -43,15 +43,9 @@ static void mark_decided(struct srd_admission *in, u32 id)
 
 static struct srd_inbound_state *find_open(struct srd_admission *in, u32 id)
 {
-	struct srd_entry *entry;
+	struct srd_entry *entry = srd_table_find(&in->open, id);
 
-	if (in->latest && in->latest->entry.id == id)
-		return in->latest;
-	entry = srd_table_find(&in->open, id);
-	if (!entry)
-		return NULL;
-	in->latest = container_of(entry, struct srd_inbound_state, entry);
-	return in->latest;
+	return entry ? container_of(entry, struct srd_inbound_state, entry) : NULL;
 }
 
 static struct srd_inbound *owner_of(struct srd_inbound_state *inbound)
@@ -64,8 +58,6 @@ static void detach(struct srd_conn_state *c, struct srd_inbound_state *inbound)
 {
 	srd_table_remove(&c->in.open, &inbound->entry);
 	srd_assembly_release(c, &inbound->assembly);
-	if (c->in.latest == inbound)
-		c->in.latest = NULL;
 }
 
 /* Finishes it if it is whole or detached, and no placement is open. */
@@ -164,7 +156,6 @@ static enum srd_verdict admit_data(struct srd_conn_state *c, const struct srd_he
 		.unreliable = header->flags & SRD_UNRELIABLE,
 	};
 	srd_table_add(c, &c->in.open, &inbound->state.entry);
-	c->in.latest = &inbound->state;
 	return SRD_ACCEPTED;
 }
 

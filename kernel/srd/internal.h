@@ -211,21 +211,10 @@ void srd_schedule_remove(struct srd_conn_state *c, struct srd_message *message);
 void srd_schedule_trim(struct srd_conn_state *c);
 
 /* record.c */
-bool srd_pool_grow(struct srd_conn_state *c, u32 count);
+bool srd_pool_reserve(struct srd_conn_state *c);
 void srd_pool_trim(struct srd_conn_state *c);
 struct srd_record *srd_record_get(struct srd_conn_state *c);
 void srd_record_put(struct srd_conn_state *c, struct srd_record *record);
-
-/*
- * Makes sure of two records, beyond the one kept for each open message so that
- * ending it cannot fail. They let one more message open and send a chunk.
- */
-static inline bool srd_pool_reserve(struct srd_conn_state *c)
-{
-	u32 count = c->out.requests.count + c->out.responses.count + 2;
-
-	return likely(c->pool.nr_spare >= count) || srd_pool_grow(c, count);
-}
 
 /* recovery.c */
 void srd_recovery_init(struct srd_conn_state *c);

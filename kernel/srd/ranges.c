@@ -15,9 +15,8 @@ u32 srd_ranges_find(const struct srd_ranges *ranges, u64 value)
 void srd_ranges_remove(struct srd_ranges *ranges, u32 index, u32 count)
 {
 	ranges->count -= count;
-	if (index < ranges->count)
-		memmove(&ranges->at[index], &ranges->at[index + count],
-			(ranges->count - index) * sizeof(ranges->at[0]));
+	memmove(ranges->at + index, ranges->at + index + count,
+		(ranges->count - index) * sizeof(*ranges->at));
 }
 
 /* Returns false, and changes nothing, if that takes one range too many. */
@@ -32,14 +31,12 @@ bool srd_ranges_add(struct srd_ranges *ranges, u64 start, u64 end)
 	if (after > first) {
 		range->start = min(range->start, start);
 		range->end = max(ranges->at[after - 1].end, end);
-		if (after > first + 1)
-			srd_ranges_remove(ranges, first + 1, after - first - 1);
+		srd_ranges_remove(ranges, first + 1, after - first - 1);
 		return true;
 	}
 	if (ranges->count == ranges->capacity)
 		return false;
-	if (first < ranges->count)
-		memmove(range + 1, range, (ranges->count - first) * sizeof(*range));
+	memmove(range + 1, range, (ranges->count - first) * sizeof(*range));
 	ranges->count++;
 	*range = (struct srd_range){ start, end };
 	return true;

@@ -4,8 +4,13 @@
 
 #define TRIM_BUDGET 512
 
-bool srd_pool_grow(struct srd_conn_state *c, u32 count)
+/*
+ * Keeps one spare record for each started message, so that aborting it cannot fail, and two more,
+ * so that another message can start and send a chunk.
+ */
+bool srd_pool_reserve(struct srd_conn_state *c)
 {
+	u32 count = c->out.requests.count + c->out.responses.count + 2;
 	struct srd_pool *pool = &c->pool;
 
 	for (; pool->nr_spare < count; pool->nr_spare++) {

@@ -146,7 +146,7 @@ static void take_records(struct srd_conn_state *c, u64 now, const struct srd_wir
 		acked = cursor_mask(&cursor, record->number, record->count) & record->pending;
 		if (!acked)
 			continue;
-		packets = record->count > 1 ? hweight64(acked) : 1;
+		packets = hweight64(acked);
 		record->pending &= ~acked;
 		c->lease.confirmed_at = max(c->lease.confirmed_at, record->sent_at);
 		recovery->in_flight -= packets * record->weight;
@@ -155,8 +155,7 @@ static void take_records(struct srd_conn_state *c, u64 now, const struct srd_wir
 			feedback->packets += packets;
 			if (!may_answer_probe(c, record, top))
 				feedback->rtt = round_trip(ack, now, record->sent_at);
-			if (unlikely(c->mtu.strikes))
-				srd_mtu_acked(&c->mtu, record->packet_size);
+			srd_mtu_acked(&c->mtu, record->packet_size);
 		}
 		if (!record->pending) {
 			if (record->flags & SRD_RECORD_RATES_PATH)

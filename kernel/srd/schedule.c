@@ -30,15 +30,9 @@ void srd_schedule_init(struct srd_schedule *schedule)
 static struct srd_flow *get_flow(struct srd_conn_state *c, u32 id)
 {
 	struct srd_schedule *schedule = &c->schedule;
-	struct srd_flow *flow = schedule->resting;
-	struct srd_entry *entry;
+	struct srd_entry *entry = srd_table_find(&schedule->flows, id);
+	struct srd_flow *flow;
 
-	if (flow && flow->entry.id == id) {
-		schedule->resting = NULL;
-		flow->used = 0;
-		return flow;
-	}
-	entry = srd_table_find(&schedule->flows, id);
 	if (entry)
 		return container_of(entry, struct srd_flow, entry);
 	if (list_empty(&schedule->spare)) {
@@ -74,26 +68,16 @@ void srd_schedule_add(struct srd_conn_state *c, struct srd_message *message)
 	list_splice_init(&c->schedule.blocked, &c->schedule.active);
 }
 
-static void retire_resting(struct srd_schedule *schedule)
-{
-	if (!schedule->resting)
-		return;
-	srd_table_remove(&schedule->flows, &schedule->resting->entry);
-	list_move(&schedule->resting->link, &schedule->spare);
-	schedule->resting = NULL;
-}
-
 void srd_schedule_remove(struct srd_conn_state *c, struct srd_message *message)
 {
 	struct srd_schedule *schedule = &c->schedule;
 	struct srd_flow *flow = message->state.flow;
 
-	if (!list_empty(&message->state.link))
-		list_del(&message->state.link);
+	list_del(&message->state.link);
 	message->state.flow = NULL;
 	if (!--flow->messages && flow != &schedule->shared) {
-		retire_resting(schedule);
-		schedule->resting = flow;
+		srd_table_remove(&schedule->flows, &flow->entry);
+		list_move(&flow->link, &schedule->spare);
 	}
 	list_splice_init(&schedule->blocked, &schedule->active);
 }
@@ -162,7 +146,6 @@ void srd_schedule_trim(struct srd_conn_state *c)
 {
 	struct srd_flow *flow, *next;
 
-	retire_resting(&c->schedule);
 	list_for_each_entry_safe(flow, next, &c->schedule.spare, link)
 		srd_free(c, flow);
 	INIT_LIST_HEAD(&c->schedule.spare);

@@ -105,7 +105,6 @@ struct srd_schedule {
 	struct list_head active;
 	struct list_head blocked; /* held back by the lease, or a limit on open messages */
 	struct list_head spare;
-	struct srd_flow *resting; /* the last to run empty, still in the table; may be NULL */
 	struct srd_flow shared; /* for when no flow can be allocated */
 };
 
@@ -237,7 +236,6 @@ struct srd_naks {
 
 struct srd_admission {
 	struct srd_table open;
-	struct srd_inbound_state *latest; /* saves a look-up; may be NULL */
 	u64 seen[SRD_SEEN_WORDS]; /* a ring of bits, by message id */
 	u64 chunk_at;
 	u32 top_id; /* the highest seen */
