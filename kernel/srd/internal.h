@@ -158,20 +158,7 @@ void srd_lease_ask(struct srd_conn_state *c, u64 now);
 void srd_lease_acked(struct srd_conn_state *c, u64 now);
 void srd_lease_take(struct srd_lease *lease, u64 number, const struct srd_wire_lease *section);
 bool srd_lease_covers(const struct srd_lease *lease, const struct srd_message *request);
-
-static inline u32 srd_give_up_s(u32 setting)
-{
-	return min(setting ?: SRD_DEFAULT_GIVE_UP_S, SRD_MAX_GIVE_UP_S);
-}
-
-/* Might a request be waiting for an answer from the peer? */
-static inline bool srd_lease_is_awaited(const struct srd_conn_state *c)
-{
-	return !list_empty(&c->out.pending) &&
-	       (c->lease.asked_end || c->lease.granted_s < c->lease.told_s);
-}
-
-/* timer.c */
+u64 srd_request_waiting_since(const struct srd_conn_state *c, const struct srd_message *request);
 u64 srd_request_give_up_time(const struct srd_conn_state *c, const struct srd_message *request);
 
 /* message.c */
@@ -223,6 +210,8 @@ void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_a
 void srd_recovery_detect(struct srd_conn_state *c, u64 now);
 u64 srd_recovery_floor(struct srd_conn_state *c, u64 now);
 void srd_recovery_clear(struct srd_conn_state *c);
+u64 srd_probe_time(const struct srd_conn_state *c);
+void srd_probe_timeout(struct srd_conn_state *c, u64 now);
 
 /* congestion.c */
 void srd_congestion_init(struct srd_congestion *cc, u32 min_rtt);

@@ -10,10 +10,18 @@
  */
 #include "internal.h"
 
+/* The time that a link which has said goodbye gets, to show that it is back. */
+#define GIVE_UP_AFTER_GOODBYE (2 * SRD_SECOND)
+
+static u32 effective_give_up_s(u32 setting)
+{
+	return min(setting ?: SRD_DEFAULT_GIVE_UP_S, SRD_MAX_GIVE_UP_S);
+}
+
 /* With a new connection id. Whatever echoes that id answers something sent from now on. */
 void srd_lease_start(struct srd_conn_state *c, u64 now)
 {
-	u32 give_up_s = srd_give_up_s(READ_ONCE(c->host->give_up_s));
+	u32 give_up_s = effective_give_up_s(READ_ONCE(c->host->give_up_s));
 
 	if (!list_empty(&c->out.pending))
 		give_up_s = max(give_up_s, c->lease.told_s);
@@ -36,7 +44,7 @@ static u64 confirmation_needed(const struct srd_message *request)
 bool srd_lease_covers(const struct srd_lease *lease, const struct srd_message *request)
 {
 	return lease->confirmed_at >= confirmation_needed(request) &&
-	       lease->granted_s >= srd_give_up_s(request->give_up_s);
+	       lease->granted_s >= effective_give_up_s(request->give_up_s);
 }
 
 static void probe_for_lease(struct srd_conn_state *c, u64 now)
@@ -73,8 +81,8 @@ static void tell_give_up(struct srd_conn_state *c, u32 give_up_s, u64 now)
 /* For a request that is about to be queued. */
 void srd_lease_request(struct srd_conn_state *c, const struct srd_message *request, u64 now)
 {
-	u32 host_s = srd_give_up_s(READ_ONCE(c->host->give_up_s));
-	u32 give_up_s = max(host_s, srd_give_up_s(request->give_up_s));
+	u32 host_s = effective_give_up_s(READ_ONCE(c->host->give_up_s));
+	u32 give_up_s = max(host_s, effective_give_up_s(request->give_up_s));
 	u64 needed_at = confirmation_needed(request);
 	struct srd_lease *lease = &c->lease;
 
@@ -110,4 +118,27 @@ void srd_lease_take(struct srd_lease *lease, u64 number,
 		return;
 	lease->peer_told_end = number + 1;
 	lease->peer_s = le32_to_cpu(section->give_up_s);
+}
+
+u64 srd_request_waiting_since(const struct srd_conn_state *c, const struct srd_message *request)
+{
+	const struct srd_message_state *state = &request->state;
+	u64 since = max(state->posted_at, c->recovery.progress_at);
+
+	/* Its answer, or one that frees a slot for it, may be queued behind any other data. */
+	if (state->assembly.is_read && c->out.reads && list_empty(&state->unacked_link))
+		since = max(since, c->in.chunk_at);
+	return since;
+}
+
+u64 srd_request_give_up_time(const struct srd_conn_state *c, const struct srd_message *request)
+{
+	u64 limit = effective_give_up_s(request->give_up_s) * SRD_SECOND;
+
+	/* Nobody wants a datagram that is minutes old, and it holds up its queue. */
+	if (unlikely(request->header.flags & SRD_UNRELIABLE))
+		limit = min(limit, SRD_DEFAULT_GIVE_UP_S * SRD_SECOND);
+	if (unlikely(c->contact.goodbye_at) && request->peer_known_at <= c->contact.goodbye_at)
+		limit = min(limit, GIVE_UP_AFTER_GOODBYE);
+	return srd_request_waiting_since(c, request) + limit;
 }

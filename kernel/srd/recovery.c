@@ -14,6 +14,16 @@
 /* If no probe is answered for this long, the network is taken to be down rather than busy. */
 #define SHORTEST_OUTAGE SRD_SECOND
 
+#define FIRST_RTT SRD_MS
+#define HEARD_LATELY SRD_SECOND
+#define LIVE_PEER_PROBE (50ULL * SRD_MS)
+#define SLOW_PROBE (200ULL * SRD_MS)
+/* So many probes take about 10 s. Later ones thin out, but not in a request's last 10 s. */
+#define PROBES_BEFORE_SLOWEST 64
+#define SLOWEST_PROBE SRD_SECOND
+#define LAST_CHANCE (10 * SRD_SECOND)
+#define PROBES_PER_TIMEOUT 4
+
 /* Walks an ack's ranges from the lowest up. */
 struct cursor {
 	const struct srd_wire_ack *ack;
@@ -287,4 +297,49 @@ void srd_recovery_detect(struct srd_conn_state *c, u64 now)
 		record->resent_to = record->offset;
 		list_move_tail(&record->link, &recovery->lost);
 	}
+}
+
+/* Might a request be waiting for an answer from the peer? */
+static bool lease_is_awaited(const struct srd_conn_state *c)
+{
+	return !list_empty(&c->out.pending) &&
+	       (c->lease.asked_end || c->lease.granted_s < c->lease.told_s);
+}
+
+static u64 slowest_probe(const struct srd_conn_state *c)
+{
+	if (likely(c->probe.pto_count < PROBES_BEFORE_SLOWEST))
+		return SLOW_PROBE;
+	if (!list_empty(&c->out.pending) && c->probe.quiet_since + LAST_CHANCE >= c->out.review_at)
+		return SLOW_PROBE;
+	return SLOWEST_PROBE;
+}
+
+u64 srd_probe_time(const struct srd_conn_state *c)
+{
+	u64 wait = 2ULL * (c->recovery.srtt ?: FIRST_RTT);
+	u64 slowest = max(wait, slowest_probe(c));
+	u64 since = c->probe.quiet_since;
+
+	/* With nothing in flight, a probe only asks whether the peer still lives. */
+	if (list_empty(&c->recovery.sent) && c->handshake.peer_id && !lease_is_awaited(c))
+		return max(since, c->heard_at) + slowest;
+	/* If the peer was heard just now the network is only lossy, and more tries help. */
+	if (c->probe.pto_count < PROBES_BEFORE_SLOWEST && since < c->heard_at + HEARD_LATELY)
+		slowest = max(wait, LIVE_PEER_PROBE);
+	wait = max_t(u64, wait, srd_max_ack_delay(c));
+	/* Each try takes another path, so the first few come quickly. */
+	return since + min(wait << min(c->probe.pto_count / 2, 16), slowest);
+}
+
+void srd_probe_timeout(struct srd_conn_state *c, u64 now)
+{
+	c->probe.wanted = true;
+	c->probe.quiet_since = now;
+	if (!c->probe.pto_count)
+		c->probe.first_pto_at = now;
+	if (c->probe.pto_count < U8_MAX)
+		c->probe.pto_count++;
+	if (c->probe.pto_count == PROBES_PER_TIMEOUT && !list_empty(&c->recovery.sent))
+		srd_report(c, SRD_EVENT_TIMEOUT, 1);
 }

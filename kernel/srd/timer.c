@@ -7,70 +7,10 @@
  */
 #include "internal.h"
 
-#define FIRST_RTT SRD_MS
-#define HEARD_LATELY SRD_SECOND
-#define LIVE_PEER_PROBE (50ULL * SRD_MS)
-#define SLOW_PROBE (200ULL * SRD_MS)
-/* So many probes take about 10 s. Later ones thin out, but not in a request's last 10 s. */
-#define PROBES_BEFORE_SLOWEST 64
-#define SLOWEST_PROBE SRD_SECOND
-#define LAST_CHANCE (10 * SRD_SECOND)
-#define PROBES_PER_TIMEOUT 4
 #define TRIM_AFTER SRD_SECOND
 #define SHORTEST_EXPIRY (60 * SRD_SECOND)
-/* The time that a link which has said goodbye gets, to show that it is back. */
-#define GIVE_UP_AFTER_GOODBYE (2 * SRD_SECOND)
 /* A review walks all pending requests, so it waits to find several that are due. */
 #define REVIEW_INTERVAL (50ULL * SRD_MS)
-
-static u64 slowest_probe(const struct srd_conn_state *c)
-{
-	if (likely(c->probe.pto_count < PROBES_BEFORE_SLOWEST))
-		return SLOW_PROBE;
-	if (!list_empty(&c->out.pending) && c->probe.quiet_since + LAST_CHANCE >= c->out.review_at)
-		return SLOW_PROBE;
-	return SLOWEST_PROBE;
-}
-
-static u64 probe_time(const struct srd_conn_state *c)
-{
-	u64 wait = 2ULL * (c->recovery.srtt ?: FIRST_RTT);
-	u64 slowest = max(wait, slowest_probe(c));
-	u64 since = c->probe.quiet_since;
-
-	/* With nothing in flight, a probe only asks whether the peer still lives. */
-	if (list_empty(&c->recovery.sent) && c->handshake.peer_id && !srd_lease_is_awaited(c))
-		return max(since, c->heard_at) + slowest;
-	/* If the peer was heard just now the network is only lossy, and more tries help. */
-	if (c->probe.pto_count < PROBES_BEFORE_SLOWEST && since < c->heard_at + HEARD_LATELY)
-		slowest = max(wait, LIVE_PEER_PROBE);
-	wait = max_t(u64, wait, srd_max_ack_delay(c));
-	/* Each try takes another path, so the first few come quickly. */
-	return since + min(wait << min(c->probe.pto_count / 2, 16), slowest);
-}
-
-static u64 waiting_since(const struct srd_conn_state *c, const struct srd_message *request)
-{
-	const struct srd_message_state *state = &request->state;
-	u64 since = max(state->posted_at, c->recovery.progress_at);
-
-	/* Its answer, or one that frees a slot for it, may be queued behind any other data. */
-	if (state->assembly.is_read && c->out.reads && list_empty(&state->unacked_link))
-		since = max(since, c->in.chunk_at);
-	return since;
-}
-
-u64 srd_request_give_up_time(const struct srd_conn_state *c, const struct srd_message *request)
-{
-	u64 limit = srd_give_up_s(request->give_up_s) * SRD_SECOND;
-
-	/* Nobody wants a datagram that is minutes old, and it holds up its queue. */
-	if (unlikely(request->header.flags & SRD_UNRELIABLE))
-		limit = min(limit, SRD_DEFAULT_GIVE_UP_S * SRD_SECOND);
-	if (unlikely(c->contact.goodbye_at) && request->peer_known_at <= c->contact.goodbye_at)
-		limit = min(limit, GIVE_UP_AFTER_GOODBYE);
-	return waiting_since(c, request) + limit;
-}
 
 /*
  * When to let go of what is held for a silent peer: half-received messages, answers, NAKs
@@ -110,7 +50,7 @@ u64 srd_deadline(const struct srd_conn *conn)
 	if (!list_empty(&c->out.pending))
 		deadline = min(deadline, c->out.review_at);
 	deadline = min3(deadline, c->recovery.loss_at, c->pool.retry_at);
-	return min3(deadline, probe_time(c), conn_give_up_time(c));
+	return min3(deadline, srd_probe_time(c), conn_give_up_time(c));
 }
 
 bool srd_conn_expired(const struct srd_conn *conn, u64 now)
@@ -141,21 +81,9 @@ static void review_requests(struct srd_conn_state *c, u64 now)
 			c->out.review_at = min(c->out.review_at, max(time, now + REVIEW_INTERVAL));
 			continue;
 		}
-		report_give_up(c, waiting_since(c, request), now);
+		report_give_up(c, srd_request_waiting_since(c, request), now);
 		srd_message_abort(c, request, status);
 	}
-}
-
-static void probe(struct srd_conn_state *c, u64 now)
-{
-	c->probe.wanted = true;
-	c->probe.quiet_since = now;
-	if (!c->probe.pto_count)
-		c->probe.first_pto_at = now;
-	if (c->probe.pto_count < U8_MAX)
-		c->probe.pto_count++;
-	if (c->probe.pto_count == PROBES_PER_TIMEOUT && !list_empty(&c->recovery.sent))
-		srd_report(c, SRD_EVENT_TIMEOUT, 1);
 }
 
 void srd_timeout(struct srd_conn *conn, u64 now)
@@ -178,8 +106,8 @@ void srd_timeout(struct srd_conn *conn, u64 now)
 	}
 	if (now >= c->pool.retry_at)
 		c->pool.retry_at = SRD_NEVER;
-	if (now >= probe_time(c))
-		probe(c, now);
+	if (now >= srd_probe_time(c))
+		srd_probe_timeout(c, now);
 	if (now >= c->recovery.loss_at)
 		srd_recovery_detect(c, now);
 }

@@ -159,7 +159,7 @@ FAULTS = {
     ),
     "status 1[35] for no cause": (
         "kernel/srd/timer.c",
-        "\t\tprobe(c, now);",
+        "\t\tsrd_probe_timeout(c, now);",
         "c->probe.quiet_since = now;",
     ),
     "status 8 for no cause": ("kernel/srd/timer.c", "limit_s * SRD_SECOND", "SRD_SECOND"),
@@ -177,12 +177,12 @@ def test_a_broken_transport_is_caught(build_broken, complaint):
 # For each story, the transport without what it is about.
 UNDONE = {
     "whatever_is_under_way_survives_an_outage": (
-        "kernel/srd/timer.c",
+        "kernel/srd/recovery.c",
         "return SLOWEST_PROBE;",
         "return SLOW_PROBE;",
     ),
     "work_resumes_soon_after_an_outage_of_any_length": (
-        "kernel/srd/timer.c",
+        "kernel/srd/recovery.c",
         "return SLOWEST_PROBE;",
         "return 4 * SLOWEST_PROBE;",
     ),
@@ -198,9 +198,9 @@ UNDONE = {
     ),
     "an_outage_leaves_no_scar": ("kernel/srd/recovery.c", "\t\tend_outage(c);", ";"),
     "each_request_has_its_own_give_up_time": (
-        "kernel/srd/timer.c",
-        "srd_give_up_s(request->give_up_s)",
-        "c->lease.told_s",
+        "kernel/srd/lease.c",
+        "effective_give_up_s(request->give_up_s) * SRD_SECOND",
+        "c->lease.told_s * SRD_SECOND",
     ),
     "a_request_fails_at_its_give_up_time": (
         "kernel/srd/timer.c",
@@ -209,7 +209,7 @@ UNDONE = {
     ),
     "a_longer_give_up_time_holds_at_once": (
         "kernel/srd/lease.c",
-        "lease->granted_s >= srd_give_up_s(request->give_up_s)",
+        "lease->granted_s >= effective_give_up_s(request->give_up_s)",
         "1",
     ),
     "a_dead_senders_receive_is_released_at_its_give_up_time": (
@@ -223,7 +223,7 @@ UNDONE = {
         "c->lease.told_s",
     ),
     "reads_that_wait_behind_slow_ones_are_not_given_up": (
-        "kernel/srd/timer.c",
+        "kernel/srd/lease.c",
         "list_empty(&state->unacked_link)",
         "state->kind == SRD_KIND_MORE",
     ),
@@ -263,7 +263,7 @@ UNDONE = {
         "now",
     ),
     "a_new_job_gets_its_whole_give_up_time": (
-        "kernel/srd/timer.c",
+        "kernel/srd/lease.c",
         "max(state->posted_at, c->recovery.progress_at)",
         "c->busy_since",
     ),
