@@ -46,15 +46,6 @@ void srd_acks_add(struct srd_acks *acks, u64 start, u64 end)
 		srd_acks_raise_floor(acks, acks->received.at[0].end);
 }
 
-/* Were the packets before end the last missing? Then their burst's end has come and gone. */
-bool srd_acks_overtaken(const struct srd_acks *acks, u64 end)
-{
-	const struct srd_ranges *received = &acks->received;
-	u32 top = received->count - 1;
-
-	return received->count && received->at[top].start < end && end < received->at[top].end;
-}
-
 /* A packet that wants an ack has been received. */
 void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent)
 {

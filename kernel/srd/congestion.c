@@ -17,7 +17,7 @@
 #define MAX_BURST_TIME (250ULL * SRD_US)
 
 #define RATE_ONE 1024u
-#define HEAVY_LOSS (RATE_ONE / 8)
+#define HEAVY_LOSS (RATE_ONE / 16)
 
 #define RTT_NOISE (5 * SRD_US)
 #define MAX_TARGET_DELAY (400ULL * SRD_US)
@@ -63,9 +63,6 @@ void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *reco
 	cc->round.lost += bytes;
 	if (record->number < cc->recovery_end)
 		return;
-	/* The window is never less than a packet, so a cut would not slow this sender. */
-	if (cc->round.lost + cc->round.acked + c->recovery.in_flight < c->mtu.size / 2)
-		return;
 	/* Light loss counts only with a queue, and not on a new path, which may be dead. */
 	if (cc->loss_rate <= HEAVY_LOSS &&
 	    (!shows_queue(cc, c->recovery.latest_rtt) || record->flags & SRD_RECORD_NEW_PATH))
@@ -108,7 +105,7 @@ static void update_window(struct srd_conn_state *c)
 	u32 delay = srd_since(cc->round.rtt, cc->min_rtt);
 	/* Delay that outlasts a few cuts is a busy CPU's, or another flow's queue. */
 	bool yields = delay > target && cc->delay_cuts_left;
-	u32 step = max(MIN_INCREASE, cc->window / 256);
+	u32 step = MIN_INCREASE;
 
 	if (cc->round.marks || shows_queue(cc, cc->round.rtt))
 		cc->slow_start = false;

@@ -219,7 +219,7 @@ static void ack_packets(struct srd_conn_state *c, u64 now, const struct srd_plac
 	if (!end)
 		return;
 	srd_acks_add(&c->acks, start, end);
-	if (deferred && !srd_acks_overtaken(&c->acks, end))
+	if (deferred)
 		srd_acks_defer(c, now);
 	else
 		srd_acks_owe(c, now, urgent);

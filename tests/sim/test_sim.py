@@ -323,6 +323,11 @@ HEURISTICS = {
         "mb_per_s > 500",
         ("kernel/srd/congestion.c", "cc->loss_rate <= HEAVY_LOSS", "0"),
     ),
+    "a cut for heavy loss without a queue": (
+        "sefa-sim-pair stream 10g-far-short-queue fast",
+        "resent_per_message < 16",
+        ("kernel/srd/congestion.c", "cc->loss_rate <= HEAVY_LOSS", "1"),
+    ),
     "no cut for loss on a new path": (
         "sefa-sim-pair stream 200m-dead-path emulated",
         "mb_per_s > 52",
@@ -353,6 +358,16 @@ HEURISTICS = {
         "mb_per_s > 52",
         ("kernel/srd/path.c", "CAUTIOUS_RTTS 32ULL", "CAUTIOUS_RTTS 0"),
     ),
+    "a reordering window that grows": (
+        "sefa-sim-pair stream 200m-four-paths emulated",
+        "mb_per_s > 80",
+        ("kernel/srd/recovery.c", "\t\tspurious_loss(c, now);", ";"),
+    ),
+    "undoing a cut for a spurious loss": (
+        "sefa-sim-pair stream 200m-dead-path emulated",
+        "mb_per_s > 53",
+        ("kernel/srd/recovery.c", "srd_congestion_undo(&c->congestion);", ""),
+    ),
     "no round trip from a repeated hello": (
         "sefa-sim-pair stream 10g-far fast",
         "mb_per_s > 1000",
@@ -376,7 +391,7 @@ def test_a_heuristic_is_needed(user_build, build_broken, heuristic):
     run, bound, mutation = HEURISTICS[heuristic]
     name, *arguments = run.split()
     figure, relation, limit = bound.split()
-    seeds = 1 if "permutation" in run else 4
+    seeds = 1 if "permutation" in run else 24 if "dead-path" in run else 4
     kept, removed = (
         statistics.mean(measure([program, *arguments], seeds)[figure])
         for program in (user_build / "bin" / name, build_broken(name, mutation))

@@ -32,6 +32,7 @@ static const struct network networks[] = {
 	  .has_tcp = true },
 	{ "10g-far", 1, 1250, 4 * MIB, 2 * MS, .mtu = JUMBO },
 	{ "10g-far-packet-loss", 1, 1250, 4 * MIB, 2 * MS, .mtu = JUMBO, .packet_loss = 100 },
+	{ "10g-far-short-queue", 1, 1250, 128 * KIB, 2 * MS, .mtu = JUMBO },
 	{ "1g-beside-tcp", 1, 125, 256 * KIB, 50 * US, .mtu = 1472, .has_tcp = true },
 	{ "200m", 1, 25, 512 * KIB, 10 * US, .mtu = JUMBO },
 	{ "200m-beside-tcp", 1, 25, 512 * KIB, 10 * US, .mtu = JUMBO, .has_tcp = true },
