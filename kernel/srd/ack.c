@@ -99,12 +99,12 @@ u32 srd_acks_put(struct srd_conn_state *c, u64 now, struct srd_wire_ack *ack)
 	struct srd_acks *acks = &c->acks;
 	u32 index = acks->received.count;
 	u64 edge = index ? acks->received.at[index - 1].end : 0;
-	u32 held = min_t(u64, srd_since(now, acks->arrived_at), U16_MAX * SRD_US);
+	u32 delay = min_t(u64, srd_since(now, acks->arrived_at), U16_MAX * SRD_US);
 	u32 count = 0;
 	u32 size;
 
 	ack->top = cpu_to_le64(edge);
-	ack->delay_us = cpu_to_le16(held / SRD_US);
+	ack->delay_us = cpu_to_le16(delay / SRD_US);
 	ack->marks = cpu_to_le16(acks->marks);
 	while (index--) {
 		const struct srd_range *range = &acks->received.at[index];

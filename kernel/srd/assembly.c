@@ -76,9 +76,8 @@ static bool fill(struct srd_conn_state *c, struct srd_assembly *assembly, u32 st
 }
 
 /*
- * Narrows a placement, which holds a whole chunk, to bytes that are new, and opens
- * it if there are any. An empty one would keep a whole message from finishing,
- * while the acks of its other packets told the sender that it had.
+ * Narrows a placement from its whole chunk to the bytes that are new, and opens it if there are
+ * any. Opening an empty one would delay the message's finish past the ack of its last bytes.
  */
 enum srd_verdict srd_assembly_claim(struct srd_conn_state *c, struct srd_assembly *assembly,
 				    struct srd_placement *placement)

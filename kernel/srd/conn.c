@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* A connection's life: birth, starting afresh, shrinking while idle, and closing. */
+/* A connection's creation, restart, trimming while idle, and closing. */
 #include "internal.h"
 
-/* Everything that belongs to one pair of connection ids. */
+/* Resets everything that belongs to one pair of connection ids. */
 static void renew(struct srd_conn_state *c, u64 now)
 {
 	struct srd_conn *conn = srd_conn_of(c);

@@ -9,11 +9,12 @@
  */
 #include "internal.h"
 
-/* A cookie is good for the period of its birth and the next: 2.1 to 4.3 s. */
+/* A cookie is valid in the period in which it was made, and the next: 2.1 to 4.3 s. */
 #define COOKIE_PERIOD_SHIFT 31
-#define DOUBT_INTERVAL SRD_MS
-#define OLDEST_NEWS SRD_SECOND
-/* After so many hellos in vain, the peer is also asked whether it speaks SRD_SILENT_VERSION. */
+#define CHECK_INTERVAL SRD_MS
+/* A NO_LINK or an ICMP error is assumed to be at most this old. */
+#define MAX_ERROR_AGE SRD_SECOND
+/* After so many unanswered hellos, one in SRD_SILENT_VERSION follows each. */
 #define HELLOS_BEFORE_VERSION_CHECK 8
 
 static void reply_with(struct srd_reply *reply, enum srd_type type, u64 id, u64 value)
@@ -49,12 +50,12 @@ static enum srd_verdict screen_other_version(const struct srd_wire_control *cont
 	u64 id = le64_to_cpu(control->id);
 
 	if (control->prefix.type == SRD_TYPE_HELLO) {
-		/* It is only the version check of a host like this one. */
+		/* This is the version check of a host of our own version. */
 		if (is_silent && le64_to_cpu(control->value) == SRD_VERSION)
 			return SRD_ACCEPTED;
 		reply_with(reply, SRD_TYPE_MISMATCH, id, 0);
 	} else if (control->prefix.type == SRD_TYPE_DATA && is_silent) {
-		/* While it holds a connection from before our upgrade, it answers no hello. */
+		/* It ignores hellos until its connection from before our upgrade is reset. */
 		reply->size = put_in_silent_version(reply->bytes, SRD_TYPE_RESET, id, 0);
 	}
 	return SRD_DROP_VERSION;
@@ -133,15 +134,15 @@ static void establish(struct srd_conn_state *c, u64 peer_id, u64 now)
 	c->heard_at = now;
 	c->active_at = now;
 	srd_lease_ask(c, now);
-	/* They may have been waiting for the lease of the connection before. */
+	/* Blocked flows may have been waiting for the previous connection's lease. */
 	list_splice_init(&c->schedule.blocked, &c->schedule.active);
 }
 
 /* Someone claims to be the peer under a new id. If that is true, a probe draws a reset. */
-static enum srd_verdict doubt(struct srd_conn_state *c, u64 now)
+static enum srd_verdict check_for_restart(struct srd_conn_state *c, u64 now)
 {
-	if (!c->handshake.doubted_at || srd_since(now, c->handshake.doubted_at) >= DOUBT_INTERVAL) {
-		c->handshake.doubted_at = now;
+	if (!c->handshake.checked_at || srd_since(now, c->handshake.checked_at) >= CHECK_INTERVAL) {
+		c->handshake.checked_at = now;
 		c->probe.wanted = true;
 		c->paths.current_path = srd_path_random(&c->paths);
 	}
@@ -152,7 +153,7 @@ static enum srd_verdict take_hello(struct srd_conn_state *c, u64 now, u64 id, u3
 				   struct srd_reply *reply)
 {
 	if (c->handshake.peer_id && c->handshake.peer_id != id)
-		return doubt(c, now);
+		return check_for_restart(c, now);
 	/* The sender is about to use our id, so it must not expire now. */
 	if (!c->handshake.peer_id) {
 		c->active_at = now;
@@ -182,7 +183,7 @@ static enum srd_verdict take_reset(struct srd_conn_state *c, u64 now, u64 id)
 
 /*
  * Nothing at the peer's address can take our requests: it has no link, or speaks other_version.
- * The news may be older than some of them, and those ask again.
+ * Requests that may be newer than this report stay queued, and say hello again.
  */
 static void peer_unreachable(struct srd_conn_state *c, u64 now, u8 other_version)
 {
@@ -193,11 +194,11 @@ static void peer_unreachable(struct srd_conn_state *c, u64 now, u8 other_version
 	c->contact.other_version = other_version;
 	c->out.review_at = now;
 	/*
-	 * If we have welcomed the peer and a firewall now rejects us, it counts on our id. With no
-	 * new id to ask by, only time tells fresh news from old.
+	 * A peer that we have welcomed may be using our id, while a firewall rejects our hellos.
+	 * The id must then stay, so it cannot date the report, and we assume the greatest age.
 	 */
 	if (c->handshake.welcomed && !c->handshake.peer_id)
-		known_by = max(known_by, srd_since(now, OLDEST_NEWS));
+		known_by = max(known_by, srd_since(now, MAX_ERROR_AGE));
 	else
 		srd_conn_restart(c, SEFA_STATUS_REMOTE_ABORT, now);
 	srd_messages_end_queued(c, known_by, SEFA_STATUS_UNREACHABLE);
@@ -222,7 +223,7 @@ static enum srd_verdict take_no_link(struct srd_conn_state *c, u64 now, u64 id)
 	return SRD_ACCEPTED;
 }
 
-/* Once there is a connection, this is more likely a firewall's word, and counts as loss. */
+/* Once there is a connection, this more likely comes from a firewall, and counts as loss. */
 void srd_port_unreachable(struct srd_conn *conn, u64 now, const u8 *quoted, u32 size)
 {
 	const struct srd_wire_control *hello = (const void *)quoted;
@@ -306,5 +307,7 @@ enum srd_verdict srd_handshake_data(struct srd_conn_state *c, u64 now,
 		return SRD_DROP_STRANGER;
 	if (!c->handshake.peer_id)
 		establish(c, le64_to_cpu(source->id), now);
-	return le64_to_cpu(source->id) == c->handshake.peer_id ? SRD_ACCEPTED : doubt(c, now);
+	if (le64_to_cpu(source->id) != c->handshake.peer_id)
+		return check_for_restart(c, now);
+	return SRD_ACCEPTED;
 }

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * The peer's chunks: deciding on each request once, and finding its message.
+ * The peer's chunks: admitting each request once, and finding each chunk's message.
  *
- * A ring of bits remembers the latest ids that were decided. Anything older is
- * decided too, or abandoned: the sender sees to that. An open message is found
- * by its id whatever its age, so a long one does not hold the window back.
+ * A ring of bits remembers the latest ids that were decided. The sender makes sure
+ * that any older one was decided or abandoned. An open message is found by its id
+ * whatever its age, so a long one does not stall that window.
  */
 #include "internal.h"
 
@@ -53,7 +53,7 @@ static struct srd_inbound *owner_of(struct srd_inbound_state *inbound)
 	return container_of(inbound, struct srd_inbound, state);
 }
 
-/* No later chunk will find it. */
+/* Takes it out of the table, so that later chunks are ignored. */
 static void detach(struct srd_conn_state *c, struct srd_inbound_state *inbound)
 {
 	srd_table_remove(&c->in.open, &inbound->entry);
@@ -110,8 +110,8 @@ void srd_inbound_abandon_all(struct srd_conn_state *c)
 		abandon(c, container_of(entry, struct srd_inbound_state, entry));
 }
 
-static enum srd_verdict decline(struct srd_conn_state *c, const struct srd_header *header, u32 id,
-				u8 status)
+static enum srd_verdict reject(struct srd_conn_state *c, const struct srd_header *header, u32 id,
+			       u8 status)
 {
 	if (!status)
 		return SRD_DROP_NO_MEMORY;
@@ -126,14 +126,14 @@ static enum srd_verdict admit_read(struct srd_conn_state *c, u64 now,
 	struct srd_message *response;
 	u8 status = 0;
 
-	/* The second limit is for failed answers, which each leave a record. */
+	/* The second limit is for failed responses, which each leave a record. */
 	if (c->out.responses.count == SRD_MAX_RESPONSES || c->pool.nr_used >= 2 * SRD_MAX_RECORDS)
 		return SRD_DROP_WINDOW;
 	if (!srd_pool_reserve(c))
 		return SRD_DROP_NO_MEMORY;
 	response = c->host->ops->admit_read(srd_conn_of(c), header, &status);
 	if (!response)
-		return decline(c, header, id, status);
+		return reject(c, header, id, status);
 	response->header = *header;
 	srd_message_respond(c, response, id, now);
 	return SRD_ACCEPTED;
@@ -149,7 +149,7 @@ static enum srd_verdict admit_data(struct srd_conn_state *c, const struct srd_he
 		return SRD_DROP_WINDOW;
 	inbound = c->host->ops->admit(srd_conn_of(c), header, &status);
 	if (unlikely(!inbound))
-		return decline(c, header, id, status);
+		return reject(c, header, id, status);
 	inbound->state = (struct srd_inbound_state){
 		.entry.id = id,
 		.assembly.length = header->length,
@@ -242,8 +242,8 @@ static enum srd_verdict take_response(struct srd_conn_state *c, u64 now,
 }
 
 /*
- * The placement comes with the chunk's range and no target. It gets one if it
- * has been opened. Unless the chunk is accepted, its packet must come again.
+ * The placement comes with the chunk's range and no message, and gets one if
+ * it is opened. Unless the chunk is accepted, its packet must come again.
  */
 enum srd_verdict srd_inbound_chunk(struct srd_conn_state *c, u64 now,
 				   const struct srd_wire_chunk *chunk,

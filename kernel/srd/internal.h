@@ -25,8 +25,8 @@
 
 /* srd_record.flags */
 #define SRD_RECORD_LOST 0x01
-#define SRD_RECORD_RATES_PATH 0x02 /* its fate decides that of its path */
-#define SRD_RECORD_NEW_PATH 0x04 /* its path is untried */
+#define SRD_RECORD_RATES_PATH 0x02 /* its round trip decides whether the path is used again */
+#define SRD_RECORD_NEW_PATH 0x04 /* its path was picked at random */
 #define SRD_RECORD_UNRELIABLE 0x08 /* of a send that cannot be repeated */
 
 /*
@@ -37,13 +37,13 @@
 struct srd_record {
 	struct list_head link; /* in sent or lost */
 	struct hlist_node sibling; /* among those of its message, or the spare ones */
-	struct srd_message *message; /* NULL: a loss sends kind, id and status instead */
+	struct srd_message *message; /* NULL for a notice: an ABANDON or FAIL chunk */
 	u64 number; /* of the first packet */
 	u64 sent_at;
 	u64 pending; /* a bit for each packet that is neither acknowledged nor resent */
 	u32 offset;
-	u32 resent_to; /* an offset in the message */
-	u32 id;
+	u32 resent_to; /* the offset at which retransmission goes on */
+	u32 id; /* of a notice, as are kind and status */
 	u16 stride; /* payload in each packet */
 	u16 weight; /* what each packet adds to in_flight */
 	u16 packet_size; /* 0 if a later record shares the packet */
@@ -55,9 +55,9 @@ struct srd_record {
 };
 
 /* srd_placement_state.flags */
-#define SRD_PLACE_LAST 0x01 /* of its packet */
+#define SRD_PLACE_LAST 0x01 /* the last of its packet */
 #define SRD_PLACE_NO_ACK 0x02 /* its packet was not taken in full */
-#define SRD_PLACE_REPEAT 0x04 /* another placement may still hold some of its chunk */
+#define SRD_PLACE_REPEAT 0x04 /* another placement may still be copying some of its chunk */
 #define SRD_PLACE_OPEN 0x10
 #define SRD_PLACE_ACK_NOW SRD_DATA_ACK_NOW
 #define SRD_PLACE_ACK_LATER SRD_DATA_ACK_LATER
@@ -149,7 +149,7 @@ enum srd_verdict srd_handshake_data(struct srd_conn_state *c, u64 now,
 				    const struct srd_wire_source *source, struct srd_reply *reply);
 
 /* lease.c */
-/* For so long after a confirmation, a request may leave without asking for another. */
+/* For so long after the peer confirms the connection, requests need not ask again. */
 #define SRD_CONFIRMATION_LIFE (15 * SRD_SECOND)
 
 void srd_lease_start(struct srd_conn_state *c, u64 now);
@@ -183,7 +183,7 @@ static inline bool srd_is_response(const struct srd_message *message)
 	return message->state.kind == SRD_KIND_RESPONSE;
 }
 
-/* How many bytes the message has to send. */
+/* How many bytes the message has to send: none for a read request. */
 static inline u32 srd_payload(const struct srd_message *message)
 {
 	return message->state.assembly.is_read ? 0 : message->header.length;

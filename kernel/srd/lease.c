@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * Making sure, before a request leaves, that the peer will keep the connection for it.
+ * Give-up times, and the lease: the peer's promise to keep the connection for a request.
  *
  * A request that has left cannot move to another connection, since it may have run. So each end
  * tells the other its give-up time, and keeps the connection for longer than the other's. A
  * request waits until the peer has been told a time that is long enough, and has lately
- * confirmed that it has the connection. An answer may have been on its way for long, so it
- * confirms only the time at which its question was sent.
+ * confirmed that it has the connection. An ack may have been long on its way, so it confirms
+ * that only for the time at which the acknowledged packet was sent.
  */
 #include "internal.h"
 
-/* The time that a link which has said goodbye gets, to show that it is back. */
+/* The give-up time of requests whose QP and AH are older than the peer's goodbye. */
 #define GIVE_UP_AFTER_GOODBYE (2 * SRD_SECOND)
 
 static u32 effective_give_up_s(u32 setting)
@@ -18,7 +18,7 @@ static u32 effective_give_up_s(u32 setting)
 	return min(setting ?: SRD_DEFAULT_GIVE_UP_S, SRD_MAX_GIVE_UP_S);
 }
 
-/* With a new connection id. Whatever echoes that id answers something sent from now on. */
+/* For a new connection id. Any packet that echoes it confirms the connection as of now. */
 void srd_lease_start(struct srd_conn_state *c, u64 now)
 {
 	u32 give_up_s = effective_give_up_s(READ_ONCE(c->host->give_up_s));
@@ -53,7 +53,7 @@ static void probe_for_lease(struct srd_conn_state *c, u64 now)
 	c->probe.quiet_since = now;
 }
 
-/* Asks for the confirmation that requests wait for, unless an earlier question is still open. */
+/* Asks for the confirmation that requests wait for, unless a probe for one is in flight. */
 void srd_lease_ask(struct srd_conn_state *c, u64 now)
 {
 	struct srd_lease *lease = &c->lease;
@@ -86,7 +86,7 @@ void srd_lease_request(struct srd_conn_state *c, const struct srd_message *reque
 	u64 needed_at = confirmation_needed(request);
 	struct srd_lease *lease = &c->lease;
 
-	/* Pending requests count on the longer time. */
+	/* The time may only be shortened while no request relies on it. */
 	if (unlikely(give_up_s != lease->told_s) &&
 	    (give_up_s > lease->told_s || list_empty(&c->out.pending)))
 		tell_give_up(c, give_up_s, now);
@@ -125,7 +125,7 @@ u64 srd_request_waiting_since(const struct srd_conn_state *c, const struct srd_m
 	const struct srd_message_state *state = &request->state;
 	u64 since = max(state->posted_at, c->recovery.progress_at);
 
-	/* Its answer, or one that frees a slot for it, may be queued behind any other data. */
+	/* Its response, or one that frees a slot for it, may wait behind other data. */
 	if (state->assembly.is_read && c->out.reads && list_empty(&state->unacked_link))
 		since = max(since, c->in.chunk_at);
 	return since;
@@ -135,7 +135,7 @@ u64 srd_request_give_up_time(const struct srd_conn_state *c, const struct srd_me
 {
 	u64 limit = effective_give_up_s(request->give_up_s) * SRD_SECOND;
 
-	/* Nobody wants a datagram that is minutes old, and it holds up its queue. */
+	/* Nobody wants a datagram that is minutes old, and it blocks its queue. */
 	if (unlikely(request->header.flags & SRD_UNRELIABLE))
 		limit = min(limit, SRD_DEFAULT_GIVE_UP_S * SRD_SECOND);
 	if (unlikely(c->contact.goodbye_at) && request->peer_known_at <= c->contact.goodbye_at)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The life of a request or an answer, from queueing to completion. */
+/* The life of a request or a read response, from queueing to completion. */
 #include "internal.h"
 
-/* After so long, what was learnt of the network's load no longer holds. */
-#define FORGET_LOAD_AFTER SRD_SECOND
+/* After so long with nothing in flight, congestion control starts again (RFC 2861). */
+#define RESTART_AFTER_IDLE SRD_SECOND
 
 static void enqueue(struct srd_conn_state *c, struct srd_message *message, u8 kind, u64 now)
 {
@@ -20,7 +20,7 @@ static void enqueue(struct srd_conn_state *c, struct srd_message *message, u8 ki
 	state->kind = kind;
 
 	if (c->out.messages == c->out.reads && !c->pool.nr_used &&
-	    srd_since(now, c->recovery.progress_at) > FORGET_LOAD_AFTER)
+	    srd_since(now, c->recovery.progress_at) > RESTART_AFTER_IDLE)
 		srd_congestion_init(&c->congestion, c->congestion.min_rtt);
 	c->out.messages++;
 	srd_schedule_add(c, message);
@@ -68,7 +68,7 @@ void srd_message_start(struct srd_conn_state *c, struct srd_message *message)
 	}
 }
 
-/* A packet of it was acknowledged, and it has not been refused. */
+/* A packet of it was acknowledged, and it has had no NAK. */
 void srd_message_acked(struct srd_conn_state *c, struct srd_message *message)
 {
 	struct srd_message_state *state = &message->state;
@@ -154,7 +154,7 @@ void srd_messages_end_started(struct srd_conn_state *c, u8 status)
 	end_all(c, &c->out.responses, status);
 }
 
-/* Ends the requests whose senders knew of the peer by that time. None may have started. */
+/* Ends the requests whose peer_known_at is no later than known_by. None may have started. */
 void srd_messages_end_queued(struct srd_conn_state *c, u64 known_by, u8 status)
 {
 	struct srd_message *request, *next;

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
  * The packet size. It follows the route, and steps down when the network drops
- * large packets without a word: flight after flight of them is lost, although
- * acks show that smaller ones arrive. Later the route's size is tried again.
+ * large packets with no ICMP error (a black hole): flight after flight of them is
+ * lost, while smaller ones arrive. Later the route's size is tried again.
  */
 #include "internal.h"
 
 /* Four of these fill a batch. */
 #define LARGEST_PACKET (SRD_BATCH_BYTES / 4)
 #define STRIKES 6
-/* Where probes are often lost too, so many could take all of the give-up time. */
+/* Under heavy loss STRIKES flights could outlast the give-up time, so then fewer will do. */
 #define SLOW_STRIKES 2
 #define SLOW_STRIKES_AFTER SRD_SECOND
 #define MAX_BACK_OFF 6
@@ -59,11 +59,11 @@ void srd_mtu_lost(struct srd_conn_state *c, const struct srd_record *record, u64
 
 	/* A hole that is still there after a raise is retried less and less often. */
 	if (srd_since(now, mtu->raise_at) > SRD_SECOND)
-		mtu->falls = 0;
-	else if (mtu->size == mtu->route && mtu->falls < MAX_BACK_OFF)
-		mtu->falls++;
+		mtu->backoff = 0;
+	else if (mtu->size == mtu->route && mtu->backoff < MAX_BACK_OFF)
+		mtu->backoff++;
 	mtu->size = step_below(mtu->struck_size);
 	mtu->strikes = 0;
-	mtu->raise_at = now + max(SRD_SECOND << mtu->falls, 256ULL * c->recovery.srtt);
+	mtu->raise_at = now + max(SRD_SECOND << mtu->backoff, 256ULL * c->recovery.srtt);
 	srd_report(c, SRD_EVENT_IMPAIRED, 1);
 }

@@ -4,7 +4,7 @@
  *
  * They are numbered, and every ack repeats those not yet confirmed. A sender
  * reads an ack's ranges only when it has every NAK given before that ack.
- * So a request that is wholly acknowledged and not refused has succeeded.
+ * So a request that is wholly acknowledged with no NAK has succeeded.
  */
 #include "internal.h"
 
@@ -19,7 +19,7 @@ static struct srd_nak *entry_of(const struct srd_naks *naks, u32 serial)
 	return &naks->ring[serial & (naks->capacity - 1)];
 }
 
-/* Frees the ring. What it held must be confirmed, or copied. */
+/* Frees the ring. Its entries must have been confirmed, or copied. */
 void srd_naks_trim(struct srd_conn_state *c)
 {
 	if (c->naks.ring != c->naks.first_ring)
@@ -81,7 +81,7 @@ void srd_naks_confirm(struct srd_conn_state *c, u32 serial)
 	if (serial == naks->first || serial - naks->first > srd_naks_pending(naks))
 		return;
 	naks->first = serial;
-	/* The last ack may not have held them all. */
+	/* The last ack may not have had room for them all. */
 	if (srd_naks_pending(naks))
 		c->acks.urgent = true;
 }

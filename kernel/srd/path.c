@@ -2,9 +2,8 @@
 /*
  * Which path each burst takes. A path is just a number that the network hashes.
  *
- * A burst that arrives promptly earns its path one more burst;
- * any other is replaced by a random one. So each path's load is clocked by its
- * own acks, and moves from the slow paths to the quick.
+ * A path whose burst is acknowledged promptly gets one more burst; any other is
+ * replaced by a random one. So load moves from the slow paths to the quick.
  */
 #include "internal.h"
 
@@ -31,7 +30,7 @@ void srd_paths_init(struct srd_paths *paths, u32 seed)
 	paths->ack_path = paths->current_path;
 }
 
-/* Age 1 is the latest. */
+/* An index in good[]. Age 1 is the latest entry. */
 static u32 slot(const struct srd_paths *paths, u32 age)
 {
 	return (paths->head - age) % SRD_PATHS;
@@ -56,7 +55,7 @@ u8 srd_path_choose(struct srd_conn_state *c, u64 now)
 	return paths->is_new ? SRD_RECORD_NEW_PATH : 0;
 }
 
-/* Earns the path one more burst. */
+/* Gives the path one more burst. */
 void srd_path_trust(struct srd_paths *paths, u16 path)
 {
 	paths->good[slot(paths, 0)] = path;

@@ -188,7 +188,7 @@ static bool may_ack(const struct srd_conn_state *c, const struct srd_placement *
 	if (!placement->inbound)
 		return true;
 	inbound = &placement->inbound->state;
-	/* A failure must be on record first. */
+	/* A failed message's NAK must be queued before any of its packets is acknowledged. */
 	if (inbound->assembly.status)
 		return !srd_entry_hashed(&inbound->entry);
 	return !(placement->state.flags & SRD_PLACE_REPEAT) || !inbound->assembly.open;

@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * Reading acks, and finding losses by time as RFC 8985 does: a packet is lost
- * once a later one has been acknowledged and a little more than a round trip
- * has passed. Packet numbers are never used twice, so no ack is ambiguous.
+ * Loss recovery: reading acks, marking packets lost, and the probe timeout (PTO).
+ *
+ * As in RFC 8985, a packet is lost once a later one has been acknowledged and a
+ * little more than a round trip has passed. As in RFC 9002, packet numbers are
+ * never used twice, and a timeout only sends a probe: an empty packet that asks
+ * for an ack. So a peer that is merely slow is never sent data twice.
  */
 #include "internal.h"
 
 #define LONGEST_RTT SRD_SECOND
 #define MAX_REO_WND (500 * SRD_MS)
-/* Giving up on an unreliable send drops it, so one that is merely late gets this long. */
+/* A lost unreliable send is abandoned, so wait this long in case it is only late. */
 #define UNRELIABLE_GRACE (250ULL * SRD_MS)
 #define SUSPECT_FOR (10ULL * SRD_MS)
 /* If no probe is answered for this long, the network is taken to be down rather than busy. */
@@ -116,15 +119,15 @@ static bool is_acked(const struct srd_wire_ack *ack, u64 number)
 	return cursor_mask(&cursor, number, 1);
 }
 
-/* The time that the peer held its ack is not the network's. Returns 0 if that is unknown. */
+/* Subtracts the peer's ack delay. Returns 0 if that was too long to report. */
 static u32 round_trip(const struct srd_wire_ack *ack, u64 now, u64 sent_at)
 {
 	u32 rtt = min(srd_since(now, sent_at), LONGEST_RTT);
-	u32 held = le16_to_cpu(ack->delay_us) * SRD_US;
+	u32 delay = le16_to_cpu(ack->delay_us) * SRD_US;
 
 	if (le16_to_cpu(ack->delay_us) == U16_MAX)
 		return 0;
-	return held < rtt ? rtt - held : rtt;
+	return delay < rtt ? rtt - delay : rtt;
 }
 
 /* An ack that a probe had to fetch says nothing of the data's round trip. */
@@ -178,19 +181,19 @@ static void take_records(struct srd_conn_state *c, u64 now, const struct srd_wir
 	}
 }
 
-/* The packet was late, not lost: wait longer from now on. One stall must not count for much. */
+/* Widens the reordering window, but at most doubles it, since this may be a single stall. */
 static void spurious_loss(struct srd_conn_state *c, u64 now)
 {
 	struct srd_recovery *recovery = &c->recovery;
 	u64 late = srd_since(now, recovery->suspect_sent_at + recovery->srtt);
-	u64 reorder = min(late + late / 4, 2ULL * recovery->reo_wnd + recovery->srtt);
+	u64 wanted = min(late + late / 4, 2ULL * recovery->reo_wnd + recovery->srtt);
 
-	recovery->reo_wnd = clamp_t(u64, reorder, recovery->reo_wnd, MAX_REO_WND);
+	recovery->reo_wnd = clamp_t(u64, wanted, recovery->reo_wnd, MAX_REO_WND);
 	recovery->suspect_until = 0;
 	srd_congestion_undo(&c->congestion);
 }
 
-/* What an outage swallowed says nothing of load, paths or packet size. The window starts anew. */
+/* Losses in an outage say nothing of load, paths or packet size. The window starts anew. */
 static void end_outage(struct srd_conn_state *c)
 {
 	c->recovery.outage_end = c->recovery.next_number;
@@ -220,7 +223,7 @@ void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_a
 	}
 	if (c->probe.sent_at && is_acked(ack, c->probe.number)) {
 		probe_answered = true;
-		/* Otherwise its own ack may have been lost, long ago. */
+		/* If a later packet drew this ack, the probe's own was lost: no sample. */
 		if (le64_to_cpu(ack->top) == c->probe.number + 1)
 			feedback.rtt = round_trip(ack, now, c->probe.sent_at);
 		c->probe.sent_at = 0;
@@ -232,7 +235,7 @@ void srd_recovery_ack(struct srd_conn_state *c, u64 now, const struct srd_wire_a
 		spurious_loss(c, now);
 	recovery->top_acked = max(recovery->top_acked, le64_to_cpu(ack->top));
 	srd_recovery_detect(c, now);
-	/* Nothing else has got through, so what was lost follows the probe. */
+	/* Only the probe has got through, so retransmissions take its path. */
 	if (unlikely(probe_answered) && !feedback.bytes && !list_empty(&recovery->lost))
 		srd_path_trust(&c->paths, c->probe.path);
 	srd_congestion_ack(c, now, &feedback);
@@ -299,7 +302,7 @@ void srd_recovery_detect(struct srd_conn_state *c, u64 now)
 	}
 }
 
-/* Might a request be waiting for an answer from the peer? */
+/* Might a request be waiting for the peer to confirm the lease? */
 static bool lease_is_awaited(const struct srd_conn_state *c)
 {
 	return !list_empty(&c->out.pending) &&

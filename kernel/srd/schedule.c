@@ -2,7 +2,7 @@
 /*
  * Which message sends next. Flows take turns of one batch. Within a flow the
  * lanes take turns too, so that neither a long message nor a read that waits
- * for a slot holds up a short one. Each lane is first in, first out.
+ * for a slot delays a short one. Each lane is first in, first out.
  */
 #include "internal.h"
 
@@ -112,7 +112,7 @@ struct srd_message *srd_schedule_next(struct srd_conn_state *c)
 
 	while (!list_empty(&schedule->active)) {
 		struct srd_flow *flow = list_first_entry(&schedule->active, struct srd_flow, link);
-		bool held = false;
+		bool waits = false;
 		u32 i;
 
 		for (i = 0; i < SRD_LANES; i++, flow->lane = next_lane(flow->lane)) {
@@ -122,10 +122,10 @@ struct srd_message *srd_schedule_next(struct srd_conn_state *c)
 							   struct srd_message, state.link);
 			if (message && may_send(c, message))
 				return message;
-			held |= !!message;
+			waits |= !!message;
 		}
 		list_del_init(&flow->link);
-		if (held)
+		if (waits)
 			list_add_tail(&flow->link, &schedule->blocked);
 	}
 	return NULL;

@@ -46,7 +46,7 @@ enum {
 	SRD_UNSOLICITED = 1 << 4,
 };
 
-/* What a message asks of its target. The transport only carries most of it. */
+/* What a request asks of the responder. The transport carries most of it unread. */
 struct srd_header {
 	u64 addr; /* read, write */
 	u64 key; /* read, write; 32 bits without SRD_APP_KEY */
@@ -60,14 +60,14 @@ struct srd_header {
 	u8 phase; /* the destination's address modulo 128 */
 };
 
-/* A request, or the answer to a read. The owner embeds it, and fills in a request. */
+/* A request, or a read response. The owner embeds it, and fills in a request. */
 struct srd_message {
 	struct srd_header header;
 	/* It fails after so long without progress. An unreliable send waits 10 s at most. */
 	u32 give_up_s;
 	/*
-	 * When its sender may have learnt of the peer. It does not leave until the peer has
-	 * answered something that was sent since, so it cannot die with an earlier connection.
+	 * When its QP and AH were made. It waits until the peer has answered a packet sent since
+	 * then, so that it is never sent on a connection that the peer lost before.
 	 */
 	u64 peer_known_at;
 	struct srd_message_state state;
@@ -102,7 +102,7 @@ struct srd_ops {
 
 	/*
 	 * Decides once on each send or write, before any of it is placed.
-	 * Returns NULL and sets *status to refuse it; a status of 0 then means
+	 * Returns NULL and sets *status to NAK it. A status of 0 then means
 	 * "no memory just now", and the packet counts as lost.
 	 */
 	struct srd_inbound *(*admit)(struct srd_conn *conn, const struct srd_header *header,
@@ -112,10 +112,10 @@ struct srd_ops {
 	 * all of it is in place, or it was abandoned or failed.
 	 */
 	void (*finish)(struct srd_conn *conn, struct srd_inbound *inbound, bool whole);
-	/* As admit, for a read. The transport fills the answer's header and sends it. */
+	/* As admit, for a read. The transport fills the response's header and sends it. */
 	struct srd_message *(*admit_read)(struct srd_conn *conn, const struct srd_header *header,
 					  u8 *status);
-	/* Ends every request and answer, once, when none of its placements is open. */
+	/* Ends every request and response, once, when none of its placements is open. */
 	void (*complete)(struct srd_conn *conn, struct srd_message *message, u8 status);
 	void (*event)(struct srd_conn *conn, enum srd_event event, u32 amount);
 };
@@ -154,7 +154,7 @@ struct srd_placement {
 	struct srd_placement_state state;
 };
 
-/* An answer that needs no connection. It is never longer than its cause. */
+/* A control packet that needs no connection. It is never longer than its cause. */
 struct srd_reply {
 	u32 size; /* 0 for none */
 	u8 bytes[SRD_MAX_REPLY];
@@ -179,7 +179,7 @@ struct srd_piece {
 };
 
 /*
- * Packets for one source port, back to back: the pieces in order, cut every
+ * A GSO batch. Packets for one source port, back to back: the pieces in order, cut every
  * segment_size bytes. Only the last packet may be shorter, and no piece
  * crosses a cut. A message named here stays uncompleted only until the next
  * call on the connection, so an owner that copies later takes a reference.
@@ -200,7 +200,7 @@ struct srd_info {
 	u32 window_bytes;
 	u32 packet_size;
 	u32 paths; /* in use */
-	u8 other_version; /* of the wire format, if the peer refused us for that; or 0 */
+	u8 other_version; /* of the wire format, if the peer speaks another; or 0 */
 	bool established;
 	bool no_link; /* the peer's host has said that it has none at that address */
 };
@@ -233,9 +233,9 @@ void srd_set_mtu(struct srd_conn *conn, u32 size);
 /* Queues a request, in any state of the connection. Cannot fail. */
 void srd_send(struct srd_conn *conn, struct srd_message *message, u64 now);
 /*
- * Ends a request or answer early. It completes with this status at once, or as
+ * Ends a request or read response early. It completes with this status at once, or as
  * its last open placement closes, and no later batch names it. The peer
- * abandons a request, and fails the read of an answer with the status.
+ * abandons a request; for a response, it fails its read with the status.
  */
 void srd_cancel(struct srd_conn *conn, struct srd_message *message, u8 status, u64 now);
 
@@ -261,16 +261,15 @@ enum srd_verdict srd_receive(struct srd_conn *conn, u64 now, const struct srd_pa
 			     struct srd_placement *placements, u32 *count,
 			     struct srd_reply *reply);
 /*
- * The short way for the middle of a long message. leader and placement are from the latest call
- * on the connection but for this one, which was srd_receive(). If the next packet, which has the
- * leader's size and marks, only carries that placement on, coalesces it. Its header, of
- * the leader's length, is compared and not used, so it need not be a copy.
+ * Adds the next packet of a GRO batch to the placement, if it just continues it. leader and
+ * placement are those of the last srd_receive(), and no other call may have come between. The
+ * packet has the leader's size and ECN mark. Its header is only compared, so it need not be a copy.
  */
 bool srd_receive_coalesced(struct srd_conn *conn, const struct srd_packet *leader, const u8 *header,
 			   struct srd_placement *placement);
 void srd_placed(struct srd_conn *conn, u64 now, const struct srd_placement *placements, u32 count);
 
-/* May move later at no notice; a timeout that comes early does nothing. */
+/* It often moves later, and the timer need not follow: an early timeout does nothing. */
 u64 srd_deadline(const struct srd_conn *conn);
 void srd_timeout(struct srd_conn *conn, u64 now);
 

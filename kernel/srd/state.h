@@ -48,10 +48,10 @@ struct srd_table {
 
 /* Which bytes of a message have been given out for placement. */
 struct srd_assembly {
-	struct srd_ranges *ahead; /* beyond filled; NULL if none */
-	struct srd_assembly *next_closed; /* within srd_placed() */
+	struct srd_ranges *ahead; /* ranges beyond filled; NULL if none */
+	struct srd_assembly *next_closed; /* a list that only srd_placed() uses */
 	u32 length;
-	u32 filled;
+	u32 filled; /* every byte before this offset */
 	u32 open; /* placements */
 	u8 status; /* not 0 once it has failed */
 	bool is_read;
@@ -67,7 +67,7 @@ struct srd_message_state {
 	struct list_head link; /* in a lane of its flow, or in departed */
 	struct list_head unacked_link;
 	struct list_head pending_link;
-	struct srd_entry entry; /* hashed from its first packet, or an answer's birth */
+	struct srd_entry entry; /* hashed once it has an id */
 	struct hlist_head records;
 	struct srd_flow *flow; /* NULL once it has ended */
 	struct srd_assembly assembly; /* a read's */
@@ -89,21 +89,21 @@ enum srd_lane {
 	SRD_LANES,
 };
 
-/* The messages of one QP, or the answers to one of the peer's. */
+/* The messages of one QP, or the read responses to one of the peer's QPs. */
 struct srd_flow {
 	struct srd_entry entry;
-	struct list_head link; /* in active, blocked or spare; or alone */
+	struct list_head link; /* in active, blocked or spare; or in none */
 	struct list_head lanes[SRD_LANES];
 	u32 messages; /* that have not ended */
 	u32 reads; /* of those, the reads that have left */
-	u32 used; /* bytes in this turn */
+	u32 used; /* bytes sent in its current turn */
 	u8 lane; /* the one to try first */
 };
 
 struct srd_schedule {
 	struct srd_table flows;
 	struct list_head active;
-	struct list_head blocked; /* held back by the lease, or a limit on open messages */
+	struct list_head blocked; /* waiting for the lease, or a limit on open messages */
 	struct list_head spare;
 	struct srd_flow shared; /* for when no flow can be allocated */
 };
@@ -114,7 +114,7 @@ struct srd_outbound {
 	struct list_head pending; /* requests that have not ended, oldest first */
 	struct list_head unacked; /* requests with no packet acknowledged, by id */
 	struct list_head departed; /* unreliable sends that the last batch ended */
-	u64 review_at; /* no pending request is given up before this */
+	u64 review_at; /* no pending request can be due to fail before this */
 	u32 messages; /* that have not ended */
 	u32 reads; /* that have left */
 	u32 next_id;
@@ -131,28 +131,28 @@ struct srd_recovery {
 	struct list_head sent; /* records, by number */
 	struct list_head lost; /* records to send again */
 	u64 next_number;
-	u64 top_acked;
+	u64 top_acked; /* 1 + the highest number acknowledged */
 	u64 outage_end; /* packets before this number were sent before the last outage ended */
-	u64 progress_at;
-	u64 loss_at;
-	/* A packet taken for lost. An ack for it shows that it was only late. */
+	u64 progress_at; /* give-up times count from here */
+	u64 loss_at; /* when the next packet is due to be marked lost */
+	/* One packet that was marked lost. An ack for it shows that the loss was spurious. */
 	u64 suspect;
 	u64 suspect_sent_at;
-	u64 suspect_until; /* 0 for none */
+	u64 suspect_until; /* when to stop watching for that; 0 if the ack has come */
 	u32 in_flight; /* bytes */
 	u32 srtt;
 	u32 latest_rtt;
-	u32 reo_wnd; /* time allowed for it, beyond the usual */
-	u16 marks;
+	u32 reo_wnd; /* time allowed for reordering, beyond a quarter of srtt */
+	u16 marks; /* the peer's count, as last reported */
 };
 
 struct srd_probe {
-	u64 quiet_since;
+	u64 quiet_since; /* the probe timeout (PTO) runs from here */
 	u64 first_pto_at;
 	u64 number;
 	u64 sent_at; /* 0 once answered */
 	u16 path;
-	u8 pto_count;
+	u8 pto_count; /* probes in a row with no answer */
 	bool wanted;
 };
 
@@ -190,25 +190,26 @@ struct srd_paths {
 	u8 head;
 	u8 nr_fresh;
 	u8 nr_good;
-	bool is_new;
-	bool unrated; /* no record of this burst judges its path yet */
+	bool is_new; /* current_path was picked at random */
+	bool unrated; /* no record of this burst has SRD_RECORD_RATES_PATH yet */
 };
 
+/* A strike is a flight of large packets that was lost whole. */
 struct srd_mtu {
-	u64 strike_end; /* a packet number */
-	u64 struck_at; /* the first of the strikes */
+	u64 strike_end; /* packets before this number belong to the last strike */
+	u64 struck_at; /* when the first strike was */
 	u64 raise_at;
 	u16 route;
 	u16 size;
-	u16 struck_size; /* the least of the strikes */
+	u16 struck_size; /* the smallest packet size among the strikes */
 	u8 strikes;
-	u8 falls;
+	u8 backoff; /* log2 of the seconds until raise_at */
 };
 
 struct srd_acks {
 	struct srd_ranges received;
 	struct srd_range room[SRD_ACK_RANGES];
-	u64 floor;
+	u64 floor; /* packets before this number are dropped */
 	u64 arrived_at; /* the last packet that wanted an ack */
 	u64 delay_until;
 	u16 marks;
@@ -246,7 +247,7 @@ struct srd_handshake {
 	u64 local_id;
 	u64 peer_id; /* 0 until established */
 	u64 cookie;
-	u64 doubted_at;
+	u64 checked_at; /* when a packet with another id last made us probe */
 	bool introduced; /* the peer has shown that it knows local_id */
 	bool welcomed; /* local_id has gone out in a welcome */
 };
@@ -259,10 +260,9 @@ struct srd_lease {
 	u64 asked_end; /* an ack whose top gets here confirms asked_at; 0 if none is awaited */
 	u64 told_end; /* an ack whose top gets here shows that the peer has told_s */
 	u64 peer_told_end; /* 1 + the number of the packet that brought peer_s */
-	/* Give-up times */
-	u32 told_s; /* ours */
-	u32 granted_s; /* the least that the peer may take ours for */
-	u32 peer_s;
+	u32 told_s; /* our give-up time */
+	u32 granted_s; /* the least value of it that the peer may have */
+	u32 peer_s; /* the peer's give-up time */
 };
 
 /* What is known of the peer, whatever the connection ids. */
@@ -271,17 +271,17 @@ struct srd_contact {
 	u64 given_up_at;
 	u8 other_version;
 	bool no_link;
-	bool answered; /* ever, by its present link */
+	bool answered; /* the peer's present link has completed a handshake */
 };
 
 struct srd_conn_state {
 	const struct srd_host *host;
-	u64 heard_at;
-	u64 active_at;
+	u64 heard_at; /* the last packet from the peer */
+	u64 active_at; /* the last packet either way */
 	u64 busy_since; /* when a request last found the connection idle */
 	u64 retransmits;
 	u32 epoch; /* counts resets */
-	bool trimmed;
+	bool trimmed; /* it has no memory allocated */
 	struct srd_contact contact;
 	struct srd_handshake handshake;
 	struct srd_lease lease;

@@ -22,7 +22,7 @@ void srd_table_init(struct srd_table *table)
 	};
 }
 
-static void spread(struct srd_conn_state *c, struct srd_table *table)
+static void grow(struct srd_conn_state *c, struct srd_table *table)
 {
 	struct hlist_head *buckets = srd_alloc(c, GROWN_BUCKETS * sizeof(*buckets));
 	struct hlist_node *next;
@@ -45,7 +45,7 @@ static void spread(struct srd_conn_state *c, struct srd_table *table)
 void srd_table_add(struct srd_conn_state *c, struct srd_table *table, struct srd_entry *entry)
 {
 	if (unlikely(++table->count > GROW_AT && table->buckets == table->first_buckets))
-		spread(c, table);
+		grow(c, table);
 	hlist_add_head(&entry->node, bucket_of(table, entry->id));
 }
 

@@ -1,10 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/*
- * Everything that happens because time has passed.
- *
- * A probe is an empty packet that asks for an ack. The ack shows what was lost,
- * so a peer that is merely slow is never sent data twice.
- */
+/* The connection's one timer: when it is due, and what it then runs. */
 #include "internal.h"
 
 #define TRIM_AFTER SRD_SECOND
@@ -13,8 +8,8 @@
 #define REVIEW_INTERVAL (50ULL * SRD_MS)
 
 /*
- * When to let go of what is held for a silent peer: half-received messages, answers, NAKs
- * and notices. That ends the connection, so it waits for the requests that have left.
+ * When to free what is kept for a silent peer: half-received messages, read responses, NAKs and
+ * notices. That ends the connection, so it waits for the requests that have left.
  */
 static u64 conn_give_up_time(const struct srd_conn_state *c)
 {
@@ -32,7 +27,7 @@ static u64 expiry_time(const struct srd_conn_state *c)
 {
 	u32 give_up_s = c->contact.goodbye_at ? c->lease.told_s : 0;
 
-	/* Where nobody has ever answered, nobody counts on the connection. */
+	/* A peer that has never answered cannot be relying on the connection. */
 	if (!c->contact.answered && !c->handshake.welcomed && !give_up_s)
 		return c->active_at + TRIM_AFTER;
 	give_up_s = max(give_up_s, c->lease.peer_s);
@@ -58,7 +53,7 @@ bool srd_conn_expired(const struct srd_conn *conn, u64 now)
 	return srd_is_idle(&conn->state) && conn->state.trimmed && now >= expiry_time(&conn->state);
 }
 
-/* All that was waiting at one time counts as one event. */
+/* Requests that were waiting at the same time count as one event. */
 static void report_give_up(struct srd_conn_state *c, u64 since, u64 now)
 {
 	if (since < c->contact.given_up_at)

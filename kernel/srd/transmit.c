@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * Building batches. All packets but the last must be of one size, so each is
+ * Building GSO batches. All packets but the last must be of one size, so each is
  * filled to that size: by splitting a message, or by a little padding. The
  * middle of a long message goes as a run of packets that share one record and
  * nearly the same header.
@@ -11,7 +11,7 @@
 #define MAX_PADDING 256
 /* Chunks stop here, which leaves room in the header for the usual padding. */
 #define CHUNKS_END (SRD_MAX_HEADER - 96)
-/* The headers, with the largest chunk, that a packet needs before it is worth starting. */
+/* Room for the fixed header and the largest chunk. No packet is started with less. */
 #define LEAST_HEADER 96
 #define RETRY_ALLOCATION SRD_MS
 
@@ -155,7 +155,7 @@ static void add_record(struct builder *b, u32 count, u32 stride, u32 weight)
 		record->kind = b->work.lost->kind;
 		record->status = b->work.lost->status;
 	} else if (is_unreliable(message)) {
-		/* Its loss frees the receive that the other pieces may have claimed. */
+		/* If it is lost, an ABANDON frees the receive that the send may have claimed. */
 		record->id = message->state.entry.id;
 		record->kind = SRD_KIND_ABANDON;
 		record->status = 0;
@@ -181,7 +181,7 @@ static void advance_lost(struct builder *b, u32 count, u32 stride)
 		lost->resent_to = b->work.offset + count * stride;
 		if (lost->resent_to < b->work.end)
 			return;
-		/* Adding the lowest bit carries through the stretch just resent. */
+		/* Clears the lowest run of set bits, which has just been resent. */
 		lost->pending &= lost->pending + (lost->pending & -lost->pending);
 		if (lost->pending)
 			return;
@@ -391,7 +391,7 @@ static bool add_packet(struct builder *b)
 		header = put_feedback(b, data, header);
 	size = add_chunks(b, data, &header);
 	size += header;
-	/* A first packet that ends short of a block must not cost each of the others one. */
+	/* The first packet sets the segment size. Ordered data needs room for whole blocks. */
 	if (!batch->nr_packets++)
 		b->segment = is_long_and_ordered(b) ? max(size, ordered_segment(b)) : size;
 
@@ -427,7 +427,7 @@ static bool burst_goes_on(const struct builder *b)
 	       c->recovery.in_flight + SRD_BATCH_BYTES < c->congestion.window;
 }
 
-/* The peer may get a batch in several parts, and would acknowledge each. */
+/* GRO may split the batch, and the peer would acknowledge each part that has ACK_NOW. */
 static void ask_only_at_end(struct srd_batch *batch)
 {
 	u32 at = 0, i;
@@ -453,7 +453,7 @@ static void add_data(struct builder *b)
 	batch->path = c->paths.current_path;
 	if (burst_goes_on(b))
 		b->packet_flags = SRD_DATA_ACK_LATER;
-	/* Only the ack of a lone, whole message can afford to wait for a reply. */
+	/* The ack may be delayed only if the batch is all that is in flight or waiting. */
 	else if (!was_quiet || b->work.lost ||
 		 b->work.end - b->work.offset > b->budget - b->budget / 8)
 		b->packet_flags = SRD_DATA_ACK_NOW;
@@ -469,7 +469,7 @@ static void add_data(struct builder *b)
 		return;
 	if (b->packet_flags == SRD_DATA_ACK_NOW)
 		ask_only_at_end(batch);
-	/* An ack that waits would make the path look slow. */
+	/* A deferred ack would make the path look slow. */
 	if (c->paths.unrated && b->packet_flags != SRD_DATA_ACK_LATER) {
 		b->last->flags |= SRD_RECORD_RATES_PATH;
 		c->paths.unrated = false;
@@ -479,7 +479,7 @@ static void add_data(struct builder *b)
 		c->probe.quiet_since = b->now;
 }
 
-/* The first probe follows the data, so that it cannot overtake it. Later ones try other paths. */
+/* For a packet with no data. The first probe takes the data's path, so as not to overtake it. */
 static u16 bare_path(struct srd_conn_state *c)
 {
 	struct srd_paths *paths = &c->paths;

@@ -6,7 +6,7 @@
 #include "srd.h"
 
 #define SRD_VERSION 2
-/* The one version that drops the packets of others without a word. */
+/* The only version that drops packets of other versions with no reply. */
 #define SRD_SILENT_VERSION 1
 
 /* An ICMP message, which anyone can forge, can bring Linux down to an MTU of 552. */
@@ -107,11 +107,11 @@ struct srd_wire_naks {
 } __packed;
 
 enum srd_kind {
-	/* Those of enum srd_op come first, and carry the request. */
+	/* The values of enum srd_op come first. Their chunks carry the whole request header. */
 	SRD_KIND_MORE = SRD_OP_WRITE + 1, /* of a request that the peer has admitted */
 	SRD_KIND_RESPONSE, /* id is the read's */
 	SRD_KIND_ABANDON, /* the sender has ended its request */
-	SRD_KIND_FAIL, /* the sender has ended its answer; flags is the status */
+	SRD_KIND_FAIL, /* the sender has ended its read response; flags is the status */
 };
 
 #define SRD_REQUEST_FLAGS \

@@ -190,7 +190,7 @@ static void transmit(struct end *end)
 	}
 }
 
-static struct message *target_of(const struct srd_placement *placement)
+static struct message *message_of(const struct srd_placement *placement)
 {
 	return placement->inbound ? container_of(placement->inbound, struct message, inbound)
 				  : container_of(placement->read, struct message, message);
@@ -201,7 +201,7 @@ static void close_placements(struct end *end, u8 status)
 	u32 count = end->nr_placements;
 
 	for (u32 i = 0; i < count; i++)
-		target_of(&end->placements[i])->open--;
+		message_of(&end->placements[i])->open--;
 	end->nr_placements = 0;
 	end->placements[0].status = status;
 	if (count)
@@ -210,7 +210,7 @@ static void close_placements(struct end *end, u8 status)
 
 static void check_placement(const struct srd_placement *placement, const struct srd_packet *packet)
 {
-	struct message *message = target_of(placement);
+	struct message *message = message_of(placement);
 
 	REQUIRE(placement->offset + (placement->nr_coalesced + 1ULL) * placement->length <=
 		message->message.header.length);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The requests, their targets, and what must hold for each of them. */
+/* The requests, their responders, and what must hold for each of them. */
 #include "requests.h"
 
 #include <stdlib.h>
@@ -205,7 +205,7 @@ void message_complete(struct srd_conn *conn, struct srd_message *message, u8 sta
 	struct request *request = request_of(message);
 
 	if (message == &request->response.message) {
-		check(!request->response_completions++, "request %u: answered twice",
+		check(!request->response_completions++, "request %u: its response ended twice",
 		      number(request));
 		return;
 	}
@@ -279,7 +279,7 @@ void requests_verify(void)
 	for (struct request *request = requests; request < requests + count; request++) {
 		check(request->completions, "request %u: never completed", number(request));
 		check(request->finishes + request->response_completions == request->admitted,
-		      "request %u: its target never let go of it", number(request));
+		      "request %u: its responder never let go of it", number(request));
 		free(request->placed);
 	}
 	free(requests);

@@ -18,8 +18,8 @@ struct request {
 	struct srd_inbound inbound;
 	struct link *link; /* until it completes */
 	u32 from, to;
-	u8 nak; /* what the target is to say at once */
-	u32 breaks_at; /* the target's buffer fails when this byte is placed */
+	u8 nak; /* what the responder is to say at once */
+	u32 breaks_at; /* the responder's buffer fails when this byte is placed */
 	bool cancelled;
 	bool is_late; /* the network has long healed, so nothing excuses a failure */
 

@@ -5,7 +5,7 @@
  *
  *	> HEADER PAYLOAD	a packet arrives: its header in hex, and the size of its payload
  *	post OP FLAGS LENGTH	a request starts, with the other fields as in sample
- *	cancel			the latest request or answer is cancelled
+ *	cancel			the latest request or read response is cancelled
  *	wait MICROSECONDS
  *	give-up SECONDS		for the requests that follow
  *	icmp BYTES		"port unreachable" arrives, and quotes these bytes, in hex

@@ -4,7 +4,7 @@
 
 #define MIB (1 << 20)
 
-static void outlast_wariness(u8 op)
+static void warm_up(u8 op)
 {
 	for (int i = 0; i < 100; i++) {
 		post(request_new(A, B, op, i < 90 ? 8 : MIB));
@@ -16,7 +16,7 @@ STORY(a_burst_draws_one_ack)
 {
 	struct totals before;
 
-	outlast_wariness(SRD_OP_READ);
+	warm_up(SRD_OP_READ);
 	before = totals;
 	for (int i = 0; i < 8; i++) {
 		const struct request *read = post(request_new(A, B, SRD_OP_READ, MIB));
@@ -82,7 +82,7 @@ static void compare_ordered_with_plain(bool is_lost_at_first)
 	bulk.at_once = chance(5000) ? 1 : 4;
 	scenario.mtu = mtus[random_below(ARRAY_SIZE(mtus))];
 	scenario.slow_copies = 10000;
-	outlast_wariness(bulk.op);
+	warm_up(bulk.op);
 	/* Each goes first in turn, since the window changes as they go. */
 	for (int round = 0; round < 32; round++) {
 		bool is_ordered = (round + 1) & 2;

@@ -32,7 +32,7 @@ static struct request *post_batch(u32 from, u32 to)
 	return first;
 }
 
-/* requests.c sees to it that any failure is one that the target asked for. */
+/* requests.c sees to it that any failure is one that the responder asked for. */
 static void expect_ended(const struct request *first)
 {
 	for (const struct request *request = first; request < first + BATCH; request++) {

@@ -24,7 +24,7 @@ static void expect_reported_at_once(enum presence absence, bool says_goodbye)
 	EXPECT(info_of(A).no_link);
 }
 
-static void expect_turned_away(u64 within)
+static void expect_unreachable(u64 within)
 {
 	for (int i = 0; i < 3; i++) {
 		const struct request *later = post(new_send());
@@ -38,19 +38,19 @@ static void expect_turned_away(u64 within)
 STORY(a_goodbye_is_reported_at_once)
 {
 	expect_reported_at_once(ABSENT_SENDS_ICMP, true);
-	expect_turned_away(MOMENT);
+	expect_unreachable(MOMENT);
 }
 
 STORY(after_a_goodbye_silence_is_soon_final)
 {
 	expect_reported_at_once(ABSENT_SILENT, true);
-	expect_turned_away(2 * SECOND + MOMENT);
+	expect_unreachable(2 * SECOND + MOMENT);
 }
 
 STORY(a_host_with_no_link_is_reported_at_once)
 {
 	expect_reported_at_once(ABSENT_SAYS_NO_LINK, false);
-	expect_turned_away(MOMENT);
+	expect_unreachable(MOMENT);
 }
 
 STORY(a_link_that_is_made_late_is_reached)
