@@ -2,13 +2,14 @@
 
 obj-m += sefa.o
 
+srd := $(basename $(notdir $(wildcard $(src)/kernel/srd/*.c)))
+net := gid port route socket stack train
+nic := account address buffer cq domain faults keys local nic peer qp receive region report \
+	request rq scratch sq target transmit watch wqe
 driver := command cq device handoff locator main mapping memory methods model parent qp \
 	qp_state query stats sysfs verbs
-nic := account domain faults nic qp region report scratch
-net := gid port stack
 
-# data_path.c includes the rest.
-sefa-y := kernel/data_path.o $(foreach layer,driver nic net,$($(layer):%=kernel/$(layer)/%.o))
+sefa-y := $(foreach layer,srd net nic driver,$($(layer):%=kernel/$(layer)/%.o))
 sefa-$(CONFIG_MMU_NOTIFIER) += kernel/nic/unmap.o
 sefa-$(CONFIG_X86_64) += kernel/driver/store_x86.o
 

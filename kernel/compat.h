@@ -9,10 +9,6 @@
 #include <linux/version.h>
 #include <net/udp_tunnel.h>
 
-#ifndef __flatten
-#define __flatten __attribute__((__flatten__))
-#endif
-
 /* Pins pages that will still be the process's own once it has written to them. */
 static inline int sefa_pin_unshared(unsigned long start, int count, unsigned int flags,
 				    struct page **pages)

@@ -6,8 +6,6 @@
 #include <linux/in6.h>
 #include <linux/skbuff.h>
 
-#include "../copy.h"
-
 /* Each queued batch brings a call from its socket, so a call may leave some behind. */
 #define SEFA_ARRIVALS_PER_CALL 4
 
@@ -88,7 +86,7 @@ static inline bool sefa_cursor_copy(struct sefa_cursor *cursor, u32 offset, u8 *
 		u32 part = sefa_cursor_peek(cursor, offset, &bytes);
 
 		if (likely(part >= length)) {
-			sefa_copy(to, bytes, length);
+			memcpy(to, bytes, length);
 			break;
 		}
 		if (unlikely(!part))

@@ -122,8 +122,8 @@ static bool is_link_scoped(const struct sefa_route *route)
  * that the table names, should another port be there to lend it. Its own default route
  * yields to a more specific one, since a gateway seldom leads to a host's other networks.
  */
-static noinline void choose(struct sefa_route *route, const struct sefa_stack *stack, int ifindex,
-			    bool may_borrow)
+static void choose(struct sefa_route *route, const struct sefa_stack *stack, int ifindex,
+		   bool may_borrow)
 {
 	struct way own = look_up_through(route, stack->net, ifindex), any = NO_WAY;
 
@@ -160,7 +160,7 @@ void sefa_route_too_big(struct sk_buff *quoted, struct net *net, int ifindex, u3
 	dst_release(dst);
 }
 
-static noinline void renew_route(struct sefa_route *route, const struct sefa_port *port)
+static void renew_route(struct sefa_route *route, const struct sefa_port *port)
 {
 	const struct sefa_stack *stack;
 	bool is_tunnel;
@@ -249,7 +249,7 @@ static void send_ipv4(struct sk_buff *skb, const struct envelope *envelope)
 	ip_local_out(dev_net(dst->dev), envelope->tether, skb);
 }
 
-static noinline void send_ipv6(struct sk_buff *skb, struct envelope *envelope)
+static void send_ipv6(struct sk_buff *skb, struct envelope *envelope)
 {
 	struct dst_entry *dst = skb_dst(skb);
 

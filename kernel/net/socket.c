@@ -40,8 +40,8 @@ static bool read_addresses(const struct sk_buff *skb, struct in6_addr *from, str
 	return !ipv6_addr_v4mapped(from) && !ipv6_addr_v4mapped(to);
 }
 
-static noinline void deliver_to_nobody(const struct sefa_stack *stack, struct sefa_arrival *arrival,
-				       const struct in6_addr *to, int ifindex)
+static void deliver_to_nobody(const struct sefa_stack *stack, struct sefa_arrival *arrival,
+			      const struct in6_addr *to, int ifindex)
 {
 	struct sefa_port *witness = sefa_stack_port_on(stack, ifindex);
 	struct sefa_route back = { .from = *to, .to = arrival->from };

@@ -2,7 +2,6 @@
 #include <linux/udp.h>
 #include <net/sock.h>
 
-#include "../copy.h"
 #include "train.h"
 
 #define HEADROOM (ALIGN(LL_MAX_HEADER, 16) + sizeof(struct ipv6hdr) + sizeof(struct udphdr))
@@ -58,7 +57,7 @@ static struct page_frag *turn_page(struct sefa_train_pages *pages)
 	return &pages->ring[next];
 }
 
-static noinline bool find_room(struct sefa_train *train)
+static bool find_room(struct sefa_train *train)
 {
 	struct page_frag *page = &train->pages->ring[train->pages->index];
 	/* Only a train's first and last fragments may be less than a page. */
@@ -110,7 +109,7 @@ bool sefa_train_packet(struct sefa_train *train)
 bool sefa_train_copy(struct sefa_train *train, const void *bytes, u32 length)
 {
 	if (train->linear_size) {
-		sefa_copy(__skb_put(train->last, length), bytes, length);
+		memcpy(__skb_put(train->last, length), bytes, length);
 		return true;
 	}
 	while (unlikely(length > train->end - train->free)) {
@@ -124,7 +123,7 @@ bool sefa_train_copy(struct sefa_train *train, const void *bytes, u32 length)
 		if (!find_room(train))
 			return false;
 	}
-	sefa_copy(train->free, bytes, length);
+	memcpy(train->free, bytes, length);
 	train->free += length;
 	return true;
 }

@@ -7,13 +7,7 @@
 #include "nic.h"
 #include "qp.h"
 
-static int compare_address(struct rhashtable_compare_arg *argument, const void *object)
-{
-	return !ipv6_addr_equal(argument->key, &((const struct sefa_address *)object)->gid);
-}
-
 static const struct rhashtable_params address_table = {
-	.obj_cmpfn = compare_address,
 	.head_offset = offsetof(struct sefa_address, hash),
 	.key_offset = offsetof(struct sefa_address, gid),
 	.key_len = sizeof(struct in6_addr),

@@ -6,7 +6,6 @@
 #include <linux/in6.h>
 
 #include "domain.h"
-#include "lookup.h"
 
 struct sefa_address {
 	struct rhash_head hash;
@@ -27,7 +26,7 @@ void sefa_address_put(struct sefa_domain *domain, struct sefa_address *address);
 /* Valid until the caller's RCU section ends. */
 static inline const struct sefa_address *sefa_address_find(struct sefa_domain *domain, u16 number)
 {
-	return sefa_lookup_rcu(&domain->numbered_addresses, number);
+	return xa_load(&domain->numbered_addresses, number);
 }
 
 /* Under RCU. SEFA_AH_NONE if the domain has no handle for the GID. */

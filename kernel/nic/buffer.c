@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <linux/highmem.h>
 
-#include "../copy.h"
 #include "buffer.h"
 
 void sefa_buffer_release(struct sefa_buffer *buffer)
@@ -60,7 +59,7 @@ void sefa_buffer_write(const struct sefa_buffer *buffer, u32 offset, const void 
 		       bool ordered)
 {
 	if (buffer->bytes) {
-		sefa_copy(buffer->bytes + offset, from, length);
+		memcpy(buffer->bytes + offset, from, length);
 		return;
 	}
 	while (length) {
@@ -72,7 +71,7 @@ void sefa_buffer_write(const struct sefa_buffer *buffer, u32 offset, const void 
 		if (unlikely(ordered))
 			copy_ascending(page + extent.offset, from, extent.length);
 		else
-			sefa_copy(page + extent.offset, from, extent.length);
+			memcpy(page + extent.offset, from, extent.length);
 		kunmap_local(page);
 		flush_dcache_page(extent.page);
 		from += extent.length;

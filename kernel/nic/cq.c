@@ -4,7 +4,6 @@
  * a timer looks, ever less often, for as long as either is awaited.
  */
 #include "../compat.h"
-#include "../copy.h"
 #include "cq.h"
 #include "nic.h"
 
@@ -75,7 +74,7 @@ static void write_entry(struct sefa_cq *cq, struct sefa_completion *completion)
 	if (cq->entry_size > SEFA_CQE_SHORT_SIZE)
 		memcpy(slot->src_gid, cqe->src_gid, sizeof(slot->src_gid));
 	if (completion->message)
-		sefa_copy(slot + 1, completion->message, cqe->length);
+		memcpy(slot + 1, completion->message, cqe->length);
 	completion->release(completion);
 	/* Publishes the entry, and the payload that it stands for. */
 	smp_store_release(&slot->flags, flags);
@@ -89,7 +88,7 @@ static void unhold(struct sefa_cq *cq, struct sefa_completion *completion)
 	WRITE_ONCE(cq->nr_held, cq->nr_held - 1);
 }
 
-static noinline bool write_held(struct sefa_cq *cq)
+static bool write_held(struct sefa_cq *cq)
 {
 	u32 written = 0;
 

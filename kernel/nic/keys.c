@@ -4,17 +4,7 @@
 
 #include "keys.h"
 
-static int compare_key(struct rhashtable_compare_arg *argument, const void *object)
-{
-	const struct sefa_key_name *name = &((const struct sefa_key *)object)->name;
-	const struct sefa_key_name *wanted = argument->key;
-
-	return name->value != wanted->value || name->space != wanted->space ||
-	       name->kind != wanted->kind;
-}
-
 static const struct rhashtable_params key_table = {
-	.obj_cmpfn = compare_key,
 	.head_offset = offsetof(struct sefa_key, hash),
 	.key_offset = offsetof(struct sefa_key, name),
 	.key_len = sizeof(struct sefa_key_name),

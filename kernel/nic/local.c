@@ -126,8 +126,8 @@ static u8 step(struct sefa_request *request, struct sefa_turn *turn)
 	return status;
 }
 
-noinline __flatten void sefa_local_deliver(struct sefa_qp *qp, struct list_head *list,
-					   struct sefa_turn *turn)
+void sefa_local_deliver(struct sefa_qp *qp, struct list_head *list,
+			struct sefa_turn *turn)
 {
 	struct sefa_request *request;
 

@@ -26,13 +26,7 @@
 /* Nothing acknowledges one, so it goes by several paths. */
 #define GOODBYES 3
 
-static int compare_peer(struct rhashtable_compare_arg *argument, const void *object)
-{
-	return !ipv6_addr_equal(argument->key, &((const struct sefa_peer *)object)->route.to);
-}
-
 static const struct rhashtable_params peer_table = {
-	.obj_cmpfn = compare_peer,
 	.head_offset = offsetof(struct sefa_peer, hash),
 	.key_offset = offsetof(struct sefa_peer, route.to),
 	.key_len = sizeof(struct in6_addr),
@@ -67,8 +61,8 @@ static u64 host_sign(const struct srd_host *host, const void *data, size_t size)
 	return siphash(data, size, &container_of(host, struct sefa_peers, host)->secret);
 }
 
-static __flatten struct srd_inbound *conn_admit(struct srd_conn *conn,
-						const struct srd_header *header, u8 *status)
+static struct srd_inbound *conn_admit(struct srd_conn *conn,
+				      const struct srd_header *header, u8 *status)
 {
 	struct sefa_peer *peer = peer_of(conn);
 	struct sefa_inbound *inbound =
@@ -77,7 +71,7 @@ static __flatten struct srd_inbound *conn_admit(struct srd_conn *conn,
 	return inbound ? &inbound->transport : NULL;
 }
 
-static __flatten void conn_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole)
+static void conn_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole)
 {
 	sefa_target_finish(sefa_inbound_of(inbound), whole);
 }
@@ -92,7 +86,7 @@ static struct srd_message *conn_answer(struct srd_conn *conn, const struct srd_h
 	return answer ? &answer->message : NULL;
 }
 
-static __flatten void conn_complete(struct srd_conn *conn, struct srd_message *message, u8 status)
+static void conn_complete(struct srd_conn *conn, struct srd_message *message, u8 status)
 {
 	struct sefa_outbound *outbound = sefa_outbound_of(message);
 
@@ -232,7 +226,7 @@ static u64 expiry_for(const struct sefa_peer *peer, u64 now, u64 deadline)
 	return wait > GRID_NS ? round_up(deadline, GRID_NS) : deadline;
 }
 
-static noinline void start_timer(struct sefa_peer *peer, u64 now, u64 expiry)
+static void start_timer(struct sefa_peer *peer, u64 now, u64 expiry)
 {
 	peer->timer_at = expiry;
 	peer->timer_half_spent_at = now / 2 + expiry / 2;
@@ -261,8 +255,8 @@ void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline)
 		start_timer(peer, now, expiry_for(peer, now, deadline));
 }
 
-noinline bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
-			       const struct sefa_qp *asker, gfp_t flags)
+bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
+		      const struct sefa_qp *asker, gfp_t flags)
 {
 	struct sefa_peer *peer = sefa_zalloc_for(asker ? asker->memcg : NULL, sizeof(*peer), flags);
 	struct sefa_peers *peers = &nic->peers;

@@ -106,8 +106,8 @@ struct destination {
 };
 
 /* The packet's fragments must not cut a word in two. */
-static noinline bool copy_block(struct reception *rx, const struct sefa_buffer *buffer, u32 offset,
-				u32 from, u32 length)
+static bool copy_block(struct reception *rx, const struct sefa_buffer *buffer, u32 offset,
+		       u32 from, u32 length)
 {
 	u8 block[SEFA_ORDERED_BLOCK];
 
@@ -199,7 +199,7 @@ static void send_reply(struct reception *rx)
 }
 
 /* Answers packets until one earns a connection, which it returns as sefa_peer_lock() does. */
-static noinline struct sefa_peer *screen(struct reception *rx)
+static struct sefa_peer *screen(struct reception *rx)
 {
 	const struct in6_addr *from = &rx->arrival->from;
 	enum srd_verdict verdict;
@@ -226,9 +226,9 @@ static noinline struct sefa_peer *screen(struct reception *rx)
 }
 
 /* Returns true if another packet follows. */
-static noinline __flatten bool coalesce(struct reception *rx, struct sefa_peer *peer,
-					const struct srd_packet *leader,
-					struct srd_placement *placement)
+static bool coalesce(struct reception *rx, struct sefa_peer *peer,
+		     const struct srd_packet *leader,
+		     struct srd_placement *placement)
 {
 	const u8 *header;
 
@@ -264,8 +264,8 @@ static bool take_headers(struct reception *rx, struct sefa_peer *peer, u32 *coun
 	return more;
 }
 
-static noinline __flatten void reply_and_place_unlocked(struct reception *rx,
-							struct sefa_peer *peer, u32 count)
+static void reply_and_place_unlocked(struct reception *rx,
+				     struct sefa_peer *peer, u32 count)
 	__must_hold(&peer->lock)
 {
 	spin_unlock(&peer->lock);
@@ -293,7 +293,7 @@ static void take_packets(struct reception *rx, struct sefa_peer *peer)
 	} while (more);
 }
 
-__flatten void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
+void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
 {
 	struct reception rx = {
 		.nic = nic,

@@ -100,7 +100,7 @@ static void report(const struct sefa_request *request, u8 status, const char *ca
 				    header->src_qpn, sefa_op_name(header->op), status, cause);
 }
 
-noinline void sefa_request_fail(struct sefa_request *request, u8 status, const char *cause)
+void sefa_request_fail(struct sefa_request *request, u8 status, const char *cause)
 {
 	local_bh_disable();
 	if (!READ_ONCE(request->qp->discarding))
@@ -128,7 +128,7 @@ static u64 rnr_wait_ns(const struct sefa_request *request)
 	return FIRST_RNR_WAIT_NS << clamp(request->refusals - 1, 0, RNR_DOUBLINGS);
 }
 
-static noinline void retry_later(struct sefa_request *request)
+static void retry_later(struct sefa_request *request)
 {
 	struct sefa_qp *qp = request->qp;
 	bool stopping;
@@ -146,7 +146,7 @@ static noinline void retry_later(struct sefa_request *request)
 		sefa_request_fail(request, SEFA_STATUS_FLUSHED, NULL);
 }
 
-static noinline void retry_after_rnr(struct sefa_request *request)
+static void retry_after_rnr(struct sefa_request *request)
 {
 	sefa_count(request->qp->nic, SEFA_RNR_RETRIES, 1);
 	if (request->refusals < U8_MAX)
@@ -154,7 +154,7 @@ static noinline void retry_after_rnr(struct sefa_request *request)
 	retry_later(request);
 }
 
-static noinline void recut(struct sefa_request *request, u8 phase)
+static void recut(struct sefa_request *request, u8 phase)
 {
 	struct srd_header *header = &request->out.message.header;
 
@@ -168,7 +168,7 @@ static noinline void recut(struct sefa_request *request, u8 phase)
 }
 
 /* The connection may know why its peer cannot be reached. */
-static noinline void fail_unreachable(struct sefa_request *request, struct sefa_peer *peer)
+static void fail_unreachable(struct sefa_request *request, struct sefa_peer *peer)
 {
 	struct srd_info info = { .no_link = true };
 	const char *cause = NULL;

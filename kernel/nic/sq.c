@@ -128,7 +128,7 @@ static void unpin_all(struct llist_node *regions)
 		sefa_region_unpin(region);
 }
 
-noinline __flatten void sefa_sq_run(struct sefa_qp *qp, struct sefa_turn *turn)
+void sefa_sq_run(struct sefa_qp *qp, struct sefa_turn *turn)
 {
 	/* Beyond one ring's worth, the WQEs are another caller's to start. */
 	u32 limit = turn->context == SEFA_IN_SOFTIRQ ? 4 * REQUESTS_PER_ROUND : qp->config.sq_depth;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "address.h"
 #include "keys.h"
-#include "lookup.h"
 #include "report.h"
 #include "target.h"
 
@@ -64,7 +63,7 @@ static __printf(3, 4) u8 refuse(const struct visit *visit, u8 status, const char
 	return status;
 }
 
-static noinline u8 deny(const struct visit *visit, const struct sefa_access *access)
+static u8 deny(const struct visit *visit, const struct sefa_access *access)
 {
 	char cause[SEFA_CAUSE_SIZE];
 
@@ -106,7 +105,7 @@ static u8 enter_qp(struct visit *visit)
 {
 	u8 status;
 
-	visit->qp = sefa_lookup_rcu(&visit->nic->qps, visit->header->dest_qpn);
+	visit->qp = xa_load(&visit->nic->qps, visit->header->dest_qpn);
 	if (unlikely(!visit->qp || !sefa_gate_enter(&visit->qp->gate)))
 		return refuse(visit, SEFA_STATUS_REMOTE_BAD_QP, "there is no such QP");
 	status = check_qp(visit);
@@ -270,7 +269,7 @@ static u8 prepare_write_completion(const struct visit *visit, struct sefa_inboun
 	return unsolicited ? do_without_receive(visit, inbound) : claim(visit, inbound, 0);
 }
 
-static noinline __flatten u8 admit_write(const struct visit *visit, struct sefa_inbound *inbound)
+static u8 admit_write(const struct visit *visit, struct sefa_inbound *inbound)
 {
 	struct sefa_access access;
 	u8 status = resolve_remote(visit, SEFA_MAY_REMOTE_WRITE, &access, &inbound->buffer);

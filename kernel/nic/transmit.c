@@ -132,7 +132,7 @@ static bool add_pieces(struct loader *loader)
 }
 
 /* The peer's other QPs go on meanwhile, on their own CPUs. */
-static noinline __flatten bool add_pieces_unlocked(struct loader *loader, struct sefa_peer *peer)
+static bool add_pieces_unlocked(struct loader *loader, struct sefa_peer *peer)
 	__must_hold(&peer->lock)
 {
 	bool added;
@@ -233,7 +233,7 @@ static void send_all(struct sefa_nic *nic, struct sk_buff_head *out)
 		send_one(nic, skb);
 }
 
-noinline __flatten u32 sefa_peer_flush(struct sefa_peer *peer, u64 now, u32 budget)
+u32 sefa_peer_flush(struct sefa_peer *peer, u64 now, u32 budget)
 	__releases(&peer->lock)
 {
 	bool more = may_have_batch(peer);
@@ -268,7 +268,7 @@ noinline __flatten u32 sefa_peer_flush(struct sefa_peer *peer, u64 now, u32 budg
 	return batches;
 }
 
-noinline struct sk_buff *sefa_build_reply(const struct srd_reply *reply, struct sefa_route *route)
+struct sk_buff *sefa_build_reply(const struct srd_reply *reply, struct sefa_route *route)
 {
 	struct sefa_train train;
 
@@ -280,8 +280,8 @@ noinline struct sk_buff *sefa_build_reply(const struct srd_reply *reply, struct 
 	return __skb_dequeue(&train.skbs);
 }
 
-noinline void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
-			      const struct srd_reply *reply)
+void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
+		     const struct srd_reply *reply)
 {
 	struct sefa_route route = { .to = *to };
 	bool has_route = sefa_route_refresh(&route, &nic->port);

@@ -77,7 +77,7 @@ static bool pin(struct sefa_request *request, const struct sefa_buf_desc *desc, 
 		      right ? "writable" : "readable");
 }
 
-static noinline bool bad_key(struct sefa_request *request, const struct sefa_access *access)
+static bool bad_key(struct sefa_request *request, const struct sefa_access *access)
 {
 	char cause[SEFA_CAUSE_SIZE];
 
