@@ -56,9 +56,7 @@ static int add_entry(struct ib_ucontext *context, struct sefa_mapping *mapping)
 struct sefa_mapping *sefa_mapping_create(struct ib_ucontext *context, size_t size, bool writable,
 					 struct sefa_trap *trap)
 {
-	struct sefa_mapping *mapping =
-		kzalloc(struct_size(mapping, frames, PFN_UP(size)), GFP_KERNEL_ACCOUNT);
-	unsigned long i;
+	struct sefa_mapping *mapping = kzalloc(sizeof(*mapping), GFP_KERNEL_ACCOUNT);
 
 	if (!mapping)
 		return NULL;
@@ -69,8 +67,6 @@ struct sefa_mapping *sefa_mapping_create(struct ib_ucontext *context, size_t siz
 	if (trap)
 		kref_get(&trap->refs);
 	mapping->memory = __vmalloc(mapping->size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
-	for (i = 0; mapping->memory && i < PFN_UP(size); i++)
-		mapping->frames[i] = vmalloc_to_pfn(mapping->memory + i * PAGE_SIZE);
 	if (mapping->memory && !add_entry(context, mapping))
 		return mapping;
 	kref_put(&mapping->refs, free_mapping);
@@ -96,7 +92,8 @@ static vm_fault_t insert(const struct sefa_mapping *mapping, struct vm_area_stru
 {
 	if (WARN_ON_ONCE(offset >= mapping->size))
 		return VM_FAULT_SIGBUS;
-	return vmf_insert_pfn(area, area->vm_start + offset, mapping->frames[PFN_DOWN(offset)]);
+	return vmf_insert_pfn(area, area->vm_start + offset,
+			      vmalloc_to_pfn(mapping->memory + offset));
 }
 
 vm_fault_t sefa_mapping_insert(const struct sefa_mapping *mapping, struct vm_fault *fault)
@@ -111,12 +108,6 @@ static vm_fault_t area_fault(struct vm_fault *fault)
 	if (mapping->trap)
 		return mapping->trap->fault(mapping->trap, mapping, fault);
 	return sefa_mapping_insert(mapping, fault);
-}
-
-/* It maps nothing, but without it every fault is started again under mmap_lock. */
-static vm_fault_t area_map_pages(struct vm_fault *fault, pgoff_t first, pgoff_t last)
-{
-	return 0;
 }
 
 static void area_open(struct vm_area_struct *area)
@@ -145,7 +136,6 @@ static const struct vm_operations_struct area_ops = {
 	.close = area_close,
 	.may_split = area_may_split,
 	.fault = area_fault,
-	.map_pages = area_map_pages,
 };
 
 static int map(struct sefa_mapping *mapping, struct vm_area_struct *area)

@@ -25,7 +25,6 @@ struct sefa_mapping {
 	bool writable;
 	struct sefa_trap *trap; /* counted; may be NULL */
 	struct rdma_user_mmap_entry *entry; /* until it is removed */
-	unsigned long frames[]; /* of memory: a trap maps a page for each post */
 };
 
 /* NULL for lack of memory. */
