@@ -191,19 +191,6 @@ static void help(struct work_struct *helper)
 	local_bh_enable();
 }
 
-/*
- * The CPU that takes the peer's packets would join in the sending at the first ack. That is a
- * round trip away, and never comes there if the network runs on the sender's own CPU.
- */
-void sefa_peer_ask_for_help(struct sefa_peer *peer)
-{
-	int cpu = peer->arrival_cpu;
-
-	lockdep_assert_held(&peer->lock);
-	if (cpu >= 0 && cpu != smp_processor_id() && cpu_online(cpu))
-		queue_work_on(cpu, system_highpri_wq, &peer->helper);
-}
-
 /* An ordinary worker would wait for the time slice of a process that spins on its CQ. */
 void sefa_peer_flush_later(struct sefa_peer *peer)
 {
@@ -272,7 +259,6 @@ bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
 	spin_lock_init(&peer->lock);
 	sefa_account_init(&peer->account, &peer->lock);
 	sefa_timer_setup(&peer->timer, time_out);
-	peer->arrival_cpu = -1;
 	INIT_WORK(&peer->helper, help);
 	INIT_RCU_WORK(&peer->reap, reap);
 	srd_conn_init(&peer->conn, &peers->host, now);

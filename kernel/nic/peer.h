@@ -37,8 +37,7 @@ struct sefa_peer {
 	u64 timer_at;
 	u64 timer_half_spent_at;
 	struct hrtimer timer;
-	int arrival_cpu; /* where its packets last came in; -1 before the first */
-	struct work_struct helper; /* sends from there, or what a budget left over */
+	struct work_struct helper; /* sends what a budget left over */
 	struct srd_conn conn;
 
 	struct list_head node; /* until it is reaped */
@@ -76,7 +75,6 @@ bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
  */
 struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address);
 bool sefa_peer_exists(struct sefa_nic *nic, const struct in6_addr *address);
-void sefa_peer_ask_for_help(struct sefa_peer *peer);
 void sefa_peer_flush_later(struct sefa_peer *peer);
 void sefa_peer_hasten_timer(struct sefa_peer *peer, u64 now, u64 deadline);
 void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline);

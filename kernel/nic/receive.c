@@ -318,7 +318,6 @@ void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
 	peer = sefa_peer_lock(nic, &arrival->from) ?: screen(&rx);
 	if (likely(peer)) {
 		__acquire(&peer->lock);
-		peer->arrival_cpu = smp_processor_id();
 		take_packets(&rx, peer);
 		sefa_peer_flush(peer, rx.now, ARRIVAL_BUDGET);
 	}
