@@ -17,10 +17,7 @@
 
 /* A peer made for a request is charged to its process instead, which so cannot crowd others out. */
 #define MAX_UNASKED_PEERS 16384
-/* About 1 ms and 4 ms. They are powers of two, so that the grids share points. */
-#define GRID_NS BIT(20)
-#define COARSEST_GRID_NS BIT(22)
-#define VAIN_RUNS 4
+#define MOST_SLACK_NS NSEC_PER_MSEC
 /* In batches. The timers of many peers run in one softirq, so each gets little. */
 #define TIMER_BUDGET 2
 /* Nothing acknowledges one, so it goes by several paths. */
@@ -165,11 +162,8 @@ static enum hrtimer_restart time_out(struct hrtimer *timer)
 	sefa_count(peer->nic, SEFA_TIMER_RUNS, 1);
 	rcu_read_lock();
 	spin_lock(&peer->lock);
-	peer->timer_at = SRD_NEVER;
-	if (now >= srd_deadline(&peer->conn))
-		peer->vain_runs = 0;
-	else if (peer->vain_runs < VAIN_RUNS)
-		peer->vain_runs++;
+	peer->timer_due = SRD_NEVER;
+	peer->timer_latest = SRD_NEVER;
 	if (srd_conn_expired(&peer->conn, now))
 		kill(peer);
 	if (!peer->dead)
@@ -200,46 +194,19 @@ void sefa_peer_flush_later(struct sefa_peer *peer)
 }
 
 /*
- * Expiries lie on a grid, so that the timers of many peers share an interrupt. A peer that is
- * sent to now and then, and loses nothing, would pay for one with each request: it gets a
- * coarser grid until its timer next finds something due.
- */
-static u64 expiry_for(const struct sefa_peer *peer, u64 now, u64 deadline)
-{
-	u32 wait = clamp_t(s64, deadline - now, 0, COARSEST_GRID_NS);
-
-	if (wait && peer->vain_runs == VAIN_RUNS)
-		return round_up(deadline, min(4UL << fls(wait), COARSEST_GRID_NS));
-	return wait > GRID_NS ? round_up(deadline, GRID_NS) : deadline;
-}
-
-static void start_timer(struct sefa_peer *peer, u64 now, u64 expiry)
-{
-	peer->timer_at = expiry;
-	peer->timer_half_spent_at = now / 2 + expiry / 2;
-	hrtimer_start(&peer->timer, expiry, HRTIMER_MODE_ABS_SOFT);
-}
-
-void sefa_peer_hasten_timer(struct sefa_peer *peer, u64 now, u64 deadline)
-{
-	u64 expiry = expiry_for(peer, now, deadline);
-
-	lockdep_assert_held(&peer->lock);
-	if (expiry < peer->timer_at)
-		start_timer(peer, now, expiry);
-}
-
-/*
- * Each packet moves the deadline later. To follow every move would cost more than a spare run,
- * but to follow one in a while costs less, since it saves the interrupt.
+ * Most packets move the deadline later, and the timer does not follow: a spare run costs less.
+ * The slack lets the timers of many peers share an interrupt.
  */
 void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline)
 {
+	u64 slack = deadline > now ? min_t(u64, (deadline - now) / 8, MOST_SLACK_NS) : 0;
+
 	lockdep_assert_held(&peer->lock);
-	if (deadline < peer->timer_at)
-		sefa_peer_hasten_timer(peer, now, deadline);
-	else if (now >= peer->timer_half_spent_at && deadline > peer->timer_at)
-		start_timer(peer, now, expiry_for(peer, now, deadline));
+	if (deadline == peer->timer_due || deadline >= peer->timer_latest - slack)
+		return;
+	peer->timer_due = deadline;
+	peer->timer_latest = deadline + slack;
+	hrtimer_start_range_ns(&peer->timer, deadline, slack, HRTIMER_MODE_ABS_SOFT);
 }
 
 bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
@@ -255,7 +222,8 @@ bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
 	peer->unasked = !asker;
 	peer->nic = nic;
 	peer->route.to = *address;
-	peer->timer_at = SRD_NEVER;
+	peer->timer_due = SRD_NEVER;
+	peer->timer_latest = SRD_NEVER;
 	spin_lock_init(&peer->lock);
 	sefa_account_init(&peer->account, &peer->lock);
 	sefa_timer_setup(&peer->timer, time_out);

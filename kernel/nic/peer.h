@@ -31,11 +31,9 @@ struct sefa_peer {
 	spinlock_t lock; /* for this group */
 	bool dead;
 	u32 aborts; /* counts the messages that ended early */
-	u8 vain_runs; /* of the timer in a row, with nothing due */
 	struct sefa_account account; /* of what the transport allocates */
 	struct sefa_route route;
-	u64 timer_at;
-	u64 timer_half_spent_at;
+	u64 timer_due, timer_latest; /* when it may run; SRD_NEVER if it is not set */
 	struct hrtimer timer;
 	struct work_struct helper; /* sends what a budget left over */
 	struct srd_conn conn;
@@ -76,7 +74,6 @@ bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
 struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address);
 bool sefa_peer_exists(struct sefa_nic *nic, const struct in6_addr *address);
 void sefa_peer_flush_later(struct sefa_peer *peer);
-void sefa_peer_hasten_timer(struct sefa_peer *peer, u64 now, u64 deadline);
 void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline);
 
 static inline struct sefa_outbound *sefa_outbound_of(struct srd_message *message)

@@ -207,7 +207,7 @@ static void cancel(struct sefa_request *request, u32 ah)
 			srd_cancel(&peer->conn, &request->out.message, SEFA_STATUS_FLUSHED, now);
 		/* Not flushed here: that would send the very requests that are about to go. */
 		if (!peer->dead)
-			sefa_peer_hasten_timer(peer, now, now + NSEC_PER_MSEC);
+			sefa_peer_set_timer(peer, now, now + NSEC_PER_MSEC);
 		spin_unlock(&peer->lock);
 	}
 	local_bh_enable();
