@@ -65,10 +65,12 @@ static inline void sefa_timer_setup(struct hrtimer *timer,
 #if KERNEL_VERSION(6, 17, 0) > LINUX_VERSION_CODE
 #define SEFA_REG_MR_ARGS struct ib_udata *udata
 #define sefa_reg_mr_has_dma_handle() false
+#define sefa_udp4_xmit(...) udp_tunnel_xmit_skb(__VA_ARGS__)
 #define sefa_udp6_xmit(...) udp_tunnel6_xmit_skb(__VA_ARGS__)
 #else
 #define SEFA_REG_MR_ARGS struct ib_dmah *dmah, struct ib_udata *udata
 #define sefa_reg_mr_has_dma_handle() (dmah)
+#define sefa_udp4_xmit(...) udp_tunnel_xmit_skb(__VA_ARGS__, 0)
 #define sefa_udp6_xmit(...) udp_tunnel6_xmit_skb(__VA_ARGS__, 0)
 #endif
 

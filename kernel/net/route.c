@@ -20,7 +20,6 @@ struct envelope {
 	struct in6_addr to;
 	struct sock *tether;
 	__be16 source_port;
-	__be16 id;
 };
 
 static_assert(sizeof(struct envelope) <= sizeof_field(struct sk_buff, cb));
@@ -208,71 +207,34 @@ void sefa_route_address(struct sefa_route *route, struct sk_buff *skb, u16 path)
 	envelope->to = route->to;
 	envelope->tether = route->tether;
 	envelope->source_port = htons(FIRST_SOURCE_PORT + path);
-	/* GRO joins only packets whose ids count up. */
-	envelope->id = htons(route->next_id);
-	route->next_id += skb_shinfo(skb)->gso_segs ?: 1;
 	skb_dst_set(skb, dst_clone(route->dst));
 	/* Keeps each path on one transmit queue and one member of a bond. */
 	skb_set_hash(skb, hash_32(path ^ (__force u32)route->to.s6_addr32[3], 32) ?: 1,
 		     PKT_HASH_TYPE_L4);
 }
 
-/*
- * Not udp_tunnel_xmit_skb(): the packet is fresh and needs no scrubbing, and one
- * that is never fragmented needs no unpredictable id (RFC 6864).
- */
-static void send_ipv4(struct sk_buff *skb, const struct envelope *envelope)
-{
-	__be32 from = envelope->from.s6_addr32[3], to = envelope->to.s6_addr32[3];
-	struct udphdr *udp = __skb_push(skb, sizeof(*udp));
-	struct dst_entry *dst = skb_dst(skb);
-
-	skb_reset_transport_header(skb);
-	*udp = (struct udphdr){
-		.source = envelope->source_port,
-		.dest = htons(sefa_udp_port),
-		.len = htons(skb->len),
-		.check = ~udp_v4_check(skb->len, from, to, 0),
-	};
-	*(struct iphdr *)__skb_push(skb, sizeof(struct iphdr)) = (struct iphdr){
-		.version = 4,
-		.ihl = sizeof(struct iphdr) / 4,
-		.tos = INET_ECN_ECT_0,
-		.id = envelope->id,
-		.frag_off = htons(IP_DF),
-		.ttl = ip4_dst_hoplimit(dst),
-		.protocol = IPPROTO_UDP,
-		.saddr = from,
-		.daddr = to,
-	};
-	skb_reset_network_header(skb);
-	ip_local_out(dev_net(dst->dev), envelope->tether, skb);
-}
-
-static void send_ipv6(struct sk_buff *skb, struct envelope *envelope)
-{
-	struct dst_entry *dst = skb_dst(skb);
-
-	/* The helper takes the route's reference as an argument. */
-	skb->_skb_refdst = 0;
-	/* It asks for checksum offload itself, except on a batch. */
-	if (!skb_is_gso(skb))
-		skb->ip_summed = CHECKSUM_NONE;
-	sefa_udp6_xmit(dst, envelope->tether, skb, NULL, &envelope->from, &envelope->to,
-		       INET_ECN_ECT_0, ip6_dst_hoplimit(dst), 0, envelope->source_port,
-		       htons(sefa_udp_port), false);
-}
-
 void sefa_route_send(struct sk_buff *skb)
 {
 	struct envelope envelope = *(struct envelope *)skb->cb;
+	__be16 port = htons(sefa_udp_port);
+	struct dst_entry *dst = skb_dst(skb);
 
 	*(struct envelope *)skb->cb = (struct envelope){};
-	skb->ip_summed = CHECKSUM_PARTIAL;
-	skb->csum_start = skb_headroom(skb) - sizeof(struct udphdr);
-	skb->csum_offset = offsetof(struct udphdr, check);
+	/* The helpers take the route's reference as an argument. */
+	skb->_skb_refdst = 0;
+	/* They ask for checksum offload themselves, except on a batch. */
+	if (skb_is_gso(skb)) {
+		skb->ip_summed = CHECKSUM_PARTIAL;
+		skb->csum_start = skb_headroom(skb) - sizeof(struct udphdr);
+		skb->csum_offset = offsetof(struct udphdr, check);
+	}
 	if (ipv6_addr_v4mapped(&envelope.to))
-		send_ipv4(skb, &envelope);
+		sefa_udp4_xmit(container_of(dst, struct rtable, dst), envelope.tether, skb,
+			       envelope.from.s6_addr32[3], envelope.to.s6_addr32[3], INET_ECN_ECT_0,
+			       ip4_dst_hoplimit(dst), htons(IP_DF), envelope.source_port, port,
+			       false, false);
 	else
-		send_ipv6(skb, &envelope);
+		sefa_udp6_xmit(dst, envelope.tether, skb, NULL, &envelope.from, &envelope.to,
+			       INET_ECN_ECT_0, ip6_dst_hoplimit(dst), 0, envelope.source_port, port,
+			       false);
 }

@@ -12,7 +12,6 @@ struct sefa_route {
 	struct in6_addr to;
 	u32 cookie;
 	u32 generation; /* of the stacks, when dst was found */
-	u16 next_id; /* for IPv4 */
 };
 
 /* Makes the route current. Returns the largest UDP payload, or 0 if there is no route. */
