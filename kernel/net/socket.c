@@ -104,7 +104,7 @@ static void data_ready(struct sock *sk)
 		skb = skb_recv_udp(sk, MSG_DONTWAIT, &err);
 		if (skb) {
 			deliver(stack, skb);
-			napi_consume_skb(skb, SEFA_ARRIVALS_PER_CALL);
+			consume_skb(skb);
 		}
 	}
 }

@@ -74,22 +74,6 @@ static bool find_room(struct sefa_train *train)
 	return true;
 }
 
-/* From the CPU's own caches, which are cheaper than the slab. */
-static struct sk_buff *alloc_buffer(u32 size)
-{
-	u32 room = SKB_DATA_ALIGN(size) + SKB_DATA_ALIGN(sizeof(struct skb_shared_info));
-	void *head = napi_alloc_frag(room);
-	struct sk_buff *skb;
-
-	lockdep_assert_in_softirq();
-	if (unlikely(!head))
-		return NULL;
-	skb = napi_build_skb(head, room);
-	if (unlikely(!skb))
-		skb_free_frag(head);
-	return skb;
-}
-
 bool sefa_train_packet(struct sefa_train *train)
 {
 	struct sk_buff *skb;
@@ -97,7 +81,7 @@ bool sefa_train_packet(struct sefa_train *train)
 	if (train->last && !train->apart)
 		return true;
 	end_copy(train);
-	skb = alloc_buffer(HEADROOM + train->linear_size);
+	skb = alloc_skb(HEADROOM + train->linear_size, GFP_ATOMIC | __GFP_NOWARN);
 	if (unlikely(!skb))
 		return false;
 	skb_reserve(skb, HEADROOM);
