@@ -4,9 +4,9 @@ obj-m += sefa.o
 
 srd := $(basename $(notdir $(wildcard $(src)/kernel/srd/*.c)))
 net := gid port route socket stack train
-nic := account address buffer cq domain faults keys local nic peer qp receive region report \
-	request rq scratch sq target transmit watch wqe
-driver := command cq device handoff locator main mapping memory methods model parent qp \
+nic := account ah buffer cq pd faults keys local nic peer qp receive mr report \
+	request rq scratch sq responder transmit polling wqe
+driver := command cq device doorbell locator main mapping mr methods model parent qp \
 	qp_state query stats sysfs verbs
 
 sefa-y := $(foreach layer,srd net nic driver,$($(layer):%=kernel/$(layer)/%.o))
@@ -14,7 +14,7 @@ sefa-$(CONFIG_MMU_NOTIFIER) += kernel/nic/unmap.o
 sefa-$(CONFIG_X86_64) += kernel/driver/store_x86.o
 
 # KUnit suites, which run when the module is loaded. The kernel needs CONFIG_KUNIT.
-tests := addresses fixture headers keys pages races rings states
+tests := ahs fixture headers keys pages races rings states
 sefa-$(CONFIG_SEFA_KUNIT_TEST) += $(tests:%=kernel/tests/%.o)
 
 # The second is for the tracepoints' header.

@@ -16,7 +16,7 @@ static DEFINE_MUTEX(devices_lock);
 static struct workqueue_struct *removals;
 static struct dentry *debug_root;
 
-static void remove(struct work_struct *work)
+static void removal_work(struct work_struct *work)
 {
 	struct sefa_device *device = container_of(work, struct sefa_device, removal);
 
@@ -187,7 +187,7 @@ int sefa_device_add(const struct sefa_link_type *type, const char *name, struct 
 	device->type = type;
 	mutex_init(&device->lock);
 	INIT_LIST_HEAD(&device->node);
-	INIT_WORK(&device->removal, remove);
+	INIT_WORK(&device->removal, removal_work);
 	sefa_device_set_profile(device, &type->profiles[type->nr_profiles - 1]);
 	ib_set_device_ops(&device->ib, &device_ops);
 	sefa_verbs_set_ops(device);

@@ -24,9 +24,9 @@ static vm_fault_t take_fault(struct sefa_trap *trap, const struct sefa_mapping *
 	return result;
 }
 
-static void unmap(struct work_struct *work)
+static void unmap_work(struct work_struct *work)
 {
-	struct sefa_locator *locator = container_of(work, struct sefa_locator, unmap);
+	struct sefa_locator *locator = container_of(work, struct sefa_locator, unmap_work);
 
 	mutex_lock(&locator->lock);
 	if (locator->cq && locator->space)
@@ -37,7 +37,7 @@ static void unmap(struct work_struct *work)
 
 void sefa_locator_ask(struct sefa_locator *locator)
 {
-	queue_work(system_highpri_wq, &locator->unmap);
+	queue_work(system_highpri_wq, &locator->unmap_work);
 }
 
 struct sefa_locator *sefa_locator_create(void)
@@ -48,7 +48,7 @@ struct sefa_locator *sefa_locator_create(void)
 		return NULL;
 	kref_init(&locator->trap.refs);
 	locator->trap.fault = take_fault;
-	INIT_WORK(&locator->unmap, unmap);
+	INIT_WORK(&locator->unmap_work, unmap_work);
 	mutex_init(&locator->lock);
 	return locator;
 }
@@ -64,6 +64,6 @@ void sefa_locator_attach(struct sefa_locator *locator, struct sefa_cq *cq,
 
 void sefa_locator_destroy(struct sefa_locator *locator)
 {
-	cancel_work_sync(&locator->unmap);
+	cancel_work_sync(&locator->unmap_work);
 	sefa_trap_put(&locator->trap);
 }

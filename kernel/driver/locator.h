@@ -9,9 +9,9 @@ struct sefa_cq;
 
 struct sefa_locator {
 	struct sefa_trap trap;
-	struct work_struct unmap;
+	struct work_struct unmap_work;
 
-	struct mutex lock; /* for all below; ordered as a hand-off's is */
+	struct mutex lock; /* for all below; ordered as a doorbell trap's is */
 	struct sefa_cq *cq;
 	const struct sefa_mapping *ring; /* valid while cq is set */
 	struct address_space *space; /* set while some of the ring is mapped */

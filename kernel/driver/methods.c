@@ -10,12 +10,12 @@
 static int UVERBS_HANDLER(SEFA_METHOD_QP_KICK)(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_qp *ib = uverbs_attr_get_obj(attrs, SEFA_ATTR_KICK_QP_HANDLE);
-	struct sefa_turn turn = { .context = SEFA_IN_KICK, .doorbell = SEFA_READ_WORD };
+	struct sefa_pass pass = { .context = SEFA_IN_KICK, .doorbell = SEFA_READ_WORD };
 	struct sefa_qp *qp = sefa_ib_of(qp, ib)->qp;
 	u64 started_at = ktime_get_ns();
 
-	sefa_sq_run(qp, &turn);
-	sefa_watch_consider(qp, &turn, started_at);
+	sefa_sq_run(qp, &pass);
+	sefa_polling_consider(qp, &pass, started_at);
 	return 0;
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Making and destroying queue pairs. */
-#include "handoff.h"
+#include "doorbell.h"
 #include "mapping.h"
 #include "verbs.h"
 
@@ -72,14 +72,14 @@ static int size_rq(struct sefa_device *device, const struct ib_qp_cap *cap, u32 
 	return 0;
 }
 
-static void watch_is_idle(struct sefa_qp *nic_qp)
+static void polling_idle(struct sefa_qp *nic_qp)
 {
 	struct sefa_ib_qp *qp = nic_qp->config.owner;
 
-	if (qp->handoff)
-		sefa_handoff_watch_is_idle(qp->handoff);
+	if (qp->trap)
+		sefa_doorbell_trap_polling_idle(qp->trap);
 	else
-		sefa_watch_stop(nic_qp, SEFA_IN_SOFTIRQ);
+		sefa_polling_stop(nic_qp, SEFA_IN_SOFTIRQ);
 }
 
 static int configure(struct sefa_ib_qp *qp, const struct ib_qp_init_attr *attr,
@@ -95,7 +95,7 @@ static int configure(struct sefa_ib_qp *qp, const struct ib_qp_init_attr *attr,
 	if (err)
 		return err;
 	*config = (struct sefa_qp_config){
-		.domain = sefa_domain_of(qp->ib.pd),
+		.pd = sefa_pd_of(qp->ib.pd),
 		.send_cq = &sefa_ib_of(cq, attr->send_cq)->cq,
 		.recv_cq = &sefa_ib_of(cq, attr->recv_cq)->cq,
 		.mm = sefa_context_of(udata)->mm,
@@ -105,7 +105,7 @@ static int configure(struct sefa_ib_qp *qp, const struct ib_qp_init_attr *attr,
 		.flags = command.flags,
 		.key_space = command.key_space,
 		.wanted_number = command.qpn,
-		.watch_is_idle = watch_is_idle,
+		.polling_idle = polling_idle,
 		.owner = qp,
 	};
 	if (!config->unreliable)
@@ -116,12 +116,12 @@ static int configure(struct sefa_ib_qp *qp, const struct ib_qp_init_attr *attr,
 }
 
 static bool map_queue(struct sefa_ib_queue *queue, struct ib_ucontext *context, size_t size,
-		      struct sefa_handoff *handoff)
+		      struct sefa_doorbell_trap *trap)
 {
-	struct sefa_trap *trap = sefa_handoff_trap(handoff);
+	struct sefa_trap *faults = sefa_doorbell_trap_faults(trap);
 
-	queue->ring = sefa_mapping_create(context, size, true, trap);
-	queue->doorbell = sefa_mapping_create(context, PAGE_SIZE, true, trap);
+	queue->ring = sefa_mapping_create(context, size, true, faults);
+	queue->doorbell = sefa_mapping_create(context, PAGE_SIZE, true, faults);
 	return queue->ring && queue->doorbell;
 }
 
@@ -129,9 +129,9 @@ static int make_rings(struct sefa_ib_qp *qp, struct ib_ucontext *context,
 		      struct sefa_qp_config *config, struct sefa_create_qp_resp *response)
 {
 	if (config->sq_depth) {
-		qp->handoff = config->native ? NULL : sefa_handoff_create();
-		if ((!config->native && !qp->handoff) ||
-		    !map_queue(&qp->sq, context, config->sq_depth * config->wqe_size, qp->handoff))
+		qp->trap = config->native ? NULL : sefa_doorbell_trap_create();
+		if ((!config->native && !qp->trap) ||
+		    !map_queue(&qp->sq, context, config->sq_depth * config->wqe_size, qp->trap))
 			return -ENOMEM;
 		config->sq_ring = qp->sq.ring->memory;
 		config->sq_doorbell = qp->sq.doorbell->memory;
@@ -199,12 +199,12 @@ static int destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 	struct sefa_device *device = sefa_device_of(ib->device);
 	struct sefa_ib_qp *qp = sefa_ib_of(qp, ib);
 
-	if (qp->handoff)
-		sefa_handoff_detach(qp->handoff);
+	if (qp->trap)
+		sefa_doorbell_trap_detach(qp->trap);
 	if (qp->qp)
 		sefa_qp_destroy(qp->qp);
-	if (qp->handoff)
-		sefa_handoff_destroy(qp->handoff);
+	if (qp->trap)
+		sefa_doorbell_trap_destroy(qp->trap);
 	if (ib->qp_num)
 		free_slot(device, ib);
 	sefa_mapping_remove(qp->sq.ring);
@@ -229,8 +229,8 @@ static int build(struct sefa_ib_qp *qp, struct sefa_qp_config *config, struct ib
 	if (err)
 		return err;
 	qp->ib.qp_num = qp->qp->number;
-	if (qp->handoff)
-		sefa_handoff_attach(qp->handoff, qp->qp, qp->sq.ring, qp->sq.doorbell);
+	if (qp->trap)
+		sefa_doorbell_trap_attach(qp->trap, qp->qp, qp->sq.ring, qp->sq.doorbell);
 	return sefa_respond(udata, &response, sizeof(response));
 }
 

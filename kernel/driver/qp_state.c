@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* QP states. SRD has UD's, and may set rnr_retry on the way to RTS. */
-#include "handoff.h"
+#include "doorbell.h"
 #include "verbs.h"
 
 #define KNOWN_ATTRIBUTES \
@@ -61,8 +61,8 @@ static void apply(struct sefa_ib_qp *qp, const struct ib_qp_attr *attr, int mask
 		WRITE_ONCE(qp->qp->rnr_retry, attr->rnr_retry);
 	if (mask & IB_QP_SQ_PSN)
 		qp->sq_psn = attr->sq_psn;
-	if (next != qp->state && qp->handoff)
-		sefa_handoff_set_mode(qp->handoff, states[next].mode);
+	if (next != qp->state && qp->trap)
+		sefa_doorbell_trap_set_mode(qp->trap, states[next].mode);
 	else if (next != qp->state)
 		sefa_qp_set_mode(qp->qp, states[next].mode);
 	if (next == IB_QPS_RESET)

@@ -2,7 +2,7 @@
 /* Contexts, protection domains and address handles; and the table of all operations. */
 #include <linux/sched/mm.h>
 
-#include "../nic/address.h"
+#include "../nic/ah.h"
 #include "verbs.h"
 
 /* They are all alike, but EFA software takes a single one to mean "no CQ events". */
@@ -64,7 +64,7 @@ static int alloc_pd(struct ib_pd *ib, struct ib_udata *udata)
 	if (err)
 		return err;
 	err = sefa_respond(udata, &response, sizeof(response)) ?:
-	      sefa_domain_init(sefa_domain_of(ib), device->nic, &device->link);
+	      sefa_pd_init(sefa_pd_of(ib), device->nic, &device->link);
 	if (!err)
 		return 0;
 	sefa_unclaim(device, SEFA_MAX_PD);
@@ -73,7 +73,7 @@ static int alloc_pd(struct ib_pd *ib, struct ib_udata *udata)
 
 static int dealloc_pd(struct ib_pd *ib, struct ib_udata *udata)
 {
-	sefa_domain_destroy(sefa_domain_of(ib));
+	sefa_pd_destroy(sefa_pd_of(ib));
 	sefa_unclaim(sefa_device_of(ib->device), SEFA_MAX_PD);
 	return 0;
 }
@@ -81,9 +81,9 @@ static int dealloc_pd(struct ib_pd *ib, struct ib_udata *udata)
 static int create_ah(struct ib_ah *ib, struct rdma_ah_init_attr *attr, struct ib_udata *udata)
 {
 	struct sefa_device *device = sefa_device_of(ib->device);
-	struct sefa_domain *domain = sefa_domain_of(ib->pd);
+	struct sefa_pd *pd = sefa_pd_of(ib->pd);
 	struct sefa_create_ah_resp response = {};
-	struct sefa_address *address;
+	struct sefa_ah *ah;
 	struct in6_addr gid;
 	int err;
 
@@ -94,19 +94,19 @@ static int create_ah(struct ib_ah *ib, struct rdma_ah_init_attr *attr, struct ib
 	err = sefa_claim(device, SEFA_MAX_AH);
 	if (err)
 		return err;
-	address = sefa_address_get(domain, &gid);
-	err = PTR_ERR_OR_ZERO(address);
+	ah = sefa_ah_get(pd, &gid);
+	err = PTR_ERR_OR_ZERO(ah);
 	if (err)
 		goto err_unclaim;
-	response.ah = address->number;
+	response.ah = ah->number;
 	err = sefa_respond(udata, &response, sizeof(response));
 	if (err)
 		goto err_put;
-	sefa_ib_of(ah, ib)->address = address;
+	sefa_ib_of(ah, ib)->ah = ah;
 	return 0;
 
 err_put:
-	sefa_address_put(domain, address);
+	sefa_ah_put(pd, ah);
 err_unclaim:
 	sefa_unclaim(device, SEFA_MAX_AH);
 	return sefa_refuse(device, SEFA_CREATE_AH_ERR, err, "cannot make an AH");
@@ -114,7 +114,7 @@ err_unclaim:
 
 static int destroy_ah(struct ib_ah *ib, u32 flags)
 {
-	sefa_address_put(sefa_domain_of(ib->pd), sefa_ib_of(ah, ib)->address);
+	sefa_ah_put(sefa_pd_of(ib->pd), sefa_ib_of(ah, ib)->ah);
 	sefa_unclaim(sefa_device_of(ib->device), SEFA_MAX_AH);
 	return 0;
 }
@@ -141,7 +141,7 @@ static const struct ib_device_ops efa_ops = { .driver_id = RDMA_DRIVER_EFA };
 void sefa_verbs_set_ops(struct sefa_device *device)
 {
 	static const struct ib_device_ops *const shared[] = {
-		&context_ops, &sefa_query_ops, &sefa_memory_ops, &sefa_cq_ops, &sefa_qp_ops,
+		&context_ops, &sefa_query_ops, &sefa_mr_ops, &sefa_cq_ops, &sefa_qp_ops,
 		&sefa_qp_state_ops, &sefa_mapping_ops, &sefa_stats_ops,
 	};
 	struct ib_device *ib = &device->ib;

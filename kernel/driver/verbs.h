@@ -18,12 +18,12 @@ struct sefa_ib_context {
 
 struct sefa_ib_pd {
 	struct ib_pd ib;
-	struct sefa_domain domain;
+	struct sefa_pd pd;
 };
 
 struct sefa_ib_ah {
 	struct ib_ah ib;
-	struct sefa_address *address;
+	struct sefa_ah *ah;
 };
 
 struct sefa_ib_cq {
@@ -44,7 +44,7 @@ struct sefa_ib_qp {
 	struct sefa_qp *qp;
 	struct sefa_ib_queue sq;
 	struct sefa_ib_queue rq;
-	struct sefa_handoff *handoff; /* for a send queue of link type efa */
+	struct sefa_doorbell_trap *trap; /* for a send queue of link type efa */
 	struct ib_qp_cap cap;
 
 	struct mutex lock; /* for the next two, and for changes to qp */
@@ -54,9 +54,9 @@ struct sefa_ib_qp {
 
 #define sefa_ib_of(kind, pointer) container_of(pointer, struct sefa_ib_##kind, ib)
 
-static inline struct sefa_domain *sefa_domain_of(struct ib_pd *pd)
+static inline struct sefa_pd *sefa_pd_of(struct ib_pd *pd)
 {
-	return &sefa_ib_of(pd, pd)->domain;
+	return &sefa_ib_of(pd, pd)->pd;
 }
 
 static inline struct sefa_ib_context *sefa_context_of(struct ib_udata *udata)
@@ -82,7 +82,7 @@ void sefa_unclaim(struct sefa_device *device, enum sefa_limit kind);
 
 /* Each file's share of the operations. */
 extern const struct ib_device_ops sefa_query_ops;
-extern const struct ib_device_ops sefa_memory_ops;
+extern const struct ib_device_ops sefa_mr_ops;
 extern const struct ib_device_ops sefa_cq_ops;
 extern const struct ib_device_ops sefa_qp_ops;
 extern const struct ib_device_ops sefa_qp_state_ops;

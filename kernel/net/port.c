@@ -44,7 +44,7 @@ static void read_netdev(struct sefa_port *port)
 	WRITE_ONCE(port->up, has_carrier && port->gid.present && !port->socket_error);
 }
 
-static void refresh(struct work_struct *work)
+static void port_refresh_work(struct work_struct *work)
 {
 	struct sefa_port *port = container_of(to_delayed_work(work), struct sefa_port, refresh);
 
@@ -87,7 +87,7 @@ int sefa_port_open(struct sefa_port *port, struct net_device *netdev,
 	port->ops = ops;
 	port->netdev = netdev;
 	seqlock_init(&port->address_lock);
-	INIT_DELAYED_WORK(&port->refresh, refresh);
+	INIT_DELAYED_WORK(&port->refresh, port_refresh_work);
 
 	rtnl_lock();
 	if (netdev->reg_state == NETREG_REGISTERED) {

@@ -19,8 +19,8 @@ static void close_stack(struct sefa_stack *stack)
 	kfree(stack);
 }
 
-static void sweep_fn(struct work_struct *work);
-static DECLARE_DELAYED_WORK(sweep_work, sweep_fn);
+static void sweep_work(struct work_struct *work);
+static DECLARE_DELAYED_WORK(sweeper, sweep_work);
 
 /* Closes the stacks that have no port, and owe nobody an answer. */
 static void sweep(void)
@@ -38,10 +38,10 @@ static void sweep(void)
 			close_stack(stack);
 	}
 	if (wait != MAX_JIFFY_OFFSET)
-		mod_delayed_work(system_long_wq, &sweep_work, wait);
+		mod_delayed_work(system_long_wq, &sweeper, wait);
 }
 
-static void sweep_fn(struct work_struct *work)
+static void sweep_work(struct work_struct *work)
 {
 	rtnl_lock();
 	sweep();
@@ -152,7 +152,7 @@ void sefa_stacks_netdev_gone(struct net_device *netdev)
 
 void sefa_stacks_exit(void)
 {
-	cancel_delayed_work_sync(&sweep_work);
+	cancel_delayed_work_sync(&sweeper);
 	WARN_ON(!list_empty(&stacks));
 }
 

@@ -36,9 +36,9 @@ void *sefa_zalloc_for(struct mem_cgroup *memcg, size_t size, gfp_t flags)
 }
 
 /* An allocation that may sleep reclaims the cgroup's page cache. */
-static void reclaim(struct work_struct *work)
+static void reclaim_work(struct work_struct *work)
 {
-	struct sefa_account *account = container_of(work, struct sefa_account, reclaim);
+	struct sefa_account *account = container_of(work, struct sefa_account, reclaim_work);
 	struct mem_cgroup *payer;
 	void *room;
 
@@ -59,12 +59,12 @@ static void reclaim(struct work_struct *work)
 void sefa_account_init(struct sefa_account *account, spinlock_t *lock)
 {
 	*account = (struct sefa_account){ .lock = lock };
-	INIT_WORK(&account->reclaim, reclaim);
+	INIT_WORK(&account->reclaim_work, reclaim_work);
 }
 
 void sefa_account_destroy(struct sefa_account *account)
 {
-	cancel_work_sync(&account->reclaim);
+	cancel_work_sync(&account->reclaim_work);
 	mem_cgroup_put(account->payer);
 }
 
@@ -76,7 +76,7 @@ void *sefa_account_alloc(struct sefa_account *account, size_t size)
 
 	lockdep_assert_held(account->lock);
 	if (!memory && payer)
-		queue_work(sefa_wq, &account->reclaim);
+		queue_work(sefa_wq, &account->reclaim_work);
 	account->bytes += ksize(memory);
 	return memory;
 }

@@ -17,7 +17,7 @@ struct sefa_account {
 	spinlock_t *lock; /* its owner's, for payer and bytes */
 	struct mem_cgroup *payer; /* counted; NULL for nobody */
 	u32 bytes;
-	struct work_struct reclaim;
+	struct work_struct reclaim_work;
 };
 
 /* Zeroed memory. With no cgroup, nobody is charged. */

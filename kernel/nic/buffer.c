@@ -6,13 +6,13 @@
 void sefa_buffer_release(struct sefa_buffer *buffer)
 {
 	while (buffer->nr_spans)
-		sefa_region_put(buffer->spans[--buffer->nr_spans].region);
+		sefa_mr_put(buffer->spans[--buffer->nr_spans].mr);
 }
 
 static void leave_spans(const struct sefa_buffer *buffer, u32 count)
 {
 	while (count)
-		sefa_gate_leave(&buffer->spans[--count].region->gate);
+		sefa_gate_leave(&buffer->spans[--count].mr->gate);
 }
 
 bool sefa_buffer_enter(const struct sefa_buffer *buffer)
@@ -20,7 +20,7 @@ bool sefa_buffer_enter(const struct sefa_buffer *buffer)
 	u32 i;
 
 	for (i = 0; i < buffer->nr_spans; i++) {
-		if (unlikely(!sefa_gate_enter(&buffer->spans[i].region->gate))) {
+		if (unlikely(!sefa_gate_enter(&buffer->spans[i].mr->gate))) {
 			leave_spans(buffer, i);
 			return false;
 		}

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The checked memory of one message: inline bytes, or parts of regions. */
+/* The checked memory of one message: inline bytes, or parts of MRs. */
 #ifndef SEFA_NIC_BUFFER_H
 #define SEFA_NIC_BUFFER_H
 
 #include <linux/mm.h>
 #include <sefa/rings.h>
 
-#include "region.h"
+#include "mr.h"
 
 #define SEFA_ORDERED_BLOCK 128
 
 struct sefa_span {
-	struct sefa_region *region; /* counted */
-	u64 start; /* from the start of the region's first page */
+	struct sefa_mr *mr; /* counted */
+	u64 start; /* from the start of the MR's first page */
 	u32 length; /* not 0 */
 };
 
@@ -35,20 +35,20 @@ static inline void sefa_buffer_init(struct sefa_buffer *buffer)
 	buffer->nr_spans = 0;
 }
 
-/* Takes over a reference. The range must lie in the region. */
-static inline void sefa_buffer_add(struct sefa_buffer *buffer, struct sefa_region *region,
+/* Takes over a reference. The range must lie in the MR. */
+static inline void sefa_buffer_add(struct sefa_buffer *buffer, struct sefa_mr *mr,
 				   u64 offset, u32 length)
 {
 	buffer->spans[buffer->nr_spans++] = (struct sefa_span){
-		.region = region,
-		.start = region->first_offset + offset,
+		.mr = mr,
+		.start = mr->first_offset + offset,
 		.length = length,
 	};
 }
 
 void sefa_buffer_release(struct sefa_buffer *buffer);
 
-/* Fails if a region has been deregistered. The calls below need it. */
+/* Fails if an MR has been deregistered. The calls below need it. */
 bool sefa_buffer_enter(const struct sefa_buffer *buffer);
 void sefa_buffer_leave(const struct sefa_buffer *buffer);
 
@@ -63,7 +63,7 @@ static inline struct sefa_extent sefa_buffer_extent(const struct sefa_buffer *bu
 		offset -= span++->length;
 	position = span->start + offset;
 	return (struct sefa_extent){
-		.page = span->region->pages[position >> PAGE_SHIFT],
+		.page = span->mr->pages[position >> PAGE_SHIFT],
 		.offset = offset_in_page(position),
 		.length = min3(length, span->length - offset,
 			       (u32)(PAGE_SIZE - offset_in_page(position))),

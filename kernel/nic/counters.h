@@ -19,13 +19,13 @@
 	X(READ_WRS, rdma_read_wrs) \
 	X(READ_BYTES, rdma_read_bytes) \
 	X(READ_ERRORS, rdma_read_wr_err) \
-	X(READ_ANSWER_BYTES, rdma_read_resp_bytes) \
+	X(READ_RESPONSE_BYTES, rdma_read_resp_bytes) \
 	X(WRITE_WRS, rdma_write_wrs) \
 	X(WRITE_BYTES, rdma_write_bytes) \
 	X(WRITE_ERRORS, rdma_write_wr_err) \
 	X(WRITE_RECV_BYTES, rdma_write_recv_bytes) \
-	X(RESENT_BYTES, retrans_bytes) \
-	X(RESENT_PKTS, retrans_pkts) \
+	X(RETRANS_BYTES, retrans_bytes) \
+	X(RETRANS_PKTS, retrans_pkts) \
 	X(TIMEOUTS, retrans_timeout_events) \
 	X(UNRESPONSIVE, unresponsive_remote_events) \
 	X(IMPAIRED, impaired_remote_conn_events) \
@@ -66,7 +66,7 @@
 	X(LOCAL_WRS, same_host_wrs) \
 	X(RESTARTS, remote_restart_events) \
 	X(DOORBELLS, doorbells) \
-	X(WATCHES, doorbell_watch_events) \
+	X(POLLING_STARTS, doorbell_watch_events) \
 	X(IDLE_POLLS, idle_polls) \
 	X(DEFERRED_SENDS, deferred_send_events) \
 	X(HELD_CQES, held_completions) \

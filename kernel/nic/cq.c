@@ -8,9 +8,9 @@
 #include "nic.h"
 
 #define SHORTEST_INTERVAL_NS (100 * NSEC_PER_USEC)
-#define PATIENT_INTERVAL_NS (200 * NSEC_PER_USEC)
+#define STALLED_INTERVAL_NS (200 * NSEC_PER_USEC)
 #define LONGEST_INTERVAL_NS (50 * NSEC_PER_MSEC)
-#define ENTRIES_PER_TURN 1024
+#define ENTRIES_PER_RUN 1024
 #define EARLY_DEPTH 64
 
 /* A false position can only stop the process's own CQ, or overwrite it. */
@@ -47,7 +47,7 @@ static bool has_room(struct sefa_cq *cq)
 static void locate_reader(struct sefa_cq *cq)
 {
 	bool tells = cq->doorbell_word && cq->producer - cq->published_at <= cq->depth &&
-		     cq->interval_ns < PATIENT_INTERVAL_NS;
+		     cq->interval_ns < STALLED_INTERVAL_NS;
 	bool is_filling = cq->depth >= EARLY_DEPTH && cq->producer - cq->consumer > cq->depth / 2 &&
 			  cq->producer - cq->located_at > cq->depth / 4;
 
@@ -92,7 +92,7 @@ static bool write_held(struct sefa_cq *cq)
 {
 	u32 written = 0;
 
-	while (cq->nr_held && !cq->delayed && written < ENTRIES_PER_TURN && has_room(cq)) {
+	while (cq->nr_held && !cq->delayed && written < ENTRIES_PER_RUN && has_room(cq)) {
 		struct sefa_completion *first = list_first_entry(&cq->held, typeof(*first), node);
 
 		unhold(cq, first);
@@ -132,7 +132,7 @@ static void notify_by_sequence(struct sefa_cq *cq)
 	}
 }
 
-static void look_in(struct sefa_cq *cq, u32 interval_ns)
+static void start_timer(struct sefa_cq *cq, u32 interval_ns)
 {
 	cq->timer_set = true;
 	cq->interval_ns = interval_ns;
@@ -155,7 +155,7 @@ static bool notify(struct sefa_cq *cq)
 	return cq->nr_held || cq->announced != cq->producer;
 }
 
-static enum hrtimer_restart look_again(struct hrtimer *timer)
+static enum hrtimer_restart cq_timer_fn(struct hrtimer *timer)
 {
 	struct sefa_cq *cq = container_of(timer, struct sefa_cq, timer);
 	bool progress;
@@ -166,7 +166,7 @@ static enum hrtimer_restart look_again(struct hrtimer *timer)
 	cq->delayed = false;
 	progress = write_held(cq);
 	if (notify(cq))
-		look_in(cq, progress ? SHORTEST_INTERVAL_NS :
+		start_timer(cq, progress ? SHORTEST_INTERVAL_NS :
 				       min_t(u32, cq->interval_ns + cq->interval_ns / 4,
 					     LONGEST_INTERVAL_NS));
 	spin_unlock(&cq->lock);
@@ -182,7 +182,7 @@ void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion,
 	spin_lock(&cq->lock);
 	if (unlikely(delay) && !cq->nr_held) {
 		cq->delayed = true;
-		look_in(cq, sefa_fault_hold_ns(delay));
+		start_timer(cq, sefa_fault_delay_ns(delay));
 	}
 	if (likely(!cq->nr_held && !cq->delayed && has_room(cq))) {
 		write_entry(cq, completion);
@@ -194,7 +194,7 @@ void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion,
 		write_held(cq);
 	}
 	if (notify(cq) && !cq->timer_set)
-		look_in(cq, SHORTEST_INTERVAL_NS);
+		start_timer(cq, SHORTEST_INTERVAL_NS);
 	spin_unlock(&cq->lock);
 }
 
@@ -204,7 +204,7 @@ void sefa_cq_reads_at(struct sefa_cq *cq, u32 slot)
 	advance_consumer(cq, (slot - cq->consumer) & (cq->depth - 1));
 	/* With any left over, the timer is set already. */
 	if (write_held(cq) && notify(cq) && !cq->timer_set)
-		look_in(cq, SHORTEST_INTERVAL_NS);
+		start_timer(cq, SHORTEST_INTERVAL_NS);
 	spin_unlock_bh(&cq->lock);
 }
 
@@ -239,7 +239,7 @@ void sefa_cq_init(struct sefa_cq *cq)
 {
 	spin_lock_init(&cq->lock);
 	INIT_LIST_HEAD(&cq->held);
-	sefa_timer_setup(&cq->timer, look_again);
+	sefa_timer_setup(&cq->timer, cq_timer_fn);
 }
 
 void sefa_cq_destroy(struct sefa_cq *cq)

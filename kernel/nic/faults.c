@@ -3,10 +3,10 @@
 #include "../net/route.h"
 #include "report.h"
 
-#define MAX_HELD_PACKETS 64
-#define PACKET_HOLD_NS (100 * NSEC_PER_USEC)
+#define MAX_DELAYED_PACKETS 64
+#define PACKET_DELAY_NS (100 * NSEC_PER_USEC)
 
-static enum hrtimer_restart release_held(struct hrtimer *timer)
+static enum hrtimer_restart faults_timer_fn(struct hrtimer *timer)
 {
 	struct sefa_faults *faults = container_of(timer, struct sefa_faults, timer);
 	struct sk_buff_head due;
@@ -27,7 +27,7 @@ void sefa_faults_init(struct sefa_faults *faults)
 {
 	spin_lock_init(&faults->lock);
 	__skb_queue_head_init(&faults->held);
-	sefa_timer_setup(&faults->timer, release_held);
+	sefa_timer_setup(&faults->timer, faults_timer_fn);
 	sefa_faults_seed(faults, 0);
 }
 
@@ -74,11 +74,11 @@ static bool hold(struct sefa_faults *faults, struct sk_buff *skb)
 	u32 bits = 0;
 
 	spin_lock(&faults->lock);
-	if (skb_queue_len(&faults->held) < MAX_HELD_PACKETS)
+	if (skb_queue_len(&faults->held) < MAX_DELAYED_PACKETS)
 		bits = roll(&faults->packet_dice, faults->percent[SEFA_FAULT_REORDER]);
 	if (bits) {
 		if (skb_queue_empty(&faults->held))
-			hrtimer_start(&faults->timer, PACKET_HOLD_NS, HRTIMER_MODE_REL_SOFT);
+			hrtimer_start(&faults->timer, PACKET_DELAY_NS, HRTIMER_MODE_REL_SOFT);
 		if (bits & 1)
 			__skb_queue_head(&faults->held, skb);
 		else
@@ -101,7 +101,7 @@ void sefa_faults_send(struct sefa_nic *nic, struct sk_buff *skb)
 	}
 }
 
-void sefa_faults_drop_held(struct sefa_faults *faults)
+void sefa_faults_drop_delayed(struct sefa_faults *faults)
 {
 	/* A sender may still be between building a packet and holding it. */
 	synchronize_net();

@@ -53,13 +53,13 @@ static inline u32 sefa_fault_strikes(struct sefa_faults *faults, enum sefa_fault
 }
 
 /* How long to hold something back, from what sefa_fault_strikes() gave. */
-static inline u64 sefa_fault_hold_ns(u32 bits)
+static inline u64 sefa_fault_delay_ns(u32 bits)
 {
 	return (100 + (bits >> 8) % 400) * NSEC_PER_USEC;
 }
 
 /* Sends one packet now, later or never. */
 void sefa_faults_send(struct sefa_nic *nic, struct sk_buff *skb);
-void sefa_faults_drop_held(struct sefa_faults *faults);
+void sefa_faults_drop_delayed(struct sefa_faults *faults);
 
 #endif /* SEFA_NIC_FAULTS_H */

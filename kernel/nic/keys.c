@@ -13,32 +13,32 @@ static const struct rhashtable_params key_table = {
 	.automatic_shrinking = true,
 };
 
-int sefa_keys_init(struct sefa_domain *domain)
+int sefa_keys_init(struct sefa_pd *pd)
 {
-	return rhashtable_init(&domain->keys, &key_table);
+	return rhashtable_init(&pd->keys, &key_table);
 }
 
-void sefa_keys_destroy(struct sefa_domain *domain)
+void sefa_keys_destroy(struct sefa_pd *pd)
 {
-	WARN_ON(atomic_read(&domain->keys.nelems));
-	rhashtable_destroy(&domain->keys);
+	WARN_ON(atomic_read(&pd->keys.nelems));
+	rhashtable_destroy(&pd->keys);
 }
 
-static int add_key(struct sefa_domain *domain, struct sefa_region *region,
+static int add_key(struct sefa_pd *pd, struct sefa_mr *mr,
 		   const struct sefa_key_name *name)
 {
-	struct sefa_key *key = &region->keys[name->kind];
+	struct sefa_key *key = &mr->keys[name->kind];
 	int err;
 
 	key->name = *name;
-	err = rhashtable_lookup_insert_fast(&domain->keys, &key->hash, key_table);
+	err = rhashtable_lookup_insert_fast(&pd->keys, &key->hash, key_table);
 	if (!err)
-		region->nr_keys++;
+		mr->nr_keys++;
 	return err;
 }
 
 /* Never 0 or all ones, which programs use for "no key". */
-static int add_random_key(struct sefa_domain *domain, struct sefa_region *region,
+static int add_random_key(struct sefa_pd *pd, struct sefa_mr *mr,
 			  enum sefa_key_kind kind, u32 mask)
 {
 	struct sefa_key_name name = { .kind = kind };
@@ -46,62 +46,62 @@ static int add_random_key(struct sefa_domain *domain, struct sefa_region *region
 
 	do {
 		name.value = get_random_u32() & mask;
-		err = name.value && name.value != mask ? add_key(domain, region, &name) : -EEXIST;
+		err = name.value && name.value != mask ? add_key(pd, mr, &name) : -EEXIST;
 	} while (err == -EEXIST);
 	return err;
 }
 
-int sefa_keys_register(struct sefa_domain *domain, struct sefa_region *region,
+int sefa_keys_register(struct sefa_pd *pd, struct sefa_mr *mr,
 		       const struct sefa_key_name *app_key)
 {
-	int err = add_random_key(domain, region, SEFA_LKEY, SEFA_LKEY_MASK);
+	int err = add_random_key(pd, mr, SEFA_LKEY, SEFA_LKEY_MASK);
 
 	if (!err)
-		err = add_random_key(domain, region, SEFA_RKEY, U32_MAX);
+		err = add_random_key(pd, mr, SEFA_RKEY, U32_MAX);
 	if (!err && app_key)
-		err = add_key(domain, region, app_key);
+		err = add_key(pd, mr, app_key);
 	if (err)
-		sefa_keys_deregister(domain, region);
+		sefa_keys_deregister(pd, mr);
 	return err;
 }
 
-void sefa_keys_deregister(struct sefa_domain *domain, struct sefa_region *region)
+void sefa_keys_deregister(struct sefa_pd *pd, struct sefa_mr *mr)
 {
-	while (region->nr_keys)
-		rhashtable_remove_fast(&domain->keys, &region->keys[--region->nr_keys].hash,
+	while (mr->nr_keys)
+		rhashtable_remove_fast(&pd->keys, &mr->keys[--mr->nr_keys].hash,
 				       key_table);
 }
 
-static enum sefa_denial check(struct sefa_region *region, struct sefa_access *access)
+static enum sefa_denial check(struct sefa_mr *mr, struct sefa_access *access)
 {
-	access->offset = access->addr - (access->key.kind == SEFA_APP_KEY ? 0 : region->iova);
-	access->region_length = region->length;
-	if (unlikely(READ_ONCE(region->stale)))
+	access->offset = access->addr - (access->key.kind == SEFA_APP_KEY ? 0 : mr->iova);
+	access->mr_length = mr->length;
+	if (unlikely(READ_ONCE(mr->stale)))
 		return SEFA_DENIED_KEY;
-	if (access->right & ~region->rights)
+	if (access->right & ~mr->rights)
 		return SEFA_DENIED_RIGHT;
-	/* An address below the region has wrapped to a huge offset. */
-	if (access->offset > region->length || access->length > region->length - access->offset)
+	/* An address below the MR has wrapped to a huge offset. */
+	if (access->offset > mr->length || access->length > mr->length - access->offset)
 		return SEFA_DENIED_RANGE;
-	if (access->length && !refcount_inc_not_zero(&region->refs))
+	if (access->length && !refcount_inc_not_zero(&mr->refs))
 		return SEFA_DENIED_KEY;
-	access->cookie = region->cookie;
+	access->cookie = mr->cookie;
 	return SEFA_ALLOWED;
 }
 
-bool sefa_keys_resolve(struct sefa_domain *domain, struct sefa_access *access,
+bool sefa_keys_resolve(struct sefa_pd *pd, struct sefa_access *access,
 		       struct sefa_buffer *buffer)
 {
-	struct sefa_region *region;
+	struct sefa_mr *mr;
 	struct sefa_key *key;
 
 	access->denial = SEFA_DENIED_KEY;
-	key = rhashtable_lookup(&domain->keys, &access->key, key_table);
+	key = rhashtable_lookup(&pd->keys, &access->key, key_table);
 	if (likely(key)) {
-		region = container_of(key - key->name.kind, struct sefa_region, keys[0]);
-		access->denial = check(region, access);
+		mr = container_of(key - key->name.kind, struct sefa_mr, keys[0]);
+		access->denial = check(mr, access);
 		if (!access->denial && access->length)
-			sefa_buffer_add(buffer, region, access->offset, access->length);
+			sefa_buffer_add(buffer, mr, access->offset, access->length);
 	}
 	return !access->denial;
 }
@@ -126,11 +126,11 @@ const char *sefa_access_describe(const struct sefa_access *access, char cause[SE
 			  right_name(access->right));
 	else if (access->denial == SEFA_DENIED_RANGE && abs((s64)access->offset) < SZ_1G * 64LL)
 		scnprintf(cause + used, room, "covers %llu bytes, not %u bytes at offset %lld",
-			  access->region_length, access->length, (s64)access->offset);
+			  access->mr_length, access->length, (s64)access->offset);
 	else if (access->denial == SEFA_DENIED_RANGE)
-		/* The offset would give the region's address away. */
+		/* The offset would give the MR's address away. */
 		scnprintf(cause + used, room, "covers %llu bytes, far from the address given",
-			  access->region_length);
+			  access->mr_length);
 	else
 		scnprintf(cause + used, room, "names no region in the QP's PD");
 	return cause;

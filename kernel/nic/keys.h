@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The keys of a domain's regions, and the check of every access. */
+/* The keys of a PD's MRs, and the check of every access. */
 #ifndef SEFA_NIC_KEYS_H
 #define SEFA_NIC_KEYS_H
 
 #include "buffer.h"
-#include "domain.h"
+#include "pd.h"
 
 /* Room for what sefa_access_describe() writes. */
 #define SEFA_CAUSE_SIZE 160
@@ -26,19 +26,19 @@ struct sefa_access {
 	enum sefa_denial denial;
 	u64 cookie;
 	u64 offset;
-	u64 region_length;
+	u64 mr_length;
 };
 
-int sefa_keys_init(struct sefa_domain *domain);
-void sefa_keys_destroy(struct sefa_domain *domain);
+int sefa_keys_init(struct sefa_pd *pd);
+void sefa_keys_destroy(struct sefa_pd *pd);
 
-/* Gives the region a random lkey and rkey, and app_key too unless that is NULL. */
-int sefa_keys_register(struct sefa_domain *domain, struct sefa_region *region,
+/* Gives the MR a random lkey and rkey, and app_key too unless that is NULL. */
+int sefa_keys_register(struct sefa_pd *pd, struct sefa_mr *mr,
 		       const struct sefa_key_name *app_key);
-void sefa_keys_deregister(struct sefa_domain *domain, struct sefa_region *region);
+void sefa_keys_deregister(struct sefa_pd *pd, struct sefa_mr *mr);
 
 /* Under RCU. Checks the access and, if it is allowed and not empty, adds it to the buffer. */
-bool sefa_keys_resolve(struct sefa_domain *domain, struct sefa_access *access,
+bool sefa_keys_resolve(struct sefa_pd *pd, struct sefa_access *access,
 		       struct sefa_buffer *buffer);
 /* Says why it was denied. Returns cause. */
 const char *sefa_access_describe(const struct sefa_access *access, char cause[SEFA_CAUSE_SIZE]);

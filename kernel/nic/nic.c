@@ -50,14 +50,14 @@ static void port_describe_use(struct sefa_port *port, struct sefa_gid_policy *po
 	if (xa_empty(&nic->qps))
 		policy->use = SEFA_GID_UNUSED;
 	else
-		policy->use = atomic_read(&nic->nr_addresses) ? SEFA_GID_TALKING :
+		policy->use = atomic_read(&nic->nr_ahs) ? SEFA_GID_TALKING :
 								SEFA_GID_PUBLISHED;
 }
 
 static void port_reset(struct sefa_port *port)
 {
 	sefa_peers_end(nic_of(port));
-	sefa_faults_drop_held(&nic_of(port)->faults);
+	sefa_faults_drop_delayed(&nic_of(port)->faults);
 }
 
 static void port_changed(struct sefa_port *port)
@@ -104,7 +104,7 @@ static struct sefa_nic *create(struct net_device *netdev, const char *name)
 
 err_destroy_peers:
 	sefa_peers_destroy(nic);
-	sefa_faults_drop_held(&nic->faults);
+	sefa_faults_drop_delayed(&nic->faults);
 err_free:
 	sefa_nic_put(nic);
 	return ERR_PTR(err);

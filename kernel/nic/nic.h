@@ -3,14 +3,14 @@
  * The NIC: one for each netdev, shared by the links on it.
  *
  * Context. Work runs where it is caused: sending in the process that rings a
- * doorbell, receiving in softirq, retries in soft timers. A peer's helper, a
+ * doorbell, receiving in softirq, retries in soft timers. A peer's work item, a
  * work item, goes on past a budget. Every spinlock is taken with bottom halves
  * off, which also counts as an RCU section.
  *
  * Lock order, outermost first:
  *
  *	the list of NICs (mutex)
- *	RTNL, for ports and stacks; or domain->lock (mutex)
+ *	RTNL, for ports and stacks; or PD->lock (mutex)
  *	peer->lock
  *	qp->sq.lock, qp->rq.lock or nic->peers.lock (never two of them)
  *	cq->lock
@@ -18,16 +18,16 @@
  * No lock is held while a packet is sent, or while more than a little payload is
  * copied. The exception is a batch with inline or UD bytes, which the peer's lock keeps.
  *
- * Lifetime. The RDMA core destroys a QP before its CQs and domain, regions and
- * addresses before their domain, and all of them before the NIC.
+ * Lifetime. The RDMA core destroys a QP before its CQs and PD, MRs and
+ * addresses before their PD, and all of them before the NIC.
  *
  * A remote peer can keep a message half received for seconds, and no verb may
  * wait for that. So such a message holds counted references, which keep only
- * the structures of its QP and regions. What they own (rings, CQs, the domain,
+ * the structures of its QP and MRs. What they own (rings, CQs, the PD,
  * pages) is touched only inside their gates, for a bounded time; destroying
  * closes the gate, and the message fails at its next packet.
  *
- * A request on the same-host path may outlast the target's NIC in the same way, and
+ * A request on the same-host path may outlast the responder's NIC in the same way, and
  * holds a reference that keeps only its structure and counters.
  *
  * A port lets go of its netdev as soon as that goes, whatever is still open.
@@ -63,7 +63,7 @@ struct sefa_nic {
 	struct sefa_faults faults;
 	struct xarray qps; /* by number */
 	u16 last_qpn; /* only a hint, so unlocked */
-	atomic_t nr_addresses; /* in all domains */
+	atomic_t nr_ahs; /* in all PDs */
 	struct sefa_counters __percpu *counters;
 	refcount_t refs; /* keeps the structure and the counters */
 

@@ -12,7 +12,7 @@
 #include "../compat.h"
 #include "report.h"
 #include "request.h"
-#include "target.h"
+#include "responder.h"
 #include "wire.h"
 
 /* A peer made for a request is charged to its process instead, which so cannot crowd others out. */
@@ -63,24 +63,24 @@ static struct srd_inbound *conn_admit(struct srd_conn *conn,
 {
 	struct sefa_peer *peer = peer_of(conn);
 	struct sefa_inbound *inbound =
-		sefa_target_admit(peer->nic, &peer->route.to, header, true, status);
+		sefa_responder_admit(peer->nic, &peer->route.to, header, true, status);
 
 	return inbound ? &inbound->transport : NULL;
 }
 
 static void conn_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole)
 {
-	sefa_target_finish(sefa_inbound_of(inbound), whole);
+	sefa_responder_finish(sefa_inbound_of(inbound), whole);
 }
 
-static struct srd_message *conn_answer(struct srd_conn *conn, const struct srd_header *header,
-				       u8 *status)
+static struct srd_message *conn_admit_read(struct srd_conn *conn, const struct srd_header *header,
+					   u8 *status)
 {
 	struct sefa_peer *peer = peer_of(conn);
-	struct sefa_outbound *answer =
-		sefa_target_answer(peer->nic, &peer->route.to, header, status);
+	struct sefa_outbound *response =
+		sefa_responder_admit_read(peer->nic, &peer->route.to, header, status);
 
-	return answer ? &answer->message : NULL;
+	return response ? &response->message : NULL;
 }
 
 static void conn_complete(struct srd_conn *conn, struct srd_message *message, u8 status)
@@ -88,10 +88,10 @@ static void conn_complete(struct srd_conn *conn, struct srd_message *message, u8
 	struct sefa_outbound *outbound = sefa_outbound_of(message);
 
 	/* The peer places no more of a message that it has taken whole, or has refused. */
-	if (unlikely(status) && status != SEFA_STATUS_REMOTE_RNR && status < SEFA_REFUSAL_RECUT)
+	if (unlikely(status) && status != SEFA_STATUS_REMOTE_RNR && status < SEFA_NAK_RECUT)
 		peer_of(conn)->aborts++;
-	if (outbound->is_answer)
-		sefa_target_answered(peer_of(conn)->nic, outbound, !status);
+	if (outbound->is_response)
+		sefa_responder_end_read(peer_of(conn)->nic, outbound, !status);
 	else
 		sefa_request_ended(sefa_request_of(outbound), status);
 }
@@ -99,7 +99,7 @@ static void conn_complete(struct srd_conn *conn, struct srd_message *message, u8
 static void conn_event(struct srd_conn *conn, enum srd_event event, u32 amount)
 {
 	static const u8 counters[] = {
-		[SRD_EVENT_RETRANSMIT] = SEFA_RESENT_PKTS,
+		[SRD_EVENT_RETRANSMIT] = SEFA_RETRANS_PKTS,
 		[SRD_EVENT_TIMEOUT] = SEFA_TIMEOUTS,
 		[SRD_EVENT_UNRESPONSIVE] = SEFA_UNRESPONSIVE,
 		[SRD_EVENT_IMPAIRED] = SEFA_IMPAIRED,
@@ -109,7 +109,7 @@ static void conn_event(struct srd_conn *conn, enum srd_event event, u32 amount)
 
 	sefa_count(nic, counters[event], 1);
 	if (event == SRD_EVENT_RETRANSMIT)
-		sefa_count(nic, SEFA_RESENT_BYTES, amount);
+		sefa_count(nic, SEFA_RETRANS_BYTES, amount);
 }
 
 static const struct srd_ops transport_ops = {
@@ -119,18 +119,18 @@ static const struct srd_ops transport_ops = {
 	.sign = host_sign,
 	.admit = conn_admit,
 	.finish = conn_finish,
-	.admit_read = conn_answer,
+	.admit_read = conn_admit_read,
 	.complete = conn_complete,
 	.event = conn_event,
 };
 
-static void reap(struct work_struct *work)
+static void peer_reap_work(struct work_struct *work)
 {
-	struct sefa_peer *peer = container_of(to_rcu_work(work), struct sefa_peer, reap);
+	struct sefa_peer *peer = container_of(to_rcu_work(work), struct sefa_peer, reap_work);
 	struct sefa_peers *peers = &peer->nic->peers;
 
 	hrtimer_cancel(&peer->timer);
-	cancel_work_sync(&peer->helper);
+	cancel_work_sync(&peer->transmit_work);
 	spin_lock_bh(&peer->lock);
 	srd_conn_close(&peer->conn, SEFA_STATUS_REMOTE_ABORT);
 	spin_unlock_bh(&peer->lock);
@@ -143,7 +143,7 @@ static void reap(struct work_struct *work)
 	kfree_rcu(peer, rcu);
 }
 
-static void kill(struct sefa_peer *peer)
+static void kill_peer(struct sefa_peer *peer)
 {
 	lockdep_assert_held(&peer->lock);
 	if (peer->dead)
@@ -151,10 +151,10 @@ static void kill(struct sefa_peer *peer)
 	peer->dead = true;
 	rhashtable_remove_fast(&peer->nic->peers.table, &peer->hash, peer_table);
 	sefa_route_release(&peer->route);
-	queue_rcu_work(sefa_wq, &peer->reap);
+	queue_rcu_work(sefa_wq, &peer->reap_work);
 }
 
-static enum hrtimer_restart time_out(struct hrtimer *timer)
+static enum hrtimer_restart peer_timer_fn(struct hrtimer *timer)
 {
 	struct sefa_peer *peer = container_of(timer, struct sefa_peer, timer);
 	u64 now = ktime_get_ns();
@@ -165,32 +165,32 @@ static enum hrtimer_restart time_out(struct hrtimer *timer)
 	peer->timer_due = SRD_NEVER;
 	peer->timer_latest = SRD_NEVER;
 	if (srd_conn_expired(&peer->conn, now))
-		kill(peer);
+		kill_peer(peer);
 	if (!peer->dead)
 		srd_timeout(&peer->conn, now);
-	sefa_peer_flush(peer, now, TIMER_BUDGET);
+	sefa_peer_transmit(peer, now, TIMER_BUDGET);
 	rcu_read_unlock();
 	return HRTIMER_NORESTART;
 }
 
-static void help(struct work_struct *helper)
+static void peer_transmit_work(struct work_struct *transmit_work)
 {
-	struct sefa_peer *peer = container_of(helper, struct sefa_peer, helper);
+	struct sefa_peer *peer = container_of(transmit_work, struct sefa_peer, transmit_work);
 
 	local_bh_disable();
 	rcu_read_lock();
 	spin_lock(&peer->lock);
-	sefa_peer_flush(peer, ktime_get_ns(), SEFA_SEND_BUDGET);
+	sefa_peer_transmit(peer, ktime_get_ns(), SEFA_SEND_BUDGET);
 	rcu_read_unlock();
 	local_bh_enable();
 }
 
 /* An ordinary worker would wait for the time slice of a process that spins on its CQ. */
-void sefa_peer_flush_later(struct sefa_peer *peer)
+void sefa_peer_transmit_later(struct sefa_peer *peer)
 {
 	lockdep_assert_held(&peer->lock);
 	sefa_count(peer->nic, SEFA_DEFERRED_SENDS, 1);
-	queue_work(system_highpri_wq, &peer->helper);
+	queue_work(system_highpri_wq, &peer->transmit_work);
 }
 
 /*
@@ -226,9 +226,9 @@ bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
 	peer->timer_latest = SRD_NEVER;
 	spin_lock_init(&peer->lock);
 	sefa_account_init(&peer->account, &peer->lock);
-	sefa_timer_setup(&peer->timer, time_out);
-	INIT_WORK(&peer->helper, help);
-	INIT_RCU_WORK(&peer->reap, reap);
+	sefa_timer_setup(&peer->timer, peer_timer_fn);
+	INIT_WORK(&peer->transmit_work, peer_transmit_work);
+	INIT_RCU_WORK(&peer->reap_work, peer_reap_work);
 	srd_conn_init(&peer->conn, &peers->host, now);
 
 	/* Held until it has a timer, without which it would never expire. */
@@ -280,7 +280,7 @@ void sefa_peers_end(struct sefa_nic *nic)
 	rcu_read_lock();
 	list_for_each_entry_rcu(peer, &nic->peers.all, node) {
 		spin_lock_bh(&peer->lock);
-		kill(peer);
+		kill_peer(peer);
 		spin_unlock_bh(&peer->lock);
 	}
 	rcu_read_unlock();

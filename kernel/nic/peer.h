@@ -16,11 +16,11 @@ struct seq_file;
 struct sefa_nic;
 struct sefa_qp;
 
-/* A request, or the answer to a read. */
+/* A request, or the response to a read. */
 struct sefa_outbound {
 	struct srd_message message;
 	struct sefa_buffer buffer;
-	bool is_answer;
+	bool is_response;
 };
 
 struct sefa_peer {
@@ -35,11 +35,11 @@ struct sefa_peer {
 	struct sefa_route route;
 	u64 timer_due, timer_latest; /* when it may run; SRD_NEVER if it is not set */
 	struct hrtimer timer;
-	struct work_struct helper; /* sends what a budget left over */
+	struct work_struct transmit_work; /* sends what a budget left over */
 	struct srd_conn conn;
 
 	struct list_head node; /* until it is reaped */
-	struct rcu_work reap;
+	struct rcu_work reap_work;
 	struct rcu_head rcu;
 };
 
@@ -69,11 +69,11 @@ bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
 		      const struct sefa_qp *asker, gfp_t flags);
 /*
  * With bottom halves off, under RCU. Returns a live peer with its lock held, or NULL.
- * sefa_peer_flush() drops the lock.
+ * sefa_peer_transmit() drops the lock.
  */
 struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address);
 bool sefa_peer_exists(struct sefa_nic *nic, const struct in6_addr *address);
-void sefa_peer_flush_later(struct sefa_peer *peer);
+void sefa_peer_transmit_later(struct sefa_peer *peer);
 void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline);
 
 static inline struct sefa_outbound *sefa_outbound_of(struct srd_message *message)

@@ -8,12 +8,12 @@
 struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config)
 {
 	struct sefa_qp *qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
-	struct sefa_domain *domain = config->domain;
+	struct sefa_pd *pd = config->pd;
 
 	if (!qp)
 		return NULL;
 	qp->config = *config;
-	qp->nic = domain->nic;
+	qp->nic = pd->nic;
 	qp->rnr_retry = SEFA_RNR_FOREVER;
 	qp->created_at = ktime_get_ns();
 	refcount_set(&qp->refs, 1);
@@ -21,15 +21,15 @@ struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config)
 		kfree(qp);
 		return NULL;
 	}
-	sefa_watch_init(&qp->watch);
+	sefa_polling_init(&qp->polling);
 	sefa_rq_init(&qp->rq);
 	INIT_LIST_HEAD(&qp->held_sends);
 	INIT_LIST_HEAD(&qp->held_receives);
 	qp->memcg = get_mem_cgroup_from_mm(current->mm);
 
-	mutex_lock(&domain->lock);
-	list_add(&qp->node, &domain->qps);
-	mutex_unlock(&domain->lock);
+	mutex_lock(&pd->lock);
+	list_add(&qp->node, &pd->qps);
+	mutex_unlock(&pd->lock);
 	return qp;
 }
 
@@ -78,7 +78,7 @@ void sefa_qp_set_mode(struct sefa_qp *qp, enum sefa_qp_mode mode)
 		sefa_gate_open(&qp->gate);
 	}
 	/* Requests may have been posted while the queue stood still. */
-	sefa_sq_run(qp, &(struct sefa_turn){
+	sefa_sq_run(qp, &(struct sefa_pass){
 		.context = qp->config.native ? SEFA_IN_KICK : SEFA_IN_WORKER,
 		.doorbell = qp->config.native ? SEFA_READ_WORD : SEFA_READ_NOTHING,
 	});
@@ -86,17 +86,17 @@ void sefa_qp_set_mode(struct sefa_qp *qp, enum sefa_qp_mode mode)
 
 void sefa_qp_destroy(struct sefa_qp *qp)
 {
-	struct sefa_domain *domain = qp->config.domain;
+	struct sefa_pd *pd = qp->config.pd;
 
 	if (qp->number)
 		xa_erase(&qp->nic->qps, qp->number);
 	if (xa_empty(&qp->nic->qps))
 		sefa_port_less_used(&qp->nic->port);
 	stop(qp, true);
-	mutex_lock(&domain->lock);
+	mutex_lock(&pd->lock);
 	list_del(&qp->node);
-	mutex_unlock(&domain->lock);
-	sefa_watch_destroy(qp);
+	mutex_unlock(&pd->lock);
+	sefa_polling_destroy(qp);
 	sefa_sq_destroy(qp);
 	mem_cgroup_put(qp->memcg);
 	sefa_qp_put(qp);

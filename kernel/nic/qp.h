@@ -5,11 +5,11 @@
 
 #include <sefa/abi.h>
 
-#include "domain.h"
+#include "pd.h"
 #include "gate.h"
 #include "rq.h"
 #include "sq.h"
-#include "watch.h"
+#include "polling.h"
 
 #define SEFA_RNR_FOREVER 7
 /* 0 and 1 mean special QPs to the RDMA core. */
@@ -25,7 +25,7 @@ enum sefa_qp_mode {
 
 /* The owner keeps what this points to until sefa_qp_destroy() has returned. */
 struct sefa_qp_config {
-	struct sefa_domain *domain;
+	struct sefa_pd *pd;
 	struct sefa_cq *send_cq;
 	struct sefa_cq *recv_cq;
 	struct mm_struct *mm; /* where unregistered buffers lie */
@@ -45,8 +45,8 @@ struct sefa_qp_config {
 	struct sefa_rq_doorbell *rq_doorbell;
 	u32 rq_depth; /* a power of two up to 32768, or 0 */
 
-	/* In softirq, over and over, until the owner calls sefa_watch_stop(). */
-	void (*watch_is_idle)(struct sefa_qp *qp);
+	/* In softirq, over and over, until the owner calls sefa_polling_stop(). */
+	void (*polling_idle)(struct sefa_qp *qp);
 	void *owner;
 };
 
@@ -66,10 +66,10 @@ struct sefa_qp {
 	refcount_t refs; /* keeps the structure */
 	struct sefa_gate gate; /* keeps memcg, and what config points to */
 	struct sefa_sq sq;
-	struct sefa_watch watch;
+	struct sefa_polling polling;
 	struct sefa_rq rq;
 	struct list_head held_sends, held_receives; /* completions; under their CQ's lock */
-	struct list_head node; /* in the domain */
+	struct list_head node; /* in the PD */
 	struct rcu_head rcu;
 };
 

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
  * Takes a GRO batch apart, in rounds. Headers are copied and given to the transport
- * under the peer's lock; all but a little payload then goes to the target's pages
+ * under the peer's lock; all but a little payload then goes to the responder's pages
  * without it.
  */
 #include "../compat.h"
 #include "report.h"
 #include "scratch.h"
-#include "target.h"
+#include "responder.h"
 #include "wire.h"
 
 /* Completions wait for the end of a round, and so do the receives that their process will post. */
@@ -80,7 +80,7 @@ static u8 enter(struct reception *rx, const struct srd_placement *placement)
 		return 0;
 	leave(rx);
 	if (inbound)
-		status = sefa_target_enter(inbound);
+		status = sefa_responder_enter(inbound);
 	else
 		status = sefa_buffer_enter(&read->buffer) ? 0 : SEFA_STATUS_LOCAL_BAD_KEY;
 	if (unlikely(status))
@@ -319,7 +319,7 @@ void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
 	if (likely(peer)) {
 		__acquire(&peer->lock);
 		take_packets(&rx, peer);
-		sefa_peer_flush(peer, rx.now, ARRIVAL_BUDGET);
+		sefa_peer_transmit(peer, rx.now, ARRIVAL_BUDGET);
 	}
 	sefa_scratch_put(&scratches, rx.scratch);
 }
@@ -356,7 +356,7 @@ void sefa_receive_unreachable(struct sefa_nic *nic, const struct in6_addr *addre
 		return;
 	__acquire(&peer->lock);
 	srd_port_unreachable(&peer->conn, now, quoted, size);
-	sefa_peer_flush(peer, now, ARRIVAL_BUDGET);
+	sefa_peer_transmit(peer, now, ARRIVAL_BUDGET);
 }
 
 int __init sefa_receive_init(void)

@@ -1,22 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Sending a request on its way, trying it again, and completing it. */
-#include "address.h"
+#include "ah.h"
 #include "report.h"
 #include "request.h"
-#include "target.h"
+#include "responder.h"
 #include "wire.h"
 
 #define FIRST_RNR_WAIT_NS (50 * NSEC_PER_USEC)
 #define RNR_DOUBLINGS 5
-#define STUCK_REFUSALS 16
+#define STUCK_NAKS 16
 /* Retries at a time. A queue full of refused sends must not flood the responder. */
 #define SMALLEST_BURST 16
 #define LARGEST_BURST 256
 #define UNPIN_DELAY_MS 10
-/* A second is needed only if the target's region has moved meanwhile. */
+/* A second is needed only if the responder's MR has moved meanwhile. */
 #define MOST_RECUTS 4
 /* However slow the machine, the next post must have time to overtake one that is held back. */
-#define DOORBELLS_PER_HOLD 8
+#define DOORBELLS_PER_DELAY 8
 
 static void release(struct sefa_completion *completion)
 {
@@ -29,16 +29,16 @@ static void release(struct sefa_completion *completion)
 static void release_buffer(struct sefa_sq *sq, struct sefa_buffer *buffer)
 {
 	while (buffer->nr_spans) {
-		struct sefa_region *region = buffer->spans[--buffer->nr_spans].region;
+		struct sefa_mr *mr = buffer->spans[--buffer->nr_spans].mr;
 
-		if (!region->for_one_request) {
-			sefa_region_put(region);
+		if (!mr->for_one_request) {
+			sefa_mr_put(mr);
 			continue;
 		}
-		sefa_region_uncharge(region);
-		llist_add(&region->spent, &sq->spent);
-		if (!delayed_work_pending(&sq->unpinner))
-			queue_delayed_work(sefa_wq, &sq->unpinner,
+		sefa_mr_uncharge(mr);
+		llist_add(&mr->spent, &sq->spent);
+		if (!delayed_work_pending(&sq->unpin_work))
+			queue_delayed_work(sefa_wq, &sq->unpin_work,
 					   msecs_to_jiffies(UNPIN_DELAY_MS));
 	}
 }
@@ -125,7 +125,7 @@ static struct sefa_request *first_waiting(struct sefa_sq *sq)
 
 static u64 rnr_wait_ns(const struct sefa_request *request)
 {
-	return FIRST_RNR_WAIT_NS << clamp(request->refusals - 1, 0, RNR_DOUBLINGS);
+	return FIRST_RNR_WAIT_NS << clamp(request->rnr_naks - 1, 0, RNR_DOUBLINGS);
 }
 
 static void retry_later(struct sefa_request *request)
@@ -138,7 +138,7 @@ static void retry_later(struct sefa_request *request)
 	stopping = sefa_gate_is_closed(&qp->gate);
 	if (!stopping) {
 		list_add_tail(&request->completion.node, &qp->sq.waiting);
-		qp->sq.refused = true;
+		qp->sq.has_new_nak = true;
 		set_timer(&qp->sq, rnr_wait_ns(request));
 	}
 	spin_unlock(&qp->sq.lock);
@@ -149,8 +149,8 @@ static void retry_later(struct sefa_request *request)
 static void retry_after_rnr(struct sefa_request *request)
 {
 	sefa_count(request->qp->nic, SEFA_RNR_RETRIES, 1);
-	if (request->refusals < U8_MAX)
-		request->refusals++;
+	if (request->rnr_naks < U8_MAX)
+		request->rnr_naks++;
 	retry_later(request);
 }
 
@@ -196,10 +196,10 @@ void sefa_request_ended(struct sefa_request *request, u8 status)
 	if (likely(!status) || (qp->config.unreliable && status > SEFA_STATUS_LOCAL_BAD_LENGTH))
 		succeed(request);
 	else if (status == SEFA_STATUS_REMOTE_RNR &&
-		 (rnr_retry == SEFA_RNR_FOREVER || request->refusals < rnr_retry))
+		 (rnr_retry == SEFA_RNR_FOREVER || request->rnr_naks < rnr_retry))
 		retry_after_rnr(request);
-	else if (status >= SEFA_REFUSAL_RECUT)
-		recut(request, status - SEFA_REFUSAL_RECUT);
+	else if (status >= SEFA_NAK_RECUT)
+		recut(request, status - SEFA_NAK_RECUT);
 	else if (status == SEFA_STATUS_UNREACHABLE)
 		fail_unreachable(request, peer);
 	else if (sefa_status_cause(status))
@@ -208,7 +208,7 @@ void sefa_request_ended(struct sefa_request *request, u8 status)
 		sefa_request_fail(request, SEFA_STATUS_REMOTE_BAD_STATUS, NULL);
 }
 
-void sefa_requests_retry(struct sefa_qp *qp, struct sefa_turn *turn)
+void sefa_requests_retry(struct sefa_qp *qp, struct sefa_pass *pass)
 {
 	struct sefa_request *request;
 	struct sefa_sq *sq = &qp->sq;
@@ -218,8 +218,9 @@ void sefa_requests_retry(struct sefa_qp *qp, struct sefa_turn *turn)
 	spin_lock_bh(&sq->lock);
 	if (sq->retry == SEFA_RETRY_DUE) {
 		sq->retry = SEFA_RETRY_NONE;
-		sq->burst = clamp(sq->refused ? 0 : 2 * sq->burst, SMALLEST_BURST, LARGEST_BURST);
-		sq->refused = false;
+		sq->burst = clamp(sq->has_new_nak ? 0 : 2 * sq->burst, SMALLEST_BURST,
+				  LARGEST_BURST);
+		sq->has_new_nak = false;
 		for (i = 0; i < sq->burst && (request = sefa_request_pop(&sq->waiting)); i++)
 			list_add_tail(&request->completion.node, &due);
 		request = first_waiting(sq);
@@ -228,11 +229,11 @@ void sefa_requests_retry(struct sefa_qp *qp, struct sefa_turn *turn)
 	}
 	spin_unlock_bh(&sq->lock);
 	if (!list_empty(&due))
-		sefa_requests_dispatch(qp, &due, turn);
+		sefa_requests_dispatch(qp, &due, pass);
 }
 
 /* Endless retries go on while their process sleeps, so they must not run ahead of all others. */
-enum hrtimer_restart sefa_requests_time_out(struct hrtimer *timer)
+enum hrtimer_restart sefa_retry_timer_fn(struct hrtimer *timer)
 {
 	struct sefa_qp *qp = container_of(timer, struct sefa_qp, sq.timer);
 	bool entered = sefa_gate_enter(&qp->gate);
@@ -244,20 +245,20 @@ enum hrtimer_restart sefa_requests_time_out(struct hrtimer *timer)
 	spin_lock(&sq->lock);
 	sq->retry = entered ? SEFA_RETRY_DUE : SEFA_RETRY_NONE;
 	first = first_waiting(sq);
-	is_stuck = first && first->refusals > STUCK_REFUSALS;
+	is_stuck = first && first->rnr_naks > STUCK_NAKS;
 	spin_unlock(&sq->lock);
 	if (!entered)
 		return HRTIMER_NORESTART;
 	if (is_stuck)
-		queue_work(sefa_wq, &sq->worker);
+		queue_work(sefa_wq, &sq->work);
 	else
-		sefa_requests_retry(qp, &(struct sefa_turn){ .context = SEFA_IN_SOFTIRQ });
+		sefa_requests_retry(qp, &(struct sefa_pass){ .context = SEFA_IN_SOFTIRQ });
 	sefa_gate_leave(&qp->gate);
 	return HRTIMER_NORESTART;
 }
 
 /* The reordering fault: later requests overtake this one. */
-static bool hold_back(struct sefa_request *request)
+static bool delay_by_fault(struct sefa_request *request)
 {
 	struct sefa_qp *qp = request->qp;
 	u32 bits = sefa_fault_strikes(&qp->nic->faults, SEFA_FAULT_REORDER);
@@ -270,51 +271,51 @@ static bool hold_back(struct sefa_request *request)
 		list_add(&request->completion.node, &qp->sq.waiting);
 	else
 		list_add_tail(&request->completion.node, &qp->sq.waiting);
-	set_timer(&qp->sq, max_t(u64, sefa_fault_hold_ns(bits),
-				 DOORBELLS_PER_HOLD * qp->watch.usual_ns));
+	set_timer(&qp->sq, max_t(u64, sefa_fault_delay_ns(bits),
+				 DOORBELLS_PER_DELAY * qp->polling.usual_ns));
 	spin_unlock(&qp->sq.lock);
 	return true;
 }
 
 /* Returns false if the request has ended, or waits. */
-static bool set_destination(struct sefa_request *request, const struct sefa_address *address)
+static bool set_destination(struct sefa_request *request, const struct sefa_ah *ah)
 {
 	bool again = request->dispatched;
 
-	if (unlikely(!address)) {
+	if (unlikely(!ah)) {
 		sefa_request_fail(request, again ? SEFA_STATUS_FLUSHED : SEFA_STATUS_LOCAL_BAD_AH,
 				  NULL);
 		return false;
 	}
-	request->to = address->gid;
+	request->to = ah->gid;
 	request->dispatched = true;
-	return again || !hold_back(request);
+	return again || !delay_by_fault(request);
 }
 
 static bool takes_local_path(struct sefa_qp *qp, const struct in6_addr *to)
 {
-	const struct sefa_nic *target = sefa_nic_neighbour(qp->nic, to);
+	const struct sefa_nic *responder = sefa_nic_neighbour(qp->nic, to);
 
 	/* An address that another netdev has lost may be another host's by now. */
-	if (!target || (target != qp->nic && !READ_ONCE(target->port.has_address)))
+	if (!responder || (responder != qp->nic && !READ_ONCE(responder->port.has_address)))
 		return false;
 	return !(qp->config.flags & SEFA_CREATE_QP_NO_LOCAL_PATH) &&
 	       !sefa_faults_any(&qp->nic->faults, SEFA_PACKET_FAULTS) &&
-	       !sefa_faults_any(&target->faults, SEFA_PACKET_FAULTS);
+	       !sefa_faults_any(&responder->faults, SEFA_PACKET_FAULTS);
 }
 
-static void send_remote(struct sefa_qp *qp, const struct sefa_address *address,
-			struct list_head *list, struct sefa_turn *turn)
+static void send_remote(struct sefa_qp *qp, const struct sefa_ah *ah,
+			struct list_head *list, struct sefa_pass *pass)
 {
-	u64 known_at = max_t(u64, qp->created_at, atomic64_read(&address->known_at));
-	u32 give_up_s = READ_ONCE(qp->config.domain->link->give_up_s);
-	struct sefa_peer *peer = sefa_peer_lock(qp->nic, &address->gid);
+	u64 known_at = max_t(u64, qp->created_at, atomic64_read(&ah->known_at));
+	u32 give_up_s = READ_ONCE(qp->config.pd->link->give_up_s);
+	struct sefa_peer *peer = sefa_peer_lock(qp->nic, &ah->gid);
 	struct sefa_request *request;
 	u64 now;
 
 	/* Not GFP_ATOMIC, which may pass the cgroup's limit. */
-	if (unlikely(!peer) && sefa_peer_create(qp->nic, &address->gid, qp, GFP_NOWAIT))
-		peer = sefa_peer_lock(qp->nic, &address->gid);
+	if (unlikely(!peer) && sefa_peer_create(qp->nic, &ah->gid, qp, GFP_NOWAIT))
+		peer = sefa_peer_lock(qp->nic, &ah->gid);
 	if (unlikely(!peer)) {
 		sefa_sq_defer(&qp->sq, list, &qp->sq.unconnected);
 		return;
@@ -328,56 +329,56 @@ static void send_remote(struct sefa_qp *qp, const struct sefa_address *address,
 		WRITE_ONCE(request->peer, peer);
 		srd_send(&peer->conn, &request->out.message, now);
 	}
-	turn->batches += sefa_peer_flush(peer, now, SEFA_SEND_BUDGET - turn->batches);
+	pass->batches += sefa_peer_transmit(peer, now, SEFA_SEND_BUDGET - pass->batches);
 }
 
 /* Takes the requests at the head of the list that have one AH, and so share a lock and batches. */
 static void dispatch_run(struct sefa_qp *qp, struct list_head *list, struct list_head *local,
-			 struct sefa_turn *turn)
+			 struct sefa_pass *pass)
 {
 	struct sefa_request *request = list_first_entry(list, typeof(*request), completion.node);
-	u16 ah = request->wqe.ah;
-	const struct sefa_address *address = sefa_address_find(qp->config.domain, ah);
+	u16 ah_number = request->wqe.ah;
+	const struct sefa_ah *ah = sefa_ah_find(qp->config.pd, ah_number);
 	struct sefa_request *next;
 	LIST_HEAD(run);
 
 	list_for_each_entry_safe(request, next, list, completion.node) {
-		if (request->wqe.ah != ah)
+		if (request->wqe.ah != ah_number)
 			break;
 		list_del(&request->completion.node);
-		if (likely(set_destination(request, address)))
+		if (likely(set_destination(request, ah)))
 			list_add_tail(&request->completion.node, &run);
 	}
 	if (unlikely(list_empty(&run)))
 		return;
-	if (takes_local_path(qp, &address->gid))
+	if (takes_local_path(qp, &ah->gid))
 		list_splice_tail(&run, local);
 	else
-		send_remote(qp, address, &run, turn);
+		send_remote(qp, ah, &run, pass);
 }
 
-void sefa_requests_dispatch(struct sefa_qp *qp, struct list_head *list, struct sefa_turn *turn)
+void sefa_requests_dispatch(struct sefa_qp *qp, struct list_head *list, struct sefa_pass *pass)
 {
 	LIST_HEAD(local);
 
 	while (!list_empty(list)) {
 		local_bh_disable();
 		rcu_read_lock();
-		dispatch_run(qp, list, &local, turn);
+		dispatch_run(qp, list, &local, pass);
 		rcu_read_unlock();
 		local_bh_enable();
 		/* Bottom halves have had their turn, so the budget starts again. */
-		if (turn->context != SEFA_IN_SOFTIRQ) {
-			turn->batches = 0;
+		if (pass->context != SEFA_IN_SOFTIRQ) {
+			pass->batches = 0;
 			if (!list_empty(list))
 				cond_resched();
 		}
 	}
 	if (!list_empty(&local))
-		sefa_local_deliver(qp, &local, turn);
+		sefa_local_deliver(qp, &local, pass);
 }
 
-void sefa_requests_connect(struct sefa_qp *qp, struct list_head *list, struct sefa_turn *turn)
+void sefa_requests_connect(struct sefa_qp *qp, struct list_head *list, struct sefa_pass *pass)
 {
 	struct sefa_request *request;
 	bool has_memory = true;
@@ -397,5 +398,5 @@ void sefa_requests_connect(struct sefa_qp *qp, struct list_head *list, struct se
 					  "there is no memory for another connection");
 		cond_resched();
 	}
-	sefa_requests_dispatch(qp, &connected, turn);
+	sefa_requests_dispatch(qp, &connected, pass);
 }

@@ -17,13 +17,13 @@ struct sefa_request {
 	struct sefa_peer *peer; /* while its connection has it; written under its lock */
 	struct in6_addr to;
 	bool dispatched; /* at least once */
-	u8 refusals; /* for RNR; saturates */
+	u8 rnr_naks; /* for RNR; saturates */
 	u8 recuts;
 
 	/* On the same-host path, once admitted. */
-	struct sefa_nic *target; /* counted, unless it is the QP's own */
+	struct sefa_nic *responder; /* counted, unless it is the QP's own */
 	struct sefa_inbound *inbound;
-	struct sefa_outbound *answer;
+	struct sefa_outbound *response;
 	u32 copied;
 
 	struct sefa_wqe wqe; /* the NIC's own copy, which may run on past the structure */
@@ -52,21 +52,21 @@ bool sefa_request_prepare(struct sefa_request *request);
 
 /* request.c */
 /* Sends every request in the list on its way, inside the QP's gate. */
-void sefa_requests_dispatch(struct sefa_qp *qp, struct list_head *list, struct sefa_turn *turn);
+void sefa_requests_dispatch(struct sefa_qp *qp, struct list_head *list, struct sefa_pass *pass);
 /* One attempt has ended; after RNR, another may follow. With bottom halves off. */
 void sefa_request_ended(struct sefa_request *request, u8 status);
 /* Ends it for good, in any context. With no cause, that of the status is given. */
 void sefa_request_fail(struct sefa_request *request, u8 status, const char *cause);
 /* Inside the QP's gate. Sends some of those that wait, if that is due. */
-void sefa_requests_retry(struct sefa_qp *qp, struct sefa_turn *turn);
+void sefa_requests_retry(struct sefa_qp *qp, struct sefa_pass *pass);
 /* Inside the QP's gate, and may sleep. Opens the connections that these wait for. */
-void sefa_requests_connect(struct sefa_qp *qp, struct list_head *list, struct sefa_turn *turn);
-enum hrtimer_restart sefa_requests_time_out(struct hrtimer *timer);
+void sefa_requests_connect(struct sefa_qp *qp, struct list_head *list, struct sefa_pass *pass);
+enum hrtimer_restart sefa_retry_timer_fn(struct hrtimer *timer);
 
 /* local.c */
 /* Delivers the list within the turn's budget, and leaves the rest to the worker. */
-void sefa_local_deliver(struct sefa_qp *qp, struct list_head *list, struct sefa_turn *turn);
-/* Ends the attempt, and the target's side of it. */
+void sefa_local_deliver(struct sefa_qp *qp, struct list_head *list, struct sefa_pass *pass);
+/* Ends the attempt, and the responder's side of it. */
 void sefa_local_end(struct sefa_request *request, u8 status);
 
 #endif /* SEFA_NIC_REQUEST_H */

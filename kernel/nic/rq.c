@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "report.h"
-#include "target.h"
+#include "responder.h"
 
 void sefa_rq_init(struct sefa_rq *rq)
 {

@@ -56,7 +56,7 @@ static void copy_wqe(const struct sefa_qp *qp, struct sefa_request *request,
 	barrier();
 }
 
-static struct sefa_request *take_one(struct sefa_qp *qp, const struct sefa_turn *turn)
+static struct sefa_request *take_one(struct sefa_qp *qp, const struct sefa_pass *pass)
 {
 	struct sefa_sq *sq = &qp->sq;
 	struct sefa_wqe *slot = slot_at(qp, sq->consumer);
@@ -68,7 +68,7 @@ static struct sefa_request *take_one(struct sefa_qp *qp, const struct sefa_turn 
 		return NULL;
 	request = llist_entry(sq->free, struct sefa_request, free_node);
 	copy_wqe(qp, request, slot);
-	if (turn->context != SEFA_IN_KICK && sefa_wqe_needs_kick(qp, &request->wqe))
+	if (pass->context != SEFA_IN_KICK && sefa_wqe_needs_kick(qp, &request->wqe))
 		return NULL;
 	if (!qp->config.native)
 		WRITE_ONCE(slot->ctrl1, 0);
@@ -78,7 +78,7 @@ static struct sefa_request *take_one(struct sefa_qp *qp, const struct sefa_turn 
 }
 
 /* Chains the requests from *link on. Returns true if it has left some for another round. */
-static bool take(struct sefa_qp *qp, struct sefa_turn *turn, struct llist_node **link)
+static bool take(struct sefa_qp *qp, struct sefa_pass *pass, struct llist_node **link)
 {
 	enum sefa_qp_mode mode = READ_ONCE(qp->mode);
 	struct sefa_request *request;
@@ -86,13 +86,13 @@ static bool take(struct sefa_qp *qp, struct sefa_turn *turn, struct llist_node *
 	u32 count = 0;
 
 	spin_lock_bh(&sq->lock);
-	if (turn->doorbell == SEFA_READ_WORD)
+	if (pass->doorbell == SEFA_READ_WORD)
 		accept_word(qp);
-	else if (turn->doorbell == SEFA_READ_MARKS)
+	else if (pass->doorbell == SEFA_READ_MARKS)
 		accept_marks(qp);
-	turn->doorbell = SEFA_READ_NOTHING;
+	pass->doorbell = SEFA_READ_NOTHING;
 	while (mode >= SEFA_QP_RUNNING && count < REQUESTS_PER_ROUND &&
-	       sq->consumer != sq->accepted && (request = take_one(qp, turn))) {
+	       sq->consumer != sq->accepted && (request = take_one(qp, pass))) {
 		*link = &request->free_node;
 		link = &request->free_node.next;
 		count++;
@@ -101,55 +101,55 @@ static bool take(struct sefa_qp *qp, struct sefa_turn *turn, struct llist_node *
 	spin_unlock_bh(&sq->lock);
 	if (count)
 		atomic_add(count, &sq->active);
-	turn->requests += count;
+	pass->requests += count;
 	return count == REQUESTS_PER_ROUND;
 }
 
-static void start(struct sefa_qp *qp, struct llist_node *taken, struct sefa_turn *turn)
+static void start(struct sefa_qp *qp, struct llist_node *taken, struct sefa_pass *pass)
 {
 	struct sefa_request *request, *next;
 	LIST_HEAD(ready);
 
 	llist_for_each_entry_safe(request, next, taken, free_node) {
 		if (likely(sefa_request_prepare(request))) {
-			turn->bytes += request->out.message.header.length;
+			pass->bytes += request->out.message.header.length;
 			list_add_tail(&request->completion.node, &ready);
 		}
 	}
 	if (!list_empty(&ready))
-		sefa_requests_dispatch(qp, &ready, turn);
+		sefa_requests_dispatch(qp, &ready, pass);
 }
 
-static void unpin_all(struct llist_node *regions)
+static void unpin_all(struct llist_node *mrs)
 {
-	struct sefa_region *region, *next;
+	struct sefa_mr *mr, *next;
 
-	llist_for_each_entry_safe(region, next, regions, spent)
-		sefa_region_unpin(region);
+	llist_for_each_entry_safe(mr, next, mrs, spent)
+		sefa_mr_unpin(mr);
 }
 
-void sefa_sq_run(struct sefa_qp *qp, struct sefa_turn *turn)
+void sefa_sq_run(struct sefa_qp *qp, struct sefa_pass *pass)
 {
 	/* Beyond one ring's worth, the WQEs are another caller's to start. */
-	u32 limit = turn->context == SEFA_IN_SOFTIRQ ? 4 * REQUESTS_PER_ROUND : qp->config.sq_depth;
+	u32 limit = pass->context == SEFA_IN_SOFTIRQ ? 4 * REQUESTS_PER_ROUND : qp->config.sq_depth;
 	struct llist_node *taken, *spent = NULL;
 	bool more;
 
 	if (!qp->config.sq_depth || !sefa_gate_enter(&qp->gate))
 		return;
 	/* Only those that were spent before: a completion of this turn should be seen at once. */
-	if (turn->context == SEFA_IN_KICK && !llist_empty(&qp->sq.spent))
+	if (pass->context == SEFA_IN_KICK && !llist_empty(&qp->sq.spent))
 		spent = llist_del_all(&qp->sq.spent);
 	for (;;) {
-		more = take(qp, turn, &taken);
-		start(qp, taken, turn);
-		if (!more || turn->requests >= limit)
+		more = take(qp, pass, &taken);
+		start(qp, taken, pass);
+		if (!more || pass->requests >= limit)
 			break;
-		if (turn->context != SEFA_IN_SOFTIRQ)
+		if (pass->context != SEFA_IN_SOFTIRQ)
 			cond_resched();
 	}
 	if (more)
-		queue_work(sefa_wq, &qp->sq.worker);
+		queue_work(sefa_wq, &qp->sq.work);
 	sefa_gate_leave(&qp->gate);
 	unpin_all(spent);
 }
@@ -164,31 +164,31 @@ static void take_list(struct sefa_sq *sq, struct list_head *from, struct list_he
 void sefa_sq_defer(struct sefa_sq *sq, struct list_head *from, struct list_head *to)
 {
 	take_list(sq, from, to);
-	queue_work(sefa_wq, &sq->worker);
+	queue_work(sefa_wq, &sq->work);
 }
 
 /* Goes on where another context ran out of budget. */
-static void go_on(struct work_struct *worker)
+static void sq_work(struct work_struct *work)
 {
-	struct sefa_qp *qp = container_of(worker, struct sefa_qp, sq.worker);
-	struct sefa_turn turn = { .context = SEFA_IN_WORKER };
+	struct sefa_qp *qp = container_of(work, struct sefa_qp, sq.work);
+	struct sefa_pass pass = { .context = SEFA_IN_WORKER };
 	LIST_HEAD(unconnected);
 	LIST_HEAD(unfinished);
 
-	sefa_sq_run(qp, &turn);
+	sefa_sq_run(qp, &pass);
 	if (!sefa_gate_enter(&qp->gate))
 		return;
-	sefa_requests_retry(qp, &turn);
+	sefa_requests_retry(qp, &pass);
 	take_list(&qp->sq, &qp->sq.unconnected, &unconnected);
-	sefa_requests_connect(qp, &unconnected, &turn);
+	sefa_requests_connect(qp, &unconnected, &pass);
 	take_list(&qp->sq, &qp->sq.unfinished, &unfinished);
-	sefa_local_deliver(qp, &unfinished, &turn);
+	sefa_local_deliver(qp, &unfinished, &pass);
 	sefa_gate_leave(&qp->gate);
 }
 
-static void unpin_later(struct work_struct *unpinner)
+static void unpin_work(struct work_struct *unpin_work)
 {
-	struct sefa_sq *sq = container_of(to_delayed_work(unpinner), struct sefa_sq, unpinner);
+	struct sefa_sq *sq = container_of(to_delayed_work(unpin_work), struct sefa_sq, unpin_work);
 
 	unpin_all(llist_del_all(&sq->spent));
 }
@@ -279,9 +279,9 @@ int sefa_sq_init(struct sefa_qp *qp)
 	INIT_LIST_HEAD(&sq->waiting);
 	INIT_LIST_HEAD(&sq->unfinished);
 	INIT_LIST_HEAD(&sq->unconnected);
-	sefa_timer_setup(&sq->timer, sefa_requests_time_out);
-	INIT_WORK(&sq->worker, go_on);
-	INIT_DELAYED_WORK(&sq->unpinner, unpin_later);
+	sefa_timer_setup(&sq->timer, sefa_retry_timer_fn);
+	INIT_WORK(&sq->work, sq_work);
+	INIT_DELAYED_WORK(&sq->unpin_work, unpin_work);
 	return 0;
 }
 
@@ -289,8 +289,8 @@ void sefa_sq_destroy(struct sefa_qp *qp)
 {
 	struct sefa_sq *sq = &qp->sq;
 
-	cancel_work_sync(&sq->worker);
-	cancel_delayed_work_sync(&sq->unpinner);
+	cancel_work_sync(&sq->work);
+	cancel_delayed_work_sync(&sq->unpin_work);
 	unpin_all(llist_del_all(&sq->spent));
 	kvfree(sq->requests);
 }

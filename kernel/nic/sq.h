@@ -9,7 +9,7 @@
 
 struct sefa_qp;
 
-enum sefa_turn_context {
+enum sefa_context {
 	SEFA_IN_SOFTIRQ,
 	SEFA_IN_FAULT,
 	SEFA_IN_WORKER,
@@ -17,16 +17,16 @@ enum sefa_turn_context {
 };
 
 /* How to learn of new WQEs. */
-enum sefa_turn_doorbell {
+enum sefa_doorbell_source {
 	SEFA_READ_NOTHING,
 	SEFA_READ_WORD,
 	SEFA_READ_MARKS, /* the process is about to store the word, so marked WQEs are whole */
 };
 
 /* One visit to a send queue. */
-struct sefa_turn {
-	enum sefa_turn_context context;
-	enum sefa_turn_doorbell doorbell;
+struct sefa_pass {
+	enum sefa_context context;
+	enum sefa_doorbell_source doorbell;
 	u32 copied; /* bytes, on the same-host path */
 	u32 batches; /* that were sent */
 	u32 requests; /* that were started */
@@ -53,18 +53,18 @@ struct sefa_sq {
 	struct list_head unfinished; /* on the same-host path, for the worker */
 	struct list_head unconnected; /* for the worker too, which can wait for memory */
 	enum sefa_retry retry;
-	bool refused; /* a request has begun to wait since the timer ran */
+	bool has_new_nak; /* a request has begun to wait since the timer ran */
 	u16 burst;
 	struct hrtimer timer;
 
-	struct work_struct worker;
-	struct llist_head spent; /* regions to unpin */
-	struct delayed_work unpinner;
+	struct work_struct work;
+	struct llist_head spent; /* MRs to unpin */
+	struct delayed_work unpin_work;
 };
 
 int sefa_sq_init(struct sefa_qp *qp);
 void sefa_sq_destroy(struct sefa_qp *qp);
-void sefa_sq_run(struct sefa_qp *qp, struct sefa_turn *turn);
+void sefa_sq_run(struct sefa_qp *qp, struct sefa_pass *pass);
 /* Inside the QP's gate. Moves requests to one of the worker's lists. */
 void sefa_sq_defer(struct sefa_sq *sq, struct list_head *from, struct list_head *to);
 /* Flushes the requests under way to one address handle. */

@@ -153,7 +153,7 @@ static int load(struct loader *loader, struct sefa_peer *peer, u64 now)
 
 	if (unlikely(revoked)) {
 		srd_cancel(&peer->conn, &revoked->message,
-			   revoked->is_answer ? SEFA_STATUS_REMOTE_BAD_KEY :
+			   revoked->is_response ? SEFA_STATUS_REMOTE_BAD_KEY :
 						SEFA_STATUS_LOCAL_BAD_KEY, now);
 		return SEFA_TX_DROP_REVOKED;
 	}
@@ -233,7 +233,7 @@ static void send_all(struct sefa_nic *nic, struct sk_buff_head *out)
 		send_one(nic, skb);
 }
 
-u32 sefa_peer_flush(struct sefa_peer *peer, u64 now, u32 budget)
+u32 sefa_peer_transmit(struct sefa_peer *peer, u64 now, u32 budget)
 	__releases(&peer->lock)
 {
 	bool more = may_have_batch(peer);
@@ -260,7 +260,7 @@ u32 sefa_peer_flush(struct sefa_peer *peer, u64 now, u32 budget)
 		more = may_have_batch(peer);
 	}
 	if (unlikely(more))
-		sefa_peer_flush_later(peer);
+		sefa_peer_transmit_later(peer);
 	if (!peer->dead)
 		sefa_peer_set_timer(peer, now, srd_deadline(&peer->conn));
 	spin_unlock(&peer->lock);

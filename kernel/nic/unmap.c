@@ -8,7 +8,7 @@
 
 struct sefa_unmap_notifier {
 	struct mmu_interval_notifier interval;
-	struct sefa_region *region;
+	struct sefa_mr *mr;
 };
 
 /*
@@ -22,33 +22,33 @@ static bool invalidate(struct mmu_interval_notifier *interval,
 
 	mmu_interval_set_seq(interval, sequence);
 	if (range->event == MMU_NOTIFY_UNMAP || range->event == MMU_NOTIFY_CLEAR)
-		WRITE_ONCE(notifier->region->stale, true);
+		WRITE_ONCE(notifier->mr->stale, true);
 	return true;
 }
 
 static const struct mmu_interval_notifier_ops interval_ops = { .invalidate = invalidate };
 
-int sefa_unmap_watch(struct sefa_region *region, u64 start)
+int sefa_unmap_follow(struct sefa_mr *mr, u64 start)
 {
 	struct sefa_unmap_notifier *notifier = kzalloc(sizeof(*notifier), GFP_KERNEL_ACCOUNT);
 	int err;
 
 	if (!notifier)
 		return -ENOMEM;
-	notifier->region = region;
-	err = mmu_interval_notifier_insert(&notifier->interval, region->mm, untagged_addr(start),
-					   region->length, &interval_ops);
+	notifier->mr = mr;
+	err = mmu_interval_notifier_insert(&notifier->interval, mr->mm, untagged_addr(start),
+					   mr->length, &interval_ops);
 	if (err)
 		kfree(notifier);
 	else
-		region->notifier = notifier;
+		mr->notifier = notifier;
 	return err;
 }
 
-void sefa_unmap_unwatch(struct sefa_region *region)
+void sefa_unmap_unfollow(struct sefa_mr *mr)
 {
-	if (!region->notifier)
+	if (!mr->notifier)
 		return;
-	mmu_interval_notifier_remove(&region->notifier->interval);
-	kfree(region->notifier);
+	mmu_interval_notifier_remove(&mr->notifier->interval);
+	kfree(mr->notifier);
 }

@@ -1,22 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Noticing that a region's pinned pages are no longer the ones at its address. */
+/* Noticing that an MR's pinned pages are no longer the ones at its address. */
 #ifndef SEFA_NIC_UNMAP_H
 #define SEFA_NIC_UNMAP_H
 
-#include "region.h"
+#include "mr.h"
 
 #ifdef CONFIG_MMU_NOTIFIER
-/* From now on, any change to the pages at start makes the region stale. */
-int sefa_unmap_watch(struct sefa_region *region, u64 start);
-/* Also for a region that is not watched. */
-void sefa_unmap_unwatch(struct sefa_region *region);
+/* From now on, any change to the pages at start makes the MR stale. */
+int sefa_unmap_follow(struct sefa_mr *mr, u64 start);
+/* Also for an MR that is not watched. */
+void sefa_unmap_unfollow(struct sefa_mr *mr);
 #else
-static inline int sefa_unmap_watch(struct sefa_region *region, u64 start)
+static inline int sefa_unmap_follow(struct sefa_mr *mr, u64 start)
 {
 	return -EOPNOTSUPP;
 }
 
-static inline void sefa_unmap_unwatch(struct sefa_region *region)
+static inline void sefa_unmap_unfollow(struct sefa_mr *mr)
 {
 }
 #endif

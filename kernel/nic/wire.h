@@ -10,9 +10,9 @@
 
 /*
  * Sends what the connection has to send, sets its timer, and drops its lock. Returns
- * the number of batches. Past the budget, it leaves the rest to the peer's helper.
+ * the number of batches. Past the budget, it leaves the rest to the peer's work item.
  */
-u32 sefa_peer_flush(struct sefa_peer *peer, u64 now, u32 budget) __releases(&peer->lock);
+u32 sefa_peer_transmit(struct sefa_peer *peer, u64 now, u32 budget) __releases(&peer->lock);
 void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
 		     const struct srd_reply *reply);
 /* The route must be current. NULL for lack of memory. */

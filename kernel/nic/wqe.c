@@ -57,21 +57,21 @@ static __printf(3, 4) bool reject(struct sefa_request *request, u8 status, const
 
 static bool pin(struct sefa_request *request, const struct sefa_buf_desc *desc, u8 right)
 {
-	struct sefa_region *region;
+	struct sefa_mr *mr;
 
 	if (current->mm != request->qp->config.mm)
 		return reject(request, SEFA_STATUS_LOCAL_BAD_KEY,
 			      "only the process that opened the device may use unregistered memory");
-	region = sefa_region_pin(desc->addr, desc->length, right, true);
-	if (!IS_ERR(region)) {
-		sefa_buffer_add(&request->out.buffer, region, 0, desc->length);
+	mr = sefa_mr_pin(desc->addr, desc->length, right, true);
+	if (!IS_ERR(mr)) {
+		sefa_buffer_add(&request->out.buffer, mr, 0, desc->length);
 		return true;
 	}
-	if (PTR_ERR(region) == -EDQUOT)
+	if (PTR_ERR(mr) == -EDQUOT)
 		return reject(request, SEFA_STATUS_LOCAL_MEMLOCK,
 			      "pinning %u bytes would pass the memlock limit; raise ulimit -l",
 			      desc->length);
-	if (PTR_ERR(region) == -ENOMEM)
+	if (PTR_ERR(mr) == -ENOMEM)
 		return reject(request, SEFA_STATUS_LOCAL_INTERNAL, "the kernel is out of memory");
 	return reject(request, SEFA_STATUS_LOCAL_BAD_KEY, "its buffer is not %s memory",
 		      right ? "writable" : "readable");
@@ -100,7 +100,7 @@ static bool add_desc(struct sefa_request *request, const struct sefa_buf_desc *d
 	if (is_unregistered(request->qp, desc))
 		return pin(request, desc, access.right);
 	rcu_read_lock();
-	allowed = sefa_keys_resolve(request->qp->config.domain, &access, &request->out.buffer);
+	allowed = sefa_keys_resolve(request->qp->config.pd, &access, &request->out.buffer);
 	rcu_read_unlock();
 	return allowed || bad_key(request, &access);
 }
@@ -200,7 +200,7 @@ bool sefa_request_prepare(struct sefa_request *request)
 
 	sefa_buffer_init(&request->out.buffer);
 	request->dispatched = false;
-	request->refusals = 0;
+	request->rnr_naks = 0;
 	request->recuts = 0;
 	fill_header(request);
 

@@ -1,30 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "fixture.h"
 
-static void make_region(struct kunit *test, struct sefa_fixture *f)
+static void make_mr(struct kunit *test, struct sefa_fixture *f)
 {
 	struct sefa_key_name app_key = { SEFA_TEST_APP_KEY, SEFA_TEST_SPACE, SEFA_APP_KEY };
 	int i;
 
-	f->region = kzalloc(sizeof(*f->region), GFP_KERNEL);
-	KUNIT_ASSERT_NOT_NULL(test, f->region);
+	f->mr = kzalloc(sizeof(*f->mr), GFP_KERNEL);
+	KUNIT_ASSERT_NOT_NULL(test, f->mr);
 	for (i = 0; i < SEFA_TEST_PAGES; i++) {
 		f->pages[i] = alloc_page(GFP_KERNEL | __GFP_ZERO);
 		KUNIT_ASSERT_NOT_NULL(test, f->pages[i]);
 	}
-	refcount_set(&f->region->refs, 1);
-	f->region->pages = f->pages;
-	f->region->first_offset = SEFA_TEST_MARGIN;
-	f->region->length = SEFA_TEST_LENGTH;
-	f->region->iova = SEFA_TEST_IOVA;
-	f->region->rights = SEFA_MAY_LOCAL_WRITE | SEFA_MAY_REMOTE_READ;
-	KUNIT_ASSERT_EQ(test, sefa_keys_register(&f->domain, f->region, &app_key), 0);
+	refcount_set(&f->mr->refs, 1);
+	f->mr->pages = f->pages;
+	f->mr->first_offset = SEFA_TEST_MARGIN;
+	f->mr->length = SEFA_TEST_LENGTH;
+	f->mr->iova = SEFA_TEST_IOVA;
+	f->mr->rights = SEFA_MAY_LOCAL_WRITE | SEFA_MAY_REMOTE_READ;
+	KUNIT_ASSERT_EQ(test, sefa_keys_register(&f->pd, f->mr, &app_key), 0);
 }
 
 static void make_queues(struct kunit *test, struct sefa_fixture *f)
 {
 	const struct sefa_qp_config config = {
-		.domain = &f->domain,
+		.pd = &f->pd,
 		.send_cq = &f->cq,
 		.recv_cq = &f->cq,
 		.ops = BIT(SEFA_OP_SEND) | BIT(SEFA_OP_READ),
@@ -64,10 +64,10 @@ int sefa_fixture_init(struct kunit *test)
 	seqlock_init(&f->nic.port.address_lock);
 	f->nic.port.address.s6_addr[15] = 1;
 	KUNIT_ASSERT_EQ(test, sefa_peers_init(&f->nic), 0);
-	KUNIT_ASSERT_EQ(test, sefa_domain_init(&f->domain, &f->nic, &f->link), 0);
-	f->self = sefa_address_get(&f->domain, &f->nic.port.address);
+	KUNIT_ASSERT_EQ(test, sefa_pd_init(&f->pd, &f->nic, &f->link), 0);
+	f->self = sefa_ah_get(&f->pd, &f->nic.port.address);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, f->self);
-	make_region(test, f);
+	make_mr(test, f);
 	make_queues(test, f);
 	test->priv = f;
 	return 0;
@@ -82,13 +82,13 @@ void sefa_fixture_exit(struct kunit *test)
 		return;
 	sefa_qp_destroy(f->qp);
 	sefa_cq_destroy(&f->cq);
-	sefa_address_put(&f->domain, f->self);
-	sefa_keys_deregister(&f->domain, f->region);
-	KUNIT_EXPECT_EQ(test, refcount_read(&f->region->refs), 1);
-	sefa_region_put(f->region);
+	sefa_ah_put(&f->pd, f->self);
+	sefa_keys_deregister(&f->pd, f->mr);
+	KUNIT_EXPECT_EQ(test, refcount_read(&f->mr->refs), 1);
+	sefa_mr_put(f->mr);
 	for (i = 0; i < SEFA_TEST_PAGES; i++)
 		__free_page(f->pages[i]);
-	sefa_domain_destroy(&f->domain);
+	sefa_pd_destroy(&f->pd);
 	sefa_peers_destroy(&f->nic);
 	free_percpu(f->nic.counters);
 }

@@ -5,7 +5,7 @@
 
 #include <kunit/test.h>
 
-#include "../nic/address.h"
+#include "../nic/ah.h"
 #include "../nic/cq.h"
 #include "../nic/keys.h"
 #include "../nic/nic.h"
@@ -13,7 +13,7 @@
 
 #define SEFA_TEST_DEPTH 8
 #define SEFA_TEST_PAGES 3
-/* The region starts and ends this far inside its pages. */
+/* The MR starts and ends this far inside its pages. */
 #define SEFA_TEST_MARGIN 100
 #define SEFA_TEST_LENGTH (SEFA_TEST_PAGES * PAGE_SIZE - 2 * SEFA_TEST_MARGIN)
 #define SEFA_TEST_IOVA 0x10000ULL
@@ -23,11 +23,11 @@
 struct sefa_fixture {
 	struct sefa_nic nic;
 	struct sefa_link link;
-	struct sefa_domain domain;
+	struct sefa_pd pd;
 	struct sefa_cq cq;
 	struct sefa_qp *qp;
-	struct sefa_address *self;
-	struct sefa_region *region;
+	struct sefa_ah *self;
+	struct sefa_mr *mr;
 	struct page *pages[SEFA_TEST_PAGES];
 
 	/* What a process would have mapped. */

@@ -2,7 +2,7 @@
 /* Keys and bounds. */
 #include "fixture.h"
 
-static enum sefa_denial try(struct sefa_domain *domain, struct sefa_key_name key, u64 addr,
+static enum sefa_denial try(struct sefa_pd *pd, struct sefa_key_name key, u64 addr,
 			    u32 length, u8 right)
 {
 	struct sefa_access access = { .key = key, .addr = addr, .length = length, .right = right };
@@ -10,7 +10,7 @@ static enum sefa_denial try(struct sefa_domain *domain, struct sefa_key_name key
 
 	sefa_buffer_init(&buffer);
 	rcu_read_lock();
-	sefa_keys_resolve(domain, &access, &buffer);
+	sefa_keys_resolve(pd, &access, &buffer);
 	rcu_read_unlock();
 	sefa_buffer_release(&buffer);
 	return access.denial;
@@ -42,7 +42,7 @@ static void bounds(struct kunit *test)
 
 		for (i = 0; i < ARRAY_SIZE(cases); i++)
 			KUNIT_EXPECT_EQ_MSG(test, cases[i].denial,
-					    try(&f->domain, f->region->keys[kind].name,
+					    try(&f->pd, f->mr->keys[kind].name,
 						base + cases[i].offset, cases[i].length, 0),
 					    "kind %d, case %d", kind, i);
 	}
@@ -51,43 +51,43 @@ static void bounds(struct kunit *test)
 static void rights(struct kunit *test)
 {
 	struct sefa_fixture *f = test->priv;
-	struct sefa_key_name rkey = f->region->keys[SEFA_RKEY].name;
+	struct sefa_key_name rkey = f->mr->keys[SEFA_RKEY].name;
 
 	KUNIT_EXPECT_EQ(test, SEFA_ALLOWED,
-			try(&f->domain, rkey, SEFA_TEST_IOVA, 1, SEFA_MAY_REMOTE_READ));
+			try(&f->pd, rkey, SEFA_TEST_IOVA, 1, SEFA_MAY_REMOTE_READ));
 	KUNIT_EXPECT_EQ(test, SEFA_DENIED_RIGHT,
-			try(&f->domain, rkey, SEFA_TEST_IOVA, 1, SEFA_MAY_REMOTE_WRITE));
+			try(&f->pd, rkey, SEFA_TEST_IOVA, 1, SEFA_MAY_REMOTE_WRITE));
 }
 
 static void a_key_has_one_kind_space_and_domain(struct kunit *test)
 {
-	struct sefa_domain *other = kunit_kzalloc(test, sizeof(*other), GFP_KERNEL);
+	struct sefa_pd *other = kunit_kzalloc(test, sizeof(*other), GFP_KERNEL);
 	struct sefa_fixture *f = test->priv;
-	struct sefa_key_name key = f->region->keys[SEFA_LKEY].name;
+	struct sefa_key_name key = f->mr->keys[SEFA_LKEY].name;
 
 	KUNIT_ASSERT_NOT_NULL(test, other);
-	KUNIT_ASSERT_EQ(test, sefa_domain_init(other, &f->nic, &f->link), 0);
+	KUNIT_ASSERT_EQ(test, sefa_pd_init(other, &f->nic, &f->link), 0);
 	KUNIT_EXPECT_EQ(test, SEFA_DENIED_KEY, try(other, key, SEFA_TEST_IOVA, 1, 0));
-	sefa_domain_destroy(other);
+	sefa_pd_destroy(other);
 	key.kind = SEFA_APP_KEY;
-	KUNIT_EXPECT_EQ(test, SEFA_DENIED_KEY, try(&f->domain, key, 0, 1, 0));
+	KUNIT_EXPECT_EQ(test, SEFA_DENIED_KEY, try(&f->pd, key, 0, 1, 0));
 	key = (struct sefa_key_name){ SEFA_TEST_APP_KEY, SEFA_TEST_SPACE + 1, SEFA_APP_KEY };
-	KUNIT_EXPECT_EQ(test, SEFA_DENIED_KEY, try(&f->domain, key, 0, 1, 0));
+	KUNIT_EXPECT_EQ(test, SEFA_DENIED_KEY, try(&f->pd, key, 0, 1, 0));
 	key = (struct sefa_key_name){ (u32)SEFA_TEST_APP_KEY, SEFA_TEST_SPACE, SEFA_APP_KEY };
-	KUNIT_EXPECT_EQ(test, SEFA_DENIED_KEY, try(&f->domain, key, 0, 1, 0));
+	KUNIT_EXPECT_EQ(test, SEFA_DENIED_KEY, try(&f->pd, key, 0, 1, 0));
 }
 
 static void a_refused_region_leaves_no_key(struct kunit *test)
 {
-	struct sefa_region *twin = kunit_kzalloc(test, sizeof(*twin), GFP_KERNEL);
+	struct sefa_mr *twin = kunit_kzalloc(test, sizeof(*twin), GFP_KERNEL);
 	struct sefa_fixture *f = test->priv;
-	struct sefa_key_name app_key = f->region->keys[SEFA_APP_KEY].name;
+	struct sefa_key_name app_key = f->mr->keys[SEFA_APP_KEY].name;
 
 	KUNIT_ASSERT_NOT_NULL(test, twin);
-	KUNIT_EXPECT_EQ(test, sefa_keys_register(&f->domain, twin, &app_key), -EEXIST);
+	KUNIT_EXPECT_EQ(test, sefa_keys_register(&f->pd, twin, &app_key), -EEXIST);
 	KUNIT_EXPECT_EQ(test, SEFA_DENIED_KEY,
-			try(&f->domain, twin->keys[SEFA_RKEY].name, 0, 0, 0));
-	KUNIT_EXPECT_EQ(test, SEFA_ALLOWED, try(&f->domain, app_key, 0, 1, 0));
+			try(&f->pd, twin->keys[SEFA_RKEY].name, 0, 0, 0));
+	KUNIT_EXPECT_EQ(test, SEFA_ALLOWED, try(&f->pd, app_key, 0, 1, 0));
 }
 
 static struct kunit_case cases[] = {

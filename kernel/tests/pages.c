@@ -2,7 +2,7 @@
 /* Walking a buffer's spans and pages. */
 #include "fixture.h"
 
-/* Out of order; the first crosses two page ends, and the second is the region's first byte. */
+/* Out of order; the first crosses two page ends, and the second is the MR's first byte. */
 static const struct {
 	u32 offset;
 	u32 length;
@@ -16,8 +16,8 @@ static void make_buffer(struct sefa_fixture *f, struct sefa_buffer *buffer)
 
 	sefa_buffer_init(buffer);
 	for (i = 0; i < ARRAY_SIZE(spans); i++) {
-		refcount_inc(&f->region->refs);
-		sefa_buffer_add(buffer, f->region, spans[i].offset, spans[i].length);
+		refcount_inc(&f->mr->refs);
+		sefa_buffer_add(buffer, f->mr, spans[i].offset, spans[i].length);
 	}
 }
 
@@ -101,7 +101,7 @@ static void a_closed_region_cannot_be_entered(struct kunit *test)
 	make_buffer(f, &buffer);
 	KUNIT_ASSERT_TRUE(test, sefa_buffer_enter(&buffer));
 	sefa_buffer_leave(&buffer);
-	sefa_gate_close(&f->region->gate);
+	sefa_gate_close(&f->mr->gate);
 	KUNIT_EXPECT_FALSE(test, sefa_buffer_enter(&buffer));
 	sefa_buffer_release(&buffer);
 }

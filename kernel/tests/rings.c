@@ -27,9 +27,9 @@ static struct sefa_wqe *write_send(struct sefa_fixture *f, u16 position)
 	return wqe;
 }
 
-static void run(struct sefa_fixture *f, enum sefa_turn_doorbell doorbell)
+static void run(struct sefa_fixture *f, enum sefa_doorbell_source doorbell)
 {
-	sefa_sq_run(f->qp, &(struct sefa_turn){ .context = SEFA_IN_WORKER, .doorbell = doorbell });
+	sefa_sq_run(f->qp, &(struct sefa_pass){ .context = SEFA_IN_WORKER, .doorbell = doorbell });
 }
 
 static void ring(struct sefa_fixture *f, u32 producer)
@@ -44,7 +44,7 @@ static void post_receive(struct sefa_fixture *f, u16 position, u16 length, u32 f
 		.addr = SEFA_TEST_IOVA,
 		.req_id = position,
 		.length = length,
-		.ctrl = f->region->keys[SEFA_LKEY].name.value | flags,
+		.ctrl = f->mr->keys[SEFA_LKEY].name.value | flags,
 	};
 	f->rq_doorbell.producer = cpu_to_le32((u16)(position + 1));
 }
@@ -193,48 +193,48 @@ static void a_reader_that_arms_in_mid_poll_loses_nothing(struct kunit *test)
 /* Each peer is sent a greeting, for which there is no route. */
 static void a_softirq_has_one_budget_for_all_peers(struct kunit *test)
 {
-	struct sefa_turn turn = {
+	struct sefa_pass pass = {
 		.context = SEFA_IN_SOFTIRQ,
 		.doorbell = SEFA_READ_WORD,
 		.batches = SEFA_SEND_BUDGET - 3,
 	};
-	struct sefa_address *addresses[SEFA_TEST_DEPTH];
+	struct sefa_ah *ahs[SEFA_TEST_DEPTH];
 	struct sefa_fixture *f = running(test);
 	u16 i;
 
 	for (i = 0; i < SEFA_TEST_DEPTH; i++) {
 		struct in6_addr gid = { .s6_addr = { 0xfe, 0x80, [15] = i } };
 
-		addresses[i] = sefa_address_get(&f->domain, &gid);
-		KUNIT_ASSERT_NOT_ERR_OR_NULL(test, addresses[i]);
-		write_send(f, i)->ah = addresses[i]->number;
+		ahs[i] = sefa_ah_get(&f->pd, &gid);
+		KUNIT_ASSERT_NOT_ERR_OR_NULL(test, ahs[i]);
+		write_send(f, i)->ah = ahs[i]->number;
 	}
 	f->sq_doorbell.producer = cpu_to_le32(SEFA_TEST_DEPTH);
-	sefa_sq_run(f->qp, &turn);
-	KUNIT_EXPECT_EQ(test, turn.batches, SEFA_SEND_BUDGET);
+	sefa_sq_run(f->qp, &pass);
+	KUNIT_EXPECT_EQ(test, pass.batches, SEFA_SEND_BUDGET);
 	KUNIT_EXPECT_GE(test, sefa_counter_read(&f->nic, SEFA_DEFERRED_SENDS), SEFA_TEST_DEPTH - 3);
 	for (i = 0; i < SEFA_TEST_DEPTH; i++)
-		sefa_address_put(&f->domain, addresses[i]);
+		sefa_ah_put(&f->pd, ahs[i]);
 }
 
 static void a_process_that_awaits_every_request_is_not_hurried(struct kunit *test)
 {
-	struct sefa_turn turn = { .requests = 1, .bytes = 8 };
+	struct sefa_pass pass = { .requests = 1, .bytes = 8 };
 	struct sefa_qp *qp = running(test)->qp;
 
 	/* Every doorbell comes in a hurry, and none may start the timer. */
-	qp->watch.hurried_until = U64_MAX;
-	qp->watch.allowed_at = U64_MAX;
+	qp->polling.hurried_until = U64_MAX;
+	qp->polling.allowed_at = U64_MAX;
 	atomic_set(&qp->sq.active, 1);
-	sefa_watch_consider(qp, &turn, 0);
-	KUNIT_EXPECT_EQ(test, qp->watch.streak, 0);
+	sefa_polling_consider(qp, &pass, 0);
+	KUNIT_EXPECT_EQ(test, qp->polling.streak, 0);
 	atomic_set(&qp->sq.active, 2);
-	sefa_watch_consider(qp, &turn, 0);
-	KUNIT_EXPECT_EQ(test, qp->watch.streak, 1);
+	sefa_polling_consider(qp, &pass, 0);
+	KUNIT_EXPECT_EQ(test, qp->polling.streak, 1);
 	/* As on the same host, where a request ends before its doorbell returns. */
 	atomic_set(&qp->sq.active, 0);
-	sefa_watch_consider(qp, &turn, 0);
-	KUNIT_EXPECT_EQ(test, qp->watch.streak, 2);
+	sefa_polling_consider(qp, &pass, 0);
+	KUNIT_EXPECT_EQ(test, qp->polling.streak, 2);
 }
 
 static struct kunit_case cases[] = {

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The responder: deciding on a message, from the network or from this host. */
-#ifndef SEFA_NIC_TARGET_H
-#define SEFA_NIC_TARGET_H
+#ifndef SEFA_NIC_RESPONDER_H
+#define SEFA_NIC_RESPONDER_H
 
 #include "cq.h"
 #include "peer.h"
 #include "qp.h"
 
 /*
- * Plus a phase, the status that refuses a message whose packets could tear the target's
+ * Plus a phase, the status that refuses a message whose packets could tear the responder's
  * 128-byte blocks. The requester sends it again, with SRD_ORDERED and that phase.
  */
-#define SEFA_REFUSAL_RECUT 0x80
+#define SEFA_NAK_RECUT 0x80
 
 /* An admitted send or write. */
 struct sefa_inbound {
@@ -40,17 +40,17 @@ struct sefa_inbound *sefa_inbound_alloc(struct sefa_qp *qp, gfp_t flags);
 void sefa_inbound_free(struct sefa_inbound *inbound);
 
 /* With bottom halves off, under RCU. These four do what struct srd_ops describes. */
-struct sefa_inbound *sefa_target_admit(struct sefa_nic *nic, const struct in6_addr *from,
-				       const struct srd_header *header, bool in_packets,
-				       u8 *status);
+struct sefa_inbound *sefa_responder_admit(struct sefa_nic *nic, const struct in6_addr *from,
+					  const struct srd_header *header, bool in_packets,
+					  u8 *status);
 /* Returns true if the message was delivered. A whole one is, inside its QP's gate. */
-bool sefa_target_finish(struct sefa_inbound *inbound, bool whole);
-struct sefa_outbound *sefa_target_answer(struct sefa_nic *nic, const struct in6_addr *from,
-					 const struct srd_header *header, u8 *status);
-void sefa_target_answered(struct sefa_nic *nic, struct sefa_outbound *answer, bool whole);
+bool sefa_responder_finish(struct sefa_inbound *inbound, bool whole);
+struct sefa_outbound *sefa_responder_admit_read(struct sefa_nic *nic, const struct in6_addr *from,
+						const struct srd_header *header, u8 *status);
+void sefa_responder_end_read(struct sefa_nic *nic, struct sefa_outbound *response, bool whole);
 
 /* Around every write to the message's buffer. Returns the status that fails it, or 0. */
-u8 sefa_target_enter(struct sefa_inbound *inbound);
-void sefa_target_leave(struct sefa_inbound *inbound);
+u8 sefa_responder_enter(struct sefa_inbound *inbound);
+void sefa_responder_leave(struct sefa_inbound *inbound);
 
-#endif /* SEFA_NIC_TARGET_H */
+#endif /* SEFA_NIC_RESPONDER_H */

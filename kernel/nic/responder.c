@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "address.h"
+#include "ah.h"
 #include "keys.h"
 #include "report.h"
-#include "target.h"
+#include "responder.h"
 
 /* A message under decision. */
-struct visit {
+struct admission {
 	struct sefa_nic *nic;
 	const struct in6_addr *from;
 	const struct srd_header *header;
@@ -49,132 +49,138 @@ void sefa_inbound_free(struct sefa_inbound *inbound)
 	kfree(inbound);
 }
 
-static __printf(3, 4) u8 refuse(const struct visit *visit, u8 status, const char *format, ...)
+static __printf(3, 4) u8 refuse(const struct admission *admission, u8 status, const char *format,
+				...)
 {
-	const struct srd_header *header = visit->header;
+	const struct srd_header *header = admission->header;
 	va_list arguments;
 	struct va_format cause = { .fmt = format, .va = &arguments };
 
 	va_start(arguments, format);
-	sefa_report_refusal(visit->nic, "QP %u: refused a %s of %u bytes from QP %u at %pI6c: %pV",
+	sefa_report_refusal(admission->nic,
+			    "QP %u: refused a %s of %u bytes from QP %u at %pI6c: %pV",
 			    header->dest_qpn, sefa_op_name(header->op), header->length,
-			    header->src_qpn, visit->from, &cause);
+			    header->src_qpn, admission->from, &cause);
 	va_end(arguments);
 	return status;
 }
 
-static u8 deny(const struct visit *visit, const struct sefa_access *access)
+static u8 deny(const struct admission *admission, const struct sefa_access *access)
 {
 	char cause[SEFA_CAUSE_SIZE];
 
-	return refuse(visit, SEFA_STATUS_REMOTE_BAD_KEY, "%s", sefa_access_describe(access, cause));
+	return refuse(admission, SEFA_STATUS_REMOTE_BAD_KEY, "%s",
+		      sefa_access_describe(access, cause));
 }
 
-static u8 not_ready(const struct visit *visit)
+static u8 not_ready(const struct admission *admission)
 {
-	sefa_report_not_ready(visit->nic, visit->qp->number);
+	sefa_report_not_ready(admission->nic, admission->qp->number);
 	return SEFA_STATUS_REMOTE_RNR;
 }
 
-static u8 check_qp(const struct visit *visit)
+static u8 check_qp(const struct admission *admission)
 {
-	const struct srd_header *header = visit->header;
-	const struct sefa_qp *qp = visit->qp;
+	const struct srd_header *header = admission->header;
+	const struct sefa_qp *qp = admission->qp;
 	enum sefa_qp_mode mode = READ_ONCE(qp->mode);
 
 	if (unlikely(mode != SEFA_QP_RUNNING && mode != SEFA_QP_RECEIVING))
-		return refuse(visit, SEFA_STATUS_REMOTE_BAD_QP, "the QP is in RESET, INIT or ERR");
+		return refuse(admission, SEFA_STATUS_REMOTE_BAD_QP,
+			      "the QP is in RESET, INIT or ERR");
 	if (unlikely(qp->config.unreliable != !!(header->flags & SRD_UNRELIABLE)))
-		return refuse(visit, SEFA_STATUS_REMOTE_BAD_QP, "one QP is UD and the other SRD");
+		return refuse(admission, SEFA_STATUS_REMOTE_BAD_QP,
+			      "one QP is UD and the other SRD");
 	if (unlikely(header->qkey != READ_ONCE(qp->qkey)))
-		return refuse(visit, SEFA_STATUS_REMOTE_BAD_QP, "the qkey is not the QP's");
+		return refuse(admission, SEFA_STATUS_REMOTE_BAD_QP, "the qkey is not the QP's");
 	if (unlikely(!(qp->config.ops & BIT(header->op))))
-		return refuse(visit, SEFA_STATUS_REMOTE_UNSUPPORTED,
+		return refuse(admission, SEFA_STATUS_REMOTE_UNSUPPORTED,
 			      "the device's profile lacks that operation");
 	if (unlikely(header->op == SEFA_OP_SEND && header->length > SEFA_MAX_SEND))
-		return refuse(visit, SEFA_STATUS_REMOTE_BAD_LENGTH, "no send is that long");
+		return refuse(admission, SEFA_STATUS_REMOTE_BAD_LENGTH, "no send is that long");
 	if (header->op != SEFA_OP_SEND && !(qp->config.flags & SEFA_CREATE_QP_RDMA_WITHOUT_AH) &&
-	    sefa_address_number(qp->config.domain, visit->from) == SEFA_AH_NONE)
-		return refuse(visit, SEFA_STATUS_REMOTE_NO_AH,
+	    sefa_ah_number(qp->config.pd, admission->from) == SEFA_AH_NONE)
+		return refuse(admission, SEFA_STATUS_REMOTE_NO_AH,
 			      "the QP's PD has no AH for the requester");
 	return 0;
 }
 
 /* On success the caller must leave the QP's gate. */
-static u8 enter_qp(struct visit *visit)
+static u8 enter_qp(struct admission *admission)
 {
 	u8 status;
 
-	visit->qp = xa_load(&visit->nic->qps, visit->header->dest_qpn);
-	if (unlikely(!visit->qp || !sefa_gate_enter(&visit->qp->gate)))
-		return refuse(visit, SEFA_STATUS_REMOTE_BAD_QP, "there is no such QP");
-	status = check_qp(visit);
+	admission->qp = xa_load(&admission->nic->qps, admission->header->dest_qpn);
+	if (unlikely(!admission->qp || !sefa_gate_enter(&admission->qp->gate)))
+		return refuse(admission, SEFA_STATUS_REMOTE_BAD_QP, "there is no such QP");
+	status = check_qp(admission);
 	if (unlikely(status))
-		sefa_gate_leave(&visit->qp->gate);
+		sefa_gate_leave(&admission->qp->gate);
 	return status;
 }
 
-static u8 resolve_remote(const struct visit *visit, u8 right, struct sefa_access *access,
+static u8 resolve_remote(const struct admission *admission, u8 right, struct sefa_access *access,
 			 struct sefa_buffer *buffer)
 {
-	const struct srd_header *header = visit->header;
+	const struct srd_header *header = admission->header;
 	bool app_key = header->flags & SRD_APP_KEY;
 
 	*access = (struct sefa_access){
 		.key.value = header->key,
-		.key.space = app_key ? visit->qp->config.key_space : 0,
+		.key.space = app_key ? admission->qp->config.key_space : 0,
 		.key.kind = app_key ? SEFA_APP_KEY : SEFA_RKEY,
 		.addr = header->addr,
 		.length = header->length,
 		.right = right,
 	};
 	/* As in InfiniBand, an empty access needs no rkey. */
-	if (sefa_keys_resolve(visit->qp->config.domain, access, buffer) ||
+	if (sefa_keys_resolve(admission->qp->config.pd, access, buffer) ||
 	    (!header->length && !app_key))
 		return 0;
-	return deny(visit, access);
+	return deny(admission, access);
 }
 
-static void describe_sender(const struct visit *visit, struct sefa_cqe *cqe)
+static void describe_sender(const struct admission *admission, struct sefa_cqe *cqe)
 {
-	const struct srd_header *header = visit->header;
+	const struct srd_header *header = admission->header;
 
 	cqe->flags |= header->op << SEFA_CQE_OP_SHIFT;
 	if (header->flags & SRD_HAS_IMM)
 		cqe->flags |= SEFA_CQE_HAS_IMM;
 	cqe->imm = header->imm;
 	cqe->src_qpn = header->src_qpn;
-	cqe->ah = sefa_address_number(visit->qp->config.domain, visit->from);
+	cqe->ah = sefa_ah_number(admission->qp->config.pd, admission->from);
 }
 
-static bool feigns_not_ready(const struct visit *visit)
+static bool feigns_not_ready(const struct admission *admission)
 {
 	/* Nobody would retry an unreliable send. */
-	return !visit->qp->config.unreliable &&
-	       sefa_fault_strikes(&visit->nic->faults, SEFA_FAULT_RNR);
+	return !admission->qp->config.unreliable &&
+	       sefa_fault_strikes(&admission->nic->faults, SEFA_FAULT_RNR);
 }
 
-static u8 claim(const struct visit *visit, struct sefa_inbound *inbound, u32 needed)
+static u8 claim(const struct admission *admission, struct sefa_inbound *inbound, u32 needed)
 {
 	u32 room = needed;
 	u8 status;
 
-	if (feigns_not_ready(visit))
-		return not_ready(visit);
+	if (feigns_not_ready(admission))
+		return not_ready(admission);
 	status = sefa_rq_claim(inbound, &room);
 	if (status == SEFA_STATUS_REMOTE_BAD_LENGTH)
-		return refuse(visit, status, "the next receive holds %u bytes, and %u are needed",
+		return refuse(admission, status,
+			      "the next receive holds %u bytes, and %u are needed",
 			      room, needed);
-	return status ? not_ready(visit) : 0;
+	return status ? not_ready(admission) : 0;
 }
 
-static u8 do_without_receive(const struct visit *visit, struct sefa_inbound *inbound)
+static u8 do_without_receive(const struct admission *admission, struct sefa_inbound *inbound)
 {
-	const struct sefa_cq *cq = visit->qp->config.recv_cq;
+	const struct sefa_cq *cq = admission->qp->config.recv_cq;
 
 	inbound->completion.cqe.flags |= SEFA_CQE_UNSOLICITED;
 	/* No receive queue bounds these, so the CQ must. */
-	return sefa_cq_backlog(cq) >= cq->depth ? not_ready(visit) : 0;
+	return sefa_cq_backlog(cq) >= cq->depth ? not_ready(admission) : 0;
 }
 
 static bool fits_in_entry(const struct sefa_inbound *inbound)
@@ -185,11 +191,12 @@ static bool fits_in_entry(const struct sefa_inbound *inbound)
 	       inbound->length <= sizeof(inbound->message);
 }
 
-static u8 take_inline_send(const struct visit *visit, struct sefa_inbound *inbound)
+static u8 take_inline_send(const struct admission *admission, struct sefa_inbound *inbound)
 {
 	inbound->buffer.bytes = inbound->message;
 	inbound->completion.message = inbound->message;
-	return feigns_not_ready(visit) ? not_ready(visit) : do_without_receive(visit, inbound);
+	return feigns_not_ready(admission) ? not_ready(admission) : do_without_receive(admission,
+										       inbound);
 }
 
 static bool resolve_receive(struct sefa_inbound *inbound, struct sefa_access *access)
@@ -205,118 +212,119 @@ static bool resolve_receive(struct sefa_inbound *inbound, struct sefa_access *ac
 			.right = SEFA_MAY_LOCAL_WRITE,
 		};
 		if (desc->length &&
-		    !sefa_keys_resolve(inbound->qp->config.domain, access, &inbound->buffer))
+		    !sefa_keys_resolve(inbound->qp->config.pd, access, &inbound->buffer))
 			return false;
 	}
 	return true;
 }
 
 /* The phase is the destination's address, modulo a block. */
-static u8 check_cuts(const struct visit *visit, const struct sefa_inbound *inbound, u8 phase)
+static u8 check_cuts(const struct admission *admission, const struct sefa_inbound *inbound,
+		     u8 phase)
 {
-	const struct srd_header *header = visit->header;
+	const struct srd_header *header = admission->header;
 
-	if (likely(!inbound->ordered) || !visit->in_packets || header->flags & SRD_UNRELIABLE ||
+	if (likely(!inbound->ordered) || !admission->in_packets || header->flags & SRD_UNRELIABLE ||
 	    (header->flags & SRD_ORDERED && header->phase == phase))
 		return 0;
-	return SEFA_REFUSAL_RECUT + phase;
+	return SEFA_NAK_RECUT + phase;
 }
 
 /* Both of these free or complete the message if they refuse it. */
-static u8 admit_send(const struct visit *visit, struct sefa_inbound *inbound)
+static u8 admit_send(const struct admission *admission, struct sefa_inbound *inbound)
 {
 	struct sefa_cqe *cqe = &inbound->completion.cqe;
 	struct sefa_access access;
 	u8 status;
 
-	inbound->gap = visit->qp->config.unreliable ? SEFA_UD_GAP : 0;
+	inbound->gap = admission->qp->config.unreliable ? SEFA_UD_GAP : 0;
 	inbound->completes = true;
 	if (fits_in_entry(inbound))
-		status = take_inline_send(visit, inbound);
+		status = take_inline_send(admission, inbound);
 	else
-		status = check_cuts(visit, inbound, 0) ?:
-			 claim(visit, inbound, inbound->gap + inbound->length);
+		status = check_cuts(admission, inbound, 0) ?:
+			 claim(admission, inbound, inbound->gap + inbound->length);
 	if (unlikely(status)) {
 		sefa_inbound_free(inbound);
 		return status;
 	}
 	if (!inbound->buffer.bytes && unlikely(!resolve_receive(inbound, &access))) {
 		cqe->status = SEFA_STATUS_LOCAL_BAD_KEY;
-		sefa_count(visit->nic, SEFA_ERR_BAD_LKEY, 1);
+		sefa_count(admission->nic, SEFA_ERR_BAD_LKEY, 1);
 		sefa_rq_complete(inbound);
-		return deny(visit, &access);
+		return deny(admission, &access);
 	}
-	describe_sender(visit, cqe);
+	describe_sender(admission, cqe);
 	cqe->length = inbound->gap + inbound->length;
-	if (cqe->ah == SEFA_AH_NONE && visit->qp->config.recv_cq->with_source_gid)
-		memcpy(cqe->src_gid, visit->from, sizeof(cqe->src_gid));
+	if (cqe->ah == SEFA_AH_NONE && admission->qp->config.recv_cq->with_source_gid)
+		memcpy(cqe->src_gid, admission->from, sizeof(cqe->src_gid));
 	return 0;
 }
 
-static u8 prepare_write_completion(const struct visit *visit, struct sefa_inbound *inbound)
+static u8 prepare_write_completion(const struct admission *admission, struct sefa_inbound *inbound)
 {
-	const struct sefa_qp_config *config = &visit->qp->config;
+	const struct sefa_qp_config *config = &admission->qp->config;
 	bool unsolicited = config->flags & SEFA_CREATE_QP_UNSOLICITED_WRITE;
 	struct sefa_cqe *cqe = &inbound->completion.cqe;
-	u8 flags = visit->header->flags;
+	u8 flags = admission->header->flags;
 
 	if (unlikely(!config->native && unsolicited != !!(flags & SRD_UNSOLICITED)))
-		return refuse(visit, SEFA_STATUS_REMOTE_UNSUPPORTED,
+		return refuse(admission, SEFA_STATUS_REMOTE_UNSUPPORTED,
 			      "only one of the QPs has unsolicited write receives");
-	describe_sender(visit, cqe);
+	describe_sender(admission, cqe);
 	cqe->length = inbound->length;
 	cqe->write.length_hi = inbound->length >> 16;
-	return unsolicited ? do_without_receive(visit, inbound) : claim(visit, inbound, 0);
+	return unsolicited ? do_without_receive(admission, inbound) : claim(admission, inbound, 0);
 }
 
-static u8 admit_write(const struct visit *visit, struct sefa_inbound *inbound)
+static u8 admit_write(const struct admission *admission, struct sefa_inbound *inbound)
 {
 	struct sefa_access access;
-	u8 status = resolve_remote(visit, SEFA_MAY_REMOTE_WRITE, &access, &inbound->buffer);
+	u8 status = resolve_remote(admission, SEFA_MAY_REMOTE_WRITE, &access, &inbound->buffer);
 
 	if (!status && inbound->length)
-		status = check_cuts(visit, inbound,
+		status = check_cuts(admission, inbound,
 				    inbound->buffer.spans[0].start % SEFA_ORDERED_BLOCK);
 	inbound->gap = 0;
-	inbound->completes = visit->header->flags & SRD_HAS_IMM;
+	inbound->completes = admission->header->flags & SRD_HAS_IMM;
 	/* A process may poll such a word, and clear it as soon as it changes. */
 	inbound->ordered |= inbound->length <= SEFA_ORDERED_BLOCK;
 	inbound->completion.cqe.write.mr_cookie = access.cookie;
 	if (!status && inbound->completes)
-		status = prepare_write_completion(visit, inbound);
+		status = prepare_write_completion(admission, inbound);
 	if (unlikely(status))
 		sefa_inbound_free(inbound);
 	return status;
 }
 
-struct sefa_inbound *sefa_target_admit(struct sefa_nic *nic, const struct in6_addr *from,
-				       const struct srd_header *header, bool in_packets,
-				       u8 *status)
+struct sefa_inbound *sefa_responder_admit(struct sefa_nic *nic, const struct in6_addr *from,
+					  const struct srd_header *header, bool in_packets,
+					  u8 *status)
 {
-	struct visit visit = { .nic = nic, .from = from, .header = header };
+	struct admission admission = { .nic = nic, .from = from, .header = header };
 	struct sefa_inbound *inbound;
 
-	*status = enter_qp(&visit);
+	*status = enter_qp(&admission);
 	if (unlikely(*status))
 		return NULL;
-	visit.in_packets = in_packets;
-	inbound = sefa_inbound_alloc(visit.qp, GFP_ATOMIC | __GFP_NOWARN);
-	if (unlikely(!inbound) && sefa_cq_backlog(visit.qp->config.recv_cq)) {
+	admission.in_packets = in_packets;
+	inbound = sefa_inbound_alloc(admission.qp, GFP_ATOMIC | __GFP_NOWARN);
+	if (unlikely(!inbound) && sefa_cq_backlog(admission.qp->config.recv_cq)) {
 		/* It will cost the cgroup nothing once the process has polled. */
-		*status = not_ready(&visit);
+		*status = not_ready(&admission);
 	} else if (likely(inbound)) {
 		inbound->op = header->op;
 		inbound->length = header->length;
 		inbound->ordered = header->flags & SRD_ORDERED ||
-				   visit.qp->config.flags & SEFA_CREATE_QP_IN_ORDER_128;
-		*status = header->op == SEFA_OP_SEND ? admit_send(&visit, inbound) :
-						       admit_write(&visit, inbound);
+				   admission.qp->config.flags & SEFA_CREATE_QP_IN_ORDER_128;
+		*status = header->op == SEFA_OP_SEND ? admit_send(&admission, inbound) :
+						       admit_write(&admission, inbound);
 	}
-	sefa_gate_leave(&visit.qp->gate);
+	sefa_gate_leave(&admission.qp->gate);
 	return *status ? NULL : inbound;
 }
 
-u8 sefa_target_enter(struct sefa_inbound *inbound)
+u8 sefa_responder_enter(struct sefa_inbound *inbound)
 {
 	struct sefa_qp *qp = inbound->qp;
 	u8 status = SEFA_STATUS_REMOTE_BAD_QP;
@@ -330,13 +338,13 @@ u8 sefa_target_enter(struct sefa_inbound *inbound)
 	return status;
 }
 
-void sefa_target_leave(struct sefa_inbound *inbound)
+void sefa_responder_leave(struct sefa_inbound *inbound)
 {
 	sefa_buffer_leave(&inbound->buffer);
 	sefa_gate_leave(&inbound->qp->gate);
 }
 
-bool sefa_target_finish(struct sefa_inbound *inbound, bool whole)
+bool sefa_responder_finish(struct sefa_inbound *inbound, bool whole)
 {
 	struct sefa_nic *nic = inbound->qp->nic;
 
@@ -356,33 +364,34 @@ bool sefa_target_finish(struct sefa_inbound *inbound, bool whole)
 	return whole;
 }
 
-struct sefa_outbound *sefa_target_answer(struct sefa_nic *nic, const struct in6_addr *from,
-					 const struct srd_header *header, u8 *status)
+struct sefa_outbound *sefa_responder_admit_read(struct sefa_nic *nic, const struct in6_addr *from,
+						const struct srd_header *header, u8 *status)
 {
-	struct visit visit = { .nic = nic, .from = from, .header = header };
-	struct sefa_outbound *answer;
+	struct admission admission = { .nic = nic, .from = from, .header = header };
+	struct sefa_outbound *response;
 	struct sefa_access access;
 
-	*status = enter_qp(&visit);
+	*status = enter_qp(&admission);
 	if (unlikely(*status))
 		return NULL;
-	answer = kmalloc(sizeof(*answer), GFP_ATOMIC | __GFP_NOWARN);
-	if (likely(answer)) {
-		answer->is_answer = true;
-		answer->message.header.length = header->length;
-		sefa_buffer_init(&answer->buffer);
-		*status = resolve_remote(&visit, SEFA_MAY_REMOTE_READ, &access, &answer->buffer);
+	response = kmalloc(sizeof(*response), GFP_ATOMIC | __GFP_NOWARN);
+	if (likely(response)) {
+		response->is_response = true;
+		response->message.header.length = header->length;
+		sefa_buffer_init(&response->buffer);
+		*status = resolve_remote(&admission, SEFA_MAY_REMOTE_READ, &access,
+					 &response->buffer);
 		if (unlikely(*status))
-			kfree(answer);
+			kfree(response);
 	}
-	sefa_gate_leave(&visit.qp->gate);
-	return *status ? NULL : answer;
+	sefa_gate_leave(&admission.qp->gate);
+	return *status ? NULL : response;
 }
 
-void sefa_target_answered(struct sefa_nic *nic, struct sefa_outbound *answer, bool whole)
+void sefa_responder_end_read(struct sefa_nic *nic, struct sefa_outbound *response, bool whole)
 {
 	if (whole)
-		sefa_count(nic, SEFA_READ_ANSWER_BYTES, answer->message.header.length);
-	sefa_buffer_release(&answer->buffer);
-	kfree(answer);
+		sefa_count(nic, SEFA_READ_RESPONSE_BYTES, response->message.header.length);
+	sefa_buffer_release(&response->buffer);
+	kfree(response);
 }

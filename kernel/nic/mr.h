@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Pinned pages of a process. */
-#ifndef SEFA_NIC_REGION_H
-#define SEFA_NIC_REGION_H
+#ifndef SEFA_NIC_MR_H
+#define SEFA_NIC_MR_H
 
 #include <linux/llist.h>
 #include <linux/refcount.h>
@@ -34,7 +34,7 @@ struct sefa_key {
 	struct sefa_key_name name;
 };
 
-struct sefa_region {
+struct sefa_mr {
 	refcount_t refs; /* keeps the structure */
 	struct sefa_gate gate; /* keeps the pages */
 	struct page **pages;
@@ -58,21 +58,21 @@ struct sefa_region {
 };
 
 /* Pins memory of the caller. -EDQUOT if that would pass its RLIMIT_MEMLOCK. */
-struct sefa_region *sefa_region_pin(u64 start, u64 length, u8 rights, bool for_one_request);
+struct sefa_mr *sefa_mr_pin(u64 start, u64 length, u8 rights, bool for_one_request);
 /* Gives the memlock charge back, in any context. */
-void sefa_region_uncharge(struct sefa_region *region);
+void sefa_mr_uncharge(struct sefa_mr *mr);
 /* Waits for the pages' users, unpins, and drops the reference that pinning gave. */
-void sefa_region_unpin(struct sefa_region *region);
+void sefa_mr_unpin(struct sefa_mr *mr);
 
-static inline void sefa_region_put(struct sefa_region *region)
+static inline void sefa_mr_put(struct sefa_mr *mr)
 {
-	if (!refcount_dec_and_test(&region->refs))
+	if (!refcount_dec_and_test(&mr->refs))
 		return;
 	/* Only a key lets a reader find it. */
-	if (region->for_one_request)
-		kfree(region);
+	if (mr->for_one_request)
+		kfree(mr);
 	else
-		kfree_rcu(region, rcu);
+		kfree_rcu(mr, rcu);
 }
 
-#endif /* SEFA_NIC_REGION_H */
+#endif /* SEFA_NIC_MR_H */

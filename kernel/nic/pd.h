@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* A protection domain: the keys and addresses that its QPs may use. */
-#ifndef SEFA_NIC_DOMAIN_H
-#define SEFA_NIC_DOMAIN_H
+#ifndef SEFA_NIC_PD_H
+#define SEFA_NIC_PD_H
 
 #include <linux/mutex.h>
 #include <linux/rhashtable-types.h>
@@ -10,20 +10,20 @@
 struct sefa_link;
 struct sefa_nic;
 
-struct sefa_domain {
+struct sefa_pd {
 	struct sefa_nic *nic;
 	const struct sefa_link *link;
 	struct rhashtable keys;
 
 	struct mutex lock; /* for changes to all below; the tables are read under RCU */
-	struct rhashtable addresses; /* by GID */
-	struct xarray numbered_addresses;
-	u32 next_address;
+	struct rhashtable ahs_by_gid;
+	struct xarray ahs_by_number;
+	u32 next_ah;
 	struct list_head qps;
 };
 
-int sefa_domain_init(struct sefa_domain *domain, struct sefa_nic *nic,
-		     const struct sefa_link *link);
-void sefa_domain_destroy(struct sefa_domain *domain);
+int sefa_pd_init(struct sefa_pd *pd, struct sefa_nic *nic,
+		 const struct sefa_link *link);
+void sefa_pd_destroy(struct sefa_pd *pd);
 
-#endif /* SEFA_NIC_DOMAIN_H */
+#endif /* SEFA_NIC_PD_H */

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Reads the doorbell word by a timer while a process posts faster than doorbells are served. */
-#ifndef SEFA_NIC_WATCH_H
-#define SEFA_NIC_WATCH_H
+#ifndef SEFA_NIC_POLLING_H
+#define SEFA_NIC_POLLING_H
 
 #include "sq.h"
 
 /* Under the send queue's lock. */
-struct sefa_watch {
+struct sefa_polling {
 	bool on;
 	u8 streak; /* of hurried doorbells */
 	u8 idle_ticks; /* in a row */
@@ -20,13 +20,13 @@ struct sefa_watch {
 	struct hrtimer timer;
 };
 
-void sefa_watch_init(struct sefa_watch *watch);
+void sefa_polling_init(struct sefa_polling *polling);
 /* The QP's gate must be closed. */
-void sefa_watch_destroy(struct sefa_qp *qp);
+void sefa_polling_destroy(struct sefa_qp *qp);
 
 /* After a doorbell that the process began to pay for at started_at. True if a watch has begun. */
-bool sefa_watch_consider(struct sefa_qp *qp, const struct sefa_turn *turn, u64 started_at);
+bool sefa_polling_consider(struct sefa_qp *qp, const struct sefa_pass *pass, u64 started_at);
 /* Every later post must already be sure to ring. Reads the word once more. */
-void sefa_watch_stop(struct sefa_qp *qp, enum sefa_turn_context context);
+void sefa_polling_stop(struct sefa_qp *qp, enum sefa_context context);
 
-#endif /* SEFA_NIC_WATCH_H */
+#endif /* SEFA_NIC_POLLING_H */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Memory regions. */
+/* Memory MRs. */
 #include "../nic/keys.h"
 #include "../nic/unmap.h"
 #include "verbs.h"
@@ -11,7 +11,7 @@
 
 struct sefa_ib_mr {
 	struct ib_mr ib;
-	struct sefa_region *region;
+	struct sefa_mr *mr;
 };
 
 static int check(struct sefa_device *device, const struct sefa_reg_mr_cmd *command, u64 length,
@@ -36,38 +36,38 @@ static int check(struct sefa_device *device, const struct sefa_reg_mr_cmd *comma
 	return 0;
 }
 
-static struct sefa_region *pin(struct sefa_device *device, u64 start, u64 length, int access)
+static struct sefa_mr *pin(struct sefa_device *device, u64 start, u64 length, int access)
 {
 	u8 rights = (access & IB_ACCESS_LOCAL_WRITE ? SEFA_MAY_LOCAL_WRITE : 0) |
 		    (access & IB_ACCESS_REMOTE_READ ? SEFA_MAY_REMOTE_READ : 0) |
 		    (access & IB_ACCESS_REMOTE_WRITE ? SEFA_MAY_REMOTE_WRITE : 0);
-	struct sefa_region *region = sefa_region_pin(start, length, rights, false);
+	struct sefa_mr *mr = sefa_mr_pin(start, length, rights, false);
 
-	if (region == ERR_PTR(-EDQUOT))
+	if (mr == ERR_PTR(-EDQUOT))
 		return ERR_PTR(refuse(device, -ENOMEM,
 				      "an MR of %llu bytes would pass the memlock limit of %lu; raise ulimit -l",
 				      length, rlimit(RLIMIT_MEMLOCK)));
-	if (IS_ERR(region))
-		refuse(device, PTR_ERR(region), "%llu bytes are not all mapped for %s", length,
+	if (IS_ERR(mr))
+		refuse(device, PTR_ERR(mr), "%llu bytes are not all mapped for %s", length,
 		       access & IB_ACCESS_LOCAL_WRITE ? "writing" : "reading");
-	return region;
+	return mr;
 }
 
-static void unpin(struct sefa_region *region)
+static void unpin(struct sefa_mr *mr)
 {
-	sefa_unmap_unwatch(region);
-	sefa_region_uncharge(region);
-	sefa_region_unpin(region);
+	sefa_unmap_unfollow(mr);
+	sefa_mr_uncharge(mr);
+	sefa_mr_unpin(mr);
 }
 
-static int add_keys(struct ib_pd *pd, struct sefa_region *region,
+static int add_keys(struct ib_pd *pd, struct sefa_mr *mr,
 		    const struct sefa_reg_mr_cmd *command)
 {
 	struct sefa_key_name app_key = { command->app_key, command->key_space, SEFA_APP_KEY };
 	int err;
 
-	region->cookie = command->cookie;
-	err = sefa_keys_register(sefa_domain_of(pd), region,
+	mr->cookie = command->cookie;
+	err = sefa_keys_register(sefa_pd_of(pd), mr,
 				 command->flags & SEFA_REG_MR_APP_KEY ? &app_key : NULL);
 	if (err)
 		refuse(sefa_device_of(pd->device), err, "%s",
@@ -94,27 +94,27 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 		err = -ENOMEM;
 		goto err_unclaim;
 	}
-	mr->region = pin(device, start, length, access);
-	err = PTR_ERR_OR_ZERO(mr->region);
+	mr->mr = pin(device, start, length, access);
+	err = PTR_ERR_OR_ZERO(mr->mr);
 	if (err)
 		goto err_free;
-	mr->region->iova = iova;
+	mr->mr->iova = iova;
 	/* Only now, since pinning may itself replace pages. */
 	if (command.flags & SEFA_REG_MR_UNTIL_UNMAPPED)
-		err = sefa_unmap_watch(mr->region, start);
+		err = sefa_unmap_follow(mr->mr, start);
 	if (err)
 		refuse(device, err, "cannot follow an MR's mapping; is CONFIG_MMU_NOTIFIER set?");
 	else
-		err = add_keys(pd, mr->region, &command);
+		err = add_keys(pd, mr->mr, &command);
 	if (err)
 		goto err_unpin;
-	mr->ib.lkey = mr->region->keys[SEFA_LKEY].name.value;
-	mr->ib.rkey = mr->region->keys[SEFA_RKEY].name.value;
+	mr->ib.lkey = mr->mr->keys[SEFA_LKEY].name.value;
+	mr->ib.rkey = mr->mr->keys[SEFA_RKEY].name.value;
 	mr->ib.length = length;
 	return &mr->ib;
 
 err_unpin:
-	unpin(mr->region);
+	unpin(mr->mr);
 err_free:
 	kfree(mr);
 err_unclaim:
@@ -126,14 +126,14 @@ static int dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
 {
 	struct sefa_ib_mr *mr = sefa_ib_of(mr, ib);
 
-	sefa_keys_deregister(sefa_domain_of(ib->pd), mr->region);
-	unpin(mr->region);
+	sefa_keys_deregister(sefa_pd_of(ib->pd), mr->mr);
+	unpin(mr->mr);
 	sefa_unclaim(sefa_device_of(ib->device), SEFA_MAX_MR);
 	kfree(mr);
 	return 0;
 }
 
-const struct ib_device_ops sefa_memory_ops = {
+const struct ib_device_ops sefa_mr_ops = {
 	.dereg_mr = dereg_mr,
 	.reg_user_mr = reg_user_mr,
 };
