@@ -3,14 +3,15 @@
 obj-m += sefa.o
 
 srd := $(basename $(notdir $(wildcard $(src)/kernel/srd/*.c)))
-net := gid port route socket stack train
+net := gid gro gso join netdev port route socket stack
+memory := memcg pinned
 nic := account ah buffer cq pd faults keys local nic peer qp receive mr report \
 	request rq scratch sq responder transmit polling wqe
-driver := command cq device doorbell locator main mapping mr methods model parent qp \
+driver := command cq device doorbell link locator main mapping mr methods model parent qp \
 	qp_state query stats sysfs verbs
 
-sefa-y := $(foreach layer,srd net nic driver,$($(layer):%=kernel/$(layer)/%.o))
-sefa-$(CONFIG_MMU_NOTIFIER) += kernel/nic/unmap.o
+sefa-y := $(foreach layer,srd net memory nic driver,$($(layer):%=kernel/$(layer)/%.o))
+sefa-$(CONFIG_MMU_NOTIFIER) += kernel/memory/unmap.o
 sefa-$(CONFIG_X86_64) += kernel/driver/store_x86.o
 
 # KUnit suites, which run when the module is loaded. The kernel needs CONFIG_KUNIT.

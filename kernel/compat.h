@@ -4,42 +4,14 @@
 #define SEFA_COMPAT_H
 
 #include <linux/hrtimer.h>
-#include <linux/memcontrol.h>
-#include <linux/mm.h>
 #include <linux/version.h>
-#include <net/udp_tunnel.h>
 
-/* Pins pages that will still be the process's own once it has written to them. */
-static inline int sefa_pin_unshared(unsigned long start, int count, unsigned int flags,
-				    struct page **pages)
-{
-#if KERNEL_VERSION(6, 2, 0) > LINUX_VERSION_CODE
-	/* A pin for reading would take the zero page, or a file's, where a write makes a copy. */
-	unsigned int copy = flags & FOLL_WRITE ? 0 : FOLL_WRITE | FOLL_FORCE;
-	int pinned = pin_user_pages_fast(start, count, flags | copy, pages);
-
-	/* A shared mapping that is read-only has no copy to make. It may end after one page. */
-	return pinned > 0 ? pinned : pin_user_pages_fast(start, 1, flags, pages);
-#else
-	return pin_user_pages_fast(start, count, flags, pages);
-#endif
-}
-
-/* Another reference, for mem_cgroup_put(). */
-static inline struct mem_cgroup *sefa_memcg_get(struct mem_cgroup *memcg)
-{
-#ifdef CONFIG_MEMCG
-	if (memcg)
-		css_get(&memcg->css);
-#endif
-	return memcg;
-}
+/* Before, a pin for reading took the zero page, or a file's, where a write makes a copy. */
+#define SEFA_READ_PINS_UNSHARE (KERNEL_VERSION(6, 2, 0) <= LINUX_VERSION_CODE)
 
 #if KERNEL_VERSION(6, 3, 0) > LINUX_VERSION_CODE
-static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_flags_t clear)
-{
-	vma->vm_flags = (vma->vm_flags | set) & ~clear;
-}
+#define vm_flags_set(area, flags) ((area)->vm_flags |= (flags))
+#define vm_flags_clear(area, flags) ((area)->vm_flags &= ~(flags))
 #endif
 
 #if KERNEL_VERSION(6, 11, 0) > LINUX_VERSION_CODE
@@ -74,16 +46,13 @@ static inline void sefa_timer_setup(struct hrtimer *timer,
 #define sefa_udp6_xmit(...) udp_tunnel6_xmit_skb(__VA_ARGS__, 0)
 #endif
 
+struct net;
+struct socket;
+struct udp_tunnel_sock_cfg;
+
 typedef void sefa_old_tunnel_setup(struct net *, struct socket *, struct udp_tunnel_sock_cfg *);
 
-/* The argument became a struct sock in stable releases too, so the version does not tell. */
-static inline void sefa_tunnel_setup(struct net *net, struct socket *socket,
-				     struct udp_tunnel_sock_cfg *config)
-{
-	setup_udp_tunnel_sock(net,
-			      __builtin_choose_expr(__same_type(setup_udp_tunnel_sock,
-								sefa_old_tunnel_setup),
-						    socket, socket->sk), config);
-}
+/* Its socket became a struct sock in stable releases too, so the version does not tell. */
+#define SEFA_TUNNEL_SETUP_TAKES_SOCKET __same_type(setup_udp_tunnel_sock, sefa_old_tunnel_setup)
 
 #endif /* SEFA_COMPAT_H */

@@ -9,6 +9,7 @@
 #include <linux/platform_device.h>
 #include <net/addrconf.h>
 
+#include "link.h"
 #include "verbs.h"
 
 static LIST_HEAD(devices);
@@ -52,7 +53,7 @@ static void raise_event(struct sefa_device *device, enum ib_event_type type)
 static int port_changed(struct notifier_block *listener, unsigned long action, void *data)
 {
 	struct sefa_device *device = container_of(listener, struct sefa_device, listener);
-	const struct sefa_port *port = &device->nic->port;
+	const struct sefa_port *port = device->port;
 	struct in6_addr address = sefa_port_address(port);
 	bool up = READ_ONCE(port->up);
 
@@ -104,8 +105,8 @@ static void dealloc_driver(struct ib_device *ib)
 		WARN_ON(atomic_read(&device->objects[kind]));
 	debugfs_remove(device->debug_directory);
 	if (device->nic) {
-		blocking_notifier_chain_unregister(&device->nic->listeners, &device->listener);
-		sefa_nic_detach(device->nic, &device->link);
+		blocking_notifier_chain_unregister(&device->port->listeners, &device->listener);
+		sefa_link_detach(device);
 	}
 	if (device->parent)
 		sefa_parent_remove(device->parent);
@@ -127,17 +128,16 @@ void sefa_device_set_profile(struct sefa_device *device, const struct sefa_profi
 static int set_up(struct sefa_device *device, const char *name, struct net_device *netdev)
 {
 	struct platform_device *parent;
-	struct sefa_nic *nic;
+	int err;
 
 	device->link.give_up_s = device->type->give_up_s;
-	nic = sefa_nic_attach(netdev, name, &device->link);
-	if (IS_ERR(nic))
-		return PTR_ERR(nic);
-	device->nic = nic;
-	device->known_address = sefa_port_address(&nic->port);
-	device->known_up = READ_ONCE(nic->port.up);
+	err = sefa_link_attach(device, netdev, name);
+	if (err)
+		return err;
+	device->known_address = sefa_port_address(device->port);
+	device->known_up = READ_ONCE(device->port->up);
 	device->listener.notifier_call = port_changed;
-	blocking_notifier_chain_register(&nic->listeners, &device->listener);
+	blocking_notifier_chain_register(&device->port->listeners, &device->listener);
 
 	parent = sefa_parent_add(device->type);
 	if (IS_ERR(parent))
@@ -146,7 +146,7 @@ static int set_up(struct sefa_device *device, const char *name, struct net_devic
 	device->ib.dev.parent = &parent->dev;
 	device->debug_directory = debugfs_create_dir(dev_name(&parent->dev), debug_root);
 	debugfs_create_file("objects", 0400, device->debug_directory, device, &objects_fops);
-	debugfs_create_file("peers", 0400, device->debug_directory, nic, &peers_fops);
+	debugfs_create_file("peers", 0400, device->debug_directory, device->nic, &peers_fops);
 
 	if (netdev->addr_len == ETH_ALEN)
 		addrconf_addr_eui48((u8 *)&device->ib.node_guid, netdev->dev_addr);
@@ -166,7 +166,7 @@ static int publish(struct sefa_device *device, const char *name)
 	}
 	/* The port may have changed before events could be raised. */
 	if (ib_device_try_get(&device->ib)) {
-		sefa_port_announce(&device->nic->port);
+		sefa_port_announce(device->port);
 		ib_device_put(&device->ib);
 	}
 	mutex_lock(&devices_lock);

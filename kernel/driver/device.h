@@ -5,6 +5,7 @@
 
 #include <rdma/ib_verbs.h>
 
+#include "../net/port.h"
 #include "../nic/nic.h"
 #include "model.h"
 
@@ -31,8 +32,10 @@ enum sefa_device_counter {
 struct sefa_device {
 	struct ib_device ib;
 	const struct sefa_link_type *type;
+	struct sefa_port *port;
 	struct sefa_nic *nic;
 	struct sefa_link link;
+	struct list_head link_node;
 	struct platform_device *parent;
 	struct dentry *debug_directory;
 

@@ -2,6 +2,7 @@
 #include <linux/module.h>
 #include <rdma/rdma_netlink.h>
 
+#include "../net/netdev.h"
 #include "device.h"
 
 static int add_native_link(const char *name, struct net_device *netdev)
@@ -24,9 +25,12 @@ static int __init sefa_init(void)
 	err = sefa_nics_init();
 	if (err)
 		return err;
-	err = sefa_parents_init();
+	err = sefa_ports_init();
 	if (err)
 		goto err_exit_nics;
+	err = sefa_parents_init();
+	if (err)
+		goto err_exit_ports;
 	err = sefa_devices_init();
 	if (err)
 		goto err_exit_parents;
@@ -36,6 +40,8 @@ static int __init sefa_init(void)
 
 err_exit_parents:
 	sefa_parents_exit();
+err_exit_ports:
+	sefa_ports_exit();
 err_exit_nics:
 	sefa_nics_exit();
 	return err;
@@ -47,6 +53,7 @@ static void __exit sefa_exit(void)
 	rdma_link_unregister(&native_link_ops);
 	sefa_devices_exit();
 	sefa_parents_exit();
+	sefa_ports_exit();
 	sefa_nics_exit();
 }
 

@@ -148,8 +148,9 @@ static int map(struct sefa_mapping *mapping, struct vm_area_struct *area)
 	if (!try_module_get(THIS_MODULE))
 		return -ENODEV;
 	kref_get(&mapping->refs);
-	vm_flags_mod(area, VM_IO | VM_PFNMAP | VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP,
-		     mapping->writable ? 0 : VM_MAYWRITE);
+	vm_flags_set(area, VM_IO | VM_PFNMAP | VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP);
+	if (!mapping->writable)
+		vm_flags_clear(area, VM_MAYWRITE);
 	area->vm_private_data = mapping;
 	area->vm_ops = &area_ops;
 	/* A page that cannot be mapped now faults in later. */

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Memory MRs. */
+#include "../memory/pinned.h"
+#include "../memory/unmap.h"
 #include "../nic/keys.h"
-#include "../nic/unmap.h"
 #include "verbs.h"
 
 #define NATIVE_FLAGS (SEFA_REG_MR_APP_KEY | SEFA_REG_MR_UNTIL_UNMAPPED)
@@ -12,6 +13,7 @@
 struct sefa_ib_mr {
 	struct ib_mr ib;
 	struct sefa_mr *mr;
+	struct sefa_unmap_notifier *notifier; /* or NULL */
 };
 
 static int check(struct sefa_device *device, const struct sefa_reg_mr_cmd *command, u64 length,
@@ -41,7 +43,9 @@ static struct sefa_mr *pin(struct sefa_device *device, u64 start, u64 length, in
 	u8 rights = (access & IB_ACCESS_LOCAL_WRITE ? SEFA_MAY_LOCAL_WRITE : 0) |
 		    (access & IB_ACCESS_REMOTE_READ ? SEFA_MAY_REMOTE_READ : 0) |
 		    (access & IB_ACCESS_REMOTE_WRITE ? SEFA_MAY_REMOTE_WRITE : 0);
-	struct sefa_mr *mr = sefa_mr_pin(start, length, rights, false);
+	struct sefa_backing *backing =
+		sefa_pin_for_mr(start, length, rights & SEFA_MAY_LOCAL_WRITE);
+	struct sefa_mr *mr = sefa_mr_create(backing, length, rights);
 
 	if (mr == ERR_PTR(-EDQUOT))
 		return ERR_PTR(refuse(device, -ENOMEM,
@@ -53,11 +57,12 @@ static struct sefa_mr *pin(struct sefa_device *device, u64 start, u64 length, in
 	return mr;
 }
 
-static void unpin(struct sefa_mr *mr)
+static void unpin(struct sefa_ib_mr *mr)
 {
-	sefa_unmap_unfollow(mr);
-	sefa_mr_uncharge(mr);
-	sefa_mr_unpin(mr);
+	if (!IS_ERR_OR_NULL(mr->notifier))
+		sefa_unmap_unfollow(mr->notifier);
+	sefa_mr_uncharge(mr->mr);
+	sefa_mr_destroy(mr->mr);
 }
 
 static int add_keys(struct ib_pd *pd, struct sefa_mr *mr,
@@ -101,7 +106,8 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 	mr->mr->iova = iova;
 	/* Only now, since pinning may itself replace pages. */
 	if (command.flags & SEFA_REG_MR_UNTIL_UNMAPPED)
-		err = sefa_unmap_follow(mr->mr, start);
+		mr->notifier = sefa_unmap_follow(start, length, &mr->mr->stale);
+	err = PTR_ERR_OR_ZERO(mr->notifier);
 	if (err)
 		refuse(device, err, "cannot follow an MR's mapping; is CONFIG_MMU_NOTIFIER set?");
 	else
@@ -114,7 +120,7 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 	return &mr->ib;
 
 err_unpin:
-	unpin(mr->mr);
+	unpin(mr);
 err_free:
 	kfree(mr);
 err_unclaim:
@@ -127,7 +133,7 @@ static int dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
 	struct sefa_ib_mr *mr = sefa_ib_of(mr, ib);
 
 	sefa_keys_deregister(sefa_pd_of(ib->pd), mr->mr);
-	unpin(mr->mr);
+	unpin(mr);
 	sefa_unclaim(sefa_device_of(ib->device), SEFA_MAX_MR);
 	kfree(mr);
 	return 0;

@@ -48,7 +48,7 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr, struc
 
 static int query_port(struct ib_device *ib, u32 port, struct ib_port_attr *attr)
 {
-	bool up = READ_ONCE(sefa_device_of(ib)->nic->port.up);
+	bool up = READ_ONCE(sefa_device_of(ib)->port->up);
 
 	attr->state = up ? IB_PORT_ACTIVE : IB_PORT_DOWN;
 	attr->phys_state = up ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_DISABLED;
@@ -79,7 +79,7 @@ static enum rdma_link_layer get_link_layer(struct ib_device *ib, u32 port)
 
 static int query_gid(struct ib_device *ib, u32 port, int index, union ib_gid *gid)
 {
-	struct in6_addr address = sefa_port_address(&sefa_device_of(ib)->nic->port);
+	struct in6_addr address = sefa_port_address(sefa_device_of(ib)->port);
 
 	memcpy(gid->raw, &address, sizeof(gid->raw));
 	return 0;

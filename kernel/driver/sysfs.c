@@ -2,7 +2,8 @@
 /* The device's "sefa" directory. A write can return only a number, so the log says the rest. */
 #include <linux/inet.h>
 
-#include "device.h"
+#include "../net/netdev.h"
+#include "link.h"
 
 /* A file for one limit or one fault. */
 struct indexed_attribute {
@@ -166,7 +167,7 @@ static ssize_t netdev_show(struct device *dev, struct device_attribute *attribut
 	ssize_t size;
 
 	rcu_read_lock();
-	netdev = sefa_port_netdev(&device_of(dev)->nic->port);
+	netdev = sefa_port_netdev(device_of(dev)->port);
 	size = netdev ? sysfs_emit(text, "%s\n", netdev_name(netdev)) : -ENODEV;
 	rcu_read_unlock();
 	return size;
@@ -186,13 +187,13 @@ static ssize_t give_up_store(struct device *dev, struct device_attribute *attrib
 	if (kstrtou32(text, 10, &seconds) || !seconds || seconds > SRD_MAX_GIVE_UP_S)
 		return refuse(dev, attribute, -EINVAL, "must be a number of seconds from 1 to %u",
 			      SRD_MAX_GIVE_UP_S);
-	sefa_nic_set_give_up(device->nic, &device->link, seconds);
+	sefa_link_set_give_up(device, seconds);
 	return size;
 }
 
 static ssize_t address_show(struct device *dev, struct device_attribute *attribute, char *text)
 {
-	struct in6_addr address = sefa_port_pinned(&device_of(dev)->nic->port);
+	struct in6_addr address = sefa_port_pinned(device_of(dev)->port);
 
 	if (ipv6_addr_any(&address))
 		return sysfs_emit(text, "auto\n");
@@ -228,7 +229,7 @@ static ssize_t address_store(struct device *dev, struct device_attribute *attrib
 	if (strscpy(line, text, sizeof(line)) < 0 || !parse_address(strim(line), &address))
 		return refuse(dev, attribute, -EINVAL,
 			      "must be auto, or a unicast IPv4 or IPv6 address with no prefix length");
-	sefa_port_pin(&device_of(dev)->nic->port, &address);
+	sefa_port_pin(device_of(dev)->port, &address);
 	return size;
 }
 

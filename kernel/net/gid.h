@@ -3,8 +3,9 @@
 #ifndef SEFA_NET_GID_H
 #define SEFA_NET_GID_H
 
-#include <linux/in6.h>
 #include <linux/netdevice.h>
+
+#include "../host.h"
 
 enum sefa_address_rank {
 	SEFA_RANK_NONE,
@@ -14,13 +15,6 @@ enum sefa_address_rank {
 	SEFA_RANK_IPV6,
 	SEFA_RANK_IPV4,
 	SEFA_RANK_ROUTABLE = SEFA_RANK_IPV6_TEMPORARY, /* and all above */
-};
-
-/* What a move of the GID would break. */
-enum sefa_gid_use {
-	SEFA_GID_UNUSED,
-	SEFA_GID_PUBLISHED, /* there are QPs, whose peers may have been told */
-	SEFA_GID_TALKING, /* and address handles */
 };
 
 struct sefa_gid_policy {

@@ -1,28 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <linux/module.h>
 #include <net/addrconf.h>
-#include <net/inet_ecn.h>
 #include <net/ip6_route.h>
 #include <net/ip_fib.h>
 #include <net/l3mdev.h>
 #include <net/route.h>
-#include <net/udp_tunnel.h>
+#include <net/udp.h>
 
-#include "../compat.h"
 #include "route.h"
 
 /* Larger packets gain nothing over a GSO batch, and could need too many fragments. */
 #define LARGEST_MTU 9216U
-#define FIRST_SOURCE_PORT 49152
 
-/* In skb->cb. */
-struct envelope {
-	struct in6_addr from;
-	struct in6_addr to;
-	struct sock *tether;
-	__be16 source_port;
-};
-
-static_assert(sizeof(struct envelope) <= sizeof_field(struct sk_buff, cb));
+ushort sefa_udp_port = 4793;
+module_param_named(udp_port, sefa_udp_port, ushort, 0444);
+MODULE_PARM_DESC(udp_port, "UDP destination port, the same on all hosts (default 4793)");
 
 /* What the routing table says. */
 struct way {
@@ -165,7 +157,7 @@ static void renew_route(struct sefa_route *route, const struct sefa_port *port)
 	bool is_tunnel;
 
 	sefa_route_release(route);
-	/* Pairs with the release in stack.c: a later change will be noticed. */
+	/* Pairs with the release in join.c: a later change will be noticed. */
 	route->generation = smp_load_acquire(&sefa_stacks_generation);
 	route->from = sefa_port_address(port);
 	stack = rcu_dereference(port->stack);
@@ -197,44 +189,4 @@ void sefa_route_release(struct sefa_route *route)
 {
 	dst_release(route->dst);
 	route->dst = NULL;
-}
-
-void sefa_route_address(struct sefa_route *route, struct sk_buff *skb, u16 path)
-{
-	struct envelope *envelope = (struct envelope *)skb->cb;
-
-	envelope->from = route->from;
-	envelope->to = route->to;
-	envelope->tether = route->tether;
-	envelope->source_port = htons(FIRST_SOURCE_PORT + path);
-	skb_dst_set(skb, dst_clone(route->dst));
-	/* Keeps each path on one transmit queue and one member of a bond. */
-	skb_set_hash(skb, hash_32(path ^ (__force u32)route->to.s6_addr32[3], 32) ?: 1,
-		     PKT_HASH_TYPE_L4);
-}
-
-void sefa_route_send(struct sk_buff *skb)
-{
-	struct envelope envelope = *(struct envelope *)skb->cb;
-	__be16 port = htons(sefa_udp_port);
-	struct dst_entry *dst = skb_dst(skb);
-
-	*(struct envelope *)skb->cb = (struct envelope){};
-	/* The helpers take the route's reference as an argument. */
-	skb->_skb_refdst = 0;
-	/* They ask for checksum offload themselves, except on a batch. */
-	if (skb_is_gso(skb)) {
-		skb->ip_summed = CHECKSUM_PARTIAL;
-		skb->csum_start = skb_headroom(skb) - sizeof(struct udphdr);
-		skb->csum_offset = offsetof(struct udphdr, check);
-	}
-	if (ipv6_addr_v4mapped(&envelope.to))
-		sefa_udp4_xmit(container_of(dst, struct rtable, dst), envelope.tether, skb,
-			       envelope.from.s6_addr32[3], envelope.to.s6_addr32[3], INET_ECN_ECT_0,
-			       ip4_dst_hoplimit(dst), htons(IP_DF), envelope.source_port, port,
-			       false, false);
-	else
-		sefa_udp6_xmit(dst, envelope.tether, skb, NULL, &envelope.from, &envelope.to,
-			       INET_ECN_ECT_0, ip6_dst_hoplimit(dst), 0, envelope.source_port, port,
-			       false);
 }

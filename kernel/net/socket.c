@@ -10,7 +10,6 @@
  */
 #include <linux/icmp.h>
 #include <linux/icmpv6.h>
-#include <linux/module.h>
 #include <net/inet_ecn.h>
 #include <net/route.h>
 #include <net/udp.h>
@@ -22,10 +21,6 @@
 
 /* Enough of what an ICMP error quotes to hold a control packet. */
 #define QUOTED_BYTES 32U
-
-ushort sefa_udp_port = 4793;
-module_param_named(udp_port, sefa_udp_port, ushort, 0444);
-MODULE_PARM_DESC(udp_port, "UDP destination port, the same on all hosts (default 4793)");
 
 /* Returns false for an IPv6 header that poses as IPv4. */
 static bool read_addresses(const struct sk_buff *skb, struct in6_addr *from, struct in6_addr *to)
@@ -40,16 +35,16 @@ static bool read_addresses(const struct sk_buff *skb, struct in6_addr *from, str
 	return !ipv6_addr_v4mapped(from) && !ipv6_addr_v4mapped(to);
 }
 
-static void deliver_to_nobody(const struct sefa_stack *stack, struct sefa_arrival *arrival,
+static void deliver_to_nobody(const struct sefa_stack *stack, struct sefa_gro *gro,
 			      const struct in6_addr *to, int ifindex)
 {
 	struct sefa_port *witness = sefa_stack_port_on(stack, ifindex);
-	struct sefa_route back = { .from = *to, .to = arrival->from };
+	struct sefa_route back = { .from = *to, .to = gro->from };
 
 	if (witness)
-		stack->ops->dropped(witness, SEFA_PORT_DROP_ADDRESS);
+		stack->ops->dropped(witness->nic, SEFA_PORT_DROP_ADDRESS);
 	if (sefa_route_back(&back, stack, ifindex))
-		stack->ops->no_port(arrival, &back);
+		stack->ops->no_port(gro, &back);
 	sefa_route_release(&back);
 }
 
@@ -60,30 +55,30 @@ static void deliver(const struct sefa_stack *stack, struct sk_buff *skb)
 	int ifindex = ipv4 ? PKTINFO_SKB_CB(skb)->ipi_ifindex : IP6CB(skb)->iif;
 	bool is_damaged = udp_lib_checksum_complete(skb);
 	bool is_readable = !IS_ENABLED(CONFIG_HIGHMEM) || !skb_linearize(skb);
-	struct sefa_arrival arrival = {
-		.skb = skb,
+	struct sefa_gro gro = {
+		.buffer = skb,
 		.size = skb->len,
-		.packet_size = skb_shinfo(skb)->gso_size ?: skb->len,
+		.segment_size = skb_shinfo(skb)->gso_size ?: skb->len,
 		.congested = INET_ECN_is_ce(ipv4 ? ip_hdr(skb)->tos :
 						   ipv6_get_dsfield(ipv6_hdr(skb))),
 	};
 	struct sefa_port *port;
 	struct in6_addr to;
 
-	if (unlikely(!read_addresses(skb, &arrival.from, &to)))
+	if (unlikely(!read_addresses(skb, &gro.from, &to)))
 		return;
 	port = sefa_stack_port_at(stack, &to, ifindex);
 	if (unlikely(!port)) {
 		if (!is_damaged && is_readable)
-			deliver_to_nobody(stack, &arrival, &to, ifindex);
+			deliver_to_nobody(stack, &gro, &to, ifindex);
 	} else if (unlikely(is_damaged)) {
-		stack->ops->dropped(port, SEFA_PORT_DROP_CHECKSUM);
+		stack->ops->dropped(port->nic, SEFA_PORT_DROP_CHECKSUM);
 	} else if (unlikely(!sefa_stack_admits(stack, port, ifindex))) {
-		stack->ops->dropped(port, SEFA_PORT_DROP_ADDRESS);
+		stack->ops->dropped(port->nic, SEFA_PORT_DROP_ADDRESS);
 	} else if (unlikely(!is_readable)) {
-		stack->ops->dropped(port, SEFA_PORT_DROP_NO_MEMORY);
+		stack->ops->dropped(port->nic, SEFA_PORT_DROP_NO_MEMORY);
 	} else {
-		stack->ops->receive(port, &arrival);
+		stack->ops->receive(port->nic, &gro);
 	}
 }
 
@@ -93,14 +88,15 @@ static bool has_packets(struct sock *sk)
 	       !skb_queue_empty_lockless(&udp_sk(sk)->reader_queue);
 }
 
+/* Each queued batch brings a call, so a call may leave some behind. */
 static void data_ready(struct sock *sk)
 {
 	const struct sefa_stack *stack = rcu_dereference_sk_user_data(sk);
 	struct sk_buff *skb;
 	int i, err;
 
-	for (i = 0; stack && i < SEFA_ARRIVALS_PER_CALL && has_packets(sk); i++) {
-		/* An ICMP error takes one turn. */
+	for (i = 0; stack && i < SEFA_GRO_PER_CALL && has_packets(sk); i++) {
+		/* An ICMP error counts as one batch. */
 		skb = skb_recv_udp(sk, MSG_DONTWAIT, &err);
 		if (skb) {
 			deliver(stack, skb);
@@ -145,7 +141,7 @@ static int claim_icmp_error(struct sock *sk, struct sk_buff *skb)
 		return 0;
 	size = min(skb->len - offset, QUOTED_BYTES);
 	if (!skb_copy_bits(skb, offset, quoted, size))
-		stack->ops->refused(port, &to, quoted, size);
+		stack->ops->port_closed(port->nic, &to, quoted, size);
 	return 0;
 }
 
@@ -186,7 +182,9 @@ static int open_socket(struct sefa_stack *stack, int family, struct socket **res
 	socket->sk->sk_data_ready = data_ready;
 	if (family == AF_INET)
 		ip_sock_set_pktinfo(socket->sk);
-	sefa_tunnel_setup(stack->net, socket, &tunnel);
+	setup_udp_tunnel_sock(stack->net,
+			      __builtin_choose_expr(SEFA_TUNNEL_SETUP_TAKES_SOCKET, socket,
+						    socket->sk), &tunnel);
 	err = socket->ops->setsockopt(socket, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
 	return err ?: bind_to_port(stack, socket, family);
 }

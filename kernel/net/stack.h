@@ -7,13 +7,10 @@
 #ifndef SEFA_NET_STACK_H
 #define SEFA_NET_STACK_H
 
-#include <linux/netdevice.h>
+#include "port.h"
 
 /* Of each address family. Peers hash onto them, and so onto different queue locks. */
 #define SEFA_MOST_SOCKETS 16
-
-struct sefa_port;
-struct sefa_port_ops;
 
 /* Changed under RTNL, and read under RCU. */
 struct sefa_stack {
@@ -29,15 +26,7 @@ struct sefa_stack {
 /* Changes when a port joins or leaves any stack. */
 extern u32 sefa_stacks_generation;
 
-/* Under RTNL, in a kernel thread: a socket belongs to the cgroup of the task that makes it. */
-int sefa_stack_join(struct sefa_port *port);
-/* Under RTNL. No packet reaches the port afterwards. Its peers are answered for linger jiffies. */
-void sefa_stack_leave(struct sefa_port *port, unsigned long linger);
-/* Under RTNL. Ends the stack, if the netdev is a VRF's master or a namespace's loopback. */
-void sefa_stacks_netdev_gone(struct net_device *netdev);
-void sefa_stacks_exit(void);
-
-/* Or lies on one, as a VLAN or bridge may. */
+/* True too if it lies on a tunnel, as a VLAN or bridge may. */
 bool sefa_netdev_is_tunnel(struct net_device *netdev);
 
 /* The rest are called under RCU. */

@@ -1,39 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include <linux/local_lock.h>
-#include <linux/sched/mm.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
-#include "../compat.h"
 #include "account.h"
 #include "nic.h"
 
 /* As much as the transport asks for at once. */
 #define ROOM SZ_32K
-
-/* In softirq the active cgroup is the CPU's, and PREEMPT_RT can interleave two softirqs there. */
-static DEFINE_PER_CPU(local_lock_t, active_memcg_lock) = INIT_LOCAL_LOCK(active_memcg_lock);
-
-static void *zalloc_as(struct mem_cgroup *memcg, size_t size, gfp_t flags)
-{
-	struct mem_cgroup *other = set_active_memcg(memcg);
-	void *memory = kzalloc(size, flags | __GFP_NOWARN | (memcg ? __GFP_ACCOUNT : 0));
-
-	set_active_memcg(other);
-	return memory;
-}
-
-void *sefa_zalloc_for(struct mem_cgroup *memcg, size_t size, gfp_t flags)
-{
-	void *memory;
-
-	if (in_task())
-		return zalloc_as(memcg, size, flags);
-	local_lock(&active_memcg_lock);
-	memory = zalloc_as(memcg, size, flags);
-	local_unlock(&active_memcg_lock);
-	return memory;
-}
 
 /* An allocation that may sleep reclaims the cgroup's page cache. */
 static void reclaim_work(struct work_struct *work)
@@ -46,14 +19,14 @@ static void reclaim_work(struct work_struct *work)
 	payer = sefa_memcg_get(account->payer);
 	spin_unlock_bh(account->lock);
 
-	room = sefa_zalloc_for(payer, ROOM, GFP_KERNEL | __GFP_RETRY_MAYFAIL);
+	room = sefa_memcg_zalloc(payer, ROOM, GFP_KERNEL | __GFP_RETRY_MAYFAIL);
 	/* As in TCP, a connection that is open makes progress even if its cgroup stays full. */
 	spin_lock_bh(account->lock);
 	if (!room && account->payer == payer)
 		sefa_account_set_payer(account, NULL);
 	spin_unlock_bh(account->lock);
 	kfree(room);
-	mem_cgroup_put(payer);
+	sefa_memcg_put(payer);
 }
 
 void sefa_account_init(struct sefa_account *account, spinlock_t *lock)
@@ -65,14 +38,14 @@ void sefa_account_init(struct sefa_account *account, spinlock_t *lock)
 void sefa_account_destroy(struct sefa_account *account)
 {
 	cancel_work_sync(&account->reclaim_work);
-	mem_cgroup_put(account->payer);
+	sefa_memcg_put(account->payer);
 }
 
 /* A charge with GFP_ATOMIC would be forced past the limit. */
 void *sefa_account_alloc(struct sefa_account *account, size_t size)
 {
 	struct mem_cgroup *payer = account->payer;
-	void *memory = sefa_zalloc_for(payer, size, payer ? GFP_NOWAIT : GFP_ATOMIC);
+	void *memory = sefa_memcg_zalloc(payer, size, payer ? GFP_NOWAIT : GFP_ATOMIC);
 
 	lockdep_assert_held(account->lock);
 	if (!memory && payer)
@@ -91,6 +64,6 @@ void sefa_account_free(struct sefa_account *account, void *memory)
 void sefa_account_set_payer(struct sefa_account *account, struct mem_cgroup *memcg)
 {
 	lockdep_assert_held(account->lock);
-	mem_cgroup_put(account->payer);
+	sefa_memcg_put(account->payer);
 	account->payer = sefa_memcg_get(memcg);
 }

@@ -11,7 +11,7 @@
 #include <linux/spinlock.h>
 #include <linux/workqueue.h>
 
-struct mem_cgroup;
+#include "../host.h"
 
 struct sefa_account {
 	spinlock_t *lock; /* its owner's, for payer and bytes */
@@ -19,9 +19,6 @@ struct sefa_account {
 	u32 bytes;
 	struct work_struct reclaim_work;
 };
-
-/* Zeroed memory. With no cgroup, nobody is charged. */
-void *sefa_zalloc_for(struct mem_cgroup *memcg, size_t size, gfp_t flags);
 
 void sefa_account_init(struct sefa_account *account, spinlock_t *lock);
 /* May sleep. */

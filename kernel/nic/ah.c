@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <linux/rhashtable.h>
 #include <linux/slab.h>
-#include <net/ipv6.h>
 
 #include "ah.h"
 #include "nic.h"
@@ -83,7 +82,7 @@ void sefa_ah_put(struct sefa_pd *pd, struct sefa_ah *ah)
 				sefa_sq_cancel(qp, ah->number);
 		kfree_rcu(ah, rcu);
 		if (atomic_dec_and_test(&pd->nic->nr_ahs))
-			sefa_port_less_used(&pd->nic->port);
+			sefa_port_less_used(pd->nic->port);
 	}
 	mutex_unlock(&pd->lock);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include <linux/highmem.h>
+#include <linux/string.h>
 
 #include "buffer.h"
 
@@ -33,6 +33,29 @@ void sefa_buffer_leave(const struct sefa_buffer *buffer)
 	leave_spans(buffer, buffer->nr_spans);
 }
 
+struct sefa_extent sefa_buffer_map(const struct sefa_buffer *buffer, u32 offset, u32 length)
+{
+	const struct sefa_span *span = buffer->spans;
+	struct sefa_extent extent;
+
+	if (buffer->bytes)
+		return (struct sefa_extent){ .bytes = buffer->bytes + offset, .length = length };
+	while (offset >= span->length)
+		offset -= span++->length;
+	extent.backing = span->mr->backing;
+	extent.offset = span->offset + offset;
+	extent.length = min(length, span->length - offset);
+	extent.bytes = extent.backing->ops->map(extent.backing, extent.offset, &extent.length);
+	return extent;
+}
+
+void sefa_extent_unmap(const struct sefa_extent *extent, bool written)
+{
+	if (extent->backing)
+		extent->backing->ops->unmap(extent->backing, extent->offset, extent->bytes,
+					    written);
+}
+
 /* memcpy() may store in any order, and some bytes twice. */
 static void copy_ascending(u8 *to, const u8 *from, u32 length)
 {
@@ -58,43 +81,28 @@ static void copy_ascending(u8 *to, const u8 *from, u32 length)
 void sefa_buffer_write(const struct sefa_buffer *buffer, u32 offset, const void *from, u32 length,
 		       bool ordered)
 {
-	if (buffer->bytes) {
-		memcpy(buffer->bytes + offset, from, length);
-		return;
-	}
-	while (length) {
-		struct sefa_extent extent = sefa_buffer_extent(buffer, offset, length);
-		void *page = kmap_local_page(extent.page);
+	struct sefa_extent to;
+	u32 done;
 
-		/* Knowing that it is short, gcc would inline a slower copy than memcpy(). */
-		OPTIMIZER_HIDE_VAR(extent.length);
+	for (done = 0; done < length; done += to.length) {
+		to = sefa_buffer_map(buffer, offset + done, length - done);
 		if (unlikely(ordered))
-			copy_ascending(page + extent.offset, from, extent.length);
+			copy_ascending(to.bytes, from + done, to.length);
 		else
-			memcpy(page + extent.offset, from, extent.length);
-		kunmap_local(page);
-		flush_dcache_page(extent.page);
-		from += extent.length;
-		offset += extent.length;
-		length -= extent.length;
+			memcpy(to.bytes, from + done, to.length);
+		sefa_extent_unmap(&to, true);
 	}
 }
 
 void sefa_buffer_copy(const struct sefa_buffer *to, u32 to_offset, const struct sefa_buffer *from,
 		      u32 from_offset, u32 length, bool ordered)
 {
-	if (from->bytes) {
-		sefa_buffer_write(to, to_offset, from->bytes + from_offset, length, ordered);
-		return;
-	}
-	while (length) {
-		struct sefa_extent extent = sefa_buffer_extent(from, from_offset, length);
-		void *page = kmap_local_page(extent.page);
+	struct sefa_extent part;
+	u32 done;
 
-		sefa_buffer_write(to, to_offset, page + extent.offset, extent.length, ordered);
-		kunmap_local(page);
-		from_offset += extent.length;
-		to_offset += extent.length;
-		length -= extent.length;
+	for (done = 0; done < length; done += part.length) {
+		part = sefa_buffer_map(from, from_offset + done, length - done);
+		sefa_buffer_write(to, to_offset + done, part.bytes, part.length, ordered);
+		sefa_extent_unmap(&part, false);
 	}
 }

@@ -3,7 +3,6 @@
 #ifndef SEFA_NIC_BUFFER_H
 #define SEFA_NIC_BUFFER_H
 
-#include <linux/mm.h>
 #include <sefa/rings.h>
 
 #include "mr.h"
@@ -12,7 +11,7 @@
 
 struct sefa_span {
 	struct sefa_mr *mr; /* counted */
-	u64 start; /* from the start of the MR's first page */
+	u64 offset; /* in the MR */
 	u32 length; /* not 0 */
 };
 
@@ -22,11 +21,12 @@ struct sefa_buffer {
 	struct sefa_span spans[SEFA_RECV_SGES];
 };
 
-/* A part of a buffer that lies in one page. */
+/* A mapped part of a buffer, whose bytes lie together. */
 struct sefa_extent {
-	struct page *page;
-	u32 offset;
+	u8 *bytes;
 	u32 length;
+	struct sefa_backing *backing; /* NULL for inline data */
+	u64 offset; /* in the backing */
 };
 
 static inline void sefa_buffer_init(struct sefa_buffer *buffer)
@@ -41,7 +41,7 @@ static inline void sefa_buffer_add(struct sefa_buffer *buffer, struct sefa_mr *m
 {
 	buffer->spans[buffer->nr_spans++] = (struct sefa_span){
 		.mr = mr,
-		.start = mr->first_offset + offset,
+		.offset = offset,
 		.length = length,
 	};
 }
@@ -52,23 +52,9 @@ void sefa_buffer_release(struct sefa_buffer *buffer);
 bool sefa_buffer_enter(const struct sefa_buffer *buffer);
 void sefa_buffer_leave(const struct sefa_buffer *buffer);
 
-/* The first part of a range, which must lie in the buffer's spans. */
-static inline struct sefa_extent sefa_buffer_extent(const struct sefa_buffer *buffer, u32 offset,
-						    u32 length)
-{
-	const struct sefa_span *span = buffer->spans;
-	u64 position;
-
-	while (offset >= span->length)
-		offset -= span++->length;
-	position = span->start + offset;
-	return (struct sefa_extent){
-		.page = span->mr->pages[position >> PAGE_SHIFT],
-		.offset = offset_in_page(position),
-		.length = min3(length, span->length - offset,
-			       (u32)(PAGE_SIZE - offset_in_page(position))),
-	};
-}
+/* Maps the first part of a range, which must lie in the buffer. */
+struct sefa_extent sefa_buffer_map(const struct sefa_buffer *buffer, u32 offset, u32 length);
+void sefa_extent_unmap(const struct sefa_extent *extent, bool written);
 
 /* If ordered, other CPUs see the stores in ascending order. */
 void sefa_buffer_write(const struct sefa_buffer *buffer, u32 offset, const void *from, u32 length,

@@ -1,24 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <linux/hash.h>
+#include <linux/rcupdate.h>
+
 #include "../compat.h"
-#include "../net/route.h"
 #include "report.h"
 
-#define MAX_DELAYED_PACKETS 64
 #define PACKET_DELAY_NS (100 * NSEC_PER_USEC)
+
+static struct sefa_gso *take_delayed(struct sefa_faults *faults)
+{
+	struct sefa_gso *packet;
+
+	spin_lock_bh(&faults->lock);
+	packet = faults->nr_delayed ? faults->delayed[--faults->nr_delayed] : NULL;
+	spin_unlock_bh(&faults->lock);
+	return packet;
+}
 
 static enum hrtimer_restart faults_timer_fn(struct hrtimer *timer)
 {
 	struct sefa_faults *faults = container_of(timer, struct sefa_faults, timer);
-	struct sk_buff_head due;
-	struct sk_buff *skb;
+	struct sefa_gso *packet;
+	int i;
 
-	__skb_queue_head_init(&due);
-	spin_lock(&faults->lock);
-	skb_queue_splice_init(&faults->held, &due);
-	spin_unlock(&faults->lock);
 	rcu_read_lock();
-	while ((skb = __skb_dequeue(&due)))
-		sefa_route_send(skb);
+	for (i = 0; i < SEFA_MOST_DELAYED && (packet = take_delayed(faults)); i++)
+		sefa_gso_send(packet);
 	rcu_read_unlock();
 	return HRTIMER_NORESTART;
 }
@@ -26,7 +33,6 @@ static enum hrtimer_restart faults_timer_fn(struct hrtimer *timer)
 void sefa_faults_init(struct sefa_faults *faults)
 {
 	spin_lock_init(&faults->lock);
-	__skb_queue_head_init(&faults->held);
 	sefa_timer_setup(&faults->timer, faults_timer_fn);
 	sefa_faults_seed(faults, 0);
 }
@@ -69,44 +75,45 @@ u32 __sefa_fault_strikes(struct sefa_faults *faults, enum sefa_fault fault)
 	return bits;
 }
 
-static bool hold(struct sefa_faults *faults, struct sk_buff *skb)
+/* Delayed packets leave in a random order. */
+static bool delay(struct sefa_faults *faults, struct sefa_gso *packet)
 {
-	u32 bits = 0;
+	u32 bits = 0, count;
 
 	spin_lock(&faults->lock);
-	if (skb_queue_len(&faults->held) < MAX_DELAYED_PACKETS)
+	count = faults->nr_delayed;
+	if (count < SEFA_MOST_DELAYED)
 		bits = roll(&faults->packet_dice, faults->percent[SEFA_FAULT_REORDER]);
 	if (bits) {
-		if (skb_queue_empty(&faults->held))
+		faults->delayed[faults->nr_delayed++] = packet;
+		swap(faults->delayed[count], faults->delayed[bits % (count + 1)]);
+		if (!hrtimer_is_queued(&faults->timer))
 			hrtimer_start(&faults->timer, PACKET_DELAY_NS, HRTIMER_MODE_REL_SOFT);
-		if (bits & 1)
-			__skb_queue_head(&faults->held, skb);
-		else
-			__skb_queue_tail(&faults->held, skb);
 	}
 	spin_unlock(&faults->lock);
 	return bits;
 }
 
-void sefa_faults_send(struct sefa_nic *nic, struct sk_buff *skb)
+void sefa_faults_send(struct sefa_nic *nic, struct sefa_gso *packet)
 {
 	struct sefa_faults *faults = &nic->faults;
 
 	if (sefa_faults_any(faults, BIT(SEFA_FAULT_UNRESPONSIVE)) ||
 	    sefa_fault_strikes(faults, SEFA_FAULT_LOSS)) {
 		sefa_report_drop(nic, SEFA_TX_DROP_FAULT);
-		kfree_skb(skb);
-	} else if (!hold(faults, skb)) {
-		sefa_route_send(skb);
+		sefa_gso_free(packet);
+	} else if (!delay(faults, packet)) {
+		sefa_gso_send(packet);
 	}
 }
 
 void sefa_faults_drop_delayed(struct sefa_faults *faults)
 {
-	/* A sender may still be between building a packet and holding it. */
-	synchronize_net();
+	struct sefa_gso *packet;
+
+	/* A sender may still be between building a packet and delaying it. */
+	synchronize_rcu();
 	hrtimer_cancel(&faults->timer);
-	spin_lock_bh(&faults->lock);
-	__skb_queue_purge(&faults->held);
-	spin_unlock_bh(&faults->lock);
+	while ((packet = take_delayed(faults)))
+		sefa_gso_free(packet);
 }

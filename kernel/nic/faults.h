@@ -6,9 +6,11 @@
 #include <linux/bits.h>
 #include <linux/hrtimer.h>
 #include <linux/prandom.h>
-#include <linux/skbuff.h>
+#include <linux/spinlock.h>
 
-struct sefa_nic;
+#include "../host.h"
+
+#define SEFA_MOST_DELAYED 64 /* packets */
 
 enum sefa_fault {
 	SEFA_FAULT_REORDER, /* of requests */
@@ -31,7 +33,8 @@ struct sefa_faults {
 	/* Separate streams, so that packets, whose number varies, do not shift the others. */
 	struct rnd_state dice[SEFA_NR_FAULTS];
 	struct rnd_state packet_dice;
-	struct sk_buff_head held;
+	struct sefa_gso *delayed[SEFA_MOST_DELAYED];
+	u32 nr_delayed;
 	struct hrtimer timer;
 };
 
@@ -52,14 +55,14 @@ static inline u32 sefa_fault_strikes(struct sefa_faults *faults, enum sefa_fault
 	return sefa_faults_any(faults, BIT(fault)) ? __sefa_fault_strikes(faults, fault) : 0;
 }
 
-/* How long to hold something back, from what sefa_fault_strikes() gave. */
+/* How long to delay something, from what sefa_fault_strikes() gave. */
 static inline u64 sefa_fault_delay_ns(u32 bits)
 {
 	return (100 + (bits >> 8) % 400) * NSEC_PER_USEC;
 }
 
 /* Sends one packet now, later or never. */
-void sefa_faults_send(struct sefa_nic *nic, struct sk_buff *skb);
+void sefa_faults_send(struct sefa_nic *nic, struct sefa_gso *packet);
 void sefa_faults_drop_delayed(struct sefa_faults *faults);
 
 #endif /* SEFA_NIC_FAULTS_H */

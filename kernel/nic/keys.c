@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <linux/random.h>
 #include <linux/rhashtable.h>
+#include <linux/sizes.h>
 
 #include "keys.h"
 

@@ -51,8 +51,8 @@ static u8 ask_responder(struct sefa_request *request)
 {
 	const struct srd_header *header = &request->out.message.header;
 	struct sefa_nic *nic = request->qp->nic;
-	struct sefa_nic *responder = sefa_nic_neighbour(nic, &request->to);
-	struct in6_addr from = sefa_port_address(&nic->port);
+	struct sefa_nic *responder = sefa_port_neighbour(nic->port, &request->to);
+	struct in6_addr from = sefa_port_address(nic->port);
 	u8 status = 0;
 
 	if (unlikely(!responder))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Pinned pages of a process. */
+/* A memory region: a backing, with its rights and keys. */
 #ifndef SEFA_NIC_MR_H
 #define SEFA_NIC_MR_H
 
@@ -7,6 +7,7 @@
 #include <linux/refcount.h>
 #include <linux/rhashtable-types.h>
 
+#include "../host.h"
 #include "gate.h"
 
 enum sefa_right {
@@ -36,43 +37,29 @@ struct sefa_key {
 
 struct sefa_mr {
 	refcount_t refs; /* keeps the structure */
-	struct sefa_gate gate; /* keeps the pages */
-	struct page **pages;
+	struct sefa_gate gate; /* keeps the backing */
+	struct sefa_backing *backing;
 	u64 length;
 	u64 iova;
-	u32 first_offset; /* of byte 0, in pages[0] */
+	u32 page_offset; /* the backing's, for use outside the gate */
 	u8 rights;
 	bool for_one_request; /* an unregistered buffer; fixed before anyone can find it */
 	bool stale; /* its address has been unmapped, and its keys name nothing */
 	u8 nr_keys;
 	u64 cookie;
 	struct sefa_key keys[SEFA_NR_KEY_KINDS];
-
-	unsigned long nr_pages;
-	struct mm_struct *mm;
-	struct sefa_unmap_notifier *notifier; /* or NULL */
 	union {
 		struct llist_node spent;
 		struct rcu_head rcu;
 	};
 };
 
-/* Pins memory of the caller. -EDQUOT if that would pass its RLIMIT_MEMLOCK. */
-struct sefa_mr *sefa_mr_pin(u64 start, u64 length, u8 rights, bool for_one_request);
-/* Gives the memlock charge back, in any context. */
+/* Takes the backing over, even on failure, and passes its error on if it is one. */
+struct sefa_mr *sefa_mr_create(struct sefa_backing *backing, u64 length, u8 rights);
+/* Gives the memlock charge back, in any context. It must come before sefa_mr_destroy(). */
 void sefa_mr_uncharge(struct sefa_mr *mr);
-/* Waits for the pages' users, unpins, and drops the reference that pinning gave. */
-void sefa_mr_unpin(struct sefa_mr *mr);
-
-static inline void sefa_mr_put(struct sefa_mr *mr)
-{
-	if (!refcount_dec_and_test(&mr->refs))
-		return;
-	/* Only a key lets a reader find it. */
-	if (mr->for_one_request)
-		kfree(mr);
-	else
-		kfree_rcu(mr, rcu);
-}
+/* Waits for the backing's users, releases it, and drops the creator's reference. */
+void sefa_mr_destroy(struct sefa_mr *mr);
+void sefa_mr_put(struct sefa_mr *mr);
 
 #endif /* SEFA_NIC_MR_H */

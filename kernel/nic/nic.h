@@ -38,11 +38,12 @@
 #ifndef SEFA_NIC_H
 #define SEFA_NIC_H
 
-#include <linux/notifier.h>
 #include <linux/ratelimit.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
 #include <linux/xarray.h>
 
-#include "../net/port.h"
+#include "../host.h"
 #include "counters.h"
 #include "faults.h"
 #include "peer.h"
@@ -54,11 +55,10 @@
 /* One RDMA device's use of a NIC. */
 struct sefa_link {
 	u32 give_up_s; /* how long its requests wait for a silent peer */
-	struct list_head node;
 };
 
 struct sefa_nic {
-	struct sefa_port port;
+	struct sefa_port *port;
 	struct sefa_peers peers;
 	struct sefa_faults faults;
 	struct xarray qps; /* by number */
@@ -70,31 +70,17 @@ struct sefa_nic {
 	bool explain;
 	struct ratelimit_state explain_limit;
 	char name[SEFA_NAME_SIZE]; /* for the log and for tracepoints */
-
-	/* Called when the port's address or state may have changed. */
-	struct blocking_notifier_head listeners;
-
-	/* Under the lock of the list of NICs. */
-	struct list_head node;
-	struct list_head links;
 };
 
 extern struct workqueue_struct *sefa_wq;
+extern const struct sefa_port_ops sefa_nic_port_ops;
 
-/* Adds the link to the netdev's NIC, which lives for as long as it has one. */
-struct sefa_nic *sefa_nic_attach(struct net_device *netdev, const char *name,
-				 struct sefa_link *link);
-void sefa_nic_detach(struct sefa_nic *nic, struct sefa_link *link);
-void sefa_nic_set_give_up(struct sefa_nic *nic, struct sefa_link *link, u32 seconds);
+/* The port is opened afterwards, and closed before the NIC is destroyed. NULL for no memory. */
+struct sefa_nic *sefa_nic_create(struct sefa_port *port, const char *name);
+void sefa_nic_destroy(struct sefa_nic *nic);
+/* The longest give-up time of its links. */
+void sefa_nic_set_give_up(struct sefa_nic *nic, u32 seconds);
 void sefa_nic_put(struct sefa_nic *nic);
-
-/* Under RCU. The NIC of the same host that has the GID, which may be this one; or NULL. */
-static inline struct sefa_nic *sefa_nic_neighbour(struct sefa_nic *nic, const struct in6_addr *gid)
-{
-	struct sefa_port *port = sefa_port_neighbour(&nic->port, gid);
-
-	return port ? container_of(port, struct sefa_nic, port) : NULL;
-}
 
 static inline void sefa_count(struct sefa_nic *nic, enum sefa_counter counter, u64 amount)
 {

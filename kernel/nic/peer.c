@@ -212,7 +212,8 @@ void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline)
 bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
 		      const struct sefa_qp *asker, gfp_t flags)
 {
-	struct sefa_peer *peer = sefa_zalloc_for(asker ? asker->memcg : NULL, sizeof(*peer), flags);
+	struct sefa_peer *peer = sefa_memcg_zalloc(asker ? asker->memcg : NULL, sizeof(*peer),
+						   flags);
 	struct sefa_peers *peers = &nic->peers;
 	u64 now = ktime_get_ns();
 	int err = -ENOSPC;

@@ -7,7 +7,7 @@
 #include <linux/rhashtable-types.h>
 #include <linux/siphash.h>
 
-#include "../net/route.h"
+#include "../host.h"
 #include "../srd/srd.h"
 #include "account.h"
 #include "buffer.h"

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include <linux/memcontrol.h>
-
 #include "cq.h"
 #include "nic.h"
 #include "qp.h"
@@ -25,7 +23,7 @@ struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config)
 	sefa_rq_init(&qp->rq);
 	INIT_LIST_HEAD(&qp->held_sends);
 	INIT_LIST_HEAD(&qp->held_receives);
-	qp->memcg = get_mem_cgroup_from_mm(current->mm);
+	qp->memcg = sefa_memcg_of_caller();
 
 	mutex_lock(&pd->lock);
 	list_add(&qp->node, &pd->qps);
@@ -91,13 +89,13 @@ void sefa_qp_destroy(struct sefa_qp *qp)
 	if (qp->number)
 		xa_erase(&qp->nic->qps, qp->number);
 	if (xa_empty(&qp->nic->qps))
-		sefa_port_less_used(&qp->nic->port);
+		sefa_port_less_used(qp->nic->port);
 	stop(qp, true);
 	mutex_lock(&pd->lock);
 	list_del(&qp->node);
 	mutex_unlock(&pd->lock);
 	sefa_polling_destroy(qp);
 	sefa_sq_destroy(qp);
-	mem_cgroup_put(qp->memcg);
+	sefa_memcg_put(qp->memcg);
 	sefa_qp_put(qp);
 }

@@ -4,7 +4,7 @@
  * under the peer's lock; all but a little payload then goes to the responder's pages
  * without it.
  */
-#include "../compat.h"
+#include "cursor.h"
 #include "report.h"
 #include "scratch.h"
 #include "responder.h"
@@ -14,26 +14,26 @@
 #define PLACEMENTS_PER_ROUND 24
 /* Up to here, the copy takes less time than giving up the lock. */
 #define PLACED_UNDER_LOCK 256
-#define ARRIVAL_BUDGET (SEFA_SEND_BUDGET / SEFA_ARRIVALS_PER_CALL)
+#define RECEIVE_BUDGET (SEFA_SEND_BUDGET / SEFA_GRO_PER_CALL)
 #define MOST_PLACEMENTS (PLACEMENTS_PER_ROUND + SRD_MAX_CHUNKS)
 
 struct scratch {
 	u8 header[SRD_MAX_HEADER];
 	struct srd_placement placements[MOST_PLACEMENTS];
 	struct sefa_qp *entered[MOST_PLACEMENTS];
-	struct srd_reply reply; /* empty between arrivals */
+	struct srd_reply reply; /* empty between batches */
 };
 
 static struct sefa_scratch scratches = { .size = sizeof(struct scratch) };
 
 struct reception {
 	struct sefa_nic *nic;
-	struct sefa_arrival *arrival;
+	const struct sefa_gro *gro;
 	struct scratch *scratch;
 	u64 now;
 	u32 next; /* where the next packet starts */
-	struct sefa_cursor headers;
-	struct sefa_cursor payload;
+	struct sefa_gro_cursor headers;
+	struct sefa_gro_cursor payload;
 
 	/* The buffer of the latest placement stays entered, since the next is most often alike. */
 	struct sefa_inbound *inbound;
@@ -46,8 +46,8 @@ static bool read_header(struct reception *rx, struct srd_packet *packet)
 {
 	u8 *header = rx->scratch->header;
 
-	packet->size = min(rx->arrival->packet_size, rx->arrival->size - rx->next);
-	packet->congested = rx->arrival->congested;
+	packet->size = min(rx->gro->segment_size, rx->gro->size - rx->next);
+	packet->congested = rx->gro->congested;
 	if (packet->size < SRD_HEADER_PREFIX ||
 	    !sefa_cursor_copy(&rx->headers, rx->next, header, SRD_HEADER_PREFIX))
 		return false;
@@ -155,7 +155,7 @@ static u8 place(struct reception *rx, const struct srd_placement *placement)
 	for (left = placement->nr_coalesced; left >= 0; left--) {
 		if (unlikely(!copy_payload(rx, to, from, length)))
 			return SEFA_STATUS_REMOTE_ABORT;
-		from += rx->arrival->packet_size;
+		from += rx->gro->segment_size;
 		to.offset += length;
 	}
 	return 0;
@@ -185,8 +185,8 @@ static bool end_packet(struct reception *rx, enum srd_verdict verdict)
 	sefa_count(rx->nic, SEFA_RX_PKTS, 1);
 	if (unlikely(verdict != SRD_ACCEPTED))
 		sefa_report_drop(rx->nic, drop_counters[verdict]);
-	rx->next += rx->arrival->packet_size;
-	return rx->next < rx->arrival->size;
+	rx->next += rx->gro->segment_size;
+	return rx->next < rx->gro->size;
 }
 
 static void send_reply(struct reception *rx)
@@ -194,14 +194,14 @@ static void send_reply(struct reception *rx)
 	struct srd_reply *reply = &rx->scratch->reply;
 
 	if (unlikely(reply->size))
-		sefa_send_reply(rx->nic, &rx->arrival->from, reply);
+		sefa_send_reply(rx->nic, &rx->gro->from, reply);
 	reply->size = 0;
 }
 
 /* Answers packets until one earns a connection, which it returns as sefa_peer_lock() does. */
 static struct sefa_peer *screen(struct reception *rx)
 {
-	const struct in6_addr *from = &rx->arrival->from;
+	const struct in6_addr *from = &rx->gro->from;
 	enum srd_verdict verdict;
 	struct srd_packet packet;
 	struct sefa_peer *peer;
@@ -213,7 +213,7 @@ static struct sefa_peer *screen(struct reception *rx)
 					     (const struct srd_address *)from, &packet,
 					     &rx->scratch->reply);
 		if (verdict == SRD_CONNECT) {
-			rx->headers = sefa_arrival_cursor(rx->arrival);
+			rx->headers = sefa_cursor_of(rx->gro);
 			sefa_peer_create(rx->nic, from, NULL, GFP_ATOMIC);
 			peer = sefa_peer_lock(rx->nic, from);
 			if (peer)
@@ -232,12 +232,12 @@ static bool coalesce(struct reception *rx, struct sefa_peer *peer,
 {
 	const u8 *header;
 
-	while (rx->next + leader->size <= rx->arrival->size &&
+	while (rx->next + leader->size <= rx->gro->size &&
 	       sefa_cursor_peek(&rx->headers, rx->next, &header) >= leader->header_size &&
 	       srd_receive_coalesced(&peer->conn, leader, header, placement))
 		rx->next += leader->size;
 	sefa_count(rx->nic, SEFA_RX_PKTS, placement->nr_coalesced);
-	return rx->next < rx->arrival->size;
+	return rx->next < rx->gro->size;
 }
 
 /* Takes headers until there is enough to place, or a reply to send. True if packets are left. */
@@ -284,7 +284,7 @@ static void take_packets(struct reception *rx, struct sefa_peer *peer)
 		more = take_headers(rx, peer, &count);
 		if (!count && !rx->scratch->reply.size)
 			break;
-		if (rx->arrival->size <= PLACED_UNDER_LOCK && !rx->scratch->reply.size)
+		if (rx->gro->size <= PLACED_UNDER_LOCK && !rx->scratch->reply.size)
 			place_all(rx, count);
 		else
 			reply_and_place_unlocked(rx, peer, count);
@@ -293,14 +293,14 @@ static void take_packets(struct reception *rx, struct sefa_peer *peer)
 	} while (more);
 }
 
-void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
+void sefa_receive(struct sefa_nic *nic, const struct sefa_gro *gro)
 {
 	struct reception rx = {
 		.nic = nic,
-		.arrival = arrival,
+		.gro = gro,
 		.now = ktime_get_ns(),
-		.headers = sefa_arrival_cursor(arrival),
-		.payload = sefa_arrival_cursor(arrival),
+		.headers = sefa_cursor_of(gro),
+		.payload = sefa_cursor_of(gro),
 	};
 	struct sefa_peer *peer;
 
@@ -314,36 +314,36 @@ void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival)
 		sefa_report_drop(nic, SEFA_RX_DROP_NO_MEMORY);
 		return;
 	}
-	sefa_count(nic, SEFA_RX_BYTES, arrival->size);
-	peer = sefa_peer_lock(nic, &arrival->from) ?: screen(&rx);
+	sefa_count(nic, SEFA_RX_BYTES, gro->size);
+	peer = sefa_peer_lock(nic, &gro->from) ?: screen(&rx);
 	if (likely(peer)) {
 		__acquire(&peer->lock);
 		take_packets(&rx, peer);
-		sefa_peer_transmit(peer, rx.now, ARRIVAL_BUDGET);
+		sefa_peer_transmit(peer, rx.now, RECEIVE_BUDGET);
 	}
 	sefa_scratch_put(&scratches, rx.scratch);
 }
 
-/* One answer is enough for all the packets of an arrival. */
-void sefa_receive_without_link(struct sefa_arrival *arrival, struct sefa_route *back)
+/* One answer is enough for all the packets of a batch. */
+void sefa_receive_without_link(const struct sefa_gro *gro, const struct sefa_route *back)
 {
 	struct reception rx = {
-		.arrival = arrival,
+		.gro = gro,
 		.scratch = sefa_scratch_get(&scratches),
-		.headers = sefa_arrival_cursor(arrival),
+		.headers = sefa_cursor_of(gro),
 	};
 	struct srd_reply reply = {};
 	struct srd_packet packet;
-	struct sk_buff *skb;
+	struct sefa_gso *gso;
 
 	if (!rx.scratch)
 		return;
 	if (read_header(&rx, &packet))
 		srd_screen_no_link(&packet, &reply);
 	sefa_scratch_put(&scratches, rx.scratch);
-	skb = reply.size ? sefa_build_reply(&reply, back) : NULL;
-	if (skb)
-		sefa_route_send(skb);
+	gso = reply.size ? sefa_build_reply(&reply, back) : NULL;
+	if (gso)
+		sefa_gso_send(gso);
 }
 
 void sefa_receive_unreachable(struct sefa_nic *nic, const struct in6_addr *address,
@@ -356,7 +356,7 @@ void sefa_receive_unreachable(struct sefa_nic *nic, const struct in6_addr *addre
 		return;
 	__acquire(&peer->lock);
 	srd_port_unreachable(&peer->conn, now, quoted, size);
-	sefa_peer_transmit(peer, now, ARRIVAL_BUDGET);
+	sefa_peer_transmit(peer, now, RECEIVE_BUDGET);
 }
 
 int __init sefa_receive_init(void)

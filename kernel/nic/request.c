@@ -294,10 +294,10 @@ static bool set_destination(struct sefa_request *request, const struct sefa_ah *
 
 static bool takes_local_path(struct sefa_qp *qp, const struct in6_addr *to)
 {
-	const struct sefa_nic *responder = sefa_nic_neighbour(qp->nic, to);
+	const struct sefa_nic *responder = sefa_port_neighbour(qp->nic->port, to);
 
 	/* An address that another netdev has lost may be another host's by now. */
-	if (!responder || (responder != qp->nic && !READ_ONCE(responder->port.has_address)))
+	if (!responder || (responder != qp->nic && !sefa_port_is_addressed(responder->port)))
 		return false;
 	return !(qp->config.flags & SEFA_CREATE_QP_NO_LOCAL_PATH) &&
 	       !sefa_faults_any(&qp->nic->faults, SEFA_PACKET_FAULTS) &&

@@ -21,7 +21,7 @@ static struct sefa_inbound *alloc_inbound(const struct sefa_qp *qp, gfp_t flags)
 {
 	if (likely(!sefa_cq_backlog(qp->config.recv_cq)))
 		return kmalloc(sizeof(struct sefa_inbound), flags);
-	return sefa_zalloc_for(qp->memcg, sizeof(struct sefa_inbound), flags & ~__GFP_HIGH);
+	return sefa_memcg_zalloc(qp->memcg, sizeof(struct sefa_inbound), flags & ~__GFP_HIGH);
 }
 
 struct sefa_inbound *sefa_inbound_alloc(struct sefa_qp *qp, gfp_t flags)
@@ -279,12 +279,13 @@ static u8 prepare_write_completion(const struct admission *admission, struct sef
 
 static u8 admit_write(const struct admission *admission, struct sefa_inbound *inbound)
 {
+	const struct sefa_span *span = inbound->buffer.spans;
 	struct sefa_access access;
 	u8 status = resolve_remote(admission, SEFA_MAY_REMOTE_WRITE, &access, &inbound->buffer);
 
 	if (!status && inbound->length)
 		status = check_cuts(admission, inbound,
-				    inbound->buffer.spans[0].start % SEFA_ORDERED_BLOCK);
+				    (span->mr->page_offset + span->offset) % SEFA_ORDERED_BLOCK);
 	inbound->gap = 0;
 	inbound->completes = admission->header->flags & SRD_HAS_IMM;
 	/* A process may poll such a word, and clear it as soon as it changes. */

@@ -18,16 +18,11 @@ struct sefa_scratch_slot {
 
 struct sefa_scratch {
 	size_t size;
-	/* Frees what a piece refers to, and leaves it fit for use. May be NULL. */
-	void (*trim)(void *piece);
 	struct sefa_scratch_slot __percpu *slots;
 };
 
 int sefa_scratch_init(struct sefa_scratch *scratch);
 void sefa_scratch_destroy(struct sefa_scratch *scratch);
-void sefa_scratch_free(struct sefa_scratch *scratch, void *piece);
-/* Trims every piece that is not in use. */
-void sefa_scratch_trim(struct sefa_scratch *scratch);
 
 /* Zeroed, or as its last user left it. NULL for lack of memory. */
 static inline void *sefa_scratch_get(struct sefa_scratch *scratch)
@@ -38,10 +33,7 @@ static inline void *sefa_scratch_get(struct sefa_scratch *scratch)
 
 static inline void sefa_scratch_put(struct sefa_scratch *scratch, void *piece)
 {
-	void *spare = xchg(&raw_cpu_ptr(scratch->slots)->piece, piece);
-
-	if (unlikely(spare))
-		sefa_scratch_free(scratch, spare);
+	kfree(xchg(&raw_cpu_ptr(scratch->slots)->piece, piece));
 }
 
 #endif /* SEFA_NIC_SCRATCH_H */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include <linux/sched/mm.h>
+#include <linux/slab.h>
 
 #include "../compat.h"
 #include "request.h"
@@ -125,7 +125,7 @@ static void unpin_all(struct llist_node *mrs)
 	struct sefa_mr *mr, *next;
 
 	llist_for_each_entry_safe(mr, next, mrs, spent)
-		sefa_mr_unpin(mr);
+		sefa_mr_destroy(mr);
 }
 
 void sefa_sq_run(struct sefa_qp *qp, struct sefa_pass *pass)

@@ -16,10 +16,10 @@ u32 sefa_peer_transmit(struct sefa_peer *peer, u64 now, u32 budget) __releases(&
 void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
 		     const struct srd_reply *reply);
 /* The route must be current. NULL for lack of memory. */
-struct sk_buff *sefa_build_reply(const struct srd_reply *reply, struct sefa_route *route);
-void sefa_receive(struct sefa_nic *nic, struct sefa_arrival *arrival);
+struct sefa_gso *sefa_build_reply(const struct srd_reply *reply, const struct sefa_route *route);
+void sefa_receive(struct sefa_nic *nic, const struct sefa_gro *gro);
 /* These two are described in struct sefa_port_ops. */
-void sefa_receive_without_link(struct sefa_arrival *arrival, struct sefa_route *back);
+void sefa_receive_without_link(const struct sefa_gro *gro, const struct sefa_route *back);
 void sefa_receive_unreachable(struct sefa_nic *nic, const struct in6_addr *address,
 			      const u8 *quoted, u32 size);
 

@@ -57,16 +57,19 @@ static __printf(3, 4) bool reject(struct sefa_request *request, u8 status, const
 
 static bool pin(struct sefa_request *request, const struct sefa_buf_desc *desc, u8 right)
 {
+	struct sefa_backing *backing;
 	struct sefa_mr *mr;
 
-	if (current->mm != request->qp->config.mm)
-		return reject(request, SEFA_STATUS_LOCAL_BAD_KEY,
-			      "only the process that opened the device may use unregistered memory");
-	mr = sefa_mr_pin(desc->addr, desc->length, right, true);
+	backing = sefa_pin_for_request(request->qp->config.mm, desc->addr, desc->length, right);
+	mr = sefa_mr_create(backing, desc->length, right);
 	if (!IS_ERR(mr)) {
+		mr->for_one_request = true;
 		sefa_buffer_add(&request->out.buffer, mr, 0, desc->length);
 		return true;
 	}
+	if (PTR_ERR(mr) == -EPERM)
+		return reject(request, SEFA_STATUS_LOCAL_BAD_KEY,
+			      "only the process that opened the device may use unregistered memory");
 	if (PTR_ERR(mr) == -EDQUOT)
 		return reject(request, SEFA_STATUS_LOCAL_MEMLOCK,
 			      "pinning %u bytes would pass the memlock limit; raise ulimit -l",

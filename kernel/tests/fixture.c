@@ -1,23 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "fixture.h"
 
+static void *map_page(struct sefa_backing *backing, u64 offset, u32 *length)
+{
+	struct sefa_fixture *f = container_of(backing, struct sefa_fixture, backing);
+	u32 position = SEFA_TEST_MARGIN + offset;
+
+	*length = min_t(u32, *length, PAGE_SIZE - offset_in_page(position));
+	return page_address(f->pages[position / PAGE_SIZE]) + offset_in_page(position);
+}
+
+static void unmap_page(struct sefa_backing *backing, u64 offset, void *bytes, bool written)
+{
+}
+
+static const struct sefa_backing_ops backing_ops = { .map = map_page, .unmap = unmap_page };
+
 static void make_mr(struct kunit *test, struct sefa_fixture *f)
 {
 	struct sefa_key_name app_key = { SEFA_TEST_APP_KEY, SEFA_TEST_SPACE, SEFA_APP_KEY };
 	int i;
 
-	f->mr = kzalloc(sizeof(*f->mr), GFP_KERNEL);
-	KUNIT_ASSERT_NOT_NULL(test, f->mr);
 	for (i = 0; i < SEFA_TEST_PAGES; i++) {
 		f->pages[i] = alloc_page(GFP_KERNEL | __GFP_ZERO);
 		KUNIT_ASSERT_NOT_NULL(test, f->pages[i]);
 	}
-	refcount_set(&f->mr->refs, 1);
-	f->mr->pages = f->pages;
-	f->mr->first_offset = SEFA_TEST_MARGIN;
-	f->mr->length = SEFA_TEST_LENGTH;
+	f->backing = (struct sefa_backing){ &backing_ops, SEFA_TEST_MARGIN };
+	f->mr = sefa_mr_create(&f->backing, SEFA_TEST_LENGTH,
+			       SEFA_MAY_LOCAL_WRITE | SEFA_MAY_REMOTE_READ);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, f->mr);
 	f->mr->iova = SEFA_TEST_IOVA;
-	f->mr->rights = SEFA_MAY_LOCAL_WRITE | SEFA_MAY_REMOTE_READ;
 	KUNIT_ASSERT_EQ(test, sefa_keys_register(&f->pd, f->mr, &app_key), 0);
 }
 
@@ -39,7 +51,7 @@ static void make_queues(struct kunit *test, struct sefa_fixture *f)
 	};
 
 	f->cq = (struct sefa_cq){
-		.nic = &f->nic,
+		.nic = f->nic,
 		.ring = f->cqes,
 		.doorbell = &f->cq_doorbell,
 		.depth = SEFA_TEST_DEPTH,
@@ -56,16 +68,14 @@ int sefa_fixture_init(struct kunit *test)
 	struct sefa_fixture *f = kunit_kzalloc(test, sizeof(*f), GFP_KERNEL);
 
 	KUNIT_ASSERT_NOT_NULL(test, f);
-	f->nic.counters = alloc_percpu(struct sefa_counters);
-	KUNIT_ASSERT_NOT_NULL(test, (void __force *)f->nic.counters);
+	f->nic = sefa_nic_create(&f->port, "kunit");
+	KUNIT_ASSERT_NOT_NULL(test, f->nic);
+	f->port.nic = f->nic;
 	f->link.give_up_s = 1;
-	xa_init(&f->nic.qps);
-	sefa_faults_init(&f->nic.faults);
-	seqlock_init(&f->nic.port.address_lock);
-	f->nic.port.address.s6_addr[15] = 1;
-	KUNIT_ASSERT_EQ(test, sefa_peers_init(&f->nic), 0);
-	KUNIT_ASSERT_EQ(test, sefa_pd_init(&f->pd, &f->nic, &f->link), 0);
-	f->self = sefa_ah_get(&f->pd, &f->nic.port.address);
+	seqlock_init(&f->port.address_lock);
+	f->port.address.s6_addr[15] = 1;
+	KUNIT_ASSERT_EQ(test, sefa_pd_init(&f->pd, f->nic, &f->link), 0);
+	f->self = sefa_ah_get(&f->pd, &f->port.address);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, f->self);
 	make_mr(test, f);
 	make_queues(test, f);
@@ -89,6 +99,5 @@ void sefa_fixture_exit(struct kunit *test)
 	for (i = 0; i < SEFA_TEST_PAGES; i++)
 		__free_page(f->pages[i]);
 	sefa_pd_destroy(&f->pd);
-	sefa_peers_destroy(&f->nic);
-	free_percpu(f->nic.counters);
+	sefa_nic_destroy(f->nic);
 }

@@ -5,6 +5,7 @@
 
 #include <kunit/test.h>
 
+#include "../net/port.h"
 #include "../nic/ah.h"
 #include "../nic/cq.h"
 #include "../nic/keys.h"
@@ -21,13 +22,15 @@
 #define SEFA_TEST_APP_KEY 0xabcd00000001ULL
 
 struct sefa_fixture {
-	struct sefa_nic nic;
+	struct sefa_port port;
+	struct sefa_nic *nic;
 	struct sefa_link link;
 	struct sefa_pd pd;
 	struct sefa_cq cq;
 	struct sefa_qp *qp;
 	struct sefa_ah *self;
 	struct sefa_mr *mr;
+	struct sefa_backing backing;
 	struct page *pages[SEFA_TEST_PAGES];
 
 	/* What a process would have mapped. */

@@ -66,7 +66,7 @@ static void a_key_has_one_kind_space_and_domain(struct kunit *test)
 	struct sefa_key_name key = f->mr->keys[SEFA_LKEY].name;
 
 	KUNIT_ASSERT_NOT_NULL(test, other);
-	KUNIT_ASSERT_EQ(test, sefa_pd_init(other, &f->nic, &f->link), 0);
+	KUNIT_ASSERT_EQ(test, sefa_pd_init(other, f->nic, &f->link), 0);
 	KUNIT_EXPECT_EQ(test, SEFA_DENIED_KEY, try(other, key, SEFA_TEST_IOVA, 1, 0));
 	sefa_pd_destroy(other);
 	key.kind = SEFA_APP_KEY;

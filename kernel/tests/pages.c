@@ -84,11 +84,12 @@ static void an_extent_ends_with_its_page_or_span(struct kunit *test)
 
 	make_buffer(f, &buffer);
 	for (i = 0, at = 0; i < ARRAY_SIZE(wanted); at += wanted[i++].length) {
-		struct sefa_extent extent = sefa_buffer_extent(&buffer, at, TOTAL - at);
+		struct sefa_extent extent = sefa_buffer_map(&buffer, at, TOTAL - at);
 
-		KUNIT_EXPECT_PTR_EQ(test, extent.page, f->pages[wanted[i].page]);
-		KUNIT_EXPECT_EQ(test, extent.offset, wanted[i].offset);
+		KUNIT_EXPECT_PTR_EQ(test, extent.bytes,
+				    byte_at(f, wanted[i].page * PAGE_SIZE + wanted[i].offset));
 		KUNIT_EXPECT_EQ(test, extent.length, wanted[i].length);
+		sefa_extent_unmap(&extent, false);
 	}
 	sefa_buffer_release(&buffer);
 }

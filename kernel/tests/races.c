@@ -52,15 +52,10 @@ static void a_stopped_qp_has_no_timer(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, hrtimer_active(&f->qp->sq.timer));
 }
 
-static void clear_piece(void *piece)
-{
-	*(int *)piece = 0;
-}
-
 /* The second user stands for a task that has preempted the first. */
 static void scratch_memory_has_one_user(struct kunit *test)
 {
-	struct sefa_scratch scratch = { .size = sizeof(int), .trim = clear_piece };
+	struct sefa_scratch scratch = { .size = sizeof(int) };
 	int *first, *second;
 
 	KUNIT_ASSERT_EQ(test, sefa_scratch_init(&scratch), 0);
@@ -69,13 +64,8 @@ static void scratch_memory_has_one_user(struct kunit *test)
 	second = sefa_scratch_get(&scratch);
 	KUNIT_EXPECT_TRUE(test, first && second && first != second);
 	sefa_scratch_put(&scratch, second);
-	*first = 1;
-	sefa_scratch_trim(&scratch);
-	KUNIT_EXPECT_EQ(test, *first, 1);
 	sefa_scratch_put(&scratch, first);
-	sefa_scratch_trim(&scratch);
 	KUNIT_EXPECT_PTR_EQ(test, sefa_scratch_get(&scratch), (void *)first);
-	KUNIT_EXPECT_EQ(test, *first, 0);
 	sefa_scratch_put(&scratch, first);
 	migrate_enable();
 	sefa_scratch_destroy(&scratch);

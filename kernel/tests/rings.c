@@ -212,7 +212,7 @@ static void a_softirq_has_one_budget_for_all_peers(struct kunit *test)
 	f->sq_doorbell.producer = cpu_to_le32(SEFA_TEST_DEPTH);
 	sefa_sq_run(f->qp, &pass);
 	KUNIT_EXPECT_EQ(test, pass.batches, SEFA_SEND_BUDGET);
-	KUNIT_EXPECT_GE(test, sefa_counter_read(&f->nic, SEFA_DEFERRED_SENDS), SEFA_TEST_DEPTH - 3);
+	KUNIT_EXPECT_GE(test, sefa_counter_read(f->nic, SEFA_DEFERRED_SENDS), SEFA_TEST_DEPTH - 3);
 	for (i = 0; i < SEFA_TEST_DEPTH; i++)
 		sefa_ah_put(&f->pd, ahs[i]);
 }

@@ -29,7 +29,7 @@ static struct sefa_ib_qp *make_qp(struct kunit *test)
 	struct sefa_fixture *f = test->priv;
 
 	KUNIT_ASSERT_TRUE(test, device && qp);
-	device->nic = &f->nic;
+	device->nic = f->nic;
 	device->profile = sefa_native_type.profiles;
 	qp->ib.device = &device->ib;
 	qp->ib.qp_type = IB_QPT_DRIVER;

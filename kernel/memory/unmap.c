@@ -8,7 +8,7 @@
 
 struct sefa_unmap_notifier {
 	struct mmu_interval_notifier interval;
-	struct sefa_mr *mr;
+	bool *stale;
 };
 
 /*
@@ -22,33 +22,30 @@ static bool invalidate(struct mmu_interval_notifier *interval,
 
 	mmu_interval_set_seq(interval, sequence);
 	if (range->event == MMU_NOTIFY_UNMAP || range->event == MMU_NOTIFY_CLEAR)
-		WRITE_ONCE(notifier->mr->stale, true);
+		WRITE_ONCE(*notifier->stale, true);
 	return true;
 }
 
 static const struct mmu_interval_notifier_ops interval_ops = { .invalidate = invalidate };
 
-int sefa_unmap_follow(struct sefa_mr *mr, u64 start)
+struct sefa_unmap_notifier *sefa_unmap_follow(u64 start, u64 length, bool *stale)
 {
 	struct sefa_unmap_notifier *notifier = kzalloc(sizeof(*notifier), GFP_KERNEL_ACCOUNT);
 	int err;
 
 	if (!notifier)
-		return -ENOMEM;
-	notifier->mr = mr;
-	err = mmu_interval_notifier_insert(&notifier->interval, mr->mm, untagged_addr(start),
-					   mr->length, &interval_ops);
-	if (err)
-		kfree(notifier);
-	else
-		mr->notifier = notifier;
-	return err;
+		return ERR_PTR(-ENOMEM);
+	notifier->stale = stale;
+	err = mmu_interval_notifier_insert(&notifier->interval, current->mm, untagged_addr(start),
+					   length, &interval_ops);
+	if (!err)
+		return notifier;
+	kfree(notifier);
+	return ERR_PTR(err);
 }
 
-void sefa_unmap_unfollow(struct sefa_mr *mr)
+void sefa_unmap_unfollow(struct sefa_unmap_notifier *notifier)
 {
-	if (!mr->notifier)
-		return;
-	mmu_interval_notifier_remove(&mr->notifier->interval);
-	kfree(mr->notifier);
+	mmu_interval_notifier_remove(&notifier->interval);
+	kfree(notifier);
 }
