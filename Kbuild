@@ -5,8 +5,8 @@ obj-m += sefa.o
 srd := $(basename $(notdir $(wildcard $(src)/kernel/srd/*.c)))
 net := gid gro gso join netdev port route socket stack
 memory := memcg pinned
-nic := account ah buffer cq pd faults keys local nic peer qp receive mr report \
-	request rq scratch sq responder transmit polling wqe
+nic := account admit ah buffer control cq dispatch doorbell faults inbound keys local mr nic pd \
+	peer qp receive report request retry ring rq scratch state transmit transport wqe
 driver := command cq device doorbell link locator main mapping mr methods model parent qp \
 	qp_state query stats sysfs verbs
 

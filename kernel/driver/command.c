@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* What all verbs commands share: their arguments, their limits, and saying why one fails. */
-#include "../nic/report.h"
 #include "verbs.h"
 
 void sefa_count_command(struct sefa_device *device)

@@ -77,7 +77,7 @@ static int port_changed(struct notifier_block *listener, unsigned long action, v
 
 static int peers_show(struct seq_file *file, void *unused)
 {
-	sefa_peers_show(file->private, file);
+	sefa_nic_show_peers(file->private, file);
 	return 0;
 }
 DEFINE_SHOW_ATTRIBUTE(peers);
@@ -130,6 +130,7 @@ static int set_up(struct sefa_device *device, const char *name, struct net_devic
 	struct platform_device *parent;
 	int err;
 
+	device->link.features = &device->type->features;
 	device->link.give_up_s = device->type->give_up_s;
 	err = sefa_link_attach(device, netdev, name);
 	if (err)

@@ -4,11 +4,10 @@
  * mapped, so each post faults on the doorbell, with all of its WQEs whole and
  * the word not yet stored. If we can make that store for the process, both stay
  * as they are. If not they change places, and the next post faults twice.
- * During a watch both are mapped, and a timer reads the word.
+ * While the NIC polls the word, both are mapped.
  *
  * Lock order: mmap_lock, then trap->lock, then i_mmap_rwsem and the NIC's.
  */
-#include "../nic/nic.h"
 #include "doorbell.h"
 #include "store.h"
 
@@ -47,23 +46,18 @@ static void ring_touched(struct sefa_doorbell_trap *trap)
 /* Returns false if the process does not need the page. */
 static bool doorbell_touched(struct sefa_doorbell_trap *trap, const struct vm_fault *fault)
 {
-	struct sefa_pass pass = { .context = SEFA_IN_FAULT, .doorbell = SEFA_READ_MARKS };
 	u64 began_at = trap->post_began_at ?: ktime_get_ns();
 	struct sefa_qp *qp = trap->qp;
 	bool stored;
 	u32 word;
 
 	stored = sefa_store_take(fault, &word);
-	if (stored) {
+	if (stored)
 		/* Stands for the process's release of its WQEs. */
 		smp_store_release(&qp->config.sq_doorbell->producer, (__force __le32)word);
-		pass.doorbell = SEFA_READ_WORD;
-	}
-	/* First, since a peer may be waiting. */
-	sefa_sq_run(qp, &pass);
+	trap->polling |= sefa_doorbell_ring(qp, SEFA_IN_FAULT,
+					    stored ? SEFA_READ_WORD : SEFA_READ_MARKS, began_at);
 	trap->post_began_at = 0;
-	if (!trap->polling)
-		trap->polling = sefa_polling_consider(qp, &pass, began_at);
 	if (!trap->polling) {
 		if (stored)
 			return false;
@@ -104,7 +98,7 @@ static void stop_polling_work(struct work_struct *work)
 	if (trap->qp && trap->polling) {
 		trap->polling = false;
 		unmap(trap, trap->doorbell, &trap->doorbell_mapped);
-		sefa_polling_stop(trap->qp, SEFA_IN_WORKER);
+		sefa_doorbell_stop_polling(trap->qp, SEFA_IN_WORKER);
 	}
 	mutex_unlock(&trap->lock);
 }

@@ -3,7 +3,7 @@
 #ifndef SEFA_DRIVER_DOORBELL_H
 #define SEFA_DRIVER_DOORBELL_H
 
-#include "../nic/qp.h"
+#include "../nic/nic.h"
 #include "mapping.h"
 
 struct sefa_doorbell_trap;
@@ -22,7 +22,7 @@ void sefa_doorbell_trap_detach(struct sefa_doorbell_trap *trap);
 /* After the QP is destroyed. Drops the creator's reference. */
 void sefa_doorbell_trap_destroy(struct sefa_doorbell_trap *trap);
 
-/* In softirq: the QP's watch should end. */
+/* In softirq: the NIC should stop polling the doorbell. */
 void sefa_doorbell_trap_polling_idle(struct sefa_doorbell_trap *trap);
 
 #endif /* SEFA_DRIVER_DOORBELL_H */

@@ -5,7 +5,7 @@
  * would look full for ever. But a poller reads the slot that it expects next, so
  * once the ring is unmapped, the address of the next fault gives its position.
  */
-#include "../nic/cq.h"
+#include "../nic/nic.h"
 #include "locator.h"
 
 static vm_fault_t take_fault(struct sefa_trap *trap, const struct sefa_mapping *mapping,

@@ -10,12 +10,8 @@
 static int UVERBS_HANDLER(SEFA_METHOD_QP_KICK)(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_qp *ib = uverbs_attr_get_obj(attrs, SEFA_ATTR_KICK_QP_HANDLE);
-	struct sefa_pass pass = { .context = SEFA_IN_KICK, .doorbell = SEFA_READ_WORD };
-	struct sefa_qp *qp = sefa_ib_of(qp, ib)->qp;
-	u64 started_at = ktime_get_ns();
 
-	sefa_sq_run(qp, &pass);
-	sefa_polling_consider(qp, &pass, started_at);
+	sefa_doorbell_ring(sefa_ib_of(qp, ib)->qp, SEFA_IN_KICK, SEFA_READ_WORD, ktime_get_ns());
 	return 0;
 }
 
@@ -26,7 +22,7 @@ DECLARE_UVERBS_NAMED_METHOD(SEFA_METHOD_QP_KICK,
 ADD_UVERBS_METHODS(sefa_qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(SEFA_METHOD_QP_KICK));
 
 /*
- * A long train of packets uses up the softirq's budget, and ksoftirqd then waits
+ * A long run of packets uses up the softirq's budget, and ksoftirqd then waits
  * out the time slice of the very process that spins for them. Enabling bottom
  * halves runs what is pending, as any call on a socket would.
  */

@@ -23,6 +23,7 @@ static const struct sefa_profile efa_profiles[] = {
 
 const struct sefa_link_type sefa_native_type = {
 	.native = true,
+	.features = { .unregistered_buffers = true, .app_keys = true },
 	.give_up_s = 925, /* as TCP, with the default of tcp_retries2 */
 	.max_mr_size = 1ULL << 39,
 	.max_wqe_size = SEFA_WQE_MAX_SIZE,
@@ -43,6 +44,7 @@ const struct sefa_link_type sefa_native_type = {
 };
 
 const struct sefa_link_type sefa_efa_type = {
+	.features = { .trapped_doorbell = true, .unsolicited_must_match = true },
 	.give_up_s = 10,
 	.max_mr_size = 96ULL * SZ_1G,
 	.max_wqe_size = 128,

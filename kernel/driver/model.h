@@ -3,7 +3,7 @@
 #ifndef SEFA_DRIVER_MODEL_H
 #define SEFA_DRIVER_MODEL_H
 
-#include <linux/types.h>
+#include "../nic/nic.h"
 
 enum sefa_limit {
 	/* Objects in the device. */
@@ -33,7 +33,8 @@ struct sefa_profile {
 };
 
 struct sefa_link_type {
-	bool native; /* kicked, and with the extras of abi.h; else doorbells are trapped */
+	bool native; /* it has the commands of abi.h that are marked so */
+	struct sefa_features features;
 	u32 give_up_s; /* at first */
 	u64 max_mr_size;
 	u16 max_wqe_size;

@@ -2,7 +2,6 @@
 /* Memory MRs. */
 #include "../memory/pinned.h"
 #include "../memory/unmap.h"
-#include "../nic/keys.h"
 #include "verbs.h"
 
 #define NATIVE_FLAGS (SEFA_REG_MR_APP_KEY | SEFA_REG_MR_UNTIL_UNMAPPED)

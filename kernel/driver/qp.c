@@ -76,10 +76,7 @@ static void polling_idle(struct sefa_qp *nic_qp)
 {
 	struct sefa_ib_qp *qp = nic_qp->config.owner;
 
-	if (qp->trap)
-		sefa_doorbell_trap_polling_idle(qp->trap);
-	else
-		sefa_polling_stop(nic_qp, SEFA_IN_SOFTIRQ);
+	sefa_doorbell_trap_polling_idle(qp->trap);
 }
 
 static int configure(struct sefa_ib_qp *qp, const struct ib_qp_init_attr *attr,
@@ -99,7 +96,6 @@ static int configure(struct sefa_ib_qp *qp, const struct ib_qp_init_attr *attr,
 		.send_cq = &sefa_ib_of(cq, attr->send_cq)->cq,
 		.recv_cq = &sefa_ib_of(cq, attr->recv_cq)->cq,
 		.mm = sefa_context_of(udata)->mm,
-		.native = device->type->native,
 		.unreliable = attr->qp_type == IB_QPT_UD,
 		.ops = BIT(SEFA_OP_SEND),
 		.flags = command.flags,
@@ -128,9 +124,11 @@ static bool map_queue(struct sefa_ib_queue *queue, struct ib_ucontext *context, 
 static int make_rings(struct sefa_ib_qp *qp, struct ib_ucontext *context,
 		      struct sefa_qp_config *config, struct sefa_create_qp_resp *response)
 {
+	bool is_trapped = config->pd->link->features->trapped_doorbell;
+
 	if (config->sq_depth) {
-		qp->trap = config->native ? NULL : sefa_doorbell_trap_create();
-		if ((!config->native && !qp->trap) ||
+		qp->trap = is_trapped ? sefa_doorbell_trap_create() : NULL;
+		if ((is_trapped && !qp->trap) ||
 		    !map_queue(&qp->sq, context, config->sq_depth * config->wqe_size, qp->trap))
 			return -ENOMEM;
 		config->sq_ring = qp->sq.ring->memory;

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Counters, for `rdma statistic` and the hw_counters directories. */
-#include "../nic/report.h"
 #include "verbs.h"
 
 #define DESCRIPTION(id, counter) { .name = #counter },

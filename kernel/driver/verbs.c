@@ -2,7 +2,6 @@
 /* Contexts, protection domains and address handles; and the table of all operations. */
 #include <linux/sched/mm.h>
 
-#include "../nic/ah.h"
 #include "verbs.h"
 
 /* They are all alike, but EFA software takes a single one to mean "no CQ events". */
@@ -94,7 +93,7 @@ static int create_ah(struct ib_ah *ib, struct rdma_ah_init_attr *attr, struct ib
 	err = sefa_claim(device, SEFA_MAX_AH);
 	if (err)
 		return err;
-	ah = sefa_ah_get(pd, &gid);
+	ah = sefa_pd_get_ah(pd, &gid);
 	err = PTR_ERR_OR_ZERO(ah);
 	if (err)
 		goto err_unclaim;
@@ -106,7 +105,7 @@ static int create_ah(struct ib_ah *ib, struct rdma_ah_init_attr *attr, struct ib
 	return 0;
 
 err_put:
-	sefa_ah_put(pd, ah);
+	sefa_pd_put_ah(pd, ah);
 err_unclaim:
 	sefa_unclaim(device, SEFA_MAX_AH);
 	return sefa_refuse(device, SEFA_CREATE_AH_ERR, err, "cannot make an AH");
@@ -114,7 +113,7 @@ err_unclaim:
 
 static int destroy_ah(struct ib_ah *ib, u32 flags)
 {
-	sefa_ah_put(sefa_pd_of(ib->pd), sefa_ib_of(ah, ib)->ah);
+	sefa_pd_put_ah(sefa_pd_of(ib->pd), sefa_ib_of(ah, ib)->ah);
 	sefa_unclaim(sefa_device_of(ib->device), SEFA_MAX_AH);
 	return 0;
 }

@@ -7,8 +7,6 @@
 #include <sefa/abi.h>
 
 #include "../compat.h"
-#include "../nic/cq.h"
-#include "../nic/qp.h"
 #include "device.h"
 
 struct sefa_ib_context {

@@ -3,7 +3,7 @@
 #include <linux/slab.h>
 
 #include "account.h"
-#include "nic.h"
+#include "state.h"
 
 /* As much as the transport asks for at once. */
 #define ROOM SZ_32K

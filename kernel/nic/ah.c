@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <linux/rhashtable.h>
 #include <linux/slab.h>
+#include <linux/timekeeping.h>
 
 #include "ah.h"
-#include "nic.h"
-#include "qp.h"
+#include "state.h"
 
 static const struct rhashtable_params ah_table = {
 	.head_offset = offsetof(struct sefa_ah, hash),
@@ -55,36 +55,28 @@ err_free:
 
 struct sefa_ah *sefa_ah_get(struct sefa_pd *pd, const struct in6_addr *gid)
 {
-	struct sefa_ah *ah;
+	struct sefa_ah *ah = rhashtable_lookup_fast(&pd->ahs_by_gid, gid, ah_table) ?:
+			     add_ah(pd, gid);
 
-	mutex_lock(&pd->lock);
-	ah = rhashtable_lookup_fast(&pd->ahs_by_gid, gid, ah_table) ?:
-		  add_ah(pd, gid);
+	lockdep_assert_held(&pd->lock);
 	if (!IS_ERR(ah)) {
 		ah->handles++;
 		atomic64_set(&ah->known_at, ktime_get_ns());
 	}
-	mutex_unlock(&pd->lock);
 	return ah;
 }
 
-void sefa_ah_put(struct sefa_pd *pd, struct sefa_ah *ah)
+bool sefa_ah_put(struct sefa_pd *pd, struct sefa_ah *ah)
 {
-	struct sefa_qp *qp;
-
-	mutex_lock(&pd->lock);
-	if (!--ah->handles) {
-		rhashtable_remove_fast(&pd->ahs_by_gid, &ah->hash, ah_table);
-		xa_erase(&pd->ahs_by_number, ah->number);
-		/* The search is long, and a process can have many addresses that lead nowhere. */
-		if (sefa_peer_exists(pd->nic, &ah->gid))
-			list_for_each_entry(qp, &pd->qps, node)
-				sefa_sq_cancel(qp, ah->number);
-		kfree_rcu(ah, rcu);
-		if (atomic_dec_and_test(&pd->nic->nr_ahs))
-			sefa_port_less_used(pd->nic->port);
-	}
-	mutex_unlock(&pd->lock);
+	lockdep_assert_held(&pd->lock);
+	if (--ah->handles)
+		return false;
+	rhashtable_remove_fast(&pd->ahs_by_gid, &ah->hash, ah_table);
+	xa_erase(&pd->ahs_by_number, ah->number);
+	kfree_rcu(ah, rcu);
+	if (atomic_dec_and_test(&pd->nic->nr_ahs))
+		sefa_port_less_used(pd->nic->port);
+	return true;
 }
 
 u16 sefa_ah_number(struct sefa_pd *pd, const struct in6_addr *gid)

@@ -4,6 +4,7 @@
 #define SEFA_NIC_AH_H
 
 #include <linux/in6.h>
+#include <sefa/rings.h>
 
 #include "pd.h"
 
@@ -19,9 +20,9 @@ struct sefa_ah {
 int sefa_ahs_init(struct sefa_pd *pd);
 void sefa_ahs_destroy(struct sefa_pd *pd);
 
+/* These two need the PD's lock. The second returns true if that was the last handle. */
 struct sefa_ah *sefa_ah_get(struct sefa_pd *pd, const struct in6_addr *gid);
-/* The last handle takes the requests that use the address with it. */
-void sefa_ah_put(struct sefa_pd *pd, struct sefa_ah *ah);
+bool sefa_ah_put(struct sefa_pd *pd, struct sefa_ah *ah);
 
 /* Valid until the caller's RCU section ends. */
 static inline const struct sefa_ah *sefa_ah_find(struct sefa_pd *pd, u16 number)

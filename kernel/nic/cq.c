@@ -5,7 +5,7 @@
  */
 #include "../compat.h"
 #include "cq.h"
-#include "nic.h"
+#include "state.h"
 
 #define SHORTEST_INTERVAL_NS (100 * NSEC_PER_USEC)
 #define STALLED_INTERVAL_NS (200 * NSEC_PER_USEC)

@@ -3,7 +3,7 @@
 #include <linux/rcupdate.h>
 
 #include "../compat.h"
-#include "report.h"
+#include "faults.h"
 
 #define PACKET_DELAY_NS (100 * NSEC_PER_USEC)
 
@@ -94,17 +94,16 @@ static bool delay(struct sefa_faults *faults, struct sefa_gso *packet)
 	return bits;
 }
 
-void sefa_faults_send(struct sefa_nic *nic, struct sefa_gso *packet)
+bool sefa_faults_send(struct sefa_faults *faults, struct sefa_gso *packet)
 {
-	struct sefa_faults *faults = &nic->faults;
-
 	if (sefa_faults_any(faults, BIT(SEFA_FAULT_UNRESPONSIVE)) ||
 	    sefa_fault_strikes(faults, SEFA_FAULT_LOSS)) {
-		sefa_report_drop(nic, SEFA_TX_DROP_FAULT);
 		sefa_gso_free(packet);
-	} else if (!delay(faults, packet)) {
-		sefa_gso_send(packet);
+		return false;
 	}
+	if (!delay(faults, packet))
+		sefa_gso_send(packet);
+	return true;
 }
 
 void sefa_faults_drop_delayed(struct sefa_faults *faults)

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Makes the NIC as awkward as a real network may be, from a seed. */
+/*
+ * Faults to inject, which make the NIC as awkward as a real network may be, from a seed. A new
+ * one takes a number here, a call of sefa_fault_strikes() where it acts, and a file in
+ * driver/sysfs.c.
+ */
 #ifndef SEFA_NIC_FAULTS_H
 #define SEFA_NIC_FAULTS_H
 
@@ -61,8 +65,8 @@ static inline u64 sefa_fault_delay_ns(u32 bits)
 	return (100 + (bits >> 8) % 400) * NSEC_PER_USEC;
 }
 
-/* Sends one packet now, later or never. */
-void sefa_faults_send(struct sefa_nic *nic, struct sefa_gso *packet);
+/* Sends one packet now or later; or frees it, and returns false. */
+bool sefa_faults_send(struct sefa_faults *faults, struct sefa_gso *packet);
 void sefa_faults_drop_delayed(struct sefa_faults *faults);
 
 #endif /* SEFA_NIC_FAULTS_H */

@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The same-host path: the responder's own checks and completions, around one copy. */
-#include <linux/sizes.h>
-
-#include "../compat.h"
-#include "nic.h"
-#include "request.h"
-#include "responder.h"
+#include "admit.h"
+#include "local.h"
+#include "retry.h"
 
 /* Between two chances to reschedule, and for the other requests of the QP. */
 #define STEP SZ_256K
@@ -85,13 +81,13 @@ static u8 admit(struct sefa_request *request)
 static u8 copy_to_responder(struct sefa_request *request, u32 length)
 {
 	struct sefa_inbound *inbound = request->inbound;
-	u8 status = sefa_responder_enter(inbound);
+	u8 status = sefa_inbound_enter(inbound);
 
 	if (unlikely(status))
 		return status;
 	sefa_buffer_copy(&inbound->buffer, inbound->gap + request->copied, &request->out.buffer,
 			 request->copied, length, inbound->ordered);
-	sefa_responder_leave(inbound);
+	sefa_inbound_leave(inbound);
 	return 0;
 }
 
@@ -143,5 +139,5 @@ void sefa_local_deliver(struct sefa_qp *qp, struct list_head *list,
 			cond_resched();
 	}
 	if (!list_empty(list))
-		sefa_sq_defer(&qp->sq, list, &qp->sq.unfinished);
+		sefa_sq_defer(qp->sq, list, &qp->sq->unfinished);
 }

@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The life of a NIC. */
+#include <linux/seq_file.h>
+
+#include "receive.h"
+#include "transmit.h"
 #include "nic.h"
-#include "report.h"
-#include "wire.h"
+#include "transport.h"
 
 #define EXPLAIN_LINES_PER_SECOND 50
+/* Nothing acknowledges one, so it goes by several paths. */
+#define GOODBYES 3
 
-struct workqueue_struct *sefa_wq;
+static_assert(SEFA_MAX_GIVE_UP_S <= SRD_MAX_GIVE_UP_S);
 
 static void port_dropped(struct sefa_nic *nic, enum sefa_port_drop reason)
 {
@@ -35,7 +41,7 @@ const struct sefa_port_ops sefa_nic_port_ops = {
 	.receive = sefa_receive,
 	.dropped = port_dropped,
 	.no_port = sefa_receive_without_link,
-	.port_closed = sefa_receive_unreachable,
+	.port_closed = sefa_receive_port_closed,
 	.gid_use = port_gid_use,
 	.reset = port_reset,
 };
@@ -53,18 +59,55 @@ struct sefa_nic *sefa_nic_create(struct sefa_port *port, const char *name)
 	sefa_faults_init(&nic->faults);
 	refcount_set(&nic->refs, 1);
 	nic->counters = alloc_percpu(struct sefa_counters);
-	if (nic->counters && !sefa_peers_init(nic))
+	nic->peers = nic->counters ? sefa_peers_create(&sefa_transport_ops) : NULL;
+	if (nic->peers)
 		return nic;
 	sefa_nic_put(nic);
 	return NULL;
 }
 
-void sefa_nic_put(struct sefa_nic *nic)
+bool sefa_nic_say_goodbye(struct sefa_nic *nic)
 {
-	if (!refcount_dec_and_test(&nic->refs))
-		return;
-	free_percpu(nic->counters);
-	kfree(nic);
+	struct srd_reply goodbye;
+	struct sefa_peer *peer;
+	bool told = false;
+	int i;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(peer, &nic->peers->all, node) {
+		local_bh_disable();
+		spin_lock(&peer->lock);
+		srd_goodbye(&peer->conn, &goodbye);
+		spin_unlock(&peer->lock);
+		for (i = 0; goodbye.size && i < GOODBYES; i++)
+			sefa_send_reply(nic, &peer->route.to, &goodbye);
+		local_bh_enable();
+		told |= goodbye.size;
+	}
+	rcu_read_unlock();
+	return told;
+}
+
+void sefa_nic_show_peers(struct sefa_nic *nic, struct seq_file *file)
+{
+	struct sefa_peer *peer;
+	struct srd_info info;
+	size_t memory;
+
+	seq_puts(file,
+		 "address state rtt_us window_bytes packet_bytes paths resent_packets memory_bytes\n");
+	rcu_read_lock();
+	list_for_each_entry_rcu(peer, &nic->peers->all, node) {
+		spin_lock_bh(&peer->lock);
+		srd_conn_info(&peer->conn, &info);
+		memory = kmalloc_size_roundup(sizeof(*peer)) + peer->account.bytes;
+		spin_unlock_bh(&peer->lock);
+		seq_printf(file, "%pI6c %s %llu %u %u %u %llu %zu\n", &peer->route.to,
+			   info.established ? "connected" : "connecting",
+			   div_u64(info.rtt_ns, NSEC_PER_USEC), info.window_bytes, info.packet_size,
+			   info.paths, info.retransmits, memory);
+	}
+	rcu_read_unlock();
 }
 
 void sefa_nic_destroy(struct sefa_nic *nic)
@@ -76,7 +119,7 @@ void sefa_nic_destroy(struct sefa_nic *nic)
 
 void sefa_nic_set_give_up(struct sefa_nic *nic, u32 seconds)
 {
-	WRITE_ONCE(nic->peers.host.give_up_s, seconds);
+	WRITE_ONCE(nic->peers->host.give_up_s, seconds);
 }
 
 int __init sefa_nics_init(void)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "ah.h"
-#include "pd.h"
-#include "keys.h"
+/* The life of a PD, and of its AHs. */
+#include "peer.h"
+#include "nic.h"
+#include "control.h"
 
 int sefa_pd_init(struct sefa_pd *pd, struct sefa_nic *nic, const struct sefa_link *link)
 {
@@ -26,4 +27,28 @@ void sefa_pd_destroy(struct sefa_pd *pd)
 	sefa_ahs_destroy(pd);
 	sefa_keys_destroy(pd);
 	mutex_destroy(&pd->lock);
+}
+
+struct sefa_ah *sefa_pd_get_ah(struct sefa_pd *pd, const struct in6_addr *gid)
+{
+	struct sefa_ah *ah;
+
+	mutex_lock(&pd->lock);
+	ah = sefa_ah_get(pd, gid);
+	mutex_unlock(&pd->lock);
+	return ah;
+}
+
+void sefa_pd_put_ah(struct sefa_pd *pd, struct sefa_ah *ah)
+{
+	struct in6_addr gid = ah->gid;
+	u16 number = ah->number;
+	struct sefa_qp *qp;
+
+	mutex_lock(&pd->lock);
+	/* The search is long, and a process can have many AHs that lead nowhere. */
+	if (sefa_ah_put(pd, ah) && sefa_peer_exists(pd->nic, &gid))
+		list_for_each_entry(qp, &pd->qps, node)
+			sefa_sq_cancel(qp, number);
+	mutex_unlock(&pd->lock);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* A protection domain: the keys and addresses that its QPs may use. */
+/* A protection domain: the keys and AHs that its QPs may use. */
 #ifndef SEFA_NIC_PD_H
 #define SEFA_NIC_PD_H
 
@@ -21,9 +21,5 @@ struct sefa_pd {
 	u32 next_ah;
 	struct list_head qps;
 };
-
-int sefa_pd_init(struct sefa_pd *pd, struct sefa_nic *nic,
-		 const struct sefa_link *link);
-void sefa_pd_destroy(struct sefa_pd *pd);
 
 #endif /* SEFA_NIC_PD_H */

@@ -7,21 +7,16 @@
  */
 #include <linux/random.h>
 #include <linux/rhashtable.h>
-#include <linux/seq_file.h>
 
 #include "../compat.h"
-#include "report.h"
-#include "request.h"
-#include "responder.h"
-#include "wire.h"
+#include "qp.h"
+#include "transmit.h"
 
-/* A peer made for a request is charged to its process instead, which so cannot crowd others out. */
-#define MAX_UNASKED_PEERS 16384
+/* Of peers that called first. One made for a request is charged to a cgroup instead. */
+#define MAX_PASSIVE_PEERS 16384
 #define MOST_SLACK_NS NSEC_PER_MSEC
 /* In batches. The timers of many peers run in one softirq, so each gets little. */
 #define TIMER_BUDGET 2
-/* Nothing acknowledges one, so it goes by several paths. */
-#define GOODBYES 3
 
 static const struct rhashtable_params peer_table = {
 	.head_offset = offsetof(struct sefa_peer, hash),
@@ -30,104 +25,10 @@ static const struct rhashtable_params peer_table = {
 	.automatic_shrinking = true,
 };
 
-static struct sefa_peer *peer_of(struct srd_conn *conn)
-{
-	struct sefa_peer *peer = container_of(conn, struct sefa_peer, conn);
-
-	lockdep_assert_held(&peer->lock);
-	return peer;
-}
-
-static void *conn_alloc(struct srd_conn *conn, size_t size)
-{
-	return sefa_account_alloc(&peer_of(conn)->account, size);
-}
-
-static void conn_free(struct srd_conn *conn, void *memory)
-{
-	sefa_account_free(&peer_of(conn)->account, memory);
-}
-
-static u64 conn_random(struct srd_conn *conn)
-{
-	return get_random_u64();
-}
-
-static u64 host_sign(const struct srd_host *host, const void *data, size_t size)
-{
-	return siphash(data, size, &container_of(host, struct sefa_peers, host)->secret);
-}
-
-static struct srd_inbound *conn_admit(struct srd_conn *conn,
-				      const struct srd_header *header, u8 *status)
-{
-	struct sefa_peer *peer = peer_of(conn);
-	struct sefa_inbound *inbound =
-		sefa_responder_admit(peer->nic, &peer->route.to, header, true, status);
-
-	return inbound ? &inbound->transport : NULL;
-}
-
-static void conn_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole)
-{
-	sefa_responder_finish(sefa_inbound_of(inbound), whole);
-}
-
-static struct srd_message *conn_admit_read(struct srd_conn *conn, const struct srd_header *header,
-					   u8 *status)
-{
-	struct sefa_peer *peer = peer_of(conn);
-	struct sefa_outbound *response =
-		sefa_responder_admit_read(peer->nic, &peer->route.to, header, status);
-
-	return response ? &response->message : NULL;
-}
-
-static void conn_complete(struct srd_conn *conn, struct srd_message *message, u8 status)
-{
-	struct sefa_outbound *outbound = sefa_outbound_of(message);
-
-	/* The peer places no more of a message that it has taken whole, or has refused. */
-	if (unlikely(status) && status != SEFA_STATUS_REMOTE_RNR && status < SEFA_NAK_RECUT)
-		peer_of(conn)->aborts++;
-	if (outbound->is_response)
-		sefa_responder_end_read(peer_of(conn)->nic, outbound, !status);
-	else
-		sefa_request_ended(sefa_request_of(outbound), status);
-}
-
-static void conn_event(struct srd_conn *conn, enum srd_event event, u32 amount)
-{
-	static const u8 counters[] = {
-		[SRD_EVENT_RETRANSMIT] = SEFA_RETRANS_PKTS,
-		[SRD_EVENT_TIMEOUT] = SEFA_TIMEOUTS,
-		[SRD_EVENT_UNRESPONSIVE] = SEFA_UNRESPONSIVE,
-		[SRD_EVENT_IMPAIRED] = SEFA_IMPAIRED,
-		[SRD_EVENT_RESTARTED] = SEFA_RESTARTS,
-	};
-	struct sefa_nic *nic = peer_of(conn)->nic;
-
-	sefa_count(nic, counters[event], 1);
-	if (event == SRD_EVENT_RETRANSMIT)
-		sefa_count(nic, SEFA_RETRANS_BYTES, amount);
-}
-
-static const struct srd_ops transport_ops = {
-	.alloc = conn_alloc,
-	.free = conn_free,
-	.random = conn_random,
-	.sign = host_sign,
-	.admit = conn_admit,
-	.finish = conn_finish,
-	.admit_read = conn_admit_read,
-	.complete = conn_complete,
-	.event = conn_event,
-};
-
 static void peer_reap_work(struct work_struct *work)
 {
 	struct sefa_peer *peer = container_of(to_rcu_work(work), struct sefa_peer, reap_work);
-	struct sefa_peers *peers = &peer->nic->peers;
+	struct sefa_peers *peers = peer->nic->peers;
 
 	hrtimer_cancel(&peer->timer);
 	cancel_work_sync(&peer->transmit_work);
@@ -138,7 +39,7 @@ static void peer_reap_work(struct work_struct *work)
 
 	spin_lock_bh(&peers->lock);
 	list_del_rcu(&peer->node);
-	peers->nr_unasked -= peer->unasked;
+	peers->nr_passive -= peer->passive;
 	spin_unlock_bh(&peers->lock);
 	kfree_rcu(peer, rcu);
 }
@@ -149,7 +50,7 @@ static void kill_peer(struct sefa_peer *peer)
 	if (peer->dead)
 		return;
 	peer->dead = true;
-	rhashtable_remove_fast(&peer->nic->peers.table, &peer->hash, peer_table);
+	rhashtable_remove_fast(&peer->nic->peers->table, &peer->hash, peer_table);
 	sefa_route_release(&peer->route);
 	queue_rcu_work(sefa_wq, &peer->reap_work);
 }
@@ -214,13 +115,13 @@ bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
 {
 	struct sefa_peer *peer = sefa_memcg_zalloc(asker ? asker->memcg : NULL, sizeof(*peer),
 						   flags);
-	struct sefa_peers *peers = &nic->peers;
+	struct sefa_peers *peers = nic->peers;
 	u64 now = ktime_get_ns();
 	int err = -ENOSPC;
 
 	if (!peer)
 		return false;
-	peer->unasked = !asker;
+	peer->passive = !asker;
 	peer->nic = nic;
 	peer->route.to = *address;
 	peer->timer_due = SRD_NEVER;
@@ -235,11 +136,11 @@ bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
 	/* Held until it has a timer, without which it would never expire. */
 	spin_lock_bh(&peer->lock);
 	spin_lock(&peers->lock);
-	if (asker || peers->nr_unasked < MAX_UNASKED_PEERS)
+	if (asker || peers->nr_passive < MAX_PASSIVE_PEERS)
 		err = rhashtable_lookup_insert_fast(&peers->table, &peer->hash, peer_table);
 	if (!err) {
 		list_add_tail_rcu(&peer->node, &peers->all);
-		peers->nr_unasked += peer->unasked;
+		peers->nr_passive += peer->passive;
 	}
 	spin_unlock(&peers->lock);
 	if (!err)
@@ -256,7 +157,7 @@ struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *ad
 
 	lockdep_assert_in_softirq();
 	for (;;) {
-		peer = rhashtable_lookup(&nic->peers.table, address, peer_table);
+		peer = rhashtable_lookup(&nic->peers->table, address, peer_table);
 		if (unlikely(!peer))
 			return NULL;
 		spin_lock(&peer->lock);
@@ -271,7 +172,7 @@ struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *ad
 
 bool sefa_peer_exists(struct sefa_nic *nic, const struct in6_addr *address)
 {
-	return rhashtable_lookup_fast(&nic->peers.table, address, peer_table);
+	return rhashtable_lookup_fast(&nic->peers->table, address, peer_table);
 }
 
 void sefa_peers_end(struct sefa_nic *nic)
@@ -279,7 +180,7 @@ void sefa_peers_end(struct sefa_nic *nic)
 	struct sefa_peer *peer;
 
 	rcu_read_lock();
-	list_for_each_entry_rcu(peer, &nic->peers.all, node) {
+	list_for_each_entry_rcu(peer, &nic->peers->all, node) {
 		spin_lock_bh(&peer->lock);
 		kill_peer(peer);
 		spin_unlock_bh(&peer->lock);
@@ -287,59 +188,20 @@ void sefa_peers_end(struct sefa_nic *nic)
 	rcu_read_unlock();
 }
 
-bool sefa_peers_say_goodbye(struct sefa_nic *nic)
+struct sefa_peers *sefa_peers_create(const struct srd_ops *ops)
 {
-	struct srd_reply goodbye;
-	struct sefa_peer *peer;
-	bool told = false;
-	int i;
+	struct sefa_peers *peers = kzalloc(sizeof(*peers), GFP_KERNEL);
 
-	rcu_read_lock();
-	list_for_each_entry_rcu(peer, &nic->peers.all, node) {
-		local_bh_disable();
-		spin_lock(&peer->lock);
-		srd_goodbye(&peer->conn, &goodbye);
-		spin_unlock(&peer->lock);
-		for (i = 0; goodbye.size && i < GOODBYES; i++)
-			sefa_send_reply(nic, &peer->route.to, &goodbye);
-		local_bh_enable();
-		told |= goodbye.size;
-	}
-	rcu_read_unlock();
-	return told;
-}
-
-void sefa_peers_show(struct sefa_nic *nic, struct seq_file *file)
-{
-	struct sefa_peer *peer;
-	struct srd_info info;
-	size_t memory;
-
-	seq_puts(file,
-		 "address state rtt_us window_bytes packet_bytes paths resent_packets memory_bytes\n");
-	rcu_read_lock();
-	list_for_each_entry_rcu(peer, &nic->peers.all, node) {
-		spin_lock_bh(&peer->lock);
-		srd_conn_info(&peer->conn, &info);
-		memory = kmalloc_size_roundup(sizeof(*peer)) + peer->account.bytes;
-		spin_unlock_bh(&peer->lock);
-		seq_printf(file, "%pI6c %s %llu %u %u %u %llu %zu\n", &peer->route.to,
-			   info.established ? "connected" : "connecting",
-			   div_u64(info.rtt_ns, NSEC_PER_USEC), info.window_bytes, info.packet_size,
-			   info.paths, info.retransmits, memory);
-	}
-	rcu_read_unlock();
-}
-
-int sefa_peers_init(struct sefa_nic *nic)
-{
-	struct sefa_peers *peers = &nic->peers;
-
-	peers->host.ops = &transport_ops;
+	if (!peers)
+		return NULL;
+	peers->host.ops = ops;
 	get_random_bytes(&peers->secret, sizeof(peers->secret));
 	spin_lock_init(&peers->lock);
 	INIT_LIST_HEAD(&peers->all);
-	return rhashtable_init(&peers->table, &peer_table);
+	if (!rhashtable_init(&peers->table, &peer_table))
+		return peers;
+	kfree(peers);
+	return NULL;
 }
 
 void sefa_peers_destroy(struct sefa_nic *nic)
@@ -347,6 +209,7 @@ void sefa_peers_destroy(struct sefa_nic *nic)
 	sefa_peers_end(nic);
 	rcu_barrier();
 	flush_workqueue(sefa_wq);
-	WARN_ON(!list_empty(&nic->peers.all));
-	rhashtable_destroy(&nic->peers.table);
+	WARN_ON(!list_empty(&nic->peers->all));
+	rhashtable_destroy(&nic->peers->table);
+	kfree(nic->peers);
 }

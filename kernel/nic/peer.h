@@ -7,26 +7,16 @@
 #include <linux/rhashtable-types.h>
 #include <linux/siphash.h>
 
-#include "../host.h"
 #include "../srd/srd.h"
+#include "state.h"
 #include "account.h"
-#include "buffer.h"
 
-struct seq_file;
-struct sefa_nic;
 struct sefa_qp;
-
-/* A request, or the response to a read. */
-struct sefa_outbound {
-	struct srd_message message;
-	struct sefa_buffer buffer;
-	bool is_response;
-};
 
 struct sefa_peer {
 	struct rhash_head hash; /* by route.to, until it is dead */
 	struct sefa_nic *nic;
-	bool unasked; /* made for an arrival */
+	bool passive; /* made because it called first */
 
 	spinlock_t lock; /* for this group */
 	bool dead;
@@ -49,20 +39,17 @@ struct sefa_peers {
 	struct rhashtable table;
 	spinlock_t lock; /* for changes to the next two */
 	struct list_head all;
-	u32 nr_unasked;
+	u32 nr_passive;
 };
 
-int sefa_peers_init(struct sefa_nic *nic);
+/* For nic->peers. NULL for lack of memory. */
+struct sefa_peers *sefa_peers_create(const struct srd_ops *ops);
 void sefa_peers_destroy(struct sefa_nic *nic);
 /* Ends every connection, and with it the requests under way. */
 void sefa_peers_end(struct sefa_nic *nic);
-void sefa_peers_show(struct sefa_nic *nic, struct seq_file *file);
-
-/* Tells every peer that the NIC is going. Returns false if there was none to tell. */
-bool sefa_peers_say_goodbye(struct sefa_nic *nic);
 
 /*
- * For the asker's request, and at the cost of its memory cgroup; or with no asker for an arrival.
+ * For the asker's request, and at the cost of its memory cgroup; or with none for a peer that called.
  * Returns false if the table will not have the address, whoever adds it.
  */
 bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
@@ -75,10 +62,5 @@ struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *ad
 bool sefa_peer_exists(struct sefa_nic *nic, const struct in6_addr *address);
 void sefa_peer_transmit_later(struct sefa_peer *peer);
 void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline);
-
-static inline struct sefa_outbound *sefa_outbound_of(struct srd_message *message)
-{
-	return container_of(message, struct sefa_outbound, message);
-}
 
 #endif /* SEFA_NIC_PEER_H */

@@ -1,28 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "cq.h"
+/* The life of a QP, whose two halves are the requester's and the responder's. */
 #include "nic.h"
-#include "qp.h"
+#include "control.h"
+#include "ring.h"
+#include "rq.h"
+
+struct whole_qp {
+	struct sefa_qp qp; /* first, since sefa_qp_put() frees it */
+	struct sefa_sq sq;
+	struct sefa_rq rq;
+};
 
 struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config)
 {
-	struct sefa_qp *qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
+	struct whole_qp *whole = kzalloc(sizeof(*whole), GFP_KERNEL_ACCOUNT);
 	struct sefa_pd *pd = config->pd;
+	struct sefa_qp *qp;
 
-	if (!qp)
+	if (!whole)
 		return NULL;
+	qp = &whole->qp;
+	qp->sq = &whole->sq;
+	qp->rq = &whole->rq;
 	qp->config = *config;
 	qp->nic = pd->nic;
+	qp->features = *pd->link->features;
 	qp->rnr_retry = SEFA_RNR_FOREVER;
 	qp->created_at = ktime_get_ns();
 	refcount_set(&qp->refs, 1);
 	if (sefa_sq_init(qp)) {
-		kfree(qp);
+		kfree(whole);
 		return NULL;
 	}
-	sefa_polling_init(&qp->polling);
-	sefa_rq_init(&qp->rq);
-	INIT_LIST_HEAD(&qp->held_sends);
-	INIT_LIST_HEAD(&qp->held_receives);
+	sefa_rq_init(qp->rq);
 	qp->memcg = sefa_memcg_of_caller();
 
 	mutex_lock(&pd->lock);
@@ -55,8 +65,8 @@ static void stop(struct sefa_qp *qp, bool discard)
 	sefa_sq_stop(qp);
 	sefa_rq_stop(qp, discard);
 	if (discard) {
-		sefa_cq_forget(qp->config.send_cq, &qp->held_sends);
-		sefa_cq_forget(qp->config.recv_cq, &qp->held_receives);
+		sefa_cq_forget(qp->config.send_cq, &qp->sq->held);
+		sefa_cq_forget(qp->config.recv_cq, &qp->rq->held);
 	}
 }
 
@@ -76,10 +86,10 @@ void sefa_qp_set_mode(struct sefa_qp *qp, enum sefa_qp_mode mode)
 		sefa_gate_open(&qp->gate);
 	}
 	/* Requests may have been posted while the queue stood still. */
-	sefa_sq_run(qp, &(struct sefa_pass){
-		.context = qp->config.native ? SEFA_IN_KICK : SEFA_IN_WORKER,
-		.doorbell = qp->config.native ? SEFA_READ_WORD : SEFA_READ_NOTHING,
-	});
+	if (qp->features.trapped_doorbell)
+		sefa_sq_run(qp, &(struct sefa_pass){ SEFA_IN_WORKER, SEFA_READ_NOTHING });
+	else
+		sefa_sq_run(qp, &(struct sefa_pass){ SEFA_IN_KICK, SEFA_READ_WORD });
 }
 
 void sefa_qp_destroy(struct sefa_qp *qp)
@@ -94,7 +104,6 @@ void sefa_qp_destroy(struct sefa_qp *qp)
 	mutex_lock(&pd->lock);
 	list_del(&qp->node);
 	mutex_unlock(&pd->lock);
-	sefa_polling_destroy(qp);
 	sefa_sq_destroy(qp);
 	sefa_memcg_put(qp->memcg);
 	sefa_qp_put(qp);

@@ -3,13 +3,15 @@
 #ifndef SEFA_NIC_QP_H
 #define SEFA_NIC_QP_H
 
+#include <linux/slab.h>
 #include <sefa/abi.h>
 
-#include "pd.h"
 #include "gate.h"
-#include "rq.h"
-#include "sq.h"
-#include "polling.h"
+#include "state.h"
+#include "cq.h"
+#include "pd.h"
+
+struct sefa_qp;
 
 #define SEFA_RNR_FOREVER 7
 /* 0 and 1 mean special QPs to the RDMA core. */
@@ -29,7 +31,6 @@ struct sefa_qp_config {
 	struct sefa_cq *send_cq;
 	struct sefa_cq *recv_cq;
 	struct mm_struct *mm; /* where unregistered buffers lie */
-	bool native;
 	bool unreliable;
 	u8 ops; /* a bit for each enum sefa_op */
 	u16 flags; /* SEFA_CREATE_QP_* */
@@ -45,7 +46,7 @@ struct sefa_qp_config {
 	struct sefa_rq_doorbell *rq_doorbell;
 	u32 rq_depth; /* a power of two up to 32768, or 0 */
 
-	/* In softirq, over and over, until the owner calls sefa_polling_stop(). */
+	/* For a trapped doorbell. In softirq, again and again until sefa_doorbell_stop_polling(). */
 	void (*polling_idle)(struct sefa_qp *qp);
 	void *owner;
 };
@@ -53,6 +54,7 @@ struct sefa_qp_config {
 struct sefa_qp {
 	struct sefa_qp_config config;
 	struct sefa_nic *nic;
+	struct sefa_features features; /* its link's */
 	struct mem_cgroup *memcg; /* of its maker; pays for what softirqs allocate for it */
 	u64 created_at;
 	u16 number; /* 0 until published */
@@ -65,20 +67,11 @@ struct sefa_qp {
 
 	refcount_t refs; /* keeps the structure */
 	struct sefa_gate gate; /* keeps memcg, and what config points to */
-	struct sefa_sq sq;
-	struct sefa_polling polling;
-	struct sefa_rq rq;
-	struct list_head held_sends, held_receives; /* completions; under their CQ's lock */
+	struct sefa_sq *sq; /* the requester's; both are freed with the structure */
+	struct sefa_rq *rq; /* the responder's */
 	struct list_head node; /* in the PD */
 	struct rcu_head rcu;
 };
-
-struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config);
-/* Gives it the next number with those low bits, so that one comes back late. -EBUSY if in use. */
-int sefa_qp_publish(struct sefa_qp *qp, u16 low_bits, u16 mask);
-/* RESET discards all work, and FAILED flushes it. */
-void sefa_qp_set_mode(struct sefa_qp *qp, enum sefa_qp_mode mode);
-void sefa_qp_destroy(struct sefa_qp *qp);
 
 static inline void sefa_qp_put(struct sefa_qp *qp)
 {

@@ -7,8 +7,10 @@
 #include "cursor.h"
 #include "report.h"
 #include "scratch.h"
-#include "responder.h"
-#include "wire.h"
+#include "outbound.h"
+#include "inbound.h"
+#include "receive.h"
+#include "transmit.h"
 
 /* Completions wait for the end of a round, and so do the receives that their process will post. */
 #define PLACEMENTS_PER_ROUND 24
@@ -80,7 +82,7 @@ static u8 enter(struct reception *rx, const struct srd_placement *placement)
 		return 0;
 	leave(rx);
 	if (inbound)
-		status = sefa_responder_enter(inbound);
+		status = sefa_inbound_enter(inbound);
 	else
 		status = sefa_buffer_enter(&read->buffer) ? 0 : SEFA_STATUS_LOCAL_BAD_KEY;
 	if (unlikely(status))
@@ -209,7 +211,7 @@ static struct sefa_peer *screen(struct reception *rx)
 	do {
 		verdict = SRD_DROP_MALFORMED;
 		if (read_header(rx, &packet))
-			verdict = srd_screen(&rx->nic->peers.host, rx->now,
+			verdict = srd_screen(&rx->nic->peers->host, rx->now,
 					     (const struct srd_address *)from, &packet,
 					     &rx->scratch->reply);
 		if (verdict == SRD_CONNECT) {
@@ -346,7 +348,7 @@ void sefa_receive_without_link(const struct sefa_gro *gro, const struct sefa_rou
 		sefa_gso_send(gso);
 }
 
-void sefa_receive_unreachable(struct sefa_nic *nic, const struct in6_addr *address,
+void sefa_receive_port_closed(struct sefa_nic *nic, const struct in6_addr *address,
 			      const u8 *quoted, u32 size)
 {
 	struct sefa_peer *peer = sefa_peer_lock(nic, address);

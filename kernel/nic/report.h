@@ -8,7 +8,7 @@
 
 #include <sefa/rings.h>
 
-#include "nic.h"
+#include "state.h"
 
 extern const char *const sefa_counter_names[SEFA_NR_COUNTERS];
 u64 sefa_counter_read(const struct sefa_nic *nic, enum sefa_counter counter);

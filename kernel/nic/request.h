@@ -3,9 +3,8 @@
 #ifndef SEFA_NIC_REQUEST_H
 #define SEFA_NIC_REQUEST_H
 
-#include "cq.h"
-#include "peer.h"
-#include "qp.h"
+#include "outbound.h"
+#include "sq.h"
 
 struct sefa_inbound;
 
@@ -17,8 +16,8 @@ struct sefa_request {
 	struct sefa_peer *peer; /* while its connection has it; written under its lock */
 	struct in6_addr to;
 	bool dispatched; /* at least once */
-	u8 rnr_naks; /* for RNR; saturates */
-	u8 recuts;
+	u8 rnr_naks; /* saturates */
+	u8 recuts; /* SEFA_NAK_RECUTs */
 
 	/* On the same-host path, once admitted. */
 	struct sefa_nic *responder; /* counted, unless it is the QP's own */
@@ -45,28 +44,11 @@ static inline struct sefa_request *sefa_request_pop(struct list_head *list)
 	return request;
 }
 
-/* wqe.c */
-bool sefa_wqe_needs_kick(const struct sefa_qp *qp, const struct sefa_wqe *wqe);
-/* Checks the WQE and fills the message. If that fails, so has the request. */
-bool sefa_request_prepare(struct sefa_request *request);
-
-/* request.c */
-/* Sends every request in the list on its way, inside the QP's gate. */
-void sefa_requests_dispatch(struct sefa_qp *qp, struct list_head *list, struct sefa_pass *pass);
-/* One attempt has ended; after RNR, another may follow. With bottom halves off. */
-void sefa_request_ended(struct sefa_request *request, u8 status);
-/* Ends it for good, in any context. With no cause, that of the status is given. */
+/* These two end it for good. The first needs bottom halves off. */
+void sefa_request_succeed(struct sefa_request *request);
+/* With no cause, that of the status is given. */
 void sefa_request_fail(struct sefa_request *request, u8 status, const char *cause);
-/* Inside the QP's gate. Sends some of those that wait, if that is due. */
-void sefa_requests_retry(struct sefa_qp *qp, struct sefa_pass *pass);
-/* Inside the QP's gate, and may sleep. Opens the connections that these wait for. */
-void sefa_requests_connect(struct sefa_qp *qp, struct list_head *list, struct sefa_pass *pass);
-enum hrtimer_restart sefa_retry_timer_fn(struct hrtimer *timer);
-
-/* local.c */
-/* Delivers the list within the turn's budget, and leaves the rest to the worker. */
-void sefa_local_deliver(struct sefa_qp *qp, struct list_head *list, struct sefa_pass *pass);
-/* Ends the attempt, and the responder's side of it. */
-void sefa_local_end(struct sefa_request *request, u8 status);
+/* May sleep. Unpins the unregistered buffers of requests that have ended, from sq->spent. */
+void sefa_unpin_spent(struct llist_node *mrs);
 
 #endif /* SEFA_NIC_REQUEST_H */

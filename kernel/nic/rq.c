@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "report.h"
-#include "responder.h"
+#include "rq.h"
 
 void sefa_rq_init(struct sefa_rq *rq)
 {
 	spin_lock_init(&rq->lock);
 	INIT_LIST_HEAD(&rq->claimed);
 	INIT_LIST_HEAD(&rq->spare);
+	INIT_LIST_HEAD(&rq->held);
 }
 
 static struct sefa_inbound *first_of(struct list_head *list)
@@ -18,7 +18,7 @@ static struct sefa_inbound *first_of(struct list_head *list)
 static bool peek_ring(const struct sefa_qp *qp, struct sefa_posted *posted)
 {
 	const struct sefa_qp_config *config = &qp->config;
-	u16 position = qp->rq.consumer;
+	u16 position = qp->rq->consumer;
 	u16 available;
 
 	if (!config->rq_depth)
@@ -52,7 +52,7 @@ static u32 room_in(const struct sefa_posted *posted)
 
 static u8 take_next(struct sefa_qp *qp, struct sefa_inbound *inbound, u32 *room)
 {
-	struct sefa_rq *rq = &qp->rq;
+	struct sefa_rq *rq = qp->rq;
 	struct sefa_inbound *spare = first_of(&rq->spare);
 	u32 needed = *room;
 
@@ -83,9 +83,9 @@ u8 sefa_rq_claim(struct sefa_inbound *inbound, u32 *room)
 	struct sefa_qp *qp = inbound->qp;
 	u8 status;
 
-	spin_lock(&qp->rq.lock);
+	spin_lock(&qp->rq->lock);
 	status = take_next(qp, inbound, room);
-	spin_unlock(&qp->rq.lock);
+	spin_unlock(&qp->rq->lock);
 	return status;
 }
 
@@ -97,7 +97,7 @@ static bool has_receive(const struct sefa_inbound *inbound)
 static void written(struct sefa_completion *completion)
 {
 	struct sefa_inbound *inbound = container_of(completion, struct sefa_inbound, completion);
-	struct sefa_rq *rq = &inbound->qp->rq;
+	struct sefa_rq *rq = inbound->qp->rq;
 
 	if (has_receive(inbound))
 		WRITE_ONCE(rq->reported, rq->reported + 1);
@@ -111,22 +111,22 @@ bool sefa_rq_complete(struct sefa_inbound *inbound)
 	bool is_current;
 
 	inbound->completion.release = written;
-	spin_lock(&qp->rq.lock);
-	is_current = inbound->epoch == qp->rq.epoch;
+	spin_lock(&qp->rq->lock);
+	is_current = inbound->epoch == qp->rq->epoch;
 	if (likely(is_current)) {
 		if (has_receive(inbound))
 			list_del(&inbound->completion.node);
-		sefa_cq_push(qp->config.recv_cq, &inbound->completion, &qp->held_receives);
+		sefa_cq_push(qp->config.recv_cq, &inbound->completion, &qp->rq->held);
 	} else {
 		sefa_inbound_free(inbound);
 	}
-	spin_unlock(&qp->rq.lock);
+	spin_unlock(&qp->rq->lock);
 	return is_current;
 }
 
 void sefa_rq_abandon(struct sefa_inbound *inbound)
 {
-	struct sefa_rq *rq = &inbound->qp->rq;
+	struct sefa_rq *rq = inbound->qp->rq;
 
 	spin_lock(&rq->lock);
 	if (has_receive(inbound) && inbound->epoch == rq->epoch)
@@ -139,7 +139,7 @@ void sefa_rq_abandon(struct sefa_inbound *inbound)
 /* Takes a receive from wherever one is left. With none left, it ends the epoch. */
 static bool take_any(struct sefa_qp *qp, bool from_ring, u16 *req_id)
 {
-	struct sefa_rq *rq = &qp->rq;
+	struct sefa_rq *rq = qp->rq;
 	struct sefa_inbound *spare, *claimed;
 	struct sefa_posted posted;
 	bool found = true;
@@ -177,7 +177,7 @@ static void flush_one(struct sefa_qp *qp, u16 req_id)
 	inbound->completion.cqe.status = SEFA_STATUS_FLUSHED;
 	sefa_count(qp->nic, SEFA_ERR_FLUSHED, 1);
 	local_bh_disable();
-	sefa_cq_push(qp->config.recv_cq, &inbound->completion, &qp->held_receives);
+	sefa_cq_push(qp->config.recv_cq, &inbound->completion, &qp->rq->held);
 	local_bh_enable();
 }
 
@@ -198,7 +198,7 @@ void sefa_rq_rewind(struct sefa_qp *qp)
 {
 	if (qp->config.rq_depth)
 		WRITE_ONCE(qp->config.rq_doorbell->producer, 0);
-	qp->rq.consumer = 0;
-	qp->rq.taken = 0;
-	qp->rq.reported = 0;
+	qp->rq->consumer = 0;
+	qp->rq->taken = 0;
+	qp->rq->reported = 0;
 }

@@ -3,26 +3,19 @@
 #ifndef SEFA_NIC_RQ_H
 #define SEFA_NIC_RQ_H
 
-#include <linux/spinlock.h>
-#include <sefa/rings.h>
-
-struct sefa_inbound;
-struct sefa_qp;
-
-/* The NIC's copy of one posted receive. */
-struct sefa_posted {
-	struct sefa_recv_desc descs[SEFA_RECV_SGES];
-	u32 nr_descs;
-};
+#include "inbound.h"
 
 struct sefa_rq {
-	spinlock_t lock; /* for all but the last */
+	spinlock_t lock; /* for this group */
 	u32 epoch; /* counts stops; a message of an earlier one is void */
 	u16 consumer;
 	u32 taken; /* receives */
 	struct list_head claimed; /* messages that hold a receive */
 	struct list_head spare; /* abandoned ones, whose receive comes next */
-	u32 reported; /* of those taken; under the CQ's lock */
+
+	/* Under the CQ's lock. */
+	u32 reported; /* of those taken */
+	struct list_head held; /* completions that the CQ has no room for */
 };
 
 void sefa_rq_init(struct sefa_rq *rq);

@@ -1,37 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* A send queue: from the ring to requests. */
+/* The requester's state for one QP. */
 #ifndef SEFA_NIC_SQ_H
 #define SEFA_NIC_SQ_H
 
 #include <linux/hrtimer.h>
 #include <linux/llist.h>
-#include <linux/workqueue.h>
 
-struct sefa_qp;
-
-enum sefa_context {
-	SEFA_IN_SOFTIRQ,
-	SEFA_IN_FAULT,
-	SEFA_IN_WORKER,
-	SEFA_IN_KICK, /* the only one that can pin an unregistered buffer */
-};
-
-/* How to learn of new WQEs. */
-enum sefa_doorbell_source {
-	SEFA_READ_NOTHING,
-	SEFA_READ_WORD,
-	SEFA_READ_MARKS, /* the process is about to store the word, so marked WQEs are whole */
-};
-
-/* One visit to a send queue. */
-struct sefa_pass {
-	enum sefa_context context;
-	enum sefa_doorbell_source doorbell;
-	u32 copied; /* bytes, on the same-host path */
-	u32 batches; /* that were sent */
-	u32 requests; /* that were started */
-	u64 bytes; /* of those */
-};
+#include "qp.h"
+#include "pass.h"
 
 enum sefa_retry {
 	SEFA_RETRY_NONE,
@@ -39,7 +15,23 @@ enum sefa_retry {
 	SEFA_RETRY_DUE, /* the timer has run */
 };
 
+/* Under the send queue's lock. */
+struct sefa_polling {
+	bool on;
+	u8 streak; /* of hurried doorbells */
+	u8 idle_ticks; /* in a row */
+	bool paid; /* the last one */
+	u32 ticks;
+	u32 requests; /* found by them */
+	u32 cooldown_ns;
+	u32 usual_ns; /* a running mean of what small doorbells cost; 0 before the first */
+	u64 allowed_at;
+	u64 hurried_until;
+	struct hrtimer timer;
+};
+
 struct sefa_sq {
+	struct sefa_qp *qp;
 	void *requests; /* one for each slot, with room for the WQE */
 	u32 request_size;
 	struct llist_head returned; /* free requests */
@@ -54,24 +46,28 @@ struct sefa_sq {
 	struct list_head unconnected; /* for the worker too, which can wait for memory */
 	enum sefa_retry retry;
 	bool has_new_nak; /* a request has begun to wait since the timer ran */
-	u16 burst;
+	u16 burst; /* retries at a time */
 	struct hrtimer timer;
+	struct sefa_polling polling;
 
+	struct list_head held; /* completions that the CQ has no room for; under its lock */
 	struct work_struct work;
 	struct llist_head spent; /* MRs to unpin */
 	struct delayed_work unpin_work;
 };
 
-int sefa_sq_init(struct sefa_qp *qp);
-void sefa_sq_destroy(struct sefa_qp *qp);
-void sefa_sq_run(struct sefa_qp *qp, struct sefa_pass *pass);
-/* Inside the QP's gate. Moves requests to one of the worker's lists. */
-void sefa_sq_defer(struct sefa_sq *sq, struct list_head *from, struct list_head *to);
-/* Flushes the requests under way to one address handle. */
-void sefa_sq_cancel(struct sefa_qp *qp, u16 ah);
+static inline void sefa_sq_splice(struct sefa_sq *sq, struct list_head *from, struct list_head *to)
+{
+	spin_lock_bh(&sq->lock);
+	list_splice_tail_init(from, to);
+	spin_unlock_bh(&sq->lock);
+}
 
-/* These two need the QP's gate closed. The first ends every request that was taken. */
-void sefa_sq_stop(struct sefa_qp *qp);
-void sefa_sq_rewind(struct sefa_qp *qp);
+/* Inside the QP's gate. Moves requests to one of the work item's lists. */
+static inline void sefa_sq_defer(struct sefa_sq *sq, struct list_head *from, struct list_head *to)
+{
+	sefa_sq_splice(sq, from, to);
+	queue_work(sefa_wq, &sq->work);
+}
 
 #endif /* SEFA_NIC_SQ_H */

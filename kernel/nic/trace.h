@@ -7,7 +7,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "nic.h"
+#include "state.h"
 
 DECLARE_EVENT_CLASS(sefa_event,
 		    TP_PROTO(const struct sefa_nic *nic, const char *counter,

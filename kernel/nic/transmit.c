@@ -4,7 +4,8 @@
 
 #include "report.h"
 #include "scratch.h"
-#include "wire.h"
+#include "outbound.h"
+#include "transmit.h"
 
 /* Up to this many bytes, a batch takes less time than giving up the lock. */
 #define BUILT_UNDER_LOCK 4096
@@ -163,10 +164,10 @@ static bool may_have_batch(const struct sefa_peer *peer)
 
 static void send_one(struct sefa_nic *nic, struct sefa_gso *gso)
 {
-	if (sefa_faults_any(&nic->faults, SEFA_PACKET_FAULTS))
-		sefa_faults_send(nic, gso);
-	else
+	if (!sefa_faults_any(&nic->faults, SEFA_PACKET_FAULTS))
 		sefa_gso_send(gso);
+	else if (!sefa_faults_send(&nic->faults, gso))
+		sefa_report_drop(nic, SEFA_TX_DROP_FAULT);
 }
 
 static void send_built(struct sefa_nic *nic, struct workspace *space)

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Checks the NIC's copy of a WQE, and makes a message of it. */
 #include "keys.h"
 #include "report.h"
-#include "request.h"
+#include "wqe.h"
 
 #define OWN_QKEY BIT(31)
 
@@ -28,7 +27,8 @@ static u32 max_descs(const struct sefa_wqe *wqe)
 
 static bool is_unregistered(const struct sefa_qp *qp, const struct sefa_buf_desc *desc)
 {
-	return qp->config.native && (desc->key & SEFA_LKEY_MASK) == SEFA_LKEY_UNREGISTERED;
+	return qp->features.unregistered_buffers &&
+	       (desc->key & SEFA_LKEY_MASK) == SEFA_LKEY_UNREGISTERED;
 }
 
 bool sefa_wqe_needs_kick(const struct sefa_qp *qp, const struct sefa_wqe *wqe)
@@ -188,7 +188,7 @@ static void fill_header(struct sefa_request *request)
 	header->key = wqe->remote.key;
 	header->phase = (header->op == SEFA_OP_READ ? wqe->local.addr : header->addr) %
 			SEFA_ORDERED_BLOCK;
-	if (qp->config.native && wqe->native_flags & SEFA_WQE_APP_KEY) {
+	if (qp->features.app_keys && wqe->native_flags & SEFA_WQE_APP_KEY) {
 		header->flags |= SRD_APP_KEY;
 		header->key |= (u64)wqe->app_key_hi << 32;
 	}

@@ -11,7 +11,7 @@ static struct sefa_ah *get(struct kunit *test, u8 host)
 {
 	struct sefa_fixture *f = test->priv;
 	struct in6_addr gid = gid_of(host);
-	struct sefa_ah *ah = sefa_ah_get(&f->pd, &gid);
+	struct sefa_ah *ah = sefa_pd_get_ah(&f->pd, &gid);
 
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, ah);
 	return ah;
@@ -47,16 +47,16 @@ static void a_number_lasts_until_its_last_handle(struct kunit *test)
 
 	KUNIT_EXPECT_PTR_EQ(test, get(test, 2), ah);
 	KUNIT_EXPECT_NE(test, number, f->self->number);
-	sefa_ah_put(&f->pd, ah);
+	sefa_pd_put_ah(&f->pd, ah);
 	KUNIT_EXPECT_EQ(test, number_of(f, 2), number);
 	KUNIT_EXPECT_PTR_EQ(test, find(f, number), ah);
-	sefa_ah_put(&f->pd, ah);
+	sefa_pd_put_ah(&f->pd, ah);
 	KUNIT_EXPECT_EQ(test, number_of(f, 2), SEFA_AH_NONE);
 	KUNIT_EXPECT_NULL(test, find(f, number));
 
 	ah = get(test, 3);
 	KUNIT_EXPECT_NE(test, ah->number, number);
-	sefa_ah_put(&f->pd, ah);
+	sefa_pd_put_ah(&f->pd, ah);
 }
 
 static void numbers_wrap_past_the_reserved_and_the_used(struct kunit *test)
@@ -70,8 +70,8 @@ static void numbers_wrap_past_the_reserved_and_the_used(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, last->number, SEFA_AH_NONE - 1);
 	KUNIT_EXPECT_EQ(test, f->self->number, 0);
 	KUNIT_EXPECT_EQ(test, next->number, 1);
-	sefa_ah_put(&f->pd, last);
-	sefa_ah_put(&f->pd, next);
+	sefa_pd_put_ah(&f->pd, last);
+	sefa_pd_put_ah(&f->pd, next);
 }
 
 static struct kunit_case cases[] = {

@@ -65,17 +65,18 @@ static void make_queues(struct kunit *test, struct sefa_fixture *f)
 
 int sefa_fixture_init(struct kunit *test)
 {
+	static const struct sefa_features features = { .trapped_doorbell = true };
 	struct sefa_fixture *f = kunit_kzalloc(test, sizeof(*f), GFP_KERNEL);
 
 	KUNIT_ASSERT_NOT_NULL(test, f);
 	f->nic = sefa_nic_create(&f->port, "kunit");
 	KUNIT_ASSERT_NOT_NULL(test, f->nic);
 	f->port.nic = f->nic;
-	f->link.give_up_s = 1;
+	f->link = (struct sefa_link){ .features = &features, .give_up_s = 1 };
 	seqlock_init(&f->port.address_lock);
 	f->port.address.s6_addr[15] = 1;
 	KUNIT_ASSERT_EQ(test, sefa_pd_init(&f->pd, f->nic, &f->link), 0);
-	f->self = sefa_ah_get(&f->pd, &f->port.address);
+	f->self = sefa_pd_get_ah(&f->pd, &f->port.address);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, f->self);
 	make_mr(test, f);
 	make_queues(test, f);
@@ -92,7 +93,7 @@ void sefa_fixture_exit(struct kunit *test)
 		return;
 	sefa_qp_destroy(f->qp);
 	sefa_cq_destroy(&f->cq);
-	sefa_ah_put(&f->pd, f->self);
+	sefa_pd_put_ah(&f->pd, f->self);
 	sefa_keys_deregister(&f->pd, f->mr);
 	KUNIT_EXPECT_EQ(test, refcount_read(&f->mr->refs), 1);
 	sefa_mr_put(f->mr);

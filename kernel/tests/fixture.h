@@ -6,11 +6,7 @@
 #include <kunit/test.h>
 
 #include "../net/port.h"
-#include "../nic/ah.h"
-#include "../nic/cq.h"
-#include "../nic/keys.h"
 #include "../nic/nic.h"
-#include "../nic/qp.h"
 
 #define SEFA_TEST_DEPTH 8
 #define SEFA_TEST_PAGES 3

@@ -3,42 +3,43 @@
 #include <linux/delay.h>
 
 #include "../nic/scratch.h"
+#include "../nic/sq.h"
 #include "fixture.h"
 
-struct late_refusal {
+struct late_nak {
 	struct work_struct work;
 	struct sefa_qp *qp;
 	struct completion locked;
 };
 
 /* As retry_later() does, if it saw the gate open just before that closed. */
-static void refuse_late(struct work_struct *work)
+static void nak_late(struct work_struct *work)
 {
-	struct late_refusal *refusal = container_of(work, struct late_refusal, work);
-	struct sefa_qp *qp = refusal->qp;
+	struct late_nak *nak = container_of(work, struct late_nak, work);
+	struct sefa_qp *qp = nak->qp;
 	int waited;
 
-	spin_lock_bh(&qp->sq.lock);
-	complete(&refusal->locked);
+	spin_lock_bh(&qp->sq->lock);
+	complete(&nak->locked);
 	for (waited = 0; waited < 1000 && !sefa_gate_is_closed(&qp->gate); waited++)
 		mdelay(1);
 	mdelay(10);
-	qp->sq.retry = SEFA_RETRY_TIMED;
-	hrtimer_start(&qp->sq.timer, 10 * NSEC_PER_SEC, HRTIMER_MODE_REL_SOFT);
-	spin_unlock_bh(&qp->sq.lock);
+	qp->sq->retry = SEFA_RETRY_TIMED;
+	hrtimer_start(&qp->sq->timer, 10 * NSEC_PER_SEC, HRTIMER_MODE_REL_SOFT);
+	spin_unlock_bh(&qp->sq->lock);
 }
 
-static long stop_beside_a_refusal(void *qp)
+static long stop_beside_a_nak(void *qp)
 {
-	struct late_refusal refusal = { .qp = qp };
+	struct late_nak nak = { .qp = qp };
 
-	INIT_WORK_ONSTACK(&refusal.work, refuse_late);
-	init_completion(&refusal.locked);
-	schedule_work_on(cpumask_last(cpu_online_mask), &refusal.work);
-	wait_for_completion(&refusal.locked);
+	INIT_WORK_ONSTACK(&nak.work, nak_late);
+	init_completion(&nak.locked);
+	schedule_work_on(cpumask_last(cpu_online_mask), &nak.work);
+	wait_for_completion(&nak.locked);
 	sefa_qp_set_mode(qp, SEFA_QP_FAILED);
-	flush_work(&refusal.work);
-	destroy_work_on_stack(&refusal.work);
+	flush_work(&nak.work);
+	destroy_work_on_stack(&nak.work);
 	return 0;
 }
 
@@ -48,8 +49,8 @@ static void a_stopped_qp_has_no_timer(struct kunit *test)
 
 	if (num_online_cpus() < 2)
 		kunit_skip(test, "it needs two CPUs");
-	work_on_cpu(cpumask_first(cpu_online_mask), stop_beside_a_refusal, f->qp);
-	KUNIT_EXPECT_FALSE(test, hrtimer_active(&f->qp->sq.timer));
+	work_on_cpu(cpumask_first(cpu_online_mask), stop_beside_a_nak, f->qp);
+	KUNIT_EXPECT_FALSE(test, hrtimer_active(&f->qp->sq->timer));
 }
 
 /* The second user stands for a task that has preempted the first. */

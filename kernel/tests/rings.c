@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The three rings, against a process that keeps to the rules and one that does not. */
-#include "../nic/report.h"
-#include "../nic/wire.h"
+#include "../nic/transmit.h"
+#include "../nic/ring.h"
+#include "../nic/rq.h"
 #include "fixture.h"
 
 static struct sefa_fixture *running(struct kunit *test)
@@ -55,9 +56,9 @@ static void counters_wrap_at_16_bits(struct kunit *test)
 	u16 position = U16_MAX - 5;
 	u32 i;
 
-	f->qp->sq.accepted = position;
-	f->qp->sq.consumer = position;
-	f->qp->rq.consumer = position;
+	f->qp->sq->accepted = position;
+	f->qp->sq->consumer = position;
+	f->qp->rq->consumer = position;
 	for (i = 0; i < 2 * SEFA_TEST_DEPTH; i++, position++) {
 		const struct sefa_cqe *pair = &f->cqes[2 * i % SEFA_TEST_DEPTH];
 		u8 phase = 2 * i / SEFA_TEST_DEPTH % 2 ? 0 : SEFA_CQE_PHASE;
@@ -205,7 +206,7 @@ static void a_softirq_has_one_budget_for_all_peers(struct kunit *test)
 	for (i = 0; i < SEFA_TEST_DEPTH; i++) {
 		struct in6_addr gid = { .s6_addr = { 0xfe, 0x80, [15] = i } };
 
-		ahs[i] = sefa_ah_get(&f->pd, &gid);
+		ahs[i] = sefa_pd_get_ah(&f->pd, &gid);
 		KUNIT_ASSERT_NOT_ERR_OR_NULL(test, ahs[i]);
 		write_send(f, i)->ah = ahs[i]->number;
 	}
@@ -214,27 +215,32 @@ static void a_softirq_has_one_budget_for_all_peers(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, pass.batches, SEFA_SEND_BUDGET);
 	KUNIT_EXPECT_GE(test, sefa_counter_read(f->nic, SEFA_DEFERRED_SENDS), SEFA_TEST_DEPTH - 3);
 	for (i = 0; i < SEFA_TEST_DEPTH; i++)
-		sefa_ah_put(&f->pd, ahs[i]);
+		sefa_pd_put_ah(&f->pd, ahs[i]);
+}
+
+/* Rings in a hurry for one send, which fails at once. Returns the length of the streak. */
+static u32 ring_with_others_active(struct sefa_fixture *f, u16 position, int others)
+{
+	struct sefa_sq *sq = f->qp->sq;
+
+	write_send(f, position);
+	f->sq_doorbell.producer = cpu_to_le32(position + 1);
+	sq->polling.hurried_until = U64_MAX;
+	atomic_add(others, &sq->active);
+	sefa_doorbell_ring(f->qp, SEFA_IN_WORKER, SEFA_READ_WORD, ktime_get_ns());
+	atomic_sub(others, &sq->active);
+	return sq->polling.streak;
 }
 
 static void a_process_that_awaits_every_request_is_not_hurried(struct kunit *test)
 {
-	struct sefa_pass pass = { .requests = 1, .bytes = 8 };
-	struct sefa_qp *qp = running(test)->qp;
+	struct sefa_fixture *f = running(test);
 
-	/* Every doorbell comes in a hurry, and none may start the timer. */
-	qp->polling.hurried_until = U64_MAX;
-	qp->polling.allowed_at = U64_MAX;
-	atomic_set(&qp->sq.active, 1);
-	sefa_polling_consider(qp, &pass, 0);
-	KUNIT_EXPECT_EQ(test, qp->polling.streak, 0);
-	atomic_set(&qp->sq.active, 2);
-	sefa_polling_consider(qp, &pass, 0);
-	KUNIT_EXPECT_EQ(test, qp->polling.streak, 1);
+	/* As many are active as the doorbell started. */
+	KUNIT_EXPECT_EQ(test, ring_with_others_active(f, 0, 1), 0);
+	KUNIT_EXPECT_EQ(test, ring_with_others_active(f, 1, 2), 1);
 	/* As on the same host, where a request ends before its doorbell returns. */
-	atomic_set(&qp->sq.active, 0);
-	sefa_polling_consider(qp, &pass, 0);
-	KUNIT_EXPECT_EQ(test, qp->polling.streak, 2);
+	KUNIT_EXPECT_EQ(test, ring_with_others_active(f, 2, 0), 2);
 }
 
 static struct kunit_case cases[] = {

@@ -2,7 +2,8 @@
 #include "ah.h"
 #include "keys.h"
 #include "report.h"
-#include "responder.h"
+#include "admit.h"
+#include "rq.h"
 
 /* A message under decision. */
 struct admission {
@@ -12,42 +13,6 @@ struct admission {
 	bool in_packets; /* so its pieces may come in any order */
 	struct sefa_qp *qp; /* inside its gate */
 };
-
-/*
- * Charging costs time, so it is for those that will have to wait for room in the CQ.
- * It is without __GFP_HIGH, which would let the charge pass the cgroup's limit.
- */
-static struct sefa_inbound *alloc_inbound(const struct sefa_qp *qp, gfp_t flags)
-{
-	if (likely(!sefa_cq_backlog(qp->config.recv_cq)))
-		return kmalloc(sizeof(struct sefa_inbound), flags);
-	return sefa_memcg_zalloc(qp->memcg, sizeof(struct sefa_inbound), flags & ~__GFP_HIGH);
-}
-
-struct sefa_inbound *sefa_inbound_alloc(struct sefa_qp *qp, gfp_t flags)
-{
-	struct sefa_inbound *inbound = alloc_inbound(qp, flags);
-
-	if (unlikely(!inbound))
-		return NULL;
-	refcount_inc(&qp->refs);
-	inbound->qp = qp;
-	inbound->epoch = READ_ONCE(qp->rq.epoch);
-	sefa_buffer_init(&inbound->buffer);
-	inbound->completion.message = NULL;
-	inbound->completion.cqe = (struct sefa_cqe){
-		.flags = SEFA_CQE_RECV_QUEUE,
-		.qpn = qp->number,
-	};
-	return inbound;
-}
-
-void sefa_inbound_free(struct sefa_inbound *inbound)
-{
-	sefa_buffer_release(&inbound->buffer);
-	sefa_qp_put(inbound->qp);
-	kfree(inbound);
-}
 
 static __printf(3, 4) u8 refuse(const struct admission *admission, u8 status, const char *format,
 				...)
@@ -152,7 +117,7 @@ static void describe_sender(const struct admission *admission, struct sefa_cqe *
 	cqe->ah = sefa_ah_number(admission->qp->config.pd, admission->from);
 }
 
-static bool feigns_not_ready(const struct admission *admission)
+static bool injects_rnr(const struct admission *admission)
 {
 	/* Nobody would retry an unreliable send. */
 	return !admission->qp->config.unreliable &&
@@ -164,7 +129,7 @@ static u8 claim(const struct admission *admission, struct sefa_inbound *inbound,
 	u32 room = needed;
 	u8 status;
 
-	if (feigns_not_ready(admission))
+	if (injects_rnr(admission))
 		return not_ready(admission);
 	status = sefa_rq_claim(inbound, &room);
 	if (status == SEFA_STATUS_REMOTE_BAD_LENGTH)
@@ -174,7 +139,7 @@ static u8 claim(const struct admission *admission, struct sefa_inbound *inbound,
 	return status ? not_ready(admission) : 0;
 }
 
-static u8 do_without_receive(const struct admission *admission, struct sefa_inbound *inbound)
+static u8 take_no_receive(const struct admission *admission, struct sefa_inbound *inbound)
 {
 	const struct sefa_cq *cq = admission->qp->config.recv_cq;
 
@@ -195,8 +160,8 @@ static u8 take_inline_send(const struct admission *admission, struct sefa_inboun
 {
 	inbound->buffer.bytes = inbound->message;
 	inbound->completion.message = inbound->message;
-	return feigns_not_ready(admission) ? not_ready(admission) : do_without_receive(admission,
-										       inbound);
+	return injects_rnr(admission) ? not_ready(admission) : take_no_receive(admission,
+									       inbound);
 }
 
 static bool resolve_receive(struct sefa_inbound *inbound, struct sefa_access *access)
@@ -268,13 +233,14 @@ static u8 prepare_write_completion(const struct admission *admission, struct sef
 	struct sefa_cqe *cqe = &inbound->completion.cqe;
 	u8 flags = admission->header->flags;
 
-	if (unlikely(!config->native && unsolicited != !!(flags & SRD_UNSOLICITED)))
+	if (unlikely(admission->qp->features.unsolicited_must_match &&
+		     unsolicited != !!(flags & SRD_UNSOLICITED)))
 		return refuse(admission, SEFA_STATUS_REMOTE_UNSUPPORTED,
 			      "only one of the QPs has unsolicited write receives");
 	describe_sender(admission, cqe);
 	cqe->length = inbound->length;
 	cqe->write.length_hi = inbound->length >> 16;
-	return unsolicited ? do_without_receive(admission, inbound) : claim(admission, inbound, 0);
+	return unsolicited ? take_no_receive(admission, inbound) : claim(admission, inbound, 0);
 }
 
 static u8 admit_write(const struct admission *admission, struct sefa_inbound *inbound)
@@ -323,26 +289,6 @@ struct sefa_inbound *sefa_responder_admit(struct sefa_nic *nic, const struct in6
 	}
 	sefa_gate_leave(&admission.qp->gate);
 	return *status ? NULL : inbound;
-}
-
-u8 sefa_responder_enter(struct sefa_inbound *inbound)
-{
-	struct sefa_qp *qp = inbound->qp;
-	u8 status = SEFA_STATUS_REMOTE_BAD_QP;
-
-	if (unlikely(!sefa_gate_enter(&qp->gate)))
-		return status;
-	if (likely(READ_ONCE(inbound->epoch) == READ_ONCE(qp->rq.epoch)))
-		status = sefa_buffer_enter(&inbound->buffer) ? 0 : SEFA_STATUS_REMOTE_BAD_KEY;
-	if (unlikely(status))
-		sefa_gate_leave(&qp->gate);
-	return status;
-}
-
-void sefa_responder_leave(struct sefa_inbound *inbound)
-{
-	sefa_buffer_leave(&inbound->buffer);
-	sefa_gate_leave(&inbound->qp->gate);
 }
 
 bool sefa_responder_finish(struct sefa_inbound *inbound, bool whole)
