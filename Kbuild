@@ -7,8 +7,8 @@ net := gid gro gso join netdev port route socket stack
 memory := memcg pinned
 nic := account admit ah buffer control cq dispatch doorbell faults inbound keys local mr nic pd \
 	peer qp receive report request retry ring rq scratch state transmit transport wqe
-driver := command cq device doorbell link locator main mapping mr methods model parent qp \
-	qp_state query stats sysfs verbs
+driver := command context cq doorbell link link_type locator main mapping methods mmap mr parent \
+	qp qp_state query register stats sysfs
 
 sefa-y := $(foreach layer,srd net memory nic driver,$($(layer):%=kernel/$(layer)/%.o))
 sefa-$(CONFIG_MMU_NOTIFIER) += kernel/memory/unmap.o

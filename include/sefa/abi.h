@@ -13,6 +13,7 @@
 #include <linux/types.h>
 
 #define SEFA_ABI_VERSION 1
+#define SEFA_EFA_ABI_VERSION 1
 /* The modalias of a native device's parent. Its driver id is "unknown". */
 #define SEFA_MODALIAS "platform:sefa"
 

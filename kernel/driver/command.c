@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* What all verbs commands share: their arguments, their limits, and saying why one fails. */
-#include "verbs.h"
+#include "command.h"
+
+#define COUNTER_NAME(id, name) #name,
+static const char *const counter_names[] = { SEFA_DEVICE_COUNTERS(COUNTER_NAME) };
 
 void sefa_count_command(struct sefa_device *device)
 {
@@ -15,7 +17,7 @@ static __printf(3, 4) void report(struct sefa_device *device, enum sefa_device_c
 	struct va_format line = { .fmt = format, .va = &arguments };
 
 	va_start(arguments, format);
-	sefa_report_command(device->nic, sefa_device_counter_name(counter), &line);
+	sefa_report_command(device->nic, counter_names[counter], &line);
 	va_end(arguments);
 }
 

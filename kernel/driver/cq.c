@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Making and destroying completion queues. */
 #include "locator.h"
-#include "verbs.h"
+#include "command.h"
+#include "mmap.h"
 
 #define refuse(device, ...) sefa_refuse(device, SEFA_CREATE_CQ_ERR, __VA_ARGS__)
 
@@ -60,9 +61,9 @@ static int map(struct sefa_ib_cq *cq, size_t size, struct ib_udata *udata)
 		if (!cq->locator)
 			return -ENOMEM;
 	}
-	cq->ring = sefa_mapping_create(context, size, false,
-				       cq->locator ? &cq->locator->trap : NULL);
-	cq->doorbell = sefa_mapping_create(context, PAGE_SIZE, true, NULL);
+	cq->ring = sefa_mmap_create(context, size, false,
+				    cq->locator ? &cq->locator->trap : NULL);
+	cq->doorbell = sefa_mmap_create(context, PAGE_SIZE, true, NULL);
 	if (!cq->ring || !cq->doorbell)
 		return -ENOMEM;
 	response.ring_key = cq->ring->key;
@@ -75,8 +76,8 @@ static void release(struct sefa_ib_cq *cq)
 {
 	if (cq->locator)
 		sefa_locator_destroy(cq->locator);
-	sefa_mapping_remove(cq->ring);
-	sefa_mapping_remove(cq->doorbell);
+	sefa_mmap_remove(cq->ring);
+	sefa_mmap_remove(cq->doorbell);
 	sefa_unclaim(sefa_device_of(cq->ib.device), SEFA_MAX_CQ);
 }
 

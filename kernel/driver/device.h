@@ -7,7 +7,7 @@
 
 #include "../net/port.h"
 #include "../nic/nic.h"
-#include "model.h"
+#include "link_type.h"
 
 /* EFA's, and in its order. */
 #define SEFA_DEVICE_COUNTERS(X) \
@@ -67,20 +67,12 @@ static inline struct sefa_device *sefa_device_of(struct ib_device *ib)
 	return container_of(ib, struct sefa_device, ib);
 }
 
-/* device.c */
-int sefa_device_add(const struct sefa_link_type *type, const char *name, struct net_device *netdev);
 /* Also resets the limits. */
-void sefa_device_set_profile(struct sefa_device *device, const struct sefa_profile *profile);
-int sefa_devices_init(void);
-void sefa_devices_exit(void);
-
-/* parent.c */
-struct platform_device *sefa_parent_add(const struct sefa_link_type *type);
-void sefa_parent_remove(struct platform_device *parent);
-int sefa_parents_init(void);
-void sefa_parents_exit(void);
-
-/* sysfs.c */
-extern const struct attribute_group sefa_attribute_group;
+static inline void sefa_device_set_profile(struct sefa_device *device,
+					   const struct sefa_profile *profile)
+{
+	WRITE_ONCE(device->profile, profile);
+	memcpy(device->limits, device->type->limits, sizeof(device->limits));
+}
 
 #endif /* SEFA_DRIVER_DEVICE_H */

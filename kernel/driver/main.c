@@ -3,7 +3,8 @@
 #include <rdma/rdma_netlink.h>
 
 #include "../net/netdev.h"
-#include "device.h"
+#include "parent.h"
+#include "register.h"
 
 static int add_native_link(const char *name, struct net_device *netdev)
 {

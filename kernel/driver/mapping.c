@@ -1,17 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <linux/module.h>
+#include <linux/slab.h>
 #include <linux/vmalloc.h>
 
+#include "../compat.h"
 #include "mapping.h"
-#include "verbs.h"
-
-/* Leaves room above for the core to find a free range. */
-#define PGOFF_MASK (BIT(30) - 1)
-
-/* What the core looks up by offset. It lasts no longer than the context. */
-struct sefa_entry {
-	struct rdma_user_mmap_entry ib;
-	struct sefa_mapping *mapping; /* counted */
-};
 
 static void free_trap(struct kref *refs)
 {
@@ -33,28 +26,12 @@ static void free_mapping(struct kref *refs)
 	kfree(mapping);
 }
 
-/* All contexts share one address space, so a shared offset would be unmapped in all of them. */
-static int add_entry(struct ib_ucontext *context, struct sefa_mapping *mapping)
+void sefa_mapping_put(struct sefa_mapping *mapping)
 {
-	struct sefa_device *device = sefa_device_of(context->device);
-	u32 pgoff = atomic_fetch_add(mapping->size >> PAGE_SHIFT, &device->next_pgoff) & PGOFF_MASK;
-	struct sefa_entry *entry = kzalloc(sizeof(*entry), GFP_KERNEL_ACCOUNT);
-	int err;
-
-	if (!entry)
-		return -ENOMEM;
-	entry->mapping = mapping;
-	mapping->entry = &entry->ib;
-	err = rdma_user_mmap_entry_insert_range(context, &entry->ib, mapping->size, pgoff, U32_MAX);
-	if (err)
-		kfree(entry);
-	else
-		mapping->key = rdma_user_mmap_get_offset(&entry->ib);
-	return err;
+	kref_put(&mapping->refs, free_mapping);
 }
 
-struct sefa_mapping *sefa_mapping_create(struct ib_ucontext *context, size_t size, bool writable,
-					 struct sefa_trap *trap)
+struct sefa_mapping *sefa_mapping_create(size_t size, bool writable, struct sefa_trap *trap)
 {
 	struct sefa_mapping *mapping = kzalloc(sizeof(*mapping), GFP_KERNEL_ACCOUNT);
 
@@ -67,24 +44,10 @@ struct sefa_mapping *sefa_mapping_create(struct ib_ucontext *context, size_t siz
 	if (trap)
 		kref_get(&trap->refs);
 	mapping->memory = __vmalloc(mapping->size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
-	if (mapping->memory && !add_entry(context, mapping))
+	if (mapping->memory)
 		return mapping;
-	kref_put(&mapping->refs, free_mapping);
+	sefa_mapping_put(mapping);
 	return NULL;
-}
-
-void sefa_mapping_remove(struct sefa_mapping *mapping)
-{
-	if (mapping)
-		rdma_user_mmap_entry_remove(mapping->entry);
-}
-
-static void free_entry(struct rdma_user_mmap_entry *ib)
-{
-	struct sefa_entry *entry = container_of(ib, struct sefa_entry, ib);
-
-	kref_put(&entry->mapping->refs, free_mapping);
-	kfree(entry);
 }
 
 static vm_fault_t insert(const struct sefa_mapping *mapping, struct vm_area_struct *area,
@@ -122,7 +85,7 @@ static void area_close(struct vm_area_struct *area)
 {
 	struct sefa_mapping *mapping = area->vm_private_data;
 
-	kref_put(&mapping->refs, free_mapping);
+	sefa_mapping_put(mapping);
 	module_put(THIS_MODULE);
 }
 
@@ -138,7 +101,7 @@ static const struct vm_operations_struct area_ops = {
 	.fault = area_fault,
 };
 
-static int map(struct sefa_mapping *mapping, struct vm_area_struct *area)
+int sefa_mapping_map(struct sefa_mapping *mapping, struct vm_area_struct *area)
 {
 	unsigned long offset;
 
@@ -158,24 +121,3 @@ static int map(struct sefa_mapping *mapping, struct vm_area_struct *area)
 		insert(mapping, area, offset);
 	return 0;
 }
-
-static int mmap(struct ib_ucontext *context, struct vm_area_struct *area)
-{
-	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(context, area);
-	struct sefa_device *device = sefa_device_of(context->device);
-	int err;
-
-	if (!entry)
-		return sefa_refuse(device, SEFA_MMAP_ERR, -EINVAL,
-				   "no ring has that offset and length, or the mapping is not shared");
-	err = map(container_of(entry, struct sefa_entry, ib)->mapping, area);
-	rdma_user_mmap_entry_put(entry);
-	if (err == -EPERM)
-		sefa_refuse(device, SEFA_MMAP_ERR, err, "a CQ's ring is read-only");
-	return err;
-}
-
-const struct ib_device_ops sefa_mapping_ops = {
-	.mmap = mmap,
-	.mmap_free = free_entry,
-};

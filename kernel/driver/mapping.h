@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Zeroed pages that the NIC shares with one context. */
+/* Zeroed pages that the NIC shares with one process. */
 #ifndef SEFA_DRIVER_MAPPING_H
 #define SEFA_DRIVER_MAPPING_H
 
-#include <rdma/ib_verbs.h>
+#include <linux/kref.h>
+#include <linux/mm.h>
 
+struct rdma_user_mmap_entry;
 struct sefa_mapping;
 
 /* Takes the faults of mappings that start out unmapped. It begins a kmalloc'ed object. */
@@ -28,10 +30,10 @@ struct sefa_mapping {
 };
 
 /* NULL for lack of memory. */
-struct sefa_mapping *sefa_mapping_create(struct ib_ucontext *context, size_t size, bool writable,
-					 struct sefa_trap *trap);
-/* What the process has mapped stays, as inert memory. NULL is ignored. */
-void sefa_mapping_remove(struct sefa_mapping *mapping);
+struct sefa_mapping *sefa_mapping_create(size_t size, bool writable, struct sefa_trap *trap);
+void sefa_mapping_put(struct sefa_mapping *mapping);
+/* For mmap(). -EPERM if the area is writable and the mapping is not. */
+int sefa_mapping_map(struct sefa_mapping *mapping, struct vm_area_struct *area);
 /* Maps the page that has faulted. */
 vm_fault_t sefa_mapping_insert(const struct sefa_mapping *mapping, struct vm_fault *fault);
 

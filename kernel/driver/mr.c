@@ -2,7 +2,7 @@
 /* Memory MRs. */
 #include "../memory/pinned.h"
 #include "../memory/unmap.h"
-#include "verbs.h"
+#include "command.h"
 
 #define NATIVE_FLAGS (SEFA_REG_MR_APP_KEY | SEFA_REG_MR_UNTIL_UNMAPPED)
 #define KNOWN_ACCESS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE)

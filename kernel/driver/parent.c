@@ -1,11 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/*
- * Each device's parent. Our provider binds by its modalias, and libfabric's efa
- * provider insists on a parent that has a driver and a name like a PCI address.
- */
-#include <linux/platform_device.h>
-
-#include "device.h"
+#include "parent.h"
 
 #define LAST_NUMBER (256 * 32 - 1)
 
@@ -19,7 +13,7 @@ static struct platform_driver parent_driver = {
 	},
 };
 
-static struct platform_device *add_pci_lookalike(void)
+struct platform_device *sefa_pci_parent_add(void)
 {
 	int err, number = ida_alloc_max(&numbers, LAST_NUMBER, GFP_KERNEL);
 	struct platform_device *parent;
@@ -36,28 +30,18 @@ static struct platform_device *add_pci_lookalike(void)
 	}
 	err = device_driver_attach(&parent_driver.driver, &parent->dev);
 	if (err) {
-		sefa_parent_remove(parent);
+		sefa_pci_parent_remove(parent);
 		return ERR_PTR(err);
 	}
 	return parent;
 }
 
-struct platform_device *sefa_parent_add(const struct sefa_link_type *type)
+void sefa_pci_parent_remove(struct platform_device *parent)
 {
-	if (!type->native)
-		return add_pci_lookalike();
-	return platform_device_register_simple(parent_driver.driver.name, PLATFORM_DEVID_AUTO, NULL,
-					       0);
-}
-
-void sefa_parent_remove(struct platform_device *parent)
-{
-	const int *data = dev_get_platdata(&parent->dev);
-	int number = data ? *data : -1;
+	int number = *(const int *)dev_get_platdata(&parent->dev);
 
 	platform_device_unregister(parent);
-	if (number >= 0)
-		ida_free(&numbers, number);
+	ida_free(&numbers, number);
 }
 
 int __init sefa_parents_init(void)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Making and destroying queue pairs. */
 #include "doorbell.h"
-#include "mapping.h"
-#include "verbs.h"
+#include "command.h"
+#include "mmap.h"
 
 #define refuse(device, ...) sefa_refuse(device, SEFA_CREATE_QP_ERR, __VA_ARGS__)
 
@@ -116,8 +116,8 @@ static bool map_queue(struct sefa_ib_queue *queue, struct ib_ucontext *context, 
 {
 	struct sefa_trap *faults = sefa_doorbell_trap_faults(trap);
 
-	queue->ring = sefa_mapping_create(context, size, true, faults);
-	queue->doorbell = sefa_mapping_create(context, PAGE_SIZE, true, faults);
+	queue->ring = sefa_mmap_create(context, size, true, faults);
+	queue->doorbell = sefa_mmap_create(context, PAGE_SIZE, true, faults);
 	return queue->ring && queue->doorbell;
 }
 
@@ -205,10 +205,10 @@ static int destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 		sefa_doorbell_trap_destroy(qp->trap);
 	if (ib->qp_num)
 		free_slot(device, ib);
-	sefa_mapping_remove(qp->sq.ring);
-	sefa_mapping_remove(qp->sq.doorbell);
-	sefa_mapping_remove(qp->rq.ring);
-	sefa_mapping_remove(qp->rq.doorbell);
+	sefa_mmap_remove(qp->sq.ring);
+	sefa_mmap_remove(qp->sq.doorbell);
+	sefa_mmap_remove(qp->rq.ring);
+	sefa_mmap_remove(qp->rq.doorbell);
 	sefa_unclaim(device, SEFA_MAX_QP);
 	return 0;
 }

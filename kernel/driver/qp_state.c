@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* QP states. SRD has UD's, and may set rnr_retry on the way to RTS. */
 #include "doorbell.h"
-#include "verbs.h"
+#include "command.h"
 
 #define KNOWN_ATTRIBUTES \
 	(IB_QP_STATE | IB_QP_CUR_STATE | IB_QP_EN_SQD_ASYNC_NOTIFY | IB_QP_PKEY_INDEX | \

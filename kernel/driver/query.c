@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* What a device and its port report. The figures are those of EFA hardware. */
-#include "verbs.h"
+#include "command.h"
 
 /*
  * On both link types, since software takes it to mean "no RC and no RDMA CM". With any

@@ -4,6 +4,7 @@
 
 #include "../net/netdev.h"
 #include "link.h"
+#include "verbs.h"
 
 /* A file for one limit or one fault. */
 struct indexed_attribute {

@@ -62,36 +62,17 @@ static inline struct sefa_ib_context *sefa_context_of(struct ib_udata *udata)
 	return rdma_udata_to_drv_context(udata, struct sefa_ib_context, ib);
 }
 
-/* verbs.c */
-void sefa_verbs_set_ops(struct sefa_device *device);
-
-/* command.c */
-/* Counts a command that is refused, says why, and returns err. */
-__printf(4, 5) int sefa_refuse(struct sefa_device *device, enum sefa_device_counter counter,
-			       int err, const char *format, ...);
-/* Zero-extends a short command. A long one must end in zeroes. */
-int sefa_read_command(struct sefa_device *device, enum sefa_device_counter counter,
-		      struct ib_udata *udata, void *command, size_t size);
-int sefa_respond(struct ib_udata *udata, const void *response, size_t size);
-void sefa_count_command(struct sefa_device *device);
-/* Counts one more object against its limit. */
-int sefa_claim(struct sefa_device *device, enum sefa_limit kind);
-void sefa_unclaim(struct sefa_device *device, enum sefa_limit kind);
-
-/* Each file's share of the operations. */
+/* Each file's share of what register.c gives the RDMA core. */
+extern const struct ib_device_ops sefa_context_ops;
 extern const struct ib_device_ops sefa_query_ops;
 extern const struct ib_device_ops sefa_mr_ops;
 extern const struct ib_device_ops sefa_cq_ops;
 extern const struct ib_device_ops sefa_qp_ops;
 extern const struct ib_device_ops sefa_qp_state_ops;
-extern const struct ib_device_ops sefa_mapping_ops;
+extern const struct ib_device_ops sefa_mmap_ops;
 extern const struct ib_device_ops sefa_stats_ops;
-
-/* methods.c */
 extern const struct uapi_definition sefa_native_methods[];
 extern const struct uapi_definition sefa_efa_methods[];
-
-/* stats.c */
-const char *sefa_device_counter_name(enum sefa_device_counter counter);
+extern const struct attribute_group sefa_attribute_group;
 
 #endif /* SEFA_DRIVER_VERBS_H */

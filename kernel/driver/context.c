@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Contexts, protection domains and address handles; and the table of all operations. */
+/* Contexts, protection domains and address handles. */
 #include <linux/sched/mm.h>
 
-#include "verbs.h"
-
-/* They are all alike, but EFA software takes a single one to mean "no CQ events". */
-#define COMPLETION_VECTORS 32
+#include "command.h"
 
 static int alloc_ucontext(struct ib_ucontext *ib, struct ib_udata *udata)
 {
@@ -118,9 +115,7 @@ static int destroy_ah(struct ib_ah *ib, u32 flags)
 	return 0;
 }
 
-static const struct ib_device_ops context_ops = {
-	.uverbs_abi_ver = SEFA_ABI_VERSION,
-
+const struct ib_device_ops sefa_context_ops = {
 	.alloc_pd = alloc_pd,
 	.alloc_ucontext = alloc_ucontext,
 	.create_user_ah = create_ah,
@@ -133,24 +128,3 @@ static const struct ib_device_ops context_ops = {
 	INIT_RDMA_OBJ_SIZE(ib_pd, sefa_ib_pd, ib),
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, sefa_ib_context, ib),
 };
-
-static const struct ib_device_ops native_ops = { .uverbs_no_driver_id_binding = true };
-static const struct ib_device_ops efa_ops = { .driver_id = RDMA_DRIVER_EFA };
-
-void sefa_verbs_set_ops(struct sefa_device *device)
-{
-	static const struct ib_device_ops *const shared[] = {
-		&context_ops, &sefa_query_ops, &sefa_mr_ops, &sefa_cq_ops, &sefa_qp_ops,
-		&sefa_qp_state_ops, &sefa_mapping_ops, &sefa_stats_ops,
-	};
-	struct ib_device *ib = &device->ib;
-	int i;
-
-	ib->node_type = RDMA_NODE_UNSPECIFIED;
-	ib->phys_port_cnt = 1;
-	ib->num_comp_vectors = COMPLETION_VECTORS;
-	ib->driver_def = device->type->native ? sefa_native_methods : sefa_efa_methods;
-	ib_set_device_ops(ib, device->type->native ? &native_ops : &efa_ops);
-	for (i = 0; i < ARRAY_SIZE(shared); i++)
-		ib_set_device_ops(ib, shared[i]);
-}

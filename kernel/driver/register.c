@@ -6,11 +6,15 @@
  * ib_unregister_driver() would do that too, but would take real EFAs along.
  */
 #include <linux/debugfs.h>
-#include <linux/platform_device.h>
 #include <net/addrconf.h>
 
+#include "parent.h"
 #include "link.h"
+#include "register.h"
 #include "verbs.h"
+
+/* They are all alike, but EFA software takes a single one to mean "no CQ events". */
+#define COMPLETION_VECTORS 32
 
 static LIST_HEAD(devices);
 static DEFINE_MUTEX(devices_lock);
@@ -108,8 +112,10 @@ static void dealloc_driver(struct ib_device *ib)
 		blocking_notifier_chain_unregister(&device->port->listeners, &device->listener);
 		sefa_link_detach(device);
 	}
-	if (device->parent)
-		sefa_parent_remove(device->parent);
+	if (device->type->native)
+		platform_device_unregister(device->parent);
+	else if (device->parent)
+		sefa_pci_parent_remove(device->parent);
 	remove_later(device);
 }
 
@@ -119,10 +125,32 @@ static const struct ib_device_ops device_ops = {
 	.device_group = &sefa_attribute_group,
 };
 
-void sefa_device_set_profile(struct sefa_device *device, const struct sefa_profile *profile)
+static const struct ib_device_ops native_ops = {
+	.uverbs_abi_ver = SEFA_ABI_VERSION,
+	.uverbs_no_driver_id_binding = true,
+};
+
+static const struct ib_device_ops efa_ops = {
+	.driver_id = RDMA_DRIVER_EFA,
+	.uverbs_abi_ver = SEFA_EFA_ABI_VERSION,
+};
+
+static void set_ops(struct sefa_device *device)
 {
-	WRITE_ONCE(device->profile, profile);
-	memcpy(device->limits, device->type->limits, sizeof(device->limits));
+	static const struct ib_device_ops *const shared[] = {
+		&device_ops, &sefa_context_ops, &sefa_query_ops, &sefa_mr_ops, &sefa_cq_ops,
+		&sefa_qp_ops, &sefa_qp_state_ops, &sefa_mmap_ops, &sefa_stats_ops,
+	};
+	struct ib_device *ib = &device->ib;
+	int i;
+
+	ib->node_type = RDMA_NODE_UNSPECIFIED;
+	ib->phys_port_cnt = 1;
+	ib->num_comp_vectors = COMPLETION_VECTORS;
+	ib->driver_def = device->type->native ? sefa_native_methods : sefa_efa_methods;
+	ib_set_device_ops(ib, device->type->native ? &native_ops : &efa_ops);
+	for (i = 0; i < ARRAY_SIZE(shared); i++)
+		ib_set_device_ops(ib, shared[i]);
 }
 
 static int set_up(struct sefa_device *device, const char *name, struct net_device *netdev)
@@ -140,7 +168,11 @@ static int set_up(struct sefa_device *device, const char *name, struct net_devic
 	device->listener.notifier_call = port_changed;
 	blocking_notifier_chain_register(&device->port->listeners, &device->listener);
 
-	parent = sefa_parent_add(device->type);
+	/* libsefa knows its devices by the parent's modalias, SEFA_MODALIAS. */
+	if (device->type->native)
+		parent = platform_device_register_simple("sefa", PLATFORM_DEVID_AUTO, NULL, 0);
+	else
+		parent = sefa_pci_parent_add();
 	if (IS_ERR(parent))
 		return PTR_ERR(parent);
 	device->parent = parent;
@@ -190,8 +222,7 @@ int sefa_device_add(const struct sefa_link_type *type, const char *name, struct 
 	INIT_LIST_HEAD(&device->node);
 	INIT_WORK(&device->removal, removal_work);
 	sefa_device_set_profile(device, &type->profiles[type->nr_profiles - 1]);
-	ib_set_device_ops(&device->ib, &device_ops);
-	sefa_verbs_set_ops(device);
+	set_ops(device);
 
 	err = set_up(device, name, netdev) ?: publish(device, name);
 	if (err)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* What a device claims to be: its link type, its profile and its limits. */
-#ifndef SEFA_DRIVER_MODEL_H
-#define SEFA_DRIVER_MODEL_H
+#ifndef SEFA_DRIVER_LINK_TYPE_H
+#define SEFA_DRIVER_LINK_TYPE_H
 
 #include "../nic/nic.h"
 
@@ -54,4 +54,4 @@ struct sefa_limit_info {
 
 extern const struct sefa_limit_info sefa_limit_info[SEFA_NR_LIMITS];
 
-#endif /* SEFA_DRIVER_MODEL_H */
+#endif /* SEFA_DRIVER_LINK_TYPE_H */

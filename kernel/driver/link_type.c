@@ -4,7 +4,7 @@
 #include <sefa/abi.h>
 #include <sefa/rings.h>
 
-#include "model.h"
+#include "link_type.h"
 
 #define EFA1_CAPS (SEFA_CAP_RDMA_READ | SEFA_CAP_RNR_RETRY | SEFA_CAP_CQ_EVENTS | SEFA_CAP_CQ_SGID)
 #define EFA2_CAPS (EFA1_CAPS | SEFA_CAP_RDMA_WRITE)
