@@ -2,21 +2,16 @@
 
 obj-m += sefa.o
 
-srd := $(basename $(notdir $(wildcard $(src)/kernel/srd/*.c)))
-net := gid gro gso join netdev port route socket stack
-memory := memcg pinned
-nic := account admit ah buffer control cq dispatch doorbell faults inbound keys local mr nic pd \
-	peer qp receive report request retry ring rq scratch state transmit transport wqe
-driver := command context cq doorbell link link_type locator main mapping methods mmap mr parent \
-	qp qp_state query register stats sysfs
+# The objects of the C files in some folders of kernel/.
+objects = $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(1:%=$(src)/kernel/%/*.c))))
 
-sefa-y := $(foreach layer,srd net memory nic driver,$($(layer):%=kernel/$(layer)/%.o))
+optional := kernel/memory/unmap.o kernel/driver/efa/store_x86.o
+sefa-y := $(filter-out $(optional),$(call objects,srd net memory nic nic/* driver driver/*))
 sefa-$(CONFIG_MMU_NOTIFIER) += kernel/memory/unmap.o
-sefa-$(CONFIG_X86_64) += kernel/driver/store_x86.o
+sefa-$(CONFIG_X86_64) += kernel/driver/efa/store_x86.o
 
 # KUnit suites, which run when the module is loaded. The kernel needs CONFIG_KUNIT.
-tests := ahs fixture headers keys pages races rings states
-sefa-$(CONFIG_SEFA_KUNIT_TEST) += $(tests:%=kernel/tests/%.o)
+sefa-$(CONFIG_SEFA_KUNIT_TEST) += $(call objects,tests)
 
 # The second is for the tracepoints' header.
 ccflags-y := -I$(src)/include -I$(src)/kernel

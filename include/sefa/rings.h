@@ -20,7 +20,7 @@
  * Completion queue. The NIC stores the flags byte last, with release order.
  * Its phase bit is 1 on the first lap. The process publishes how many entries
  * it has consumed, and the NIC holds completions back while the ring is full.
- * (libefa may not publish it; see kernel/driver/locator.c.)
+ * (libefa may not publish it; see kernel/driver/efa/locator.c.)
  * A native process asks for one event by adding 1 to arm_count and issuing a
  * full barrier; the next entry written raises it.
  *

@@ -3,7 +3,7 @@
 #include <rdma/rdma_netlink.h>
 
 #include "../net/netdev.h"
-#include "parent.h"
+#include "efa/parent.h"
 #include "register.h"
 
 static int add_native_link(const char *name, struct net_device *netdev)

@@ -5,7 +5,7 @@
 
 #include <rdma/ib_verbs.h>
 
-#include "mapping.h"
+#include "../memory/mapping.h"
 
 /* NULL for lack of memory. */
 struct sefa_mapping *sefa_mmap_create(struct ib_ucontext *context, size_t size, bool writable,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Making and destroying queue pairs. */
-#include "doorbell.h"
+#include "efa/doorbell.h"
 #include "command.h"
 #include "mmap.h"
 

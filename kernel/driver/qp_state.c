@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* QP states. SRD has UD's, and may set rnr_retry on the way to RTS. */
-#include "doorbell.h"
+#include "efa/doorbell.h"
 #include "command.h"
 
 #define KNOWN_ATTRIBUTES \

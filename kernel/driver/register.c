@@ -8,7 +8,7 @@
 #include <linux/debugfs.h>
 #include <net/addrconf.h>
 
-#include "parent.h"
+#include "efa/parent.h"
 #include "link.h"
 #include "register.h"
 #include "verbs.h"

@@ -2,8 +2,8 @@
 /* The life of a NIC. */
 #include <linux/seq_file.h>
 
-#include "receive.h"
-#include "transmit.h"
+#include "link/receive.h"
+#include "link/transmit.h"
 #include "nic.h"
 #include "transport.h"
 

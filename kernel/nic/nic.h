@@ -37,12 +37,12 @@
 #ifndef SEFA_NIC_NIC_H
 #define SEFA_NIC_NIC_H
 
-#include "report.h"
-#include "ah.h"
-#include "cq.h"
-#include "keys.h"
-#include "qp.h"
-#include "doorbell.h"
+#include "base/report.h"
+#include "objects/ah.h"
+#include "objects/cq.h"
+#include "objects/keys.h"
+#include "objects/qp.h"
+#include "requester/doorbell.h"
 
 struct seq_file;
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The life of a PD, and of its AHs. */
-#include "peer.h"
+#include "link/peer.h"
+#include "requester/control.h"
 #include "nic.h"
-#include "control.h"
 
 int sefa_pd_init(struct sefa_pd *pd, struct sefa_nic *nic, const struct sefa_link *link)
 {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The life of a QP, whose two halves are the requester's and the responder's. */
+#include "responder/rq.h"
+#include "requester/control.h"
+#include "requester/ring.h"
 #include "nic.h"
-#include "control.h"
-#include "ring.h"
-#include "rq.h"
 
 struct whole_qp {
 	struct sefa_qp qp; /* first, since sefa_qp_put() frees it */

@@ -2,9 +2,9 @@
 /* What the transport calls: it leads up from a connection to the requester and the responder. */
 #include <linux/random.h>
 
-#include "peer.h"
-#include "retry.h"
-#include "admit.h"
+#include "responder/admit.h"
+#include "link/peer.h"
+#include "requester/retry.h"
 #include "transport.h"
 
 static struct sefa_peer *peer_of(struct srd_conn *conn)

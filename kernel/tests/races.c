@@ -2,8 +2,8 @@
 /* Interleavings that are too rare to wait for, made by hand. */
 #include <linux/delay.h>
 
-#include "../nic/scratch.h"
-#include "../nic/sq.h"
+#include "../nic/base/scratch.h"
+#include "../nic/requester/sq.h"
 #include "fixture.h"
 
 struct late_nak {

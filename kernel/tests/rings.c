@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The three rings, against a process that keeps to the rules and one that does not. */
-#include "../nic/transmit.h"
-#include "../nic/ring.h"
-#include "../nic/rq.h"
+#include "../nic/responder/rq.h"
+#include "../nic/link/transmit.h"
+#include "../nic/requester/ring.h"
 #include "fixture.h"
 
 static struct sefa_fixture *running(struct kunit *test)

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* A queue pair, as the NIC sees it. */
+#ifndef SEFA_NIC_OBJECTS_QP_H
+#define SEFA_NIC_OBJECTS_QP_H
+
+#include <linux/slab.h>
+#include <sefa/abi.h>
+
+#include "../base/gate.h"
+#include "../base/state.h"
+#include "cq.h"
+#include "pd.h"
+
+struct sefa_qp;
+
+#define SEFA_RNR_FOREVER 7
+/* 0 and 1 mean special QPs to the RDMA core. */
+#define SEFA_FIRST_QPN 2
+
+enum sefa_qp_mode {
+	SEFA_QP_RESET,
+	SEFA_QP_IDLE,
+	SEFA_QP_RECEIVING,
+	SEFA_QP_RUNNING,
+	SEFA_QP_FAILED,
+};
+
+/* The owner keeps what this points to until sefa_qp_destroy() has returned. */
+struct sefa_qp_config {
+	struct sefa_pd *pd;
+	struct sefa_cq *send_cq;
+	struct sefa_cq *recv_cq;
+	struct mm_struct *mm; /* where unregistered buffers lie */
+	bool unreliable;
+	u8 ops; /* a bit for each enum sefa_op */
+	u16 flags; /* SEFA_CREATE_QP_* */
+	u32 key_space;
+	u16 wanted_number; /* 0 for any */
+
+	void *sq_ring;
+	struct sefa_sq_doorbell *sq_doorbell;
+	u32 sq_depth; /* a power of two up to 16384, or 0 */
+	u32 wqe_size;
+	u32 max_inline;
+	struct sefa_recv_desc *rq_ring;
+	struct sefa_rq_doorbell *rq_doorbell;
+	u32 rq_depth; /* a power of two up to 32768, or 0 */
+
+	/* For a trapped doorbell. In softirq, again and again until sefa_doorbell_stop_polling(). */
+	void (*polling_idle)(struct sefa_qp *qp);
+	void *owner;
+};
+
+struct sefa_qp {
+	struct sefa_qp_config config;
+	struct sefa_nic *nic;
+	struct sefa_features features; /* its link's */
+	struct mem_cgroup *memcg; /* of its maker; pays for what softirqs allocate for it */
+	u64 created_at;
+	u16 number; /* 0 until published */
+
+	/* Written by the owner, one call at a time. */
+	enum sefa_qp_mode mode;
+	u32 qkey;
+	u8 rnr_retry;
+	bool discarding; /* requests end without a completion */
+
+	refcount_t refs; /* keeps the structure */
+	struct sefa_gate gate; /* keeps memcg, and what config points to */
+	struct sefa_sq *sq; /* the requester's; both are freed with the structure */
+	struct sefa_rq *rq; /* the responder's */
+	struct list_head node; /* in the PD */
+	struct rcu_head rcu;
+};
+
+static inline void sefa_qp_put(struct sefa_qp *qp)
+{
+	if (refcount_dec_and_test(&qp->refs))
+		kfree_rcu(qp, rcu);
+}
+
+#endif /* SEFA_NIC_OBJECTS_QP_H */

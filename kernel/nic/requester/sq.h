@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The requester's state for one QP. */
+#ifndef SEFA_NIC_REQUESTER_SQ_H
+#define SEFA_NIC_REQUESTER_SQ_H
+
+#include <linux/hrtimer.h>
+#include <linux/llist.h>
+
+#include "../objects/qp.h"
+#include "pass.h"
+
+enum sefa_retry {
+	SEFA_RETRY_NONE,
+	SEFA_RETRY_TIMED,
+	SEFA_RETRY_DUE, /* the timer has run */
+};
+
+/* Under the send queue's lock. */
+struct sefa_polling {
+	bool on;
+	u8 streak; /* of hurried doorbells */
+	u8 idle_ticks; /* in a row */
+	bool paid; /* the last one */
+	u32 ticks;
+	u32 requests; /* found by them */
+	u32 cooldown_ns;
+	u32 usual_ns; /* a running mean of what small doorbells cost; 0 before the first */
+	u64 allowed_at;
+	u64 hurried_until;
+	struct hrtimer timer;
+};
+
+struct sefa_sq {
+	struct sefa_qp *qp;
+	void *requests; /* one for each slot, with room for the WQE */
+	u32 request_size;
+	struct llist_head returned; /* free requests */
+	atomic_t active; /* requests that are taken and have not ended */
+
+	spinlock_t lock; /* for the rest of this group */
+	u16 accepted; /* the producer, as far as it is believed */
+	u16 consumer;
+	struct llist_node *free;
+	struct list_head waiting; /* for the timer */
+	struct list_head unfinished; /* on the same-host path, for the worker */
+	struct list_head unconnected; /* for the worker too, which can wait for memory */
+	enum sefa_retry retry;
+	bool has_new_nak; /* a request has begun to wait since the timer ran */
+	u16 burst; /* retries at a time */
+	struct hrtimer timer;
+	struct sefa_polling polling;
+
+	struct list_head held; /* completions that the CQ has no room for; under its lock */
+	struct work_struct work;
+	struct llist_head spent; /* MRs to unpin */
+	struct delayed_work unpin_work;
+};
+
+static inline void sefa_sq_splice(struct sefa_sq *sq, struct list_head *from, struct list_head *to)
+{
+	spin_lock_bh(&sq->lock);
+	list_splice_tail_init(from, to);
+	spin_unlock_bh(&sq->lock);
+}
+
+/* Inside the QP's gate. Moves requests to one of the work item's lists. */
+static inline void sefa_sq_defer(struct sefa_sq *sq, struct list_head *from, struct list_head *to)
+{
+	sefa_sq_splice(sq, from, to);
+	queue_work(sefa_wq, &sq->work);
+}
+
+#endif /* SEFA_NIC_REQUESTER_SQ_H */

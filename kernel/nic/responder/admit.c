@@ -1,0 +1,344 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "../base/report.h"
+#include "../objects/ah.h"
+#include "../objects/keys.h"
+#include "admit.h"
+#include "rq.h"
+
+/* A message under decision. */
+struct admission {
+	struct sefa_nic *nic;
+	const struct in6_addr *from;
+	const struct srd_header *header;
+	bool in_packets; /* so its pieces may come in any order */
+	struct sefa_qp *qp; /* inside its gate */
+};
+
+static __printf(3, 4) u8 refuse(const struct admission *admission, u8 status, const char *format,
+				...)
+{
+	const struct srd_header *header = admission->header;
+	va_list arguments;
+	struct va_format cause = { .fmt = format, .va = &arguments };
+
+	va_start(arguments, format);
+	sefa_report_refusal(admission->nic,
+			    "QP %u: refused a %s of %u bytes from QP %u at %pI6c: %pV",
+			    header->dest_qpn, sefa_op_name(header->op), header->length,
+			    header->src_qpn, admission->from, &cause);
+	va_end(arguments);
+	return status;
+}
+
+static u8 deny(const struct admission *admission, const struct sefa_access *access)
+{
+	char cause[SEFA_CAUSE_SIZE];
+
+	return refuse(admission, SEFA_STATUS_REMOTE_BAD_KEY, "%s",
+		      sefa_access_describe(access, cause));
+}
+
+static u8 not_ready(const struct admission *admission)
+{
+	sefa_report_not_ready(admission->nic, admission->qp->number);
+	return SEFA_STATUS_REMOTE_RNR;
+}
+
+static u8 check_qp(const struct admission *admission)
+{
+	const struct srd_header *header = admission->header;
+	const struct sefa_qp *qp = admission->qp;
+	enum sefa_qp_mode mode = READ_ONCE(qp->mode);
+
+	if (unlikely(mode != SEFA_QP_RUNNING && mode != SEFA_QP_RECEIVING))
+		return refuse(admission, SEFA_STATUS_REMOTE_BAD_QP,
+			      "the QP is in RESET, INIT or ERR");
+	if (unlikely(qp->config.unreliable != !!(header->flags & SRD_UNRELIABLE)))
+		return refuse(admission, SEFA_STATUS_REMOTE_BAD_QP,
+			      "one QP is UD and the other SRD");
+	if (unlikely(header->qkey != READ_ONCE(qp->qkey)))
+		return refuse(admission, SEFA_STATUS_REMOTE_BAD_QP, "the qkey is not the QP's");
+	if (unlikely(!(qp->config.ops & BIT(header->op))))
+		return refuse(admission, SEFA_STATUS_REMOTE_UNSUPPORTED,
+			      "the device's profile lacks that operation");
+	if (unlikely(header->op == SEFA_OP_SEND && header->length > SEFA_MAX_SEND))
+		return refuse(admission, SEFA_STATUS_REMOTE_BAD_LENGTH, "no send is that long");
+	if (header->op != SEFA_OP_SEND && !(qp->config.flags & SEFA_CREATE_QP_RDMA_WITHOUT_AH) &&
+	    sefa_ah_number(qp->config.pd, admission->from) == SEFA_AH_NONE)
+		return refuse(admission, SEFA_STATUS_REMOTE_NO_AH,
+			      "the QP's PD has no AH for the requester");
+	return 0;
+}
+
+/* On success the caller must leave the QP's gate. */
+static u8 enter_qp(struct admission *admission)
+{
+	u8 status;
+
+	admission->qp = xa_load(&admission->nic->qps, admission->header->dest_qpn);
+	if (unlikely(!admission->qp || !sefa_gate_enter(&admission->qp->gate)))
+		return refuse(admission, SEFA_STATUS_REMOTE_BAD_QP, "there is no such QP");
+	status = check_qp(admission);
+	if (unlikely(status))
+		sefa_gate_leave(&admission->qp->gate);
+	return status;
+}
+
+static u8 resolve_remote(const struct admission *admission, u8 right, struct sefa_access *access,
+			 struct sefa_buffer *buffer)
+{
+	const struct srd_header *header = admission->header;
+	bool app_key = header->flags & SRD_APP_KEY;
+
+	*access = (struct sefa_access){
+		.key.value = header->key,
+		.key.space = app_key ? admission->qp->config.key_space : 0,
+		.key.kind = app_key ? SEFA_APP_KEY : SEFA_RKEY,
+		.addr = header->addr,
+		.length = header->length,
+		.right = right,
+	};
+	/* As in InfiniBand, an empty access needs no rkey. */
+	if (sefa_keys_resolve(admission->qp->config.pd, access, buffer) ||
+	    (!header->length && !app_key))
+		return 0;
+	return deny(admission, access);
+}
+
+static void describe_sender(const struct admission *admission, struct sefa_cqe *cqe)
+{
+	const struct srd_header *header = admission->header;
+
+	cqe->flags |= header->op << SEFA_CQE_OP_SHIFT;
+	if (header->flags & SRD_HAS_IMM)
+		cqe->flags |= SEFA_CQE_HAS_IMM;
+	cqe->imm = header->imm;
+	cqe->src_qpn = header->src_qpn;
+	cqe->ah = sefa_ah_number(admission->qp->config.pd, admission->from);
+}
+
+static bool injects_rnr(const struct admission *admission)
+{
+	/* Nobody would retry an unreliable send. */
+	return !admission->qp->config.unreliable &&
+	       sefa_fault_strikes(&admission->nic->faults, SEFA_FAULT_RNR);
+}
+
+static u8 claim(const struct admission *admission, struct sefa_inbound *inbound, u32 needed)
+{
+	u32 room = needed;
+	u8 status;
+
+	if (injects_rnr(admission))
+		return not_ready(admission);
+	status = sefa_rq_claim(inbound, &room);
+	if (status == SEFA_STATUS_REMOTE_BAD_LENGTH)
+		return refuse(admission, status,
+			      "the next receive holds %u bytes, and %u are needed",
+			      room, needed);
+	return status ? not_ready(admission) : 0;
+}
+
+static u8 take_no_receive(const struct admission *admission, struct sefa_inbound *inbound)
+{
+	const struct sefa_cq *cq = admission->qp->config.recv_cq;
+
+	inbound->completion.cqe.flags |= SEFA_CQE_UNSOLICITED;
+	/* No receive queue bounds these, so the CQ must. */
+	return sefa_cq_backlog(cq) >= cq->depth ? not_ready(admission) : 0;
+}
+
+static bool fits_in_entry(const struct sefa_inbound *inbound)
+{
+	const struct sefa_qp_config *config = &inbound->qp->config;
+
+	return config->recv_cq->entry_size == SEFA_CQE_LONG_SIZE && !config->unreliable &&
+	       inbound->length <= sizeof(inbound->message);
+}
+
+static u8 take_inline_send(const struct admission *admission, struct sefa_inbound *inbound)
+{
+	inbound->buffer.bytes = inbound->message;
+	inbound->completion.message = inbound->message;
+	return injects_rnr(admission) ? not_ready(admission) : take_no_receive(admission,
+									       inbound);
+}
+
+static bool resolve_receive(struct sefa_inbound *inbound, struct sefa_access *access)
+{
+	const struct sefa_recv_desc *desc = inbound->posted.descs;
+	u32 covered;
+
+	for (covered = 0; covered < inbound->gap + inbound->length; covered += desc++->length) {
+		*access = (struct sefa_access){
+			.key = { .value = desc->ctrl & SEFA_LKEY_MASK, .kind = SEFA_LKEY },
+			.addr = desc->addr,
+			.length = desc->length,
+			.right = SEFA_MAY_LOCAL_WRITE,
+		};
+		if (desc->length &&
+		    !sefa_keys_resolve(inbound->qp->config.pd, access, &inbound->buffer))
+			return false;
+	}
+	return true;
+}
+
+/* The phase is the destination's address, modulo a block. */
+static u8 check_cuts(const struct admission *admission, const struct sefa_inbound *inbound,
+		     u8 phase)
+{
+	const struct srd_header *header = admission->header;
+
+	if (likely(!inbound->ordered) || !admission->in_packets || header->flags & SRD_UNRELIABLE ||
+	    (header->flags & SRD_ORDERED && header->phase == phase))
+		return 0;
+	return SEFA_NAK_RECUT + phase;
+}
+
+/* Both of these free or complete the message if they refuse it. */
+static u8 admit_send(const struct admission *admission, struct sefa_inbound *inbound)
+{
+	struct sefa_cqe *cqe = &inbound->completion.cqe;
+	struct sefa_access access;
+	u8 status;
+
+	inbound->gap = admission->qp->config.unreliable ? SEFA_UD_GAP : 0;
+	inbound->completes = true;
+	if (fits_in_entry(inbound))
+		status = take_inline_send(admission, inbound);
+	else
+		status = check_cuts(admission, inbound, 0) ?:
+			 claim(admission, inbound, inbound->gap + inbound->length);
+	if (unlikely(status)) {
+		sefa_inbound_free(inbound);
+		return status;
+	}
+	if (!inbound->buffer.bytes && unlikely(!resolve_receive(inbound, &access))) {
+		cqe->status = SEFA_STATUS_LOCAL_BAD_KEY;
+		sefa_count(admission->nic, SEFA_ERR_BAD_LKEY, 1);
+		sefa_rq_complete(inbound);
+		return deny(admission, &access);
+	}
+	describe_sender(admission, cqe);
+	cqe->length = inbound->gap + inbound->length;
+	if (cqe->ah == SEFA_AH_NONE && admission->qp->config.recv_cq->with_source_gid)
+		memcpy(cqe->src_gid, admission->from, sizeof(cqe->src_gid));
+	return 0;
+}
+
+static u8 prepare_write_completion(const struct admission *admission, struct sefa_inbound *inbound)
+{
+	const struct sefa_qp_config *config = &admission->qp->config;
+	bool unsolicited = config->flags & SEFA_CREATE_QP_UNSOLICITED_WRITE;
+	struct sefa_cqe *cqe = &inbound->completion.cqe;
+	u8 flags = admission->header->flags;
+
+	if (unlikely(admission->qp->features.unsolicited_must_match &&
+		     unsolicited != !!(flags & SRD_UNSOLICITED)))
+		return refuse(admission, SEFA_STATUS_REMOTE_UNSUPPORTED,
+			      "only one of the QPs has unsolicited write receives");
+	describe_sender(admission, cqe);
+	cqe->length = inbound->length;
+	cqe->write.length_hi = inbound->length >> 16;
+	return unsolicited ? take_no_receive(admission, inbound) : claim(admission, inbound, 0);
+}
+
+static u8 admit_write(const struct admission *admission, struct sefa_inbound *inbound)
+{
+	const struct sefa_span *span = inbound->buffer.spans;
+	struct sefa_access access;
+	u8 status = resolve_remote(admission, SEFA_MAY_REMOTE_WRITE, &access, &inbound->buffer);
+
+	if (!status && inbound->length)
+		status = check_cuts(admission, inbound,
+				    (span->mr->page_offset + span->offset) % SEFA_ORDERED_BLOCK);
+	inbound->gap = 0;
+	inbound->completes = admission->header->flags & SRD_HAS_IMM;
+	/* A process may poll such a word, and clear it as soon as it changes. */
+	inbound->ordered |= inbound->length <= SEFA_ORDERED_BLOCK;
+	inbound->completion.cqe.write.mr_cookie = access.cookie;
+	if (!status && inbound->completes)
+		status = prepare_write_completion(admission, inbound);
+	if (unlikely(status))
+		sefa_inbound_free(inbound);
+	return status;
+}
+
+struct sefa_inbound *sefa_responder_admit(struct sefa_nic *nic, const struct in6_addr *from,
+					  const struct srd_header *header, bool in_packets,
+					  u8 *status)
+{
+	struct admission admission = { .nic = nic, .from = from, .header = header };
+	struct sefa_inbound *inbound;
+
+	*status = enter_qp(&admission);
+	if (unlikely(*status))
+		return NULL;
+	admission.in_packets = in_packets;
+	inbound = sefa_inbound_alloc(admission.qp, GFP_ATOMIC | __GFP_NOWARN);
+	if (unlikely(!inbound) && sefa_cq_backlog(admission.qp->config.recv_cq)) {
+		/* It will cost the cgroup nothing once the process has polled. */
+		*status = not_ready(&admission);
+	} else if (likely(inbound)) {
+		inbound->op = header->op;
+		inbound->length = header->length;
+		inbound->ordered = header->flags & SRD_ORDERED ||
+				   admission.qp->config.flags & SEFA_CREATE_QP_IN_ORDER_128;
+		*status = header->op == SEFA_OP_SEND ? admit_send(&admission, inbound) :
+						       admit_write(&admission, inbound);
+	}
+	sefa_gate_leave(&admission.qp->gate);
+	return *status ? NULL : inbound;
+}
+
+bool sefa_responder_finish(struct sefa_inbound *inbound, bool whole)
+{
+	struct sefa_nic *nic = inbound->qp->nic;
+
+	sefa_buffer_release(&inbound->buffer);
+	if (whole && inbound->op == SEFA_OP_SEND) {
+		sefa_count(nic, SEFA_RECV_WRS, 1);
+		sefa_count(nic, SEFA_RECV_BYTES, inbound->length);
+	} else if (whole) {
+		sefa_count(nic, SEFA_WRITE_RECV_BYTES, inbound->length);
+	}
+	if (likely(whole && inbound->completes))
+		return sefa_rq_complete(inbound);
+	if (inbound->completes)
+		sefa_rq_abandon(inbound);
+	else
+		sefa_inbound_free(inbound);
+	return whole;
+}
+
+struct sefa_outbound *sefa_responder_admit_read(struct sefa_nic *nic, const struct in6_addr *from,
+						const struct srd_header *header, u8 *status)
+{
+	struct admission admission = { .nic = nic, .from = from, .header = header };
+	struct sefa_outbound *response;
+	struct sefa_access access;
+
+	*status = enter_qp(&admission);
+	if (unlikely(*status))
+		return NULL;
+	response = kmalloc(sizeof(*response), GFP_ATOMIC | __GFP_NOWARN);
+	if (likely(response)) {
+		response->is_response = true;
+		response->message.header.length = header->length;
+		sefa_buffer_init(&response->buffer);
+		*status = resolve_remote(&admission, SEFA_MAY_REMOTE_READ, &access,
+					 &response->buffer);
+		if (unlikely(*status))
+			kfree(response);
+	}
+	sefa_gate_leave(&admission.qp->gate);
+	return *status ? NULL : response;
+}
+
+void sefa_responder_end_read(struct sefa_nic *nic, struct sefa_outbound *response, bool whole)
+{
+	if (whole)
+		sefa_count(nic, SEFA_READ_RESPONSE_BYTES, response->message.header.length);
+	sefa_buffer_release(&response->buffer);
+	kfree(response);
+}

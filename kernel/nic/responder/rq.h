@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* A receive queue: claiming posted receives, and completing them or giving them back. */
+#ifndef SEFA_NIC_RESPONDER_RQ_H
+#define SEFA_NIC_RESPONDER_RQ_H
+
+#include "inbound.h"
+
+struct sefa_rq {
+	spinlock_t lock; /* for this group */
+	u32 epoch; /* counts stops; a message of an earlier one is void */
+	u16 consumer;
+	u32 taken; /* receives */
+	struct list_head claimed; /* messages that hold a receive */
+	struct list_head spare; /* abandoned ones, whose receive comes next */
+
+	/* Under the CQ's lock. */
+	u32 reported; /* of those taken */
+	struct list_head held; /* completions that the CQ has no room for */
+};
+
+void sefa_rq_init(struct sefa_rq *rq);
+
+/*
+ * Inside the QP's gate. Gives the message the next receive, if that has room.
+ * Returns 0, REMOTE_RNR, or REMOTE_BAD_LENGTH with the room that there is.
+ */
+u8 sefa_rq_claim(struct sefa_inbound *inbound, u32 *room);
+/* These two take the message over, with bottom halves off. False if the QP has stopped since. */
+bool sefa_rq_complete(struct sefa_inbound *inbound);
+void sefa_rq_abandon(struct sefa_inbound *inbound);
+
+/* These two need the QP's gate closed. */
+void sefa_rq_stop(struct sefa_qp *qp, bool discard);
+void sefa_rq_rewind(struct sefa_qp *qp);
+
+#endif /* SEFA_NIC_RESPONDER_RQ_H */
