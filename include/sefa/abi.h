@@ -12,7 +12,7 @@
 
 #include <linux/types.h>
 
-#define SEFA_ABI_VERSION 1
+#define SEFA_ABI_VERSION 2 /* native */
 #define SEFA_EFA_ABI_VERSION 1
 /* The modalias of a native device's parent. Its driver id is "unknown". */
 #define SEFA_MODALIAS "platform:sefa"
@@ -34,6 +34,7 @@ struct sefa_alloc_context_resp {
 	__u8 reserved[2];
 };
 
+/* EFA's capability bits. kernel/driver/link_type.c gives each profile its own. */
 enum {
 	SEFA_CAP_RDMA_READ = 1 << 0,
 	SEFA_CAP_RNR_RETRY = 1 << 1,
@@ -103,37 +104,49 @@ struct sefa_create_cq_resp {
 	__aligned_u64 doorbell_key; /* one page */
 };
 
-enum {
-	SEFA_DRIVER_QP_SRD = 0,
-};
-
+/*
+ * Each link type has its own command to create a QP, since EFA's keeps growing.
+ *
+ * In both, cap.max_send_wr is the SQ depth: a power of two, or 0 for no SQ, in
+ * which case there is nothing to map. sq_ring_size / depth is the WQE size.
+ * rq_ring_size is a power-of-two number of descriptors, or 0 likewise.
+ */
 enum {
 	/* A write with immediate to this QP uses no receive. */
 	SEFA_CREATE_QP_UNSOLICITED_WRITE = 1 << 0,
-	/* Native: serve RDMA from hosts for which the PD holds no AH. */
-	SEFA_CREATE_QP_RDMA_WITHOUT_AH = 1 << 8,
-	/* Native: send to this host through the network stack too. */
-	SEFA_CREATE_QP_NO_LOCAL_PATH = 1 << 9,
-	/* Native: place each aligned 128 bytes once, with ascending stores. */
-	SEFA_CREATE_QP_IN_ORDER_128 = 1 << 10,
+	/* Serve RDMA from hosts for which the PD holds no AH. */
+	SEFA_CREATE_QP_RDMA_WITHOUT_AH = 1 << 1,
+	/* Send to this host through the network stack too. */
+	SEFA_CREATE_QP_NO_LOCAL_PATH = 1 << 2,
+	/* Place each aligned 128 bytes once, with ascending stores. */
+	SEFA_CREATE_QP_IN_ORDER_128 = 1 << 3,
 };
 
-/*
- * cap.max_send_wr is the SQ depth: a power of two, or 0 for no SQ, in which
- * case there is nothing to map. sq_ring_size / depth is the WQE size.
- * rq_ring_size is a power-of-two number of descriptors, or 0 likewise.
- */
+/* Native. */
 struct sefa_create_qp_cmd {
+	__u32 rq_ring_size;
+	__u32 sq_ring_size;
+	__u32 key_space;
+	__u16 flags;
+	__u16 qpn; /* 0 for any. EADDRINUSE if a live one has its low bits */
+};
+
+enum {
+	SEFA_EFA_QP_SRD = 0,
+};
+
+enum {
+	SEFA_EFA_CREATE_QP_UNSOLICITED_WRITE = 1 << 0,
+};
+
+struct sefa_efa_create_qp_cmd {
 	__u32 comp_mask;
 	__u32 rq_ring_size;
 	__u32 sq_ring_size;
 	__u32 driver_qp_type;
 	__u16 flags;
 	__u8 service_level;
-	__u8 reserved;
-	__u32 key_space; /* native */
-	__u16 qpn; /* native; 0 for any. EADDRINUSE if a live one has its low bits */
-	__u8 reserved2[6];
+	__u8 reserved[5];
 };
 
 /* QP numbers take 16 bits. Live ones differ modulo max_qp rounded up to 2^n. */
@@ -197,7 +210,8 @@ _Static_assert(sizeof(struct sefa_query_device_resp) == 24, "ABI layout");
 _Static_assert(sizeof(struct sefa_reg_mr_cmd) == 24, "ABI layout");
 _Static_assert(sizeof(struct sefa_create_cq_cmd) == 16, "ABI layout");
 _Static_assert(sizeof(struct sefa_create_cq_resp) == 40, "ABI layout");
-_Static_assert(sizeof(struct sefa_create_qp_cmd) == 32, "ABI layout");
+_Static_assert(sizeof(struct sefa_create_qp_cmd) == 16, "ABI layout");
+_Static_assert(sizeof(struct sefa_efa_create_qp_cmd) == 24, "ABI layout");
 _Static_assert(sizeof(struct sefa_create_qp_resp) == 64, "ABI layout");
 
 #endif /* SEFA_ABI_H */

@@ -27,8 +27,6 @@ const struct sefa_link_type sefa_native_type = {
 	.give_up_s = 925, /* as TCP, with the default of tcp_retries2 */
 	.max_mr_size = 1ULL << 39,
 	.max_wqe_size = SEFA_WQE_MAX_SIZE,
-	.qp_flags = SEFA_CREATE_QP_UNSOLICITED_WRITE | SEFA_CREATE_QP_RDMA_WITHOUT_AH |
-		    SEFA_CREATE_QP_NO_LOCAL_PATH | SEFA_CREATE_QP_IN_ORDER_128,
 	.limits = {
 		[SEFA_MAX_QP] = 4096,
 		[SEFA_MAX_CQ] = 8192,
@@ -48,7 +46,6 @@ const struct sefa_link_type sefa_efa_type = {
 	.give_up_s = 10,
 	.max_mr_size = 96ULL * SZ_1G,
 	.max_wqe_size = 128,
-	.qp_flags = SEFA_CREATE_QP_UNSOLICITED_WRITE,
 	.limits = {
 		[SEFA_MAX_QP] = 256,
 		[SEFA_MAX_CQ] = 512,

@@ -38,7 +38,6 @@ struct sefa_link_type {
 	u32 give_up_s; /* at first */
 	u64 max_mr_size;
 	u16 max_wqe_size;
-	u16 qp_flags; /* SEFA_CREATE_QP_* */
 	u32 limits[SEFA_NR_LIMITS];
 	const struct sefa_profile *profiles; /* the last is the default */
 	unsigned int nr_profiles;

@@ -4,27 +4,48 @@
 #include "command.h"
 #include "mmap.h"
 
+#define KNOWN_FLAGS \
+	(SEFA_CREATE_QP_UNSOLICITED_WRITE | SEFA_CREATE_QP_RDMA_WITHOUT_AH | \
+	 SEFA_CREATE_QP_NO_LOCAL_PATH | SEFA_CREATE_QP_IN_ORDER_128)
+
 #define refuse(device, ...) sefa_refuse(device, SEFA_CREATE_QP_ERR, __VA_ARGS__)
+
+/* Puts EFA's command in the native one's terms. */
+static int read_efa_command(struct sefa_device *device, const struct ib_qp_init_attr *attr,
+			    struct ib_udata *udata, struct sefa_create_qp_cmd *command)
+{
+	struct sefa_efa_create_qp_cmd efa;
+	int err = sefa_read_command(device, SEFA_CREATE_QP_ERR, udata, &efa, sizeof(efa));
+	bool has_unsolicited = device->profile->caps & SEFA_CAP_UNSOLICITED_WRITE;
+	u16 known_flags = has_unsolicited ? SEFA_EFA_CREATE_QP_UNSOLICITED_WRITE : 0;
+
+	if (err)
+		return err;
+	if (attr->qp_type == IB_QPT_DRIVER && efa.driver_qp_type != SEFA_EFA_QP_SRD)
+		return refuse(device, -EOPNOTSUPP, "a QP is UD or SRD");
+	if (efa.flags & ~known_flags)
+		return refuse(device, -EOPNOTSUPP, "profile %s lacks QP flags %#x",
+			      device->profile->name, efa.flags & ~known_flags);
+	if (efa.comp_mask || memchr_inv(efa.reserved, 0, sizeof(efa.reserved)))
+		return refuse(device, -EINVAL, "the QP command has an unknown field");
+	*command = (struct sefa_create_qp_cmd){
+		.rq_ring_size = efa.rq_ring_size,
+		.sq_ring_size = efa.sq_ring_size,
+	};
+	if (efa.flags & SEFA_EFA_CREATE_QP_UNSOLICITED_WRITE)
+		command->flags |= SEFA_CREATE_QP_UNSOLICITED_WRITE;
+	return 0;
+}
 
 static int check_kind(struct sefa_device *device, const struct ib_qp_init_attr *attr,
 		      const struct sefa_create_qp_cmd *command)
 {
-	u16 known_flags = device->type->qp_flags;
-
-	if (!(device->profile->caps & SEFA_CAP_UNSOLICITED_WRITE))
-		known_flags &= ~SEFA_CREATE_QP_UNSOLICITED_WRITE;
-	if (attr->qp_type != IB_QPT_UD &&
-	    (attr->qp_type != IB_QPT_DRIVER || command->driver_qp_type != SEFA_DRIVER_QP_SRD))
+	if (attr->qp_type != IB_QPT_UD && attr->qp_type != IB_QPT_DRIVER)
 		return refuse(device, -EOPNOTSUPP, "a QP is UD or SRD");
 	if (attr->create_flags || attr->srq || attr->rwq_ind_tbl)
 		return refuse(device, -EOPNOTSUPP, "a QP has no creation flags and no SRQ");
-	if (command->flags & ~known_flags)
-		return refuse(device, -EOPNOTSUPP, "profile %s lacks QP flags %#x",
-			      device->profile->name, command->flags & ~known_flags);
-	if (command->comp_mask || command->reserved ||
-	    memchr_inv(command->reserved2, 0, sizeof(command->reserved2)) ||
-	    ((command->key_space || command->qpn) && !device->type->native))
-		return refuse(device, -EINVAL, "the QP command has an unknown field");
+	if (command->flags & ~KNOWN_FLAGS)
+		return refuse(device, -EOPNOTSUPP, "unknown QP flags in %#x", command->flags);
 	if (command->qpn && command->qpn < SEFA_FIRST_QPN)
 		return refuse(device, -EINVAL, "QP numbers start at %u", SEFA_FIRST_QPN);
 	if (!attr->send_cq || !attr->recv_cq)
@@ -83,12 +104,16 @@ static int configure(struct sefa_ib_qp *qp, const struct ib_qp_init_attr *attr,
 		     struct ib_udata *udata, struct sefa_qp_config *config)
 {
 	struct sefa_device *device = sefa_device_of(qp->ib.device);
-	struct sefa_create_qp_cmd command;
+	struct sefa_create_qp_cmd command = {};
 	u32 caps = device->profile->caps;
 	int err;
 
-	err = sefa_read_command(device, SEFA_CREATE_QP_ERR, udata, &command, sizeof(command)) ?:
-	      check_kind(device, attr, &command);
+	if (device->type->native)
+		err = sefa_read_command(device, SEFA_CREATE_QP_ERR, udata, &command,
+					sizeof(command));
+	else
+		err = read_efa_command(device, attr, udata, &command);
+	err = err ?: check_kind(device, attr, &command);
 	if (err)
 		return err;
 	*config = (struct sefa_qp_config){

@@ -158,7 +158,6 @@ static int create_in_kernel(struct sefa_context *context, struct sefa_qp *qp,
 	} cmd = { .sefa = {
 			  .rq_ring_size = ring_size(&qp->rq),
 			  .sq_ring_size = ring_size(&qp->sq),
-			  .driver_qp_type = SEFA_DRIVER_QP_SRD,
 			  .flags = kernel_flags(qp->flags),
 			  .key_space = options->key_space,
 			  .qpn = options->qp_num,

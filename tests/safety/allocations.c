@@ -94,7 +94,7 @@ TEST(objects_without_memory)
 	create_cq(&command, 256, sizeof(struct sefa_cqe), -1);
 	CHECK(sweep(run_command, destroy, IB_USER_VERBS_CMD_DESTROY_CQ, 1) >= 8);
 	shape.send_cq = shape.recv_cq = made();
-	create_qp(&command, &shape);
+	create_qp(&command, context, &shape);
 	CHECK(sweep(run_command, destroy, IB_USER_VERBS_CMD_DESTROY_QP, 1) >= 16);
 	EQUAL(process_status("VmPin"), 2 * a->shape.size / KIB);
 	checked_round(a, b);

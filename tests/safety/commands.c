@@ -47,16 +47,22 @@ void create_cq(struct command *command, uint32_t depth, uint32_t entry_size, int
 	       .flags = channel < 0 ? 0 : SEFA_CREATE_CQ_CHANNEL);
 }
 
-void create_qp(struct command *command, const struct qp_shape *shape)
+void create_qp(struct command *command, struct ibv_context *context, const struct qp_shape *shape)
 {
+	uint32_t rq_size = shape->depth * sizeof(struct sefa_recv_desc);
+	uint32_t sq_size = shape->depth * shape->wqe_size;
+
 	begin(command, IB_USER_VERBS_CMD_CREATE_QP, sizeof(command->qp));
 	APPEND(command, struct ib_uverbs_create_qp, RESPONSE(command), .pd_handle = shape->pd,
 	       .send_cq_handle = shape->send_cq, .recv_cq_handle = shape->recv_cq,
 	       .max_send_wr = shape->depth, .max_recv_wr = shape->depth, .max_send_sge = 1,
 	       .max_recv_sge = 1, .qp_type = shape->unreliable ? IBV_QPT_UD : IBV_QPT_DRIVER);
-	APPEND(command, struct sefa_create_qp_cmd,
-	       .rq_ring_size = shape->depth * sizeof(struct sefa_recv_desc),
-	       .sq_ring_size = shape->depth * shape->wqe_size, .flags = shape->flags);
+	if (sefadv_is_supported(context->device))
+		APPEND(command, struct sefa_create_qp_cmd, .rq_ring_size = rq_size,
+		       .sq_ring_size = sq_size, .flags = shape->flags);
+	else
+		APPEND(command, struct sefa_efa_create_qp_cmd, .rq_ring_size = rq_size,
+		       .sq_ring_size = sq_size, .flags = shape->flags);
 }
 
 void create_ah(struct command *command, uint32_t pd, union ibv_gid gid)

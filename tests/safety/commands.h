@@ -47,7 +47,7 @@ struct qp_shape {
 void alloc_pd(struct command *command);
 void reg_mr(struct command *command, uint32_t pd, void *start, size_t length, int access);
 void create_cq(struct command *command, uint32_t depth, uint32_t entry_size, int channel);
-void create_qp(struct command *command, const struct qp_shape *shape);
+void create_qp(struct command *command, struct ibv_context *context, const struct qp_shape *shape);
 void create_ah(struct command *command, uint32_t pd, union ibv_gid gid);
 /* With the attributes that the usual way up to RTS needs. */
 void modify_qp(struct command *command, uint32_t qp, enum ibv_qp_state state, int rnr_retry);

@@ -85,7 +85,7 @@ static struct queue open_queue(void)
 	OK(execute(context, &command));
 	shape.send_cq = shape.recv_cq = command.handle;
 	queue.completions = map(context, command.cq.driver.ring_key, PROT_READ);
-	create_qp(&command, &shape);
+	create_qp(&command, context, &shape);
 	OK(execute(context, &command));
 	qp = command.handle;
 	queue.ring = map(context, command.qp.driver.sq_ring_key, PROT_WRITE);

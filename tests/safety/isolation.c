@@ -52,7 +52,7 @@ TEST(rings_and_responses_hold_no_kernel_memory)
 	cq->ring_key = cq->ring_size = cq->doorbell_key = 0;
 	CHECK(is_zero(cq, sizeof(*cq)));
 
-	create_qp(&command, &shape);
+	create_qp(&command, context, &shape);
 	run_over_ones(context, &command);
 	qp = &command.qp.driver;
 	is_blank(context, qp->sq_ring_key, 4096);

@@ -156,7 +156,7 @@ static void renew_qp(size_t i)
 	shape.flags = below(2) | (native ? below(8) * SEFA_CREATE_QP_RDMA_WITHOUT_AH : 0);
 	shape.unreliable = ONE_IN(8);
 	destroy(IB_USER_VERBS_CMD_DESTROY_QP, objects[i].qp);
-	create_qp(command, &shape);
+	create_qp(command, context, &shape);
 	if (!succeeds())
 		return;
 	response = command->qp.driver;
