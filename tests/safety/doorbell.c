@@ -111,7 +111,7 @@ static long post_with(struct queue *queue, int (*store)(uint32_t *, uint32_t))
 	uint16_t slot = queue->posted++;
 	long faults;
 
-	/* Or a watch would begin. */
+	/* Or the NIC would start to poll. */
 	usleep(20000);
 	faults = -faults_so_far();
 	queue->ring[slot] = (struct sefa_wqe){ .req_id = slot,

@@ -287,15 +287,15 @@ TEST(a_slot_is_used_again_unless_a_cqe_may_name_it)
 	CHECK((node_clone(a)->qp->qp_num - number) % 256);
 }
 
-/* A fast poster is watched by a timer. That must stop, and doorbells must be heard again. */
+/* A timer polls the doorbell of a fast poster. That must stop, and doorbells must be heard again. */
 TEST(an_idle_device_runs_no_timer)
 {
 	struct node *a, *b;
-	uint64_t watches, runs;
+	uint64_t starts, runs;
 
 	open_pair(&a, &b, (struct shape){ 0 });
-	watches = port_counter(1, "doorbell_watch_events");
-	UNTIL (port_counter(1, "doorbell_watch_events") >= watches + 5) {
+	starts = port_counter(1, "doorbell_watch_events");
+	UNTIL (port_counter(1, "doorbell_watch_events") >= starts + 5) {
 		for (int i = 0; i < 250; i++)
 			post_receive(b, 0, 0, 8);
 		for (int i = 0; i < 250; i++)

@@ -15,18 +15,16 @@ enum sefa_retry {
 	SEFA_RETRY_DUE, /* the timer has run */
 };
 
-/* Under the send queue's lock. */
+/* Of the doorbell word, by a timer. Under the send queue's lock. */
 struct sefa_polling {
-	bool on;
-	u8 streak; /* of hurried doorbells */
-	u8 idle_ticks; /* in a row */
-	bool paid; /* the last one */
-	u32 ticks;
-	u32 requests; /* found by them */
-	u32 cooldown_ns;
 	u32 usual_ns; /* a running mean of what small doorbells cost; 0 before the first */
-	u64 allowed_at;
-	u64 hurried_until;
+	u64 hurried_until; /* a doorbell that begins before this is hurried */
+	u32 streak; /* hurried doorbells in a row */
+	u32 backoff; /* how often the streak that starts polling has doubled */
+
+	bool on;
+	u32 idle_runs; /* of the timer, in a row */
+	s64 saved; /* requests that it has found, less its runs */
 	struct hrtimer timer;
 };
 
