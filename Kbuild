@@ -14,4 +14,4 @@ sefa-$(CONFIG_X86_64) += kernel/driver/efa/store_x86.o
 sefa-$(CONFIG_SEFA_KUNIT_TEST) += $(call objects,tests)
 
 # The second is for the tracepoints' header.
-ccflags-y := -I$(src)/include -I$(src)/kernel
+ccflags-y := -I$(src)/include -I$(src)/kernel/nic/base

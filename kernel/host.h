@@ -25,7 +25,7 @@ struct sefa_backing {
 };
 
 struct sefa_backing_ops {
-	/* In any context. Gives the bytes at offset, and cuts *length to those that lie together. */
+	/* In any context. Gives the bytes at offset, and cuts *length to the contiguous ones. */
 	void *(*map)(struct sefa_backing *backing, u64 offset, u32 *length);
 	/* In the reverse order of map, and before the caller sleeps. */
 	void (*unmap)(struct sefa_backing *backing, u64 offset, void *bytes, bool written);

@@ -35,6 +35,6 @@ SEFA_EVENT(sefa_packet_dropped);
 #endif /* SEFA_NIC_BASE_TRACE_H */
 
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH nic/base
+#define TRACE_INCLUDE_PATH .
 #define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>

@@ -49,7 +49,7 @@ void sefa_peers_destroy(struct sefa_nic *nic);
 void sefa_peers_end(struct sefa_nic *nic);
 
 /*
- * For the asker's request, and at the cost of its memory cgroup; or with none for a peer that called.
+ * For the asker's request, at the cost of its cgroup; or with none, for a peer that called.
  * Returns false if the table will not have the address, whoever adds it.
  */
 bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,

@@ -46,7 +46,7 @@ struct sefa_qp_config {
 	struct sefa_rq_doorbell *rq_doorbell;
 	u32 rq_depth; /* a power of two up to 32768, or 0 */
 
-	/* For a trapped doorbell. In softirq, again and again until sefa_doorbell_stop_polling(). */
+	/* For a trapped doorbell. Called in softirq until sefa_doorbell_stop_polling(). */
 	void (*polling_idle)(struct sefa_qp *qp);
 	void *owner;
 };
