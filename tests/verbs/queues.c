@@ -287,7 +287,7 @@ TEST(a_slot_is_used_again_unless_a_cqe_may_name_it)
 	CHECK((node_clone(a)->qp->qp_num - number) % 256);
 }
 
-/* A timer polls the doorbell of a fast poster. That must stop, and doorbells must be heard again. */
+/* A timer polls for a fast poster. That must stop, and doorbells must be heard again. */
 TEST(an_idle_device_runs_no_timer)
 {
 	struct node *a, *b;
