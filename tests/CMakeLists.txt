@@ -4,6 +4,7 @@ add_custom_target(test-programs)
 add_library(check STATIC harness/check.c)
 target_include_directories(check PUBLIC harness)
 
+add_subdirectory(engine)
 add_subdirectory(sim)
 add_subdirectory(wire)
 if(TARGET sefa-fi)

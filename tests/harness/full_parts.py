@@ -9,6 +9,7 @@ ELSEWHERE = r".*\[.*(6\.1|newest|rdma-core|libfabric-2)"
 # A test is in the first part whose pattern matches the start of its id, after "tests/".
 PARTS = {
     "simulator": r"sim/|wire/",
+    "engine": r"engine/",
     "fuzzers": r"fuzz/",
     "dkms-bookworm": r"install/.*test_dkms.*bookworm",
     "dkms-trixie": r"install/.*test_dkms",

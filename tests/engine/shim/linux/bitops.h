@@ -2,10 +2,9 @@
 #ifndef SHIM_LINUX_BITOPS_H
 #define SHIM_LINUX_BITOPS_H
 
+#include <linux/bits.h>
 #include <linux/compiler.h>
 
-#define BIT(n) (1UL << (n))
-#define BIT_ULL(n) (1ULL << (n))
 #define hweight64(x) ((u32)__builtin_popcountll(x))
 #define __ffs64(x) ((u32)__builtin_ctzll(x))
 

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <linux/bitops.h>
 #include <linux/limits.h>
+#include <linux/minmax.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #define DIV_ROUND_UP(n, d) (((n) + (d)-1) / (d))
@@ -12,19 +13,5 @@
 #define round_down(x, power) ((x) & ~((typeof(x))(power)-1))
 #define round_up(x, power) round_down((x) + (power)-1, power)
 #define container_of(p, type, member) ((type *)((char *)(p)-offsetof(type, member)))
-
-#define SHIM_PICK(a, op, b, x, y)                                                                  \
-	({                                                                                         \
-		__auto_type x = (a);                                                               \
-		__auto_type y = (b);                                                               \
-		x op y ? x : y;                                                                    \
-	})
-#define min(a, b) SHIM_PICK(a, <, b, min_a, min_b)
-#define max(a, b) SHIM_PICK(a, >, b, max_a, max_b)
-#define min_t(type, a, b) min((type)(a), (type)(b))
-#define max_t(type, a, b) max((type)(a), (type)(b))
-#define min3(a, b, c) min(min(a, b), c)
-#define clamp(x, low, high) min(max(x, low), high)
-#define clamp_t(type, x, low, high) clamp((type)(x), (type)(low), (type)(high))
 
 #endif /* SHIM_LINUX_KERNEL_H */

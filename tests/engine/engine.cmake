@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+
+# A program with the module's nic/ and srd/, on the shim.
+function(add_engine_program name)
+	set(kernel ${PROJECT_SOURCE_DIR}/kernel)
+	set(engine ${PROJECT_SOURCE_DIR}/tests/engine)
+	file(GLOB_RECURSE module CONFIGURE_DEPENDS ${kernel}/nic/*.c ${kernel}/srd/*.c)
+	file(GLOB support CONFIGURE_DEPENDS ${engine}/shim/*.c ${engine}/host/*.c ${engine}/user/*.c)
+	add_executable(${name} ${ARGN} ${module} ${support})
+	target_include_directories(${name} PRIVATE ${engine} ${engine}/shim ${kernel})
+	target_link_libraries(${name} pthread)
+
+	# As the kernel is compiled.
+	target_compile_options(${name} PRIVATE -include prelude.h -O2
+		-fno-strict-aliasing -fno-strict-overflow -Wno-sign-compare)
+	set_property(SOURCE ${module} PROPERTY COMPILE_OPTIONS
+		-Wno-missing-field-initializers $<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+	if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|aarch64")
+		set_property(SOURCE ${module} APPEND PROPERTY COMPILE_OPTIONS -mgeneral-regs-only)
+	endif()
+endfunction()
