@@ -64,4 +64,5 @@ endif()
 if(BUILD_TESTING AND EXISTS ${PROJECT_SOURCE_DIR}/tests)
 	# Built by the target test-programs.
 	add_subdirectory(tests EXCLUDE_FROM_ALL)
+	add_subdirectory(bench/engine EXCLUDE_FROM_ALL)
 endif()

@@ -149,3 +149,12 @@ def test_a_race_is_found_without_its_fix(tmp_path, race):
             break
     print(f"seed {seed}: {result.stderr[:200]}")
     assert re.search(complaint, result.stderr, re.DOTALL), result.stderr[:12000]
+
+
+def test_the_benchmark_gives_every_figure(user_build):
+    output = subprocess.check_output([user_build / "bin/sefa-engine-bench"], text=True)
+    lines = map(str.split, output.splitlines())
+    figures = {(case, figure): value for case, figure, value, _ in lines}
+    assert len({case for case, _ in figures}) == 7
+    assert ("ping-8", "lock-longest") in figures
+    assert min(map(float, figures.values())) > 0
