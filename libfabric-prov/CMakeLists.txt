@@ -16,10 +16,14 @@ find_package(Threads REQUIRED)
 # An interface library, so that the tests can build the same sources with sanitizers.
 add_library(sefa-fi-sources INTERFACE)
 target_sources(sefa-fi-sources INTERFACE
-	arithmetic.c atomic.c av.c buffer.c counter.c cq.c device.c domain.c endpoint.c eq.c fabric.c
-	hash.c ids.c inbox.c info.c linger.c lookup.c match.c message.c nic.c operation.c options.c
-	outbox.c peer.c port.c progress.c provider.c rdma.c region.c rendezvous.c rma.c service.c
-	wait.c wire.c)
+	base/arithmetic.c base/buffer.c base/hash.c base/ids.c base/provider.c base/wire.c
+	channel/device.c channel/qp.c
+	state/mr.c state/operation.c state/peer.c
+	protocol/inbox.c protocol/match.c protocol/outbox.c protocol/rdma.c protocol/rendezvous.c
+	progress/linger.c progress/lookup.c progress/progress.c progress/wait.c
+	api/atomic.c api/av.c api/counter.c api/cq.c api/domain.c api/endpoint.c api/eq.c
+	api/fabric.c api/info.c api/msg.c api/nic.c api/options.c api/rma.c api/service.c)
+target_include_directories(sefa-fi-sources INTERFACE .)
 target_compile_definitions(sefa-fi-sources INTERFACE
 	VERSION_MAJOR=${PROJECT_VERSION_MAJOR} VERSION_MINOR=${PROJECT_VERSION_MINOR})
 target_compile_options(sefa-fi-sources INTERFACE -fvisibility=hidden)

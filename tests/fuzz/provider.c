@@ -7,11 +7,11 @@
 #include "fake_verbs.h"
 #include "input.h"
 
-#include <endpoint.h>
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
+#include <state/endpoint.h>
 
 #define OK(call) REQUIRE(!(call))
 #define MOST_BUFFERS 32

@@ -33,7 +33,7 @@ def fuzz(target, directory, limit, fault=None):
         text = (CHECKOUT / name).read_text()
         (copy / Path(name).relative_to(under_test)).write_text(text.replace(right, wrong))
     includes = [f"-I{path}" for path in (directory, copy, CHECKOUT / "include", SHIM)]
-    sources = [*(HERE / name for name in harness), *copy.glob("*.c")]
+    sources = [*(HERE / name for name in harness), *sorted(copy.rglob("*.c"))]
     build = [*COMPILE, *includes, *sources, *libraries, "-o", "fuzz"]
     subprocess.run(build, cwd=directory, check=True)
     # Addresses are among the values that guide it, so a seed replays only without ASLR.
@@ -53,7 +53,7 @@ def test_nothing_is_found(tmp_path, minutes, target):
 FAULTS = {
     "transport": ("kernel/srd/assembly.c", "if (unlikely(end > assembly->length))", "if (0)"),
     "provider": (
-        "libfabric-prov/region.c",
+        "libfabric-prov/state/mr.c",
         "access && covers(region, offset, length))",
         "access)",
     ),

@@ -1,0 +1,338 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "api/atomic.h"
+#include "base/arithmetic.h"
+#include "protocol/outbox.h"
+#include "protocol/target.h"
+#include "state/endpoint.h"
+
+#include <stdlib.h>
+
+/* One of the three families of calls, with what it has beyond the message. */
+struct extras {
+	uint64_t family; /* 0, FI_FETCH_ATOMIC or FI_COMPARE_ATOMIC */
+	const struct fi_ioc *results;
+	size_t result_count;
+	const struct fi_ioc *compares;
+	size_t compare_count;
+};
+
+int atomic_query(struct fid_domain *domain, enum fi_datatype datatype, enum fi_op operation,
+		 struct fi_atomic_attr *attr, uint64_t flags)
+{
+	size_t size = arithmetic_size(datatype, operation);
+	bool compares = flags & FI_COMPARE_ATOMIC;
+
+	if (flags & ~(FI_FETCH_ATOMIC | FI_COMPARE_ATOMIC))
+		return flags & FI_TAGGED ? -FI_EOPNOTSUPP : -FI_EBADFLAGS;
+	if (compares && flags & FI_FETCH_ATOMIC)
+		return -FI_EBADFLAGS;
+	if (!size || compares != arithmetic_compares(operation) ||
+	    (operation == FI_ATOMIC_READ && !flags))
+		return -FI_EOPNOTSUPP;
+	attr->size = size;
+	attr->count = WIRE_MAX_PAYLOAD / size / (compares ? 2 : 1);
+	return 0;
+}
+
+/* Finds where each segment lies. Returns the number of values, or a negative error. */
+static ssize_t locate(struct peer *peer, const struct packet *packet, size_t size,
+		      struct wire_segment *segments, struct region **regions, char **values)
+{
+	const struct header *header = &packet->header;
+	bool reads_only = header->operation == FI_ATOMIC_READ;
+	uint64_t access = reads_only ? FI_REMOTE_READ : FI_REMOTE_WRITE;
+	size_t count = 0, arrays = !reads_only + arithmetic_compares(header->operation);
+
+	if (!rma_admits(peer, header, FI_ATOMIC))
+		return -FI_EACCES;
+	memcpy(segments, packet->payload, header->length * sizeof(*segments));
+	for (size_t i = 0; i < header->length; i++) {
+		if (segments[i].count > WIRE_MAX_PAYLOAD / size - count)
+			return -FI_EMSGSIZE;
+		count += segments[i].count;
+		regions[i] = region_for_peer(
+			peer->endpoint->domain, segments[i].key, segments[i].address,
+			segments[i].count * size,
+			access | (header->flags & FLAG_READ ? FI_REMOTE_READ : 0), &values[i]);
+		if (!regions[i] ||
+		    !region_is_backed(regions[i], values[i], segments[i].count * size, !reads_only))
+			return -FI_EACCES;
+	}
+	if (packet->size != header->length * sizeof(*segments) + arrays * count * size)
+		return -FI_EINVAL;
+	return (ssize_t)count;
+}
+
+void atomic_take(struct peer *peer, const struct packet *packet)
+{
+	struct header header = packet->header;
+	size_t size = arithmetic_size(header.datatype, header.operation);
+	const char *operands = packet->payload + header.length * sizeof(struct wire_segment);
+	bool fetches = header.flags & FLAG_READ;
+	struct region *regions[IOV_LIMIT] = { 0 };
+	struct wire_segment segments[IOV_LIMIT];
+	char *values[IOV_LIMIT];
+	ssize_t count = -FI_EOPNOTSUPP;
+	char old[WIRE_MAX_PAYLOAD];
+	size_t done = 0;
+
+	if (size)
+		count = locate(peer, packet, size, segments, regions, values);
+	if (count < 0) {
+		operation_answer(peer, &header, (int)-count, NULL, 0);
+		return;
+	}
+	for (size_t i = 0; i < header.length; done += segments[i++].count * size)
+		arithmetic_apply(header.datatype, header.operation, values[i], operands + done,
+				 operands + count * size + done, old + done, segments[i].count);
+	operation_answer(peer, &header, 0, old, fetches ? done : 0);
+	header.length = done;
+	rma_report(peer->endpoint, peer, regions[0],
+		   FI_ATOMIC | (fetches ? FI_REMOTE_READ : FI_REMOTE_WRITE), &header);
+	/* The region's counter is for whatever may change it. */
+	if (fetches && header.operation != FI_ATOMIC_READ && regions[0])
+		counter_count(regions[0]->counter, false);
+}
+
+static int set_values(struct buffer *buffer, const struct fi_ioc *ioc, size_t count, size_t size,
+		      size_t limit)
+{
+	struct iovec iov[IOV_LIMIT];
+
+	for (size_t i = 0; i < MIN(count, IOV_LIMIT); i++)
+		iov[i] = (struct iovec){ ioc[i].addr, MIN(ioc[i].count, SIZE_MAX / size) * size };
+	return buffer_set(buffer, iov, count, limit);
+}
+
+/* Writes the segments that count values go to. Returns how many there are, or -1. */
+static int put_segments(struct wire_segment *segments, const struct fi_msg_atomic *msg,
+			size_t count)
+{
+	int used = 0;
+
+	for (size_t i = 0; i < MIN(msg->rma_iov_count, IOV_LIMIT) && count; i++) {
+		const struct fi_rma_ioc *remote = &msg->rma_iov[i];
+
+		segments[used] = (struct wire_segment){ remote->addr, MIN(remote->count, count),
+							remote->key };
+		count -= segments[used++].count;
+	}
+	return count ? -1 : used;
+}
+
+/* Makes the packet's payload the operation's source. Returns the number of segments. */
+static int pack(struct operation *operation, const struct fi_msg_atomic *msg,
+		const struct extras *extras, size_t size, size_t limit)
+{
+	struct wire_segment segments[IOV_LIMIT];
+	struct buffer operands, compares;
+	size_t length;
+	int used, err;
+
+	err = set_values(&operands, msg->msg_iov, msg->op == FI_ATOMIC_READ ? 0 : msg->iov_count,
+			 size, limit);
+	err = err ?: set_values(&compares, extras->compares, extras->compare_count, size, limit);
+	err = err
+		      ?: set_values(&operation->result, extras->results, extras->result_count, size,
+				    limit);
+	if (err)
+		return err;
+	length = msg->op == FI_ATOMIC_READ ? operation->result.length : operands.length;
+	used = put_segments(segments, msg, length / size);
+	if (used < 0 || (extras->family && operation->result.length < length) ||
+	    (extras->family == FI_COMPARE_ATOMIC && compares.length != length))
+		return refuse(FI_EINVAL, EP_DATA, "the iovs of an atomic differ in length");
+
+	length = used * sizeof(*segments);
+	operation->copy = malloc(length + operands.length + compares.length + 1);
+	if (!operation->copy)
+		return -FI_ENOMEM;
+	memcpy(operation->copy, segments, length);
+	buffer_read(&operands, 0, (char *)operation->copy + length, operands.length);
+	length += operands.length;
+	buffer_read(&compares, 0, (char *)operation->copy + length, compares.length);
+	buffer_set_one(&operation->source, operation->copy, length + compares.length);
+	operation->peer->endpoint->copied += operation->source.length;
+	return used;
+}
+
+static int submit(struct operation *operation, const struct fi_msg_atomic *msg,
+		  const struct extras *extras, uint64_t flags)
+{
+	size_t limit = size_limit(&operation->peer->endpoint->options, TRANSFER_ATOMIC, flags);
+	struct job job = { .operation = operation,
+			   .header = { .type = PACKET_ATOMIC,
+				       .flags = (extras->family ? FLAG_READ : 0) |
+						(flags & FI_REMOTE_CQ_DATA ? FLAG_DATA : 0),
+				       .data = msg->data,
+				       .datatype = msg->datatype,
+				       .operation = msg->op } };
+	struct fi_atomic_attr attr;
+	int result;
+
+	if (atomic_query(NULL, msg->datatype, msg->op, &attr, extras->family))
+		return refuse(FI_EOPNOTSUPP, EP_DATA, "this call has no operation %d on type %d",
+			      msg->op, msg->datatype);
+	result = pack(operation, msg, extras, attr.size, MIN(limit, attr.count * attr.size));
+	if (result < 0)
+		return result;
+	job.header.length = result;
+	result = operation_name(operation);
+	if (result)
+		return result;
+	job.header.id = operation->id;
+	job.end = operation->source.length;
+	outbox_fence(operation, flags);
+	outbox_request(operation->peer, &job);
+	return 0;
+}
+
+static ssize_t transfer(struct fid_ep *fid, const struct fi_msg_atomic *msg,
+			const struct extras *extras, uint64_t flags, bool silent)
+{
+	struct endpoint *endpoint = to_endpoint(fid);
+	struct request request = { msg->addr, msg->context,
+				   FI_ATOMIC | (extras->family ? FI_READ : FI_WRITE), flags,
+				   silent };
+	struct operation *operation;
+	int err;
+
+	domain_lock(endpoint->domain);
+	err = operation_start(endpoint, &request, &operation);
+	if (!err)
+		err = operation_launch(operation, &request, submit(operation, msg, extras, flags));
+	domain_unlock(endpoint->domain);
+	return err;
+}
+
+#define ONE_IOC(buffer, count) (&(struct fi_ioc){ (void *)(buffer), (count) })
+/* The remote range is as long as the local one. */
+#define MSG(iov, count, context)                                                                   \
+	(&(struct fi_msg_atomic){ iov, NULL, count, to,                                            \
+				  &(struct fi_rma_ioc){ address, SIZE_MAX, key }, 1, datatype, op, \
+				  context, 0 })
+#define PLAIN (&(struct extras){ 0 })
+#define FETCH(results, count) (&(struct extras){ FI_FETCH_ATOMIC, results, count, NULL, 0 })
+#define COMPARE(...) (&(struct extras){ FI_COMPARE_ATOMIC, __VA_ARGS__ })
+
+static ssize_t plain(struct fid_ep *ep, const void *buffer, size_t count, void *desc, fi_addr_t to,
+		     uint64_t address, uint64_t key, enum fi_datatype datatype, enum fi_op op,
+		     void *context)
+{
+	return transfer(ep, MSG(ONE_IOC(buffer, count), 1, context), PLAIN, TX_FLAGS(ep), false);
+}
+
+static ssize_t plain_vector(struct fid_ep *ep, const struct fi_ioc *iov, void **desc, size_t count,
+			    fi_addr_t to, uint64_t address, uint64_t key, enum fi_datatype datatype,
+			    enum fi_op op, void *context)
+{
+	return transfer(ep, MSG(iov, count, context), PLAIN, TX_FLAGS(ep), false);
+}
+
+static ssize_t plain_msg(struct fid_ep *ep, const struct fi_msg_atomic *msg, uint64_t flags)
+{
+	return transfer(ep, msg, PLAIN, flags, false);
+}
+
+static ssize_t inject(struct fid_ep *ep, const void *buffer, size_t count, fi_addr_t to,
+		      uint64_t address, uint64_t key, enum fi_datatype datatype, enum fi_op op)
+{
+	return transfer(ep, MSG(ONE_IOC(buffer, count), 1, NULL), PLAIN, FI_INJECT, true);
+}
+
+static ssize_t fetch(struct fid_ep *ep, const void *buffer, size_t count, void *desc, void *result,
+		     void *result_desc, fi_addr_t to, uint64_t address, uint64_t key,
+		     enum fi_datatype datatype, enum fi_op op, void *context)
+{
+	return transfer(ep, MSG(ONE_IOC(buffer, count), 1, context),
+			FETCH(ONE_IOC(result, count), 1), TX_FLAGS(ep), false);
+}
+
+static ssize_t fetch_vector(struct fid_ep *ep, const struct fi_ioc *iov, void **desc, size_t count,
+			    struct fi_ioc *results, void **result_desc, size_t result_count,
+			    fi_addr_t to, uint64_t address, uint64_t key, enum fi_datatype datatype,
+			    enum fi_op op, void *context)
+{
+	return transfer(ep, MSG(iov, count, context), FETCH(results, result_count), TX_FLAGS(ep),
+			false);
+}
+
+static ssize_t fetch_msg(struct fid_ep *ep, const struct fi_msg_atomic *msg, struct fi_ioc *results,
+			 void **result_desc, size_t result_count, uint64_t flags)
+{
+	return transfer(ep, msg, FETCH(results, result_count), flags, false);
+}
+
+static ssize_t compare(struct fid_ep *ep, const void *buffer, size_t count, void *desc,
+		       const void *compared, void *compare_desc, void *result, void *result_desc,
+		       fi_addr_t to, uint64_t address, uint64_t key, enum fi_datatype datatype,
+		       enum fi_op op, void *context)
+{
+	return transfer(ep, MSG(ONE_IOC(buffer, count), 1, context),
+			COMPARE(ONE_IOC(result, count), 1, ONE_IOC(compared, count), 1),
+			TX_FLAGS(ep), false);
+}
+
+static ssize_t compare_vector(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
+			      size_t count, const struct fi_ioc *compares, void **compare_desc,
+			      size_t compare_count, struct fi_ioc *results, void **result_desc,
+			      size_t result_count, fi_addr_t to, uint64_t address, uint64_t key,
+			      enum fi_datatype datatype, enum fi_op op, void *context)
+{
+	return transfer(ep, MSG(iov, count, context),
+			COMPARE(results, result_count, compares, compare_count), TX_FLAGS(ep),
+			false);
+}
+
+static ssize_t compare_msg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
+			   const struct fi_ioc *compares, void **compare_desc, size_t compare_count,
+			   struct fi_ioc *results, void **result_desc, size_t result_count,
+			   uint64_t flags)
+{
+	return transfer(ep, msg, COMPARE(results, result_count, compares, compare_count), flags,
+			false);
+}
+
+static int valid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op, size_t *count,
+		 uint64_t family)
+{
+	struct fi_atomic_attr attr;
+	int err = atomic_query(NULL, datatype, op, &attr, family);
+
+	if (!err)
+		*count = MIN(attr.count,
+			     size_limit(&to_endpoint(ep)->options, TRANSFER_ATOMIC, 0) / attr.size);
+	return err;
+}
+
+static int plain_valid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op, size_t *count)
+{
+	return valid(ep, datatype, op, count, 0);
+}
+
+static int fetch_valid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op, size_t *count)
+{
+	return valid(ep, datatype, op, count, FI_FETCH_ATOMIC);
+}
+
+static int compare_valid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op, size_t *count)
+{
+	return valid(ep, datatype, op, count, FI_COMPARE_ATOMIC);
+}
+
+struct fi_ops_atomic atomic_ops = {
+	.size = sizeof(atomic_ops),
+	.write = plain,
+	.writev = plain_vector,
+	.writemsg = plain_msg,
+	.inject = inject,
+	.readwrite = fetch,
+	.readwritev = fetch_vector,
+	.readwritemsg = fetch_msg,
+	.compwrite = compare,
+	.compwritev = compare_vector,
+	.compwritemsg = compare_msg,
+	.writevalid = plain_valid,
+	.readwritevalid = fetch_valid,
+	.compwritevalid = compare_valid,
+};

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "state/counter.h"
+
+#include <stdlib.h>
+
+static struct counter *to_counter(struct fid_cntr *fid)
+{
+	return container_of(fid, struct counter, fid);
+}
+
+static uint64_t read_field(struct counter *counter, struct tally *field)
+{
+	uint64_t value;
+
+	domain_lock(counter->domain);
+	domain_progress(counter->domain);
+	value = field->count;
+	field->changed = false;
+	domain_unlock(counter->domain);
+	return value;
+}
+
+static uint64_t read_value(struct fid_cntr *fid)
+{
+	return read_field(to_counter(fid), &to_counter(fid)->value);
+}
+
+static uint64_t read_errors(struct fid_cntr *fid)
+{
+	return read_field(to_counter(fid), &to_counter(fid)->errors);
+}
+
+static int write_field(struct counter *counter, struct tally *field, uint64_t value, bool add)
+{
+	domain_lock(counter->domain);
+	counter_change(counter, field, add ? field->count + value : value);
+	domain_unlock(counter->domain);
+	return 0;
+}
+
+static int add_value(struct fid_cntr *fid, uint64_t value)
+{
+	return write_field(to_counter(fid), &to_counter(fid)->value, value, true);
+}
+
+static int set_value(struct fid_cntr *fid, uint64_t value)
+{
+	return write_field(to_counter(fid), &to_counter(fid)->value, value, false);
+}
+
+static int add_errors(struct fid_cntr *fid, uint64_t value)
+{
+	return write_field(to_counter(fid), &to_counter(fid)->errors, value, true);
+}
+
+static int set_errors(struct fid_cntr *fid, uint64_t value)
+{
+	return write_field(to_counter(fid), &to_counter(fid)->errors, value, false);
+}
+
+struct goal {
+	const struct counter *counter;
+	uint64_t threshold;
+	uint64_t errors;
+};
+
+static bool is_settled(void *argument)
+{
+	const struct goal *goal = argument;
+
+	return goal->counter->value.count >= goal->threshold ||
+	       goal->counter->errors.count != goal->errors;
+}
+
+static int counter_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
+{
+	struct counter *counter = to_counter(fid);
+	struct goal goal = { .counter = counter, .threshold = threshold };
+	uint64_t deadline = deadline_after(timeout);
+	int err;
+
+	domain_lock(counter->domain);
+	goal.errors = counter->errors.count;
+	/* Unlike a CQ's wait, this one has no result that stands for a signal. */
+	do
+		err = waiter_wait(&counter->waiter, is_settled, &goal, deadline);
+	while (err == -FI_EINTR);
+	if (!err && counter->value.count < threshold)
+		err = -FI_EAVAIL;
+	domain_unlock(counter->domain);
+	return err;
+}
+
+static bool has_changed(void *argument)
+{
+	const struct counter *counter = argument;
+
+	return counter->value.changed || counter->errors.changed;
+}
+
+int counter_try_wait(struct counter *counter)
+{
+	int err;
+
+	domain_lock(counter->domain);
+	err = waiter_try(&counter->waiter, has_changed, counter);
+	counter->value.changed = counter->errors.changed = false;
+	domain_unlock(counter->domain);
+	return err;
+}
+
+static int counter_control(struct fid *fid, int command, void *argument)
+{
+	return waiter_control(&container_of(fid, struct counter, fid.fid)->waiter, command,
+			      argument);
+}
+
+static int counter_close(struct fid *fid)
+{
+	struct counter *counter = container_of(fid, struct counter, fid.fid);
+	int err = domain_remove_object(counter->domain, &counter->users);
+
+	if (err)
+		return err;
+	waiter_close(&counter->waiter);
+	free(counter);
+	return 0;
+}
+
+static struct fi_ops fid_ops = FID_OPS(counter_close, no_bind, counter_control);
+
+static struct fi_ops_cntr counter_ops = {
+	.size = sizeof(counter_ops),
+	.read = read_value,
+	.readerr = read_errors,
+	.add = add_value,
+	.set = set_value,
+	.wait = counter_wait,
+	.adderr = add_errors,
+	.seterr = set_errors,
+};
+
+int counter_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **fid,
+		 void *context)
+{
+	struct counter *counter;
+	int err;
+
+	if (attr->events != FI_CNTR_EVENTS_COMP || attr->flags)
+		return refuse(FI_ENOSYS, CNTR, "counters count completions, and take no flags");
+	counter = calloc(1, sizeof(*counter));
+	if (!counter)
+		return -FI_ENOMEM;
+	counter->fid = (struct fid_cntr){ { FI_CLASS_CNTR, context, &fid_ops }, &counter_ops };
+	counter->domain = to_domain(domain);
+	err = waiter_open(&counter->waiter, counter->domain, attr->wait_obj);
+	if (err) {
+		free(counter);
+		return err;
+	}
+	domain_add_object(counter->domain);
+	*fid = &counter->fid;
+	return 0;
+}

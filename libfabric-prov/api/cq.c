@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "state/cq.h"
+#include "state/fabric.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define FIRST_CAPACITY 64
+
+static struct cq *to_cq(struct fid_cq *fid)
+{
+	return container_of(fid, struct cq, fid);
+}
+
+static struct completion *slot(const struct cq *cq, size_t position)
+{
+	return &cq->ring[position & (cq->capacity - 1)];
+}
+
+static bool grow(struct cq *cq)
+{
+	struct completion *ring = reallocarray(cq->ring, 2 * cq->capacity, sizeof(*ring));
+
+	if (!ring)
+		return false;
+	/* With the ring twice over, every position finds its entry under the new mask. */
+	memcpy(ring + cq->capacity, ring, cq->capacity * sizeof(*ring));
+	cq->ring = ring;
+	cq->capacity *= 2;
+	return true;
+}
+
+void cq_overrun(struct cq *cq)
+{
+	if (!cq)
+		return;
+	log_warn(CQ, "no memory for a completion; read the CQ more often");
+	cq->overrun = true;
+	waiter_wake(&cq->waiter);
+}
+
+void cq_add(struct cq *cq, const struct completion *completion)
+{
+	if (!cq)
+		return;
+	if (unlikely(cq->tail - cq->head == cq->capacity) && !grow(cq)) {
+		cq_overrun(cq);
+		return;
+	}
+	*slot(cq, cq->tail++) = *completion;
+	waiter_wake(&cq->waiter);
+}
+
+static ssize_t announce_error(struct completion *completion, size_t count)
+{
+	if (!completion->fails_read || !count)
+		return -FI_EAVAIL;
+	completion->fails_read = false;
+	/* MPICH prints errno rather than the result. */
+	errno = completion->err;
+	return -completion->err;
+}
+
+static ssize_t take(struct cq *cq, char *buffer, size_t count, fi_addr_t *sources)
+{
+	size_t taken = 0;
+
+	if (cq->head == cq->tail)
+		return unlikely(cq->overrun) ? -FI_EOVERRUN : -FI_EAGAIN;
+	if (unlikely(slot(cq, cq->head)->err))
+		return announce_error(slot(cq, cq->head), count);
+	for (; taken < count && cq->head != cq->tail && !slot(cq, cq->head)->err; taken++) {
+		const struct completion *completion = slot(cq, cq->head++);
+
+		memcpy(buffer + taken * cq->entry_size, &completion->entry, cq->entry_size);
+		if (sources)
+			sources[taken] = completion->source;
+	}
+	return (ssize_t)taken;
+}
+
+static ssize_t cq_read_from(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources)
+{
+	struct cq *cq = to_cq(fid);
+	ssize_t result;
+
+	domain_lock(cq->domain);
+	domain_progress(cq->domain);
+	result = take(cq, buffer, count, sources);
+	domain_unlock(cq->domain);
+	return result;
+}
+
+static ssize_t cq_read(struct fid_cq *fid, void *buffer, size_t count)
+{
+	return cq_read_from(fid, buffer, count, NULL);
+}
+
+/* Field by field, since the caller's structure may be an older, shorter one. */
+static void describe_error(struct fi_cq_err_entry *to, const struct completion *from,
+			   uint32_t api_version)
+{
+	to->op_context = from->entry.op_context;
+	to->flags = from->entry.flags;
+	to->len = from->entry.len;
+	to->buf = from->entry.buf;
+	to->data = from->entry.data;
+	to->tag = from->entry.tag;
+	to->olen = from->overflow;
+	to->err = from->err;
+	to->prov_errno = from->device_status;
+	if (api_version < FI_VERSION(1, 5) || !to->err_data_size)
+		to->err_data = NULL;
+	if (api_version >= FI_VERSION(1, 5))
+		to->err_data_size = 0;
+#if FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) >= FI_VERSION(1, 20)
+	if (api_version >= FI_VERSION(1, 20))
+		to->src_addr = from->source;
+#endif
+}
+
+static ssize_t cq_read_error(struct fid_cq *fid, struct fi_cq_err_entry *entry, uint64_t flags)
+{
+	struct cq *cq = to_cq(fid);
+	bool found;
+
+	domain_lock(cq->domain);
+	found = cq->head != cq->tail && slot(cq, cq->head)->err;
+	if (found)
+		describe_error(entry, slot(cq, cq->head++), cq->domain->fabric->fid.api_version);
+	domain_unlock(cq->domain);
+	return found ? 1 : -FI_EAGAIN;
+}
+
+static bool has_entries(void *argument)
+{
+	const struct cq *cq = argument;
+
+	return cq->head != cq->tail || cq->overrun;
+}
+
+struct sleeper {
+	struct cq *cq;
+	unsigned int signals_seen; /* when it began to wait */
+};
+
+static unsigned int signal_count(const struct cq *cq)
+{
+	return __atomic_load_n(&cq->signals, __ATOMIC_ACQUIRE);
+}
+
+static bool ends_wait(void *argument)
+{
+	const struct sleeper *sleeper = argument;
+
+	return has_entries(sleeper->cq) || signal_count(sleeper->cq) != sleeper->signals_seen;
+}
+
+/* A threshold is only a hint, and the first entry ends the wait. */
+static ssize_t cq_wait_from(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources,
+			    const void *threshold, int timeout)
+{
+	struct cq *cq = to_cq(fid);
+	struct sleeper sleeper = { .cq = cq };
+	unsigned int signals;
+	ssize_t result;
+
+	domain_lock(cq->domain);
+	sleeper.signals_seen = cq->signals_seen;
+	waiter_wait(&cq->waiter, ends_wait, &sleeper, deadline_after(timeout));
+	signals = signal_count(cq);
+	/* We may have cleared the signal before the other sleepers saw it. */
+	if (signals != sleeper.signals_seen)
+		waiter_wake(&cq->waiter);
+	result = take(cq, buffer, count, sources);
+	if (result == -FI_EAGAIN)
+		cq->signals_seen = signals;
+	domain_unlock(cq->domain);
+	return result;
+}
+
+static ssize_t cq_wait(struct fid_cq *fid, void *buffer, size_t count, const void *threshold,
+		       int timeout)
+{
+	return cq_wait_from(fid, buffer, count, NULL, threshold, timeout);
+}
+
+int cq_try_wait(struct cq *cq)
+{
+	int err;
+
+	domain_lock(cq->domain);
+	err = waiter_try(&cq->waiter, has_entries, cq);
+	domain_unlock(cq->domain);
+	return err;
+}
+
+/* Comes from another thread even in a domain that has no lock. */
+static int cq_signal(struct fid_cq *fid)
+{
+	struct cq *cq = to_cq(fid);
+
+	if (cq->waiter.signal < 0)
+		return refuse(FI_EINVAL, CQ, "nothing waits on a CQ with FI_WAIT_NONE");
+	__atomic_add_fetch(&cq->signals, 1, __ATOMIC_RELEASE);
+	waiter_interrupt(&cq->waiter);
+	return 0;
+}
+
+static const char *cq_error_text(struct fid_cq *fid, int device_status, const void *data,
+				 char *buffer, size_t size)
+{
+	return return_text(device_status ? ibv_wc_status_str(device_status)
+					 : "no error in the device",
+			   buffer, size);
+}
+
+static int cq_control(struct fid *fid, int command, void *argument)
+{
+	return waiter_control(&container_of(fid, struct cq, fid.fid)->waiter, command, argument);
+}
+
+static int cq_close(struct fid *fid)
+{
+	struct cq *cq = container_of(fid, struct cq, fid.fid);
+	int err = domain_remove_object(cq->domain, &cq->users);
+
+	if (err)
+		return err;
+	waiter_close(&cq->waiter);
+	free(cq->ring);
+	free(cq);
+	return 0;
+}
+
+static struct fi_ops fid_ops = FID_OPS(cq_close, no_bind, cq_control);
+
+static struct fi_ops_cq cq_ops = {
+	.size = sizeof(cq_ops),
+	.read = cq_read,
+	.readfrom = cq_read_from,
+	.readerr = cq_read_error,
+	.sread = cq_wait,
+	.sreadfrom = cq_wait_from,
+	.signal = cq_signal,
+	.strerror = cq_error_text,
+};
+
+int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **fid, void *context)
+{
+	static const size_t entry_sizes[] = {
+		[FI_CQ_FORMAT_UNSPEC] = sizeof(struct fi_cq_entry),
+		[FI_CQ_FORMAT_CONTEXT] = sizeof(struct fi_cq_entry),
+		[FI_CQ_FORMAT_MSG] = sizeof(struct fi_cq_msg_entry),
+		[FI_CQ_FORMAT_DATA] = sizeof(struct fi_cq_data_entry),
+		[FI_CQ_FORMAT_TAGGED] = sizeof(struct fi_cq_tagged_entry),
+	};
+	struct cq *cq;
+	int err;
+
+	if ((size_t)attr->format >= ARRAY_SIZE(entry_sizes) || attr->flags & ~FI_AFFINITY)
+		return refuse(FI_EINVAL, CQ, "unknown CQ format or flags");
+	cq = calloc(1, sizeof(*cq));
+	if (!cq)
+		return -FI_ENOMEM;
+	cq->fid = (struct fid_cq){ { FI_CLASS_CQ, context, &fid_ops }, &cq_ops };
+	cq->domain = to_domain(domain);
+	cq->entry_size = entry_sizes[attr->format];
+	cq->capacity = FIRST_CAPACITY;
+	cq->ring = calloc(cq->capacity, sizeof(*cq->ring));
+	err = cq->ring ? waiter_open(&cq->waiter, cq->domain, attr->wait_obj) : -FI_ENOMEM;
+	if (err) {
+		free(cq->ring);
+		free(cq);
+		return err;
+	}
+	domain_add_object(cq->domain);
+	*fid = &cq->fid;
+	return 0;
+}

@@ -1,0 +1,356 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "state/endpoint.h"
+#include "progress/linger.h"
+
+#include <rdma/fi_cm.h>
+#include <stdlib.h>
+
+static const uint64_t role_flags[ROLES] = {
+	[ROLE_SEND] = FI_SEND,
+	[ROLE_RECV] = FI_RECV,
+	[ROLE_READ] = FI_READ,
+	[ROLE_WRITE] = FI_WRITE,
+	[ROLE_REMOTE_READ] = FI_REMOTE_READ,
+	[ROLE_REMOTE_WRITE] = FI_REMOTE_WRITE,
+};
+
+static struct endpoint *from_fid(struct fid *fid)
+{
+	return container_of(fid, struct endpoint, fid.fid);
+}
+
+void endpoint_warn_of_memlock(struct endpoint *endpoint)
+{
+	if (!endpoint->warned_of_memlock)
+		log_warn(EP_DATA, "cannot pin a buffer, so it is copied, which is slower; %s",
+			 MEMLOCK_CURE);
+	endpoint->warned_of_memlock = true;
+}
+
+static int bind_av(struct endpoint *endpoint, struct av *av)
+{
+	if (endpoint->av || av->domain != endpoint->domain)
+		return refuse(FI_EINVAL, EP_CTRL, "an endpoint binds one AV, of its own domain");
+	endpoint->av = av;
+	av->users++;
+	list_append(&av->endpoints, &endpoint->av_link);
+	return 0;
+}
+
+static void bind_direction(struct direction *direction, struct cq *cq, uint64_t flags)
+{
+	direction->cq = cq;
+	direction->selective = flags & FI_SELECTIVE_COMPLETION;
+	cq->users++;
+}
+
+static int bind_cq(struct endpoint *endpoint, struct cq *cq, uint64_t flags)
+{
+	if (flags & ~(FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION) ||
+	    !(flags & (FI_TRANSMIT | FI_RECV)))
+		return refuse(FI_EBADFLAGS, EP_CTRL,
+			      "a CQ is bound for FI_TRANSMIT, FI_RECV or both");
+	if (cq->domain != endpoint->domain || (flags & FI_TRANSMIT && endpoint->tx.cq) ||
+	    (flags & FI_RECV && endpoint->rx.cq))
+		return refuse(FI_EINVAL, EP_CTRL,
+			      "each direction binds one CQ, of the same domain");
+	if (flags & FI_TRANSMIT)
+		bind_direction(&endpoint->tx, cq, flags);
+	if (flags & FI_RECV)
+		bind_direction(&endpoint->rx, cq, flags);
+	return 0;
+}
+
+static int bind_counter(struct endpoint *endpoint, struct counter *counter, uint64_t flags)
+{
+	uint64_t unknown = flags;
+
+	for (int role = 0; role < ROLES; role++) {
+		unknown &= ~role_flags[role];
+		if (counter->domain != endpoint->domain ||
+		    (flags & role_flags[role] && endpoint->counters[role]))
+			return refuse(FI_EINVAL, EP_CTRL,
+				      "each kind of event binds one counter, of the same domain");
+	}
+	if (unknown)
+		return refuse(FI_EBADFLAGS, EP_CTRL, "a counter cannot count flags %#llx",
+			      (unsigned long long)unknown);
+	/* Peers learn from the address whether to tell us of their RMA. */
+	if (flags & (FI_REMOTE_READ | FI_REMOTE_WRITE) && !(endpoint->caps & FI_RMA_EVENT)) {
+		log_warn(EP_CTRL, "remote access is not counted; ask for FI_RMA_EVENT");
+		flags &= ~(FI_REMOTE_READ | FI_REMOTE_WRITE);
+	}
+	for (int role = 0; role < ROLES; role++) {
+		if (flags & role_flags[role]) {
+			endpoint->counters[role] = counter;
+			counter->users++;
+		}
+	}
+	return 0;
+}
+
+static int endpoint_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	struct endpoint *endpoint = from_fid(fid);
+	int err = 0;
+
+	domain_lock(endpoint->domain);
+	if (other->fclass == FI_CLASS_AV)
+		err = bind_av(endpoint, container_of(other, struct av, fid.fid));
+	else if (other->fclass == FI_CLASS_CQ)
+		err = bind_cq(endpoint, container_of(other, struct cq, fid.fid), flags);
+	else if (other->fclass == FI_CLASS_CNTR)
+		err = bind_counter(endpoint, container_of(other, struct counter, fid.fid), flags);
+	else if (other->fclass != FI_CLASS_EQ)
+		err = refuse(FI_EINVAL, EP_CTRL,
+			     "an endpoint binds an AV, CQs, counters and an EQ");
+	domain_unlock(endpoint->domain);
+	return err;
+}
+
+static uint8_t wishes(const struct endpoint *endpoint)
+{
+	/* A write's completion does not say which endpoint it came from. */
+	bool notices = endpoint->caps & FI_SOURCE || !endpoint->options.unsolicited_writes;
+	int mode = endpoint->domain->mr_mode;
+	uint8_t addressing = !(mode & FI_MR_VIRT_ADDR) ? 0
+			     : mode & FI_MR_PROV_KEY   ? WISH_BASE_IN_KEY
+						       : WISH_SENDS;
+
+	return (endpoint->caps & FI_RMA_EVENT ? WISH_EVENTS : 0) | (notices ? WISH_NOTICES : 0) |
+	       (endpoint->options.device_rdma ? 0 : WISH_SENDS) | addressing;
+}
+
+/* A datagram service has no state to tell its lives apart for, and keeps the well-known qkey. */
+static int choose_qkey(struct endpoint *endpoint)
+{
+	uint32_t *qkey = &endpoint->address.qkey;
+	int err;
+
+	if (endpoint->unreliable && *qkey == WIRE_SERVICE_QKEY)
+		return 0;
+	do {
+		err = fill_random(qkey, sizeof(*qkey));
+		/* The high bit is for privileged users. */
+		*qkey &= INT32_MAX;
+	} while (!err && (!*qkey || *qkey == WIRE_SERVICE_QKEY));
+	return err;
+}
+
+static int enable(struct endpoint *endpoint)
+{
+	struct address *address = &endpoint->address;
+	int err;
+
+	if (endpoint->enabled)
+		return 0;
+	if (!endpoint->av)
+		return refuse(FI_ENOAV, EP_CTRL, "bind an AV before fi_enable");
+	if (!endpoint->tx.cq && !endpoint->rx.cq && !endpoint->counters[ROLE_SEND] &&
+	    endpoint->caps & (FI_MSG | FI_TAGGED))
+		return refuse(FI_ENOCQ, EP_CTRL, "bind a CQ before fi_enable");
+	address->version = WIRE_VERSION;
+	address->wishes = wishes(endpoint);
+	address->secret = endpoint->unreliable ? 0 : endpoint->domain->secret;
+	endpoint->pinned_bytes = 0;
+	err = choose_qkey(endpoint) ?: device_gid(endpoint->domain->device, address->gid);
+	err = err ?: port_open(&endpoint->port);
+	if (err)
+		return err;
+	endpoint->enabled = true;
+	list_append(&endpoint->domain->endpoints, &endpoint->link);
+	return 0;
+}
+
+static int control_flags(struct endpoint *endpoint, int command, uint64_t *flags)
+{
+	uint64_t which = *flags & (FI_TRANSMIT | FI_RECV);
+	struct direction *direction = which == FI_RECV ? &endpoint->rx : &endpoint->tx;
+
+	if (which != FI_TRANSMIT && which != FI_RECV)
+		return refuse(FI_EINVAL, EP_CTRL, "name either FI_TRANSMIT or FI_RECV");
+	if (command == FI_GETOPSFLAG)
+		*flags = direction->flags;
+	else
+		direction->flags = *flags & ~which;
+	return 0;
+}
+
+static int endpoint_control(struct fid *fid, int command, void *argument)
+{
+	struct endpoint *endpoint = from_fid(fid);
+	int err = -FI_ENOSYS;
+
+	domain_lock(endpoint->domain);
+	if (command == FI_ENABLE)
+		err = enable(endpoint);
+	else if (command == FI_GETOPSFLAG || command == FI_SETOPSFLAG)
+		err = control_flags(endpoint, command, argument);
+	domain_unlock(endpoint->domain);
+	return err;
+}
+
+void endpoint_abandon(struct endpoint *endpoint, int err)
+{
+	list_for_each (peer, &endpoint->peers, struct peer, link)
+		peer_abandon(peer, err, 0);
+	match_fail_posted(endpoint, err);
+}
+
+static void unbind_reports(struct endpoint *endpoint)
+{
+	if (endpoint->tx.cq)
+		endpoint->tx.cq->users--;
+	if (endpoint->rx.cq)
+		endpoint->rx.cq->users--;
+	endpoint->tx.cq = endpoint->rx.cq = NULL;
+	for (int role = 0; role < ROLES; role++) {
+		if (endpoint->counters[role])
+			endpoint->counters[role]->users--;
+		endpoint->counters[role] = NULL;
+	}
+}
+
+static int endpoint_close(struct fid *fid)
+{
+	struct endpoint *endpoint = from_fid(fid);
+	struct domain *domain = endpoint->domain;
+	int err = 0;
+
+	domain_lock(domain);
+	unbind_reports(endpoint);
+	if (endpoint->enabled) {
+		match_fail_posted(endpoint, FI_ECANCELED);
+		err = linger_endpoint(endpoint);
+		list_remove(&domain->endpoints, &endpoint->link);
+		port_close(&endpoint->port);
+		endpoint_abandon(endpoint, FI_ECANCELED);
+	}
+	match_close(&endpoint->match);
+	list_for_each (peer, &endpoint->peers, struct peer, link)
+		peer_free(peer);
+	if (endpoint->av) {
+		list_remove(&endpoint->av->endpoints, &endpoint->av_link);
+		endpoint->av->users--;
+	}
+	domain->objects--;
+	domain_unlock(domain);
+	ids_free(&endpoint->operations);
+	ids_free(&endpoint->grants);
+	free(endpoint);
+	return err;
+}
+
+static ssize_t endpoint_cancel(fid_t fid, void *context)
+{
+	struct endpoint *endpoint = from_fid(fid);
+	int err;
+
+	domain_lock(endpoint->domain);
+	err = match_cancel(endpoint, context);
+	domain_unlock(endpoint->domain);
+	return err;
+}
+
+static int endpoint_name(fid_t fid, void *address, size_t *size)
+{
+	struct endpoint *endpoint = from_fid(fid);
+	struct address name = endpoint->address;
+	size_t room = *size;
+
+	if (endpoint->service) {
+		name.qp_number = endpoint->service;
+		name.qkey = WIRE_SERVICE_QKEY;
+		name.secret = 0;
+	}
+	*size = sizeof(name);
+	if (room >= sizeof(name) && !endpoint->enabled)
+		return refuse(FI_EOPBADSTATE, EP_CTRL, "an endpoint gets its address in fi_enable");
+	if (room)
+		memcpy(address, &name, MIN(room, sizeof(name)));
+	return room < sizeof(name) ? -FI_ETOOSMALL : 0;
+}
+
+static UNSUPPORTED(int, no_tx_ctx, struct fid_ep *sep, int index, struct fi_tx_attr *attr,
+		   struct fid_ep **ep, void *context);
+static UNSUPPORTED(int, no_rx_ctx, struct fid_ep *sep, int index, struct fi_rx_attr *attr,
+		   struct fid_ep **ep, void *context);
+static UNSUPPORTED(ssize_t, no_size_left, struct fid_ep *ep);
+static UNSUPPORTED(int, no_setname, fid_t fid, void *address, size_t size);
+static UNSUPPORTED(int, no_getpeer, struct fid_ep *ep, void *address, size_t *size);
+static UNSUPPORTED(int, no_connect, struct fid_ep *ep, const void *address, const void *data,
+		   size_t size);
+static UNSUPPORTED(int, no_listen, struct fid_pep *pep);
+static UNSUPPORTED(int, no_accept, struct fid_ep *ep, const void *data, size_t size);
+static UNSUPPORTED(int, no_reject, struct fid_pep *pep, fid_t handle, const void *data,
+		   size_t size);
+static UNSUPPORTED(int, no_shutdown, struct fid_ep *ep, uint64_t flags);
+static UNSUPPORTED(int, no_join, struct fid_ep *ep, const void *address, uint64_t flags,
+		   struct fid_mc **group, void *context);
+
+static struct fi_ops fid_ops = FID_OPS(endpoint_close, endpoint_bind, endpoint_control);
+
+static struct fi_ops_ep endpoint_ops = {
+	.size = sizeof(endpoint_ops),
+	.cancel = endpoint_cancel,
+	.getopt = options_get,
+	.setopt = options_set,
+	.tx_ctx = no_tx_ctx,
+	.rx_ctx = no_rx_ctx,
+	.rx_size_left = no_size_left,
+	.tx_size_left = no_size_left,
+};
+
+static struct fi_ops_cm connection_ops = {
+	.size = sizeof(connection_ops),
+	.setname = no_setname,
+	.getname = endpoint_name,
+	.getpeer = no_getpeer,
+	.connect = no_connect,
+	.listen = no_listen,
+	.accept = no_accept,
+	.reject = no_reject,
+	.shutdown = no_shutdown,
+	.join = no_join,
+};
+
+int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
+		  void *context)
+{
+	struct endpoint *endpoint;
+
+	if (!info || !info->ep_attr ||
+	    (info->ep_attr->type != FI_EP_RDM && info->ep_attr->type != FI_EP_DGRAM))
+		return refuse(FI_EINVAL, EP_CTRL, "an endpoint is FI_EP_RDM or FI_EP_DGRAM");
+	endpoint = calloc(1, sizeof(*endpoint));
+	if (!endpoint || match_open(&endpoint->match)) {
+		free(endpoint);
+		return -FI_ENOMEM;
+	}
+	endpoint->fid = (struct fid_ep){
+		.fid = { FI_CLASS_EP, context, &fid_ops },
+		.ops = &endpoint_ops,
+		.cm = &connection_ops,
+		.msg = &message_ops,
+		.rma = &rma_ops,
+		.tagged = &tagged_ops,
+		.atomic = &atomic_ops,
+	};
+	endpoint->domain = to_domain(domain);
+	endpoint->caps = info_full_caps(info->caps);
+	endpoint->follows_contexts = info->ep_attr->protocol == PROTOCOL_WITH_CONTEXTS;
+	endpoint->unreliable = info->ep_attr->type == FI_EP_DGRAM;
+	endpoint->queue_size = (info->tx_attr ? info->tx_attr->size : 0) ?: DEFAULT_QUEUE_SIZE;
+	endpoint->tx.flags = info->tx_attr ? info->tx_attr->op_flags : 0;
+	endpoint->rx.flags = info->rx_attr ? info->rx_attr->op_flags : 0;
+	if (info->src_addr && info->src_addrlen == sizeof(endpoint->address))
+		memcpy(&endpoint->address, info->src_addr, sizeof(endpoint->address));
+	if (endpoint->address.qkey == WIRE_SERVICE_QKEY && !endpoint->unreliable) {
+		endpoint->service = endpoint->address.qp_number;
+		endpoint->address.qp_number = 0;
+	}
+	options_init(&endpoint->options, info);
+	domain_add_object(endpoint->domain);
+	*fid = &endpoint->fid;
+	return 0;
+}

@@ -1,0 +1,381 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* fi_getinfo: checks the hints, then describes each device with each endpoint type. */
+#include "api/nic.h"
+#include "api/service.h"
+#include "channel/device.h"
+#include "state/fabric.h"
+
+#include <stdlib.h>
+
+/* libfabric's private flag for a utility provider that seeks something to layer on. */
+#define CORE_PROVIDER_ONLY (1ull << 59)
+/* Those that change what keys and addresses mean. */
+#define ADDRESSING_MR_MODE (FI_MR_PROV_KEY | FI_MR_VIRT_ADDR)
+
+#define MESSAGE_KINDS (FI_MSG | FI_TAGGED)
+#define MESSAGE_ROLES (FI_SEND | FI_RECV)
+#define MEMORY_KINDS (FI_RMA | FI_ATOMIC)
+#define MEMORY_ROLES (FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
+#define KINDS (MESSAGE_KINDS | MEMORY_KINDS)
+#define DOMAIN_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM)
+#define TX_CAPS (KINDS | FI_SEND | FI_READ | FI_WRITE | FI_FENCE)
+#define RX_CAPS                                                                                    \
+	(KINDS | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_MULTI_RECV |   \
+	 FI_SOURCE | FI_RMA_EVENT)
+#define SEND_FLAGS (FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE)
+#define CQ_DATA_SIZE 4
+#define MANY (1u << 30)
+
+static const struct offer {
+	enum fi_ep_type type;
+	uint64_t caps;
+	uint64_t order;
+	uint64_t tx_flags, rx_flags;
+	size_t max_size;
+	size_t max_ordered_size;
+} offers[] = {
+	{
+		.type = FI_EP_RDM,
+		.caps = TX_CAPS | (RX_CAPS & ~KINDS) | DOMAIN_CAPS,
+		.order = FI_ORDER_SAS | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW |
+			 FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW,
+		.tx_flags = SEND_FLAGS | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE,
+		.rx_flags = FI_COMPLETION | FI_MULTI_RECV,
+		.max_size = MAX_TRANSFER_SIZE,
+		.max_ordered_size = WIRE_MAX_PAYLOAD,
+	},
+	{
+		.type = FI_EP_DGRAM,
+		.caps = FI_MSG | MESSAGE_ROLES | FI_SOURCE | DOMAIN_CAPS,
+		.tx_flags = SEND_FLAGS,
+		.rx_flags = FI_COMPLETION,
+		.max_size = WIRE_MAX_PAYLOAD,
+	},
+};
+
+/* The hints with nothing missing, and the answer so far. */
+struct query {
+	uint32_t version;
+	struct fi_info hints;
+	struct fi_tx_attr tx;
+	struct fi_rx_attr rx;
+	struct fi_ep_attr ep;
+	struct fi_domain_attr domain;
+	struct fi_fabric_attr fabric;
+	struct domain_traits shared; /* of the domain in the hints */
+	struct service source, destination;
+	struct fi_info *answer, **tail;
+};
+
+struct objection {
+	bool holds;
+	const char *reason;
+};
+
+static bool none_holds(const struct objection *objections, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (objections[i].holds) {
+			log_info(CORE, "the hints ask for %s", objections[i].reason);
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool is_foreign_address(const void *address, size_t size)
+{
+	return address && size != sizeof(struct address);
+}
+
+static bool suits_mr_mode(int asked, int open)
+{
+	open &= ADDRESSING_MR_MODE;
+	return asked == LEGACY_MR_BASIC ? open == ADDRESSING_MR_MODE : !(open & ~asked);
+}
+
+static bool suits_provider(const struct query *query)
+{
+	const struct fi_domain_attr *domain = &query->domain;
+	const struct fi_info *hints = &query->hints;
+	const struct objection objections[] = {
+		{ query->fabric.name && strcmp(query->fabric.name, PROVIDER_NAME) != 0,
+		  "another fabric" },
+		{ hints->addr_format != FI_FORMAT_UNSPEC ||
+			  is_foreign_address(hints->src_addr, hints->src_addrlen) ||
+			  is_foreign_address(hints->dest_addr, hints->dest_addrlen),
+		  "another address format" },
+		{ hints->handle, "a connection" },
+		{ (query->ep.protocol && query->ep.protocol != PROTOCOL_WITH_CONTEXTS) ||
+			  query->ep.protocol_version > WIRE_VERSION,
+		  "another protocol" },
+		{ query->tx.comp_order || query->rx.comp_order, "ordered completions" },
+		{ query->tx.inject_size > WIRE_MAX_PAYLOAD, "an inject size above 8192" },
+		{ MAX(query->tx.iov_limit, query->rx.iov_limit) > IOV_LIMIT ||
+			  query->tx.rma_iov_limit > IOV_LIMIT || domain->mr_iov_limit > 1,
+		  "too many iovs" },
+		{ MAX(query->tx.size, query->rx.size) > MANY, "too long a queue" },
+		{ MAX(query->ep.tx_ctx_cnt, query->ep.rx_ctx_cnt) > 1 ||
+			  MAX(domain->max_ep_tx_ctx, domain->max_ep_rx_ctx) > 1 ||
+			  domain->max_ep_stx_ctx || domain->max_ep_srx_ctx,
+		  "scalable endpoints or shared contexts" },
+		{ query->ep.auth_key_size || domain->auth_key_size, "an authorisation key" },
+		{ domain->caps & ~DOMAIN_CAPS, "a domain capability that sefa lacks" },
+		{ query->shared.device && !suits_mr_mode(domain->mr_mode, query->shared.mr_mode),
+		  "other keys or addresses than the open domain has" },
+		{ domain->mr_key_size > sizeof(uint64_t), "keys above 8 bytes" },
+		{ domain->cq_data_size > CQ_DATA_SIZE, "CQ data above 4 bytes" },
+		{ query->shared.threading == FI_THREAD_DOMAIN && domain->threading &&
+			  domain->threading != FI_THREAD_DOMAIN,
+		  "locks in an open domain that has none" },
+		{ query->shared.progress == FI_PROGRESS_MANUAL &&
+			  domain->data_progress == FI_PROGRESS_AUTO,
+		  "automatic progress in an open domain that has none" },
+	};
+
+	return none_holds(objections, ARRAY_SIZE(objections));
+}
+
+static uint64_t asked_caps(const struct query *query)
+{
+	return query->hints.caps | query->tx.caps | query->rx.caps;
+}
+
+static bool suits_offer(const struct query *query, const struct offer *offer)
+{
+	const struct fi_ep_attr *ep = &query->ep;
+	const struct objection objections[] = {
+		{ ep->type && ep->type != offer->type, "another endpoint type" },
+		{ asked_caps(query) & ~offer->caps, "a capability that this endpoint type lacks" },
+		{ (query->tx.msg_order | query->rx.msg_order) & ~offer->order, "a stricter order" },
+		{ query->tx.op_flags & ~offer->tx_flags || query->rx.op_flags & ~offer->rx_flags,
+		  "unsupported op_flags" },
+		{ ep->max_msg_size > offer->max_size, "longer messages" },
+		{ MAX(ep->max_order_raw_size, MAX(ep->max_order_war_size, ep->max_order_waw_size)) >
+			  offer->max_ordered_size,
+		  "order among longer operations" },
+	};
+
+	return none_holds(objections, ARRAY_SIZE(objections));
+}
+
+/* A kind without roles has them all. What costs or changes behaviour is given only on request. */
+static uint64_t granted_caps(uint64_t asked, uint64_t offered)
+{
+	uint64_t caps = asked | DOMAIN_CAPS;
+
+	if (!asked)
+		return offered;
+	if (!(caps & KINDS))
+		caps |= KINDS;
+	if (caps & MESSAGE_KINDS && !(caps & MESSAGE_ROLES))
+		caps |= MESSAGE_ROLES;
+	if (caps & MEMORY_KINDS && !(caps & MEMORY_ROLES))
+		caps |= MEMORY_ROLES;
+	if (caps & FI_MSG && caps & FI_RECV)
+		caps |= FI_MULTI_RECV;
+	return caps & offered;
+}
+
+uint64_t info_full_caps(uint64_t caps)
+{
+	/* No capabilities at all stand for every kind, and for nothing that changes behaviour. */
+	return granted_caps(caps ?: KINDS, UINT64_MAX);
+}
+
+static void describe_endpoint(struct fi_info *info, const struct query *query,
+			      const struct offer *offer)
+{
+	info->caps = granted_caps(asked_caps(query), offer->caps);
+	*info->tx_attr = (struct fi_tx_attr){
+		.caps = info->caps & TX_CAPS,
+		.op_flags = query->tx.op_flags,
+		.msg_order = offer->order,
+		.inject_size = WIRE_MAX_PAYLOAD,
+		.size = query->tx.size ?: DEFAULT_QUEUE_SIZE,
+		.iov_limit = IOV_LIMIT,
+		.rma_iov_limit = offer->caps & FI_RMA ? IOV_LIMIT : 0,
+	};
+	*info->rx_attr = (struct fi_rx_attr){
+		.caps = info->caps & RX_CAPS,
+		.op_flags = query->rx.op_flags,
+		.msg_order = offer->order,
+		.size = query->rx.size ?: DEFAULT_QUEUE_SIZE,
+		.iov_limit = IOV_LIMIT,
+	};
+	*info->ep_attr = (struct fi_ep_attr){
+		.type = offer->type,
+		.protocol = query->hints.mode & (FI_CONTEXT | FI_CONTEXT2) ? PROTOCOL_WITH_CONTEXTS
+									   : query->ep.protocol,
+		.protocol_version = WIRE_VERSION,
+		.max_msg_size = offer->max_size,
+		.max_order_raw_size = offer->max_ordered_size,
+		.max_order_war_size = offer->max_ordered_size,
+		.max_order_waw_size = offer->max_ordered_size,
+		/* 64 fields of one bit: any mask will do. */
+		.mem_tag_format = query->ep.mem_tag_format ?: 0xaaaaaaaaaaaaaaaaull,
+		.tx_ctx_cnt = 1,
+		.rx_ctx_cnt = 1,
+	};
+}
+
+/* The bits of a hint say what the caller can do, and only FI_MR_BASIC says what it must have. */
+static int mr_mode(const struct query *query)
+{
+	if (query->domain.mr_mode == LEGACY_MR_BASIC)
+		return LEGACY_MR_BASIC;
+	if (query->version < FI_VERSION(1, 5) || query->domain.mr_mode == LEGACY_MR_SCALABLE)
+		return LEGACY_MR_SCALABLE;
+	return (query->domain.mr_mode & FI_MR_ALLOCATED) |
+	       (query->shared.mr_mode & ADDRESSING_MR_MODE);
+}
+
+static void describe_domain(struct fi_domain_attr *attr, const struct query *query,
+			    const struct device *device)
+{
+	const struct fi_domain_attr *asked = &query->domain;
+
+	*attr = (struct fi_domain_attr)
+	{
+		.domain = asked->domain,
+		.name = strdup(device_name(device)),
+		.threading = asked->threading ?: query->shared.threading ?: FI_THREAD_SAFE,
+		.control_progress = asked->control_progress ?: FI_PROGRESS_AUTO,
+		.data_progress = asked->data_progress ?: query->shared.progress ?: FI_PROGRESS_MANUAL,
+		.resource_mgmt = asked->resource_mgmt ?: FI_RM_ENABLED,
+		.av_type = asked->av_type,
+		.mr_mode = mr_mode(query),
+		.mr_key_size = sizeof(uint64_t),
+		.cq_data_size = CQ_DATA_SIZE,
+		.cq_cnt = device->attr.max_cq,
+		.ep_cnt = device->attr.max_qp,
+		.tx_ctx_cnt = device->attr.max_qp,
+		.rx_ctx_cnt = device->attr.max_qp,
+		.max_ep_tx_ctx = 1,
+		.max_ep_rx_ctx = 1,
+		.cntr_cnt = device->attr.max_cq,
+		.mr_iov_limit = 1,
+		.caps = DOMAIN_CAPS,
+		.mr_cnt = device->attr.max_mr,
+#if FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) >= FI_VERSION(2, 6)
+		.max_cntr_value = UINT64_MAX,
+		.max_err_cntr_value = UINT64_MAX,
+#endif
+	};
+}
+
+static bool copy_address(void **to, size_t *size, const void *address)
+{
+	if (!address)
+		return true;
+	*to = malloc(sizeof(struct address));
+	if (!*to)
+		return false;
+	memcpy(*to, address, sizeof(struct address));
+	*size = sizeof(struct address);
+	return true;
+}
+
+static int add_answer(struct query *query, const struct offer *offer, const struct device *device,
+		      const struct address *source, const struct address *destination)
+{
+	struct fi_info *info = fi_allocinfo();
+
+	if (!info)
+		return -FI_ENOMEM;
+	*query->tail = info;
+	query->tail = &info->next;
+	describe_endpoint(info, query, offer);
+	describe_domain(info->domain_attr, query, device);
+	info->fabric_attr->fabric = query->fabric.fabric;
+	info->fabric_attr->name = strdup(PROVIDER_NAME);
+	info->nic = nic_describe(device, source->gid);
+	if (!info->nic || !info->fabric_attr->name || !info->domain_attr->name ||
+	    !copy_address(&info->src_addr, &info->src_addrlen, source) ||
+	    !copy_address(&info->dest_addr, &info->dest_addrlen, destination))
+		return -FI_ENOMEM;
+	return 0;
+}
+
+static bool suits_device(const struct query *query, const struct device *device, const uint8_t *gid)
+{
+	const struct fi_domain_attr *domain = &query->domain;
+	const struct objection objections[] = {
+		{ (domain->name && strcmp(domain->name, device_name(device)) != 0) ||
+			  (domain->domain && query->shared.device != device),
+		  "another device" },
+		{ query->hints.src_addr && memcmp(query->hints.src_addr, gid, 16) != 0,
+		  "another source address" },
+		{ domain->ep_cnt > (size_t)device->attr.max_qp ||
+			  domain->mr_cnt > (size_t)device->attr.max_mr,
+		  "more endpoints or regions than the device has" },
+	};
+
+	return none_holds(objections, ARRAY_SIZE(objections));
+}
+
+static int answer_for_device(struct device *device, void *argument)
+{
+	struct address source, destination;
+	struct query *query = argument;
+	uint8_t gid[sizeof(source.gid)];
+	int err = 0;
+
+	if (device_gid(device, gid) || !suits_device(query, device, gid) ||
+	    !service_address(&query->source, gid, true, &source) ||
+	    !service_address(&query->destination, gid, false, &destination))
+		return 0;
+	if (query->hints.src_addr && !query->source.number)
+		memcpy(&source, query->hints.src_addr, sizeof(source));
+	for (size_t i = 0; i < ARRAY_SIZE(offers) && !err; i++)
+		if (suits_offer(query, &offers[i]))
+			err = add_answer(query, &offers[i], device, &source,
+					 query->destination.number ? &destination
+								   : query->hints.dest_addr);
+	return err;
+}
+
+static void read_hints(struct query *query, const struct fi_info *hints)
+{
+	if (!hints) {
+		query->domain.mr_mode = FI_MR_ALLOCATED;
+		return;
+	}
+	query->hints = *hints;
+	if (hints->tx_attr)
+		query->tx = *hints->tx_attr;
+	if (hints->rx_attr)
+		query->rx = *hints->rx_attr;
+	if (hints->ep_attr)
+		query->ep = *hints->ep_attr;
+	if (hints->domain_attr)
+		query->domain = *hints->domain_attr;
+	if (hints->fabric_attr)
+		query->fabric = *hints->fabric_attr;
+}
+
+int info_get(uint32_t version, const char *node, const char *service, uint64_t flags,
+	     const struct fi_info *hints, struct fi_info **info)
+{
+	struct query query = { .version = version, .tail = &query.answer };
+	int err;
+
+	/* Otherwise ofi_rxd over our FI_EP_DGRAM would be listed ahead of our FI_EP_RDM. */
+	if (flags & CORE_PROVIDER_ONLY)
+		return -FI_ENODATA;
+	read_hints(&query, hints);
+	if (!fabric_recognises(query.fabric.fabric, query.domain.domain, &query.shared) ||
+	    !suits_provider(&query) ||
+	    !service_resolve(flags & FI_SOURCE ? &query.source : &query.destination, node, service,
+			     flags & FI_NUMERICHOST))
+		return -FI_ENODATA;
+	err = device_for_each(answer_for_device, &query);
+	service_free(&query.source);
+	service_free(&query.destination);
+	if (err) {
+		fi_freeinfo(query.answer);
+		return err;
+	}
+	*info = query.answer;
+	return query.answer ? 0 : -FI_ENODATA;
+}

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "base/buffer.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int buffer_set(struct buffer *buffer, const struct iovec *iov, size_t count, size_t limit)
+{
+	if (unlikely(count > IOV_LIMIT))
+		return refuse(FI_EINVAL, EP_DATA, "%zu iovs; the limit is %d", count, IOV_LIMIT);
+	buffer->length = 0;
+	buffer->count = count;
+	for (size_t i = 0; i < count; i++) {
+		if (unlikely(iov[i].iov_len > limit - buffer->length))
+			return refuse(FI_EMSGSIZE, EP_DATA, "this call takes at most %zu bytes",
+				      limit);
+		buffer->parts[i] = iov[i];
+		buffer->length += iov[i].iov_len;
+	}
+	return 0;
+}
+
+void buffer_read(const struct buffer *buffer, size_t offset, void *to, size_t length)
+{
+	struct run run;
+
+	for (size_t done = 0; (run = buffer_run(buffer, offset + done, length - done)).length;
+	     done += run.length)
+		memcpy((char *)to + done, run.start, run.length);
+}
+
+void buffer_write(const struct buffer *buffer, size_t offset, const void *from, size_t length,
+		  bool ascending)
+{
+	struct run run;
+
+	for (size_t done = 0; (run = buffer_run(buffer, offset + done, length - done)).length;
+	     done += run.length) {
+		if (unlikely(ascending))
+			copy_ascending(run.start, (const char *)from + done, run.length);
+		else
+			memcpy(run.start, (const char *)from + done, run.length);
+	}
+}
+
+/*
+ * A private futex call touches its word as the process itself would, on any kind of mapping, and
+ * gives EFAULT in place of a signal. These two leave the word as it is: one ORs it with 0.
+ */
+static bool page_allows(uintptr_t page, bool writes)
+{
+	uint32_t unused = 0;
+	long result;
+
+	if (writes)
+		result = syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0L, 0L, page,
+				 FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 1234));
+	else
+		result = syscall(SYS_futex, page, FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, &unused, 0L);
+	return result >= 0 || errno != EFAULT;
+}
+
+bool memory_allows(const void *start, size_t length, bool writes)
+{
+	uintptr_t at = (uintptr_t)start, end = at + length;
+
+	for (; at < end; at += PAGE_BYTES - at % PAGE_BYTES)
+		if (!page_allows(at - at % PAGE_BYTES, writes))
+			return false;
+	return true;
+}
+
+/* Copies one value if it is aligned and there is room for it. */
+#define STORE_WHOLE(type, to, from, length)                                                        \
+	({                                                                                         \
+		bool fits = (length) >= sizeof(type) && !((uintptr_t)(to) % sizeof(type));         \
+		type value;                                                                        \
+                                                                                                   \
+		if (fits) {                                                                        \
+			memcpy(&value, from, sizeof(value));                                       \
+			__atomic_store_n((type *)(to), value, __ATOMIC_RELEASE);                   \
+		}                                                                                  \
+		fits ? sizeof(type) : 0;                                                           \
+	})
+
+void copy_ascending(void *to, const void *from, size_t length)
+{
+	while (length) {
+		size_t step = STORE_WHOLE(uint64_t, to, from, length);
+
+		if (!step)
+			step = STORE_WHOLE(uint32_t, to, from, length);
+		if (!step)
+			step = STORE_WHOLE(uint16_t, to, from, length);
+		if (!step)
+			step = STORE_WHOLE(uint8_t, to, from, length);
+		to = (char *)to + step;
+		from = (const char *)from + step;
+		length -= step;
+	}
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* A range of bytes in up to IOV_LIMIT parts. */
+#ifndef SEFA_FI_BUFFER_H
+#define SEFA_FI_BUFFER_H
+
+#include "base/provider.h"
+
+#include <sys/uio.h>
+
+struct buffer {
+	size_t length;
+	size_t count;
+	struct iovec parts[IOV_LIMIT];
+};
+
+/* As much of a range as lies in one part. */
+struct run {
+	char *start;
+	size_t length;
+	size_t part;
+};
+
+static inline void buffer_set_one(struct buffer *buffer, const void *start, size_t length)
+{
+	buffer->length = length;
+	buffer->count = 1;
+	buffer->parts[0] = (struct iovec){ (void *)start, length };
+}
+
+#define ONE_IOV(start, length) (&(struct iovec){ (void *)(start), (length) })
+
+/* Checks the count, and the total against limit. */
+int buffer_set(struct buffer *buffer, const struct iovec *iov, size_t count, size_t limit);
+
+/* In all that follow, the range must lie within the buffer. */
+static inline struct run buffer_run(const struct buffer *buffer, size_t offset, size_t length)
+{
+	for (size_t i = 0; length && i < buffer->count; i++) {
+		const struct iovec *part = &buffer->parts[i];
+
+		if (offset < part->iov_len)
+			return (struct run){ (char *)part->iov_base + offset,
+					     MIN(length, part->iov_len - offset), i };
+		offset -= part->iov_len;
+	}
+	return (struct run){ 0 };
+}
+
+void buffer_read(const struct buffer *buffer, size_t offset, void *to, size_t length);
+void buffer_write(const struct buffer *buffer, size_t offset, const void *from, size_t length,
+		  bool ascending);
+
+/* Whether the process may read the range, and write it if writes. It costs a call for each page. */
+bool memory_allows(const void *start, size_t length, bool writes);
+
+/* For memory that a reader polls: each byte once, in rising order, and aligned words whole. */
+void copy_ascending(void *to, const void *from, size_t length);
+
+#endif /* SEFA_FI_BUFFER_H */

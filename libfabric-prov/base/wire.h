@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * What endpoints say to each other: addresses, and the packets inside sends.
+ *
+ * SRD delivers at most once and in any order, so each endpoint numbers its
+ * packets to a peer, and the peer handles them in that order. A packet counts as
+ * sent only once the device has delivered it and all before it.
+ *
+ * Every packet also names the oldest one that is not yet sent. The device reports
+ * an arrival before it acknowledges it, so the receiver has seen all before that,
+ * and one that has no record of the sender can start there. A packet that fails
+ * is followed by a RESET, and by nothing else until the RESET has arrived. So a
+ * receiver passes over a lost packet only when it is told to.
+ */
+#ifndef SEFA_FI_WIRE_H
+#define SEFA_FI_WIRE_H
+
+#include "base/hash.h"
+
+#include <string.h>
+
+#define WIRE_VERSION 2
+#define WIRE_MAX_PAYLOAD 8192
+#define WIRE_MAX_EAGER (1 << 20)
+/* A sender stays this close to its oldest packet in flight. */
+#define WIRE_WINDOW 256
+/* The immediate of a write that is only to be counted. CQ data of this value goes in a NOTICE. */
+#define WIRE_NO_DATA 0x5efa0da7u
+/* Of the QP where a service is looked up. Version 1 had another. */
+#define WIRE_SERVICE_QKEY 0x5efa5efbu
+/* The application key, at that QP, of the address that the service has now. */
+#define WIRE_LOOKUP_KEY 0
+/* With WISH_BASE_IN_KEY, these bits of a key are those of its region's first address. */
+#define WIRE_BASE_MASK ((1ull << 40) - 1)
+
+/* What an endpoint asks of those who aim RMA at it. */
+enum wish {
+	WISH_EVENTS = 1 << 0, /* tell me of every read and write */
+	WISH_NOTICES = 1 << 1, /* tell me by NOTICE, never by an immediate */
+	WISH_SENDS = 1 << 2, /* use no RDMA */
+	WISH_BASE_IN_KEY = 1 << 3, /* my regions have virtual addresses; give the device offsets */
+};
+
+struct address {
+	uint8_t gid[16];
+	uint32_t qkey; /* random but for a service, so a restarted endpoint has a new address */
+	uint16_t qp_number;
+	uint8_t version;
+	uint8_t wishes;
+	uint64_t secret; /* its domain's, which all access to its regions needs; 0 for a service */
+};
+
+static inline bool address_equal(const struct address *a, const struct address *b)
+{
+	return !memcmp(a, b, offsetof(struct address, version));
+}
+
+static inline uint64_t gid_hash(const uint8_t *gid)
+{
+	uint64_t words[2];
+
+	memcpy(words, gid, sizeof(words));
+	return hash_mix(hash_mix(0, words[0]), words[1]);
+}
+
+static inline uint64_t address_hash(const struct address *address)
+{
+	return hash_mix(gid_hash(address->gid), (uint64_t)address->qp_number << 32 | address->qkey);
+}
+
+/* Each is followed by the fields that it uses. */
+enum packet_type {
+	PACKET_FLAGS = 1, /* only carries flags */
+	PACKET_SYNC, /* reply once you have handled all before this: operation, as a serial number
+		      */
+	PACKET_SYNCED, /* operation, from the SYNC */
+	PACKET_MESSAGE, /* a whole message: tag, data, payload */
+	PACKET_START, /* a message: tag, data, length, id, the first payload */
+	PACKET_MORE, /* the rest of the last START: offset, payload */
+	PACKET_OFFER, /* a message without its bytes: tag, data, length, id */
+	PACKET_PUSH, /* the bytes of an injected OFFER, from a sender that is closing: id, payload
+		      */
+	PACKET_GRANT, /* send me a range of that offer: reply_to, id, offset, length, address, key
+		       */
+	PACKET_DATA, /* for a grant: reply_to, offset, payload; or status */
+	PACKET_ANSWER, /* for an operation: reply_to, offset, payload; or status */
+	/* These four also have the secret. */
+	PACKET_WRITE, /* key, address, length, id; offset within that, payload */
+	PACKET_READ, /* key, address, length, id; offset for the ANSWER */
+	PACKET_NOTICE, /* a read or write is complete: key, length, data */
+	PACKET_ATOMIC, /* datatype, operation, data, id; length segments, operands, compares */
+	PACKET_RESET, /* I have given up my operations, and yours from before sequence "address" */
+	PACKET_TYPES
+};
+
+enum packet_flag {
+	FLAG_FULL = 1 << 0, /* I hold too many unmatched messages: OFFER yours */
+	FLAG_PING = 1 << 1, /* send me any packet */
+	FLAG_TAGGED = 1 << 2,
+	FLAG_DATA = 1 << 3, /* data is CQ data */
+	FLAG_CONFIRM = 1 << 4, /* ANSWER once it has all arrived */
+	FLAG_CONFIRM_MATCH = 1 << 5, /* ANSWER once it is in a receive buffer */
+	FLAG_BY_SENDS = 1 << 6, /* OFFER, GRANT: the bytes go in DATA, not by RDMA */
+	FLAG_LAST = 1 << 7, /* GRANT: no more follow. ANSWER: the final one, not an early error */
+	FLAG_ASCENDING = 1 << 8, /* place the message with ascending stores */
+	FLAG_READ = 1 << 9, /* NOTICE: of a read. ATOMIC: answer with the old values */
+	FLAG_INJECTED = 1 << 10, /* OFFER: a PUSH may follow */
+	FLAG_LOST_UNTAGGED = 1 << 11, /* RESET: such messages of mine may not have reached you */
+	FLAG_LOST_TAGGED = 1 << 12,
+	FLAG_DROPPED = 1 << 13, /* RESET: I have dropped a message of yours */
+	FLAG_CLOSED = 1 << 14, /* RESET: nothing more will come from this endpoint */
+	FLAG_REFUSED = 1 << 15, /* WRITE, READ: your device has refused this as RDMA */
+};
+
+/* Sent only as far as wire_header_size says. */
+struct header {
+	uint8_t type;
+	uint8_t lag; /* sequence, less that of the oldest packet in flight */
+	uint16_t flags;
+	uint32_t qkey; /* the sender's; the device supplies the rest of its address */
+	uint64_t sequence;
+
+	union {
+		uint64_t tag;
+		uint64_t key;
+	};
+	union {
+		uint32_t data;
+		uint32_t status; /* a positive fi_errno */
+	};
+	uint16_t service; /* the sender's, or 0 */
+	uint8_t datatype;
+	uint8_t operation;
+
+	uint64_t length;
+	uint64_t offset;
+	uint64_t address;
+	uint64_t id; /* the sender's operation or grant */
+	uint64_t reply_to; /* the receiver's */
+	uint64_t secret; /* from the receiver's address */
+};
+
+struct wire_segment {
+	uint64_t address;
+	uint64_t count;
+	uint64_t key;
+};
+
+#define WIRE_MAX_ATOMIC (IOV_LIMIT * sizeof(struct wire_segment) + WIRE_MAX_PAYLOAD)
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire is little-endian");
+_Static_assert(sizeof(struct address) == 32 && sizeof(struct header) == 80, "wire layout");
+
+struct packet {
+	struct header header;
+	const char *payload;
+	size_t size;
+};
+
+static inline size_t wire_header_size(enum packet_type type)
+{
+	return type <= PACKET_MESSAGE ? offsetof(struct header, length) : sizeof(struct header);
+}
+
+static inline bool wire_needs_secret(enum packet_type type)
+{
+	return type >= PACKET_WRITE && type <= PACKET_ATOMIC;
+}
+
+/* The flag of a RESET that stands for a lost message of this kind. */
+static inline uint16_t wire_lost_flag(bool tagged)
+{
+	return tagged ? FLAG_LOST_TAGGED : FLAG_LOST_UNTAGGED;
+}
+
+static inline bool wire_begins_message(enum packet_type type)
+{
+	return type == PACKET_MESSAGE || type == PACKET_START || type == PACKET_OFFER;
+}
+
+static inline bool wire_fills_receive(enum packet_type type)
+{
+	return type == PACKET_MESSAGE || type == PACKET_START || type == PACKET_MORE ||
+	       type == PACKET_PUSH || type == PACKET_DATA;
+}
+
+/* Checks all that can be checked without state. The payload stays in bytes. */
+bool wire_parse(struct packet *packet, const char *bytes, size_t size);
+
+#endif /* SEFA_FI_WIRE_H */

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* An open RDMA device. All domains on it share one context, one PD and its address handles. */
+#ifndef SEFA_FI_DEVICE_H
+#define SEFA_FI_DEVICE_H
+
+#include "base/hash.h"
+#include "base/list.h"
+
+#include <infiniband/sefadv.h>
+#include <pthread.h>
+
+/* Lives as long as the device, so a completion's number for it is never stale. */
+struct host {
+	struct hash_node node;
+	union ibv_gid gid;
+	struct ibv_ah *ah;
+};
+
+struct device {
+	struct link link;
+	unsigned int users;
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+	struct ibv_device_attr attr;
+	struct sefadv_device_attr limits;
+
+	pthread_mutex_t lock; /* for what follows */
+	uint32_t key_spaces;
+	struct hash hosts;
+	struct host **hosts_by_number; /* read without the lock */
+};
+
+/* Calls visit for each sefa device until one call fails. */
+int device_for_each(int (*visit)(struct device *device, void *argument), void *argument);
+int device_open(const char *name, struct device **device);
+void device_close(struct device *device);
+
+static inline const char *device_name(const struct device *device)
+{
+	return ibv_get_device_name(device->context->device);
+}
+
+/* Fails if the netdev has no address. */
+int device_gid(struct device *device, uint8_t *gid);
+uint32_t device_new_key_space(struct device *device);
+struct host *device_host(struct device *device, const uint8_t *gid);
+struct host *device_host_by_number(struct device *device, uint16_t number);
+
+#endif /* SEFA_FI_DEVICE_H */

@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "progress/linger.h"
+#include "protocol/outbox.h"
+#include "protocol/rendezvous.h"
+
+#include <unistd.h>
+
+#define NAP_MICROSECONDS 200
+/* How often the peers that we wait for are probed. */
+#define STEP_MILLISECONDS 250
+/* For requests that the application could have waited for, and for the last RESETs. */
+#define GRACE_MILLISECONDS 2000
+
+/* One endpoint that closes, or those of a list of domains. */
+struct leavers {
+	struct endpoint *endpoint;
+	const struct list *domains;
+};
+
+/* What one look at all the peers finds. */
+struct survey {
+	bool probes; /* whether to probe those that are owed something */
+	bool owes; /* injected requests or answers */
+	bool sends; /* anything of the application's, or a last RESET */
+	bool unreachable; /* a probe is still unanswered */
+	size_t operations;
+};
+
+typedef void (*peer_visitor)(struct peer *peer, struct survey *survey);
+
+static void visit_endpoint(struct endpoint *endpoint, peer_visitor visit, struct survey *survey)
+{
+	if (endpoint->port.broken)
+		return;
+	list_for_each (peer, &endpoint->peers, struct peer, link)
+		visit(peer, survey);
+	port_flush(&endpoint->port);
+	survey->operations += endpoint->operation_count;
+}
+
+static void visit_peers(const struct leavers *leavers, peer_visitor visit, struct survey *survey)
+{
+	if (leavers->endpoint) {
+		visit_endpoint(leavers->endpoint, visit, survey);
+		return;
+	}
+	list_for_each (domain, leavers->domains, struct domain, exit_link)
+		list_for_each (endpoint, &domain->endpoints, struct endpoint, link)
+			visit_endpoint(endpoint, visit, survey);
+}
+
+/* It also takes in what peers send, so two that close at once never wait for each other. */
+static bool make_progress(const struct leavers *leavers)
+{
+	bool busy = false;
+
+	if (leavers->endpoint)
+		return domain_progress(leavers->endpoint->domain);
+	list_for_each (domain, leavers->domains, struct domain, exit_link)
+		busy |= domain_progress(domain);
+	return busy;
+}
+
+static void wait_a_little(const struct leavers *leavers)
+{
+	bool busy = make_progress(leavers);
+
+	if (leavers->endpoint)
+		domain_unlock(leavers->endpoint->domain);
+	if (!busy)
+		usleep(NAP_MICROSECONDS);
+	if (leavers->endpoint)
+		domain_lock(leavers->endpoint->domain);
+}
+
+/* The peer may never post a receive, so nothing that is injected may wait for a match. */
+static void stop_waiting_for_matches(struct peer *peer)
+{
+	const struct job *next = list_first(&peer->requests, struct job, link);
+	bool blocks_fence = next && next->kind == JOB_FENCE;
+
+	list_for_each (operation, &peer->operations, struct operation, link) {
+		if (!(operation->flags & FI_SEND) || !operation->awaited)
+			continue;
+		if (operation->sequence == UINT64_MAX)
+			break;
+		if (operation->is_offer && operation->is_injected)
+			rendezvous_push(operation);
+		else if (blocks_fence)
+			operation_abandon(operation, operation->is_offer ? FI_ECANCELED : 0, 0);
+	}
+	if (blocks_fence)
+		outbox_resume(peer->endpoint);
+}
+
+/* The NOTICE of a read has no operation, since the read has completed. */
+static bool is_answer(enum packet_type type, const struct operation *operation)
+{
+	return type == PACKET_ANSWER || type == PACKET_GRANT ||
+	       (type == PACKET_NOTICE && !operation);
+}
+
+static bool is_owed(const struct peer *peer)
+{
+	list_for_each (operation, &peer->operations, struct operation, link)
+		if (operation->is_injected && !operation->err &&
+		    (operation->holds || operation->needs_notice))
+			return true;
+	list_for_each (slot, &peer->in_flight, struct slot, link)
+		if (is_answer(slot->type, slot->operation))
+			return true;
+	list_for_each (job, &peer->replies, struct job, link)
+		if (is_answer(job->header.type, job->operation))
+			return true;
+	return false;
+}
+
+/* Pings and probes are not worth waiting for. */
+static bool is_sending(const struct peer *peer)
+{
+	list_for_each (operation, &peer->operations, struct operation, link)
+		if (operation->holds && !operation->err)
+			return true;
+	return false;
+}
+
+static void look_at(struct peer *peer, struct survey *survey)
+{
+	if (!peer->operations.first && !peer->slots && !peer->jobs)
+		return;
+	stop_waiting_for_matches(peer);
+	survey->sends |= is_sending(peer);
+	if (peer->endpoint->unreliable || !is_owed(peer))
+		return;
+	survey->owes = true;
+	survey->unreachable |= peer->probing || peer->looking_up;
+	if (survey->probes)
+		outbox_probe(peer);
+}
+
+/*
+ * The limit is for a peer that does not poll. It starts again whenever an operation ends, and time
+ * counts only while probes come back: how long an outage may last is for the device to say.
+ */
+static void wait_for_delivery(const struct leavers *leavers)
+{
+	uint64_t grace = deadline_after((int)MIN(settings.linger, GRACE_MILLISECONDS));
+	int step = (int)MIN(settings.linger, STEP_MILLISECONDS);
+	uint64_t next_step = deadline_after(step);
+	size_t operations = SIZE_MAX, waited = 0;
+
+	for (;;) {
+		struct survey survey = { .probes = step && !milliseconds_until(next_step) };
+
+		visit_peers(leavers, look_at, &survey);
+		if (survey.probes) {
+			waited += survey.unreachable ? 0 : step;
+			next_step = deadline_after(step);
+		}
+		if (survey.operations < operations)
+			waited = 0;
+		operations = MIN(operations, survey.operations);
+		if (survey.owes ? waited >= settings.linger
+				: !survey.sends || !milliseconds_until(grace))
+			return;
+		wait_a_little(leavers);
+	}
+}
+
+/* A service's peers are always told, so that their next request looks for its next life. */
+static void give_up(struct peer *peer, struct survey *survey)
+{
+	struct endpoint *endpoint = peer->endpoint;
+	bool is_needed = endpoint->service && peer->heard;
+
+	if (endpoint->unreliable)
+		return;
+	if (is_owed(peer) || is_sending(peer))
+		peer_fail(peer, FI_ETIMEDOUT, 0);
+	if (!peer->qkey || !(is_needed || peer->reset_flags))
+		return;
+	peer_abandon(peer, FI_ECANCELED, 0);
+	peer->reset_flags |= FLAG_CLOSED;
+	if (peer->reset_flags != FLAG_CLOSED)
+		outbox_send_spare_reset(peer);
+	outbox_send_reset(peer);
+}
+
+static void look_for_reset(struct peer *peer, struct survey *survey)
+{
+	survey->sends |= peer->resetting && peer->reset_flags & FLAG_CLOSED;
+}
+
+static void linger(const struct leavers *leavers)
+{
+	struct survey survey = { 0 };
+	uint64_t grace;
+
+	make_progress(leavers);
+	wait_for_delivery(leavers);
+	visit_peers(leavers, give_up, &survey);
+	grace = deadline_after((int)MIN(settings.linger, GRACE_MILLISECONDS));
+	for (;;) {
+		survey.sends = false;
+		visit_peers(leavers, look_for_reset, &survey);
+		if (!survey.sends || !milliseconds_until(grace))
+			return;
+		wait_a_little(leavers);
+	}
+}
+
+int linger_endpoint(struct endpoint *endpoint)
+{
+	endpoint->inject_error = 0;
+	linger(&(struct leavers){ .endpoint = endpoint });
+	if (!endpoint->inject_error)
+		return 0;
+	return refuse(endpoint->inject_error, EP_CTRL,
+		      "closed without delivering all that was injected: %s; see FI_SEFA_LINGER",
+		      fi_strerror(endpoint->inject_error));
+}
+
+static void set_exiting(const struct list *domains, bool exiting)
+{
+	list_for_each (domain, domains, struct domain, exit_link)
+		list_for_each (endpoint, &domain->endpoints, struct endpoint, link)
+			endpoint->exiting = exiting;
+}
+
+static void stop_receiving(struct peer *peer, struct survey *survey)
+{
+	rendezvous_abandon(peer, FI_ECANCELED);
+	match_abandon(peer, FI_ECANCELED);
+}
+
+void linger_domains(const struct list *domains)
+{
+	const struct leavers leavers = { .domains = domains };
+
+	set_exiting(domains, true);
+	visit_peers(&leavers, stop_receiving, &(struct survey){ 0 });
+	linger(&leavers);
+	/* A later destructor may still make calls. */
+	set_exiting(domains, false);
+}

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "progress/lookup.h"
+#include "protocol/inbox.h"
+#include "protocol/outbox.h"
+
+/* A service that has been idle for this long may have been killed and started again. */
+#define TRUSTED_MILLISECONDS 20
+
+/* Never 0, which stands for a lookup that no request has used yet. */
+static uint16_t now(void)
+{
+	return (uint16_t)now_milliseconds(CLOCK_MONOTONIC_COARSE) ?: 1;
+}
+
+void lookup_start(struct peer *peer)
+{
+	struct port *port = &peer->endpoint->port;
+	struct ibv_qp_ex *qp;
+	struct slot *slot;
+
+	if (peer->looking_up || port->broken || !port_has_room(port, peer, true))
+		return;
+	slot = port_take(port, peer, SLOT_LOOKUP, true);
+	qp = port_begin(port, slot);
+	ibv_wr_rdma_read(qp, 0, 0);
+	sefadv_wr_set_app_key(qp, WIRE_LOOKUP_KEY);
+	ibv_wr_set_sge(qp, port->mr->lkey, (uintptr_t)slot->buffer, sizeof(struct address));
+	ibv_wr_set_ud_addr(qp, peer->host->ah, peer->address.qp_number, WIRE_SERVICE_QKEY);
+	peer->looking_up = true;
+}
+
+/* Trusting a dead life is safe: the request fails, and the next one looks again. */
+void lookup_before_request(struct peer *peer)
+{
+	if (peer->operations.first) {
+		peer->last_used = now();
+		return;
+	}
+	/* A service that closes tells us so. */
+	domain_progress(peer->endpoint->domain);
+	if (peer->last_used && (uint16_t)(now() - peer->last_used) > TRUSTED_MILLISECONDS)
+		peer->needs_lookup = true;
+	if (peer->needs_lookup) {
+		lookup_start(peer);
+		port_flush(&peer->endpoint->port);
+		domain_progress(peer->endpoint->domain);
+	}
+	peer->last_used = now();
+}
+
+static void enter_life(struct peer *peer, uint16_t qp_number, uint32_t qkey)
+{
+	if (peer->qkey) {
+		peer_end_life(peer, FI_ECONNRESET, 0);
+		match_end_life(peer, FI_ECONNRESET);
+	} else {
+		/* A lookup that is under way may have been answered by an earlier life. */
+		outbox_disown(peer, 0, 0);
+	}
+	peer->doubts_life = false;
+	peer->former_losses = 0;
+	peer->former_qkey = peer->qkey;
+	peer->qkey = qkey;
+	peer->qp_number = qp_number;
+	peer->expected = 0;
+}
+
+/* It is only late, unless what ended its life was a late packet from an even older one. */
+static void drop_former(struct peer *peer, const struct header *header)
+{
+	if (wire_begins_message(header->type))
+		peer->former_losses |= wire_lost_flag(header->flags & FLAG_TAGGED);
+	if (wire_fills_receive(header->type))
+		peer->former_losses |= FLAG_DROPPED;
+	peer->doubts_life = true;
+	peer_watch(peer);
+	lookup_start(peer);
+}
+
+/* We have ended a life that goes on, so each side must learn what it has lost. */
+static void return_to_former(struct peer *peer, uint16_t qp_number)
+{
+	uint16_t losses = peer->former_losses;
+
+	enter_life(peer, qp_number, peer->former_qkey);
+	inbox_drop_early(peer, losses);
+	peer->reset_flags = losses & FLAG_DROPPED;
+	/* We have lost our place in its stream, so the RESET gives up all that it has sent. */
+	peer->expected = UINT64_MAX;
+	outbox_send_reset(peer);
+	peer->expected = 0;
+}
+
+bool lookup_admits(struct peer *peer, uint16_t qp_number, const struct header *header)
+{
+	uint32_t qkey = header->qkey;
+
+	if (qkey == peer->former_qkey) {
+		drop_former(peer, header);
+		return false;
+	}
+	/* Any process on its host could claim this, so our requests still wait for a lookup. */
+	if (qkey != peer->qkey || qp_number != peer->qp_number)
+		enter_life(peer, qp_number, qkey);
+	if (peer->last_used)
+		peer->last_used = now();
+	return true;
+}
+
+static void fail(struct peer *peer, int err, int device_status)
+{
+	log_warn(EP_DATA, "cannot look up service %u: %s", peer->address.qp_number,
+		 err == FI_ECONNREFUSED
+			 ? "nothing has that number, or it runs another version of the provider"
+		 : err == FI_ENOPROTOOPT ? "it runs another version of the provider"
+					 : fi_strerror(err));
+	peer->doubts_life = false;
+	peer_fail(peer, err, device_status);
+	operations_abandon(peer, UINT64_MAX, err, device_status);
+	outbox_drop_jobs(peer, &peer->requests, err, device_status);
+	peer->just_failed = true;
+	if (!peer->owes_reset)
+		peer->reset_flags = 0;
+}
+
+/* RMA that waited for the lookup was ready to tell its target, in case that is wished. */
+static void drop_idle_notices(struct peer *peer)
+{
+	if (peer->address.wishes & WISH_EVENTS)
+		return;
+	list_for_each (operation, &peer->operations, struct operation, link)
+		if (!(operation->notice_flags & FLAG_DATA))
+			operation->needs_notice = false;
+}
+
+void lookup_ended(struct slot *slot, int err, int device_status)
+{
+	struct peer *peer = slot->peer;
+	bool is_stale = slot->is_stale;
+	struct address found;
+
+	memcpy(&found, slot->buffer, sizeof(found));
+	port_give_back(&peer->endpoint->port, slot);
+	peer->looking_up = false;
+	/* What we have heard since may be newer. A request that waits will ask again. */
+	if (is_stale)
+		return;
+	if (!err && (found.version != WIRE_VERSION || !found.qkey))
+		err = FI_ENOPROTOOPT;
+	if (err) {
+		fail(peer, err, device_status);
+		return;
+	}
+	if (found.qkey == peer->former_qkey && found.qkey != peer->qkey)
+		return_to_former(peer, found.qp_number);
+	else if (found.qkey != peer->qkey || found.qp_number != peer->qp_number)
+		enter_life(peer, found.qp_number, found.qkey);
+	peer->address.wishes = found.wishes;
+	peer->address.secret = found.secret;
+	drop_idle_notices(peer);
+	peer->needs_lookup = peer->just_failed = peer->doubts_life = false;
+	peer->former_losses = 0;
+	peer->last_used = peer->operations.first ? now() : 0;
+}
