@@ -36,26 +36,26 @@ int atomic_query(struct fid_domain *domain, enum fi_datatype datatype, enum fi_o
 
 /* Finds where each segment lies. Returns the number of values, or a negative error. */
 static ssize_t locate(struct peer *peer, const struct packet *packet, size_t size,
-		      struct wire_segment *segments, struct region **regions, char **values)
+		      struct wire_segment *segments, struct mr **mrs, char **values)
 {
 	const struct header *header = &packet->header;
 	bool reads_only = header->operation == FI_ATOMIC_READ;
 	uint64_t access = reads_only ? FI_REMOTE_READ : FI_REMOTE_WRITE;
 	size_t count = 0, arrays = !reads_only + arithmetic_compares(header->operation);
 
-	if (!rma_admits(peer, header, FI_ATOMIC))
+	if (!target_admits(peer, header, FI_ATOMIC))
 		return -FI_EACCES;
 	memcpy(segments, packet->payload, header->length * sizeof(*segments));
 	for (size_t i = 0; i < header->length; i++) {
 		if (segments[i].count > WIRE_MAX_PAYLOAD / size - count)
 			return -FI_EMSGSIZE;
 		count += segments[i].count;
-		regions[i] = region_for_peer(
-			peer->endpoint->domain, segments[i].key, segments[i].address,
-			segments[i].count * size,
-			access | (header->flags & FLAG_READ ? FI_REMOTE_READ : 0), &values[i]);
-		if (!regions[i] ||
-		    !region_is_backed(regions[i], values[i], segments[i].count * size, !reads_only))
+		mrs[i] = mr_for_peer(peer->endpoint->domain, segments[i].key, segments[i].address,
+				     segments[i].count * size,
+				     access | (header->flags & FLAG_READ ? FI_REMOTE_READ : 0),
+				     &values[i]);
+		if (!mrs[i] ||
+		    !mr_is_backed(mrs[i], values[i], segments[i].count * size, !reads_only))
 			return -FI_EACCES;
 	}
 	if (packet->size != header->length * sizeof(*segments) + arrays * count * size)
@@ -63,13 +63,13 @@ static ssize_t locate(struct peer *peer, const struct packet *packet, size_t siz
 	return (ssize_t)count;
 }
 
-void atomic_take(struct peer *peer, const struct packet *packet)
+void target_take_atomic(struct peer *peer, const struct packet *packet)
 {
 	struct header header = packet->header;
 	size_t size = arithmetic_size(header.datatype, header.operation);
 	const char *operands = packet->payload + header.length * sizeof(struct wire_segment);
 	bool fetches = header.flags & FLAG_READ;
-	struct region *regions[IOV_LIMIT] = { 0 };
+	struct mr *mrs[IOV_LIMIT] = { 0 };
 	struct wire_segment segments[IOV_LIMIT];
 	char *values[IOV_LIMIT];
 	ssize_t count = -FI_EOPNOTSUPP;
@@ -77,21 +77,21 @@ void atomic_take(struct peer *peer, const struct packet *packet)
 	size_t done = 0;
 
 	if (size)
-		count = locate(peer, packet, size, segments, regions, values);
+		count = locate(peer, packet, size, segments, mrs, values);
 	if (count < 0) {
-		operation_answer(peer, &header, (int)-count, NULL, 0);
+		response_send(peer, &header, (int)-count, NULL, 0);
 		return;
 	}
 	for (size_t i = 0; i < header.length; done += segments[i++].count * size)
 		arithmetic_apply(header.datatype, header.operation, values[i], operands + done,
 				 operands + count * size + done, old + done, segments[i].count);
-	operation_answer(peer, &header, 0, old, fetches ? done : 0);
+	response_send(peer, &header, 0, old, fetches ? done : 0);
 	header.length = done;
-	rma_report(peer->endpoint, peer, regions[0],
-		   FI_ATOMIC | (fetches ? FI_REMOTE_READ : FI_REMOTE_WRITE), &header);
+	target_report(peer->endpoint, peer, mrs[0],
+		      FI_ATOMIC | (fetches ? FI_REMOTE_READ : FI_REMOTE_WRITE), &header);
 	/* The region's counter is for whatever may change it. */
-	if (fetches && header.operation != FI_ATOMIC_READ && regions[0])
-		counter_count(regions[0]->counter, false);
+	if (fetches && header.operation != FI_ATOMIC_READ && mrs[0])
+		counter_count(mrs[0]->counter, false);
 }
 
 static int set_values(struct buffer *buffer, const struct fi_ioc *ioc, size_t count, size_t size,
@@ -159,7 +159,8 @@ static int pack(struct operation *operation, const struct fi_msg_atomic *msg,
 static int submit(struct operation *operation, const struct fi_msg_atomic *msg,
 		  const struct extras *extras, uint64_t flags)
 {
-	size_t limit = size_limit(&operation->peer->endpoint->options, TRANSFER_ATOMIC, flags);
+	size_t limit =
+		options_size_limit(&operation->peer->endpoint->options, TRANSFER_ATOMIC, flags);
 	struct job job = { .operation = operation,
 			   .header = { .type = PACKET_ATOMIC,
 				       .flags = (extras->family ? FLAG_READ : 0) |
@@ -177,7 +178,7 @@ static int submit(struct operation *operation, const struct fi_msg_atomic *msg,
 	if (result < 0)
 		return result;
 	job.header.length = result;
-	result = operation_name(operation);
+	result = operation_assign_id(operation);
 	if (result)
 		return result;
 	job.header.id = operation->id;
@@ -301,7 +302,8 @@ static int valid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op, si
 
 	if (!err)
 		*count = MIN(attr.count,
-			     size_limit(&to_endpoint(ep)->options, TRANSFER_ATOMIC, 0) / attr.size);
+			     options_size_limit(&to_endpoint(ep)->options, TRANSFER_ATOMIC, 0) /
+				     attr.size);
 	return err;
 }
 

@@ -9,6 +9,6 @@
 
 int atomic_query(struct fid_domain *domain, enum fi_datatype datatype, enum fi_op operation,
 		 struct fi_atomic_attr *attr, uint64_t flags);
-void atomic_take(struct peer *peer, const struct packet *packet);
+void target_take_atomic(struct peer *peer, const struct packet *packet);
 
 #endif /* SEFA_FI_ATOMIC_H */

@@ -83,7 +83,7 @@ static int insert_one(struct av *av, const struct address *address, fi_addr_t *i
 		struct peer *peer = peer_find(endpoint, address);
 
 		if (peer)
-			peer_list(peer, entry);
+			peer_attach(peer, entry);
 	}
 	return 0;
 }
@@ -128,7 +128,7 @@ static int remove_one(struct av *av, fi_addr_t index)
 		struct peer *peer = peer_find(endpoint, &entry->address);
 
 		if (peer)
-			peer_unlist(peer);
+			peer_detach(peer);
 	}
 	entry->insertions = 0;
 	hash_remove(&av->entries, &entry->node);

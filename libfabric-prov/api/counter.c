@@ -13,7 +13,7 @@ static uint64_t read_field(struct counter *counter, struct tally *field)
 	uint64_t value;
 
 	domain_lock(counter->domain);
-	domain_progress(counter->domain);
+	progress_run(counter->domain);
 	value = field->count;
 	field->changed = false;
 	domain_unlock(counter->domain);

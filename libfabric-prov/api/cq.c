@@ -85,7 +85,7 @@ static ssize_t cq_read_from(struct fid_cq *fid, void *buffer, size_t count, fi_a
 	ssize_t result;
 
 	domain_lock(cq->domain);
-	domain_progress(cq->domain);
+	progress_run(cq->domain);
 	result = take(cq, buffer, count, sources);
 	domain_unlock(cq->domain);
 	return result;

@@ -50,8 +50,8 @@ bool domain_seize(struct domain *domain)
 
 static void destroy(struct domain *domain)
 {
-	hash_free(&domain->regions_by_key);
-	ids_free(&domain->regions);
+	hash_free(&domain->mrs_by_key);
+	ids_free(&domain->mrs);
 	if (domain->device)
 		device_close(domain->device);
 	pthread_mutex_destroy(&domain->lock);
@@ -116,7 +116,7 @@ static int set_up(struct domain *domain, const struct fi_domain_attr *attr)
 	int err = device_open(attr->name, &domain->device);
 
 	if (!err)
-		err = hash_init(&domain->regions_by_key, region_hash);
+		err = hash_init(&domain->mrs_by_key, mr_hash);
 	err = err ?: fill_random(&domain->secret, sizeof(domain->secret));
 	err = err ?: random_iova_offset(&domain->iova_offset);
 	if (err)
@@ -145,7 +145,7 @@ int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_doma
 	domain->fid = (struct fid_domain){
 		.fid = { FI_CLASS_DOMAIN, context, &fid_ops },
 		.ops = &domain_ops,
-		.mr = &region_ops,
+		.mr = &mr_ops,
 	};
 	domain->fabric = container_of(fabric, struct fabric, fid);
 	err = set_up(domain, info->domain_attr);

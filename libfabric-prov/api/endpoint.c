@@ -108,17 +108,17 @@ static int endpoint_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	return err;
 }
 
-static uint8_t wishes(const struct endpoint *endpoint)
+static uint8_t wants(const struct endpoint *endpoint)
 {
 	/* A write's completion does not say which endpoint it came from. */
 	bool notices = endpoint->caps & FI_SOURCE || !endpoint->options.unsolicited_writes;
 	int mode = endpoint->domain->mr_mode;
 	uint8_t addressing = !(mode & FI_MR_VIRT_ADDR) ? 0
-			     : mode & FI_MR_PROV_KEY   ? WISH_BASE_IN_KEY
-						       : WISH_SENDS;
+			     : mode & FI_MR_PROV_KEY   ? WANTS_BASE_IN_KEY
+						       : WANTS_SENDS;
 
-	return (endpoint->caps & FI_RMA_EVENT ? WISH_EVENTS : 0) | (notices ? WISH_NOTICES : 0) |
-	       (endpoint->options.device_rdma ? 0 : WISH_SENDS) | addressing;
+	return (endpoint->caps & FI_RMA_EVENT ? WANTS_EVENTS : 0) | (notices ? WANTS_NOTICES : 0) |
+	       (endpoint->options.device_rdma ? 0 : WANTS_SENDS) | addressing;
 }
 
 /* A datagram service has no state to tell its lives apart for, and keeps the well-known qkey. */
@@ -150,7 +150,7 @@ static int enable(struct endpoint *endpoint)
 	    endpoint->caps & (FI_MSG | FI_TAGGED))
 		return refuse(FI_ENOCQ, EP_CTRL, "bind a CQ before fi_enable");
 	address->version = WIRE_VERSION;
-	address->wishes = wishes(endpoint);
+	address->wants = wants(endpoint);
 	address->secret = endpoint->unreliable ? 0 : endpoint->domain->secret;
 	endpoint->pinned_bytes = 0;
 	err = choose_qkey(endpoint) ?: device_gid(endpoint->domain->device, address->gid);
@@ -190,10 +190,10 @@ static int endpoint_control(struct fid *fid, int command, void *argument)
 	return err;
 }
 
-void endpoint_abandon(struct endpoint *endpoint, int err)
+void recovery_abandon_endpoint(struct endpoint *endpoint, int err)
 {
 	list_for_each (peer, &endpoint->peers, struct peer, link)
-		peer_abandon(peer, err, 0);
+		recovery_abandon_peer(peer, err, 0);
 	match_fail_posted(endpoint, err);
 }
 
@@ -224,7 +224,7 @@ static int endpoint_close(struct fid *fid)
 		err = linger_endpoint(endpoint);
 		list_remove(&domain->endpoints, &endpoint->link);
 		port_close(&endpoint->port);
-		endpoint_abandon(endpoint, FI_ECANCELED);
+		recovery_abandon_endpoint(endpoint, FI_ECANCELED);
 	}
 	match_close(&endpoint->match);
 	list_for_each (peer, &endpoint->peers, struct peer, link)
@@ -236,7 +236,7 @@ static int endpoint_close(struct fid *fid)
 	domain->objects--;
 	domain_unlock(domain);
 	ids_free(&endpoint->operations);
-	ids_free(&endpoint->grants);
+	ids_free(&endpoint->open_cts);
 	free(endpoint);
 	return err;
 }
@@ -331,7 +331,7 @@ int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 		.fid = { FI_CLASS_EP, context, &fid_ops },
 		.ops = &endpoint_ops,
 		.cm = &connection_ops,
-		.msg = &message_ops,
+		.msg = &msg_ops,
 		.rma = &rma_ops,
 		.tagged = &tagged_ops,
 		.atomic = &atomic_ops,

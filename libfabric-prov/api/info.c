@@ -26,14 +26,14 @@
 #define CQ_DATA_SIZE 4
 #define MANY (1u << 30)
 
-static const struct offer {
+static const struct endpoint_type {
 	enum fi_ep_type type;
 	uint64_t caps;
 	uint64_t order;
 	uint64_t tx_flags, rx_flags;
 	size_t max_size;
 	size_t max_ordered_size;
-} offers[] = {
+} endpoint_types[] = {
 	{
 		.type = FI_EP_RDM,
 		.caps = TX_CAPS | (RX_CAPS & ~KINDS) | DOMAIN_CAPS,
@@ -64,18 +64,18 @@ struct query {
 	struct fi_fabric_attr fabric;
 	struct domain_traits shared; /* of the domain in the hints */
 	struct service source, destination;
-	struct fi_info *answer, **tail;
+	struct fi_info *results, **tail;
 };
 
 struct objection {
-	bool holds;
+	bool applies;
 	const char *reason;
 };
 
-static bool none_holds(const struct objection *objections, size_t count)
+static bool none_applies(const struct objection *objections, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		if (objections[i].holds) {
+		if (objections[i].applies) {
 			log_info(CORE, "the hints ask for %s", objections[i].reason);
 			return false;
 		}
@@ -133,7 +133,7 @@ static bool suits_provider(const struct query *query)
 		  "automatic progress in an open domain that has none" },
 	};
 
-	return none_holds(objections, ARRAY_SIZE(objections));
+	return none_applies(objections, ARRAY_SIZE(objections));
 }
 
 static uint64_t asked_caps(const struct query *query)
@@ -141,31 +141,31 @@ static uint64_t asked_caps(const struct query *query)
 	return query->hints.caps | query->tx.caps | query->rx.caps;
 }
 
-static bool suits_offer(const struct query *query, const struct offer *offer)
+static bool suits_type(const struct query *query, const struct endpoint_type *type)
 {
 	const struct fi_ep_attr *ep = &query->ep;
 	const struct objection objections[] = {
-		{ ep->type && ep->type != offer->type, "another endpoint type" },
-		{ asked_caps(query) & ~offer->caps, "a capability that this endpoint type lacks" },
-		{ (query->tx.msg_order | query->rx.msg_order) & ~offer->order, "a stricter order" },
-		{ query->tx.op_flags & ~offer->tx_flags || query->rx.op_flags & ~offer->rx_flags,
+		{ ep->type && ep->type != type->type, "another endpoint type" },
+		{ asked_caps(query) & ~type->caps, "a capability that this endpoint type lacks" },
+		{ (query->tx.msg_order | query->rx.msg_order) & ~type->order, "a stricter order" },
+		{ query->tx.op_flags & ~type->tx_flags || query->rx.op_flags & ~type->rx_flags,
 		  "unsupported op_flags" },
-		{ ep->max_msg_size > offer->max_size, "longer messages" },
+		{ ep->max_msg_size > type->max_size, "longer messages" },
 		{ MAX(ep->max_order_raw_size, MAX(ep->max_order_war_size, ep->max_order_waw_size)) >
-			  offer->max_ordered_size,
+			  type->max_ordered_size,
 		  "order among longer operations" },
 	};
 
-	return none_holds(objections, ARRAY_SIZE(objections));
+	return none_applies(objections, ARRAY_SIZE(objections));
 }
 
 /* A kind without roles has them all. What costs or changes behaviour is given only on request. */
-static uint64_t granted_caps(uint64_t asked, uint64_t offered)
+static uint64_t caps_for(uint64_t asked, uint64_t supported)
 {
 	uint64_t caps = asked | DOMAIN_CAPS;
 
 	if (!asked)
-		return offered;
+		return supported;
 	if (!(caps & KINDS))
 		caps |= KINDS;
 	if (caps & MESSAGE_KINDS && !(caps & MESSAGE_ROLES))
@@ -174,44 +174,44 @@ static uint64_t granted_caps(uint64_t asked, uint64_t offered)
 		caps |= MEMORY_ROLES;
 	if (caps & FI_MSG && caps & FI_RECV)
 		caps |= FI_MULTI_RECV;
-	return caps & offered;
+	return caps & supported;
 }
 
 uint64_t info_full_caps(uint64_t caps)
 {
 	/* No capabilities at all stand for every kind, and for nothing that changes behaviour. */
-	return granted_caps(caps ?: KINDS, UINT64_MAX);
+	return caps_for(caps ?: KINDS, UINT64_MAX);
 }
 
 static void describe_endpoint(struct fi_info *info, const struct query *query,
-			      const struct offer *offer)
+			      const struct endpoint_type *type)
 {
-	info->caps = granted_caps(asked_caps(query), offer->caps);
+	info->caps = caps_for(asked_caps(query), type->caps);
 	*info->tx_attr = (struct fi_tx_attr){
 		.caps = info->caps & TX_CAPS,
 		.op_flags = query->tx.op_flags,
-		.msg_order = offer->order,
+		.msg_order = type->order,
 		.inject_size = WIRE_MAX_PAYLOAD,
 		.size = query->tx.size ?: DEFAULT_QUEUE_SIZE,
 		.iov_limit = IOV_LIMIT,
-		.rma_iov_limit = offer->caps & FI_RMA ? IOV_LIMIT : 0,
+		.rma_iov_limit = type->caps & FI_RMA ? IOV_LIMIT : 0,
 	};
 	*info->rx_attr = (struct fi_rx_attr){
 		.caps = info->caps & RX_CAPS,
 		.op_flags = query->rx.op_flags,
-		.msg_order = offer->order,
+		.msg_order = type->order,
 		.size = query->rx.size ?: DEFAULT_QUEUE_SIZE,
 		.iov_limit = IOV_LIMIT,
 	};
 	*info->ep_attr = (struct fi_ep_attr){
-		.type = offer->type,
+		.type = type->type,
 		.protocol = query->hints.mode & (FI_CONTEXT | FI_CONTEXT2) ? PROTOCOL_WITH_CONTEXTS
 									   : query->ep.protocol,
 		.protocol_version = WIRE_VERSION,
-		.max_msg_size = offer->max_size,
-		.max_order_raw_size = offer->max_ordered_size,
-		.max_order_war_size = offer->max_ordered_size,
-		.max_order_waw_size = offer->max_ordered_size,
+		.max_msg_size = type->max_size,
+		.max_order_raw_size = type->max_ordered_size,
+		.max_order_war_size = type->max_ordered_size,
+		.max_order_waw_size = type->max_ordered_size,
 		/* 64 fields of one bit: any mask will do. */
 		.mem_tag_format = query->ep.mem_tag_format ?: 0xaaaaaaaaaaaaaaaaull,
 		.tx_ctx_cnt = 1,
@@ -276,8 +276,9 @@ static bool copy_address(void **to, size_t *size, const void *address)
 	return true;
 }
 
-static int add_answer(struct query *query, const struct offer *offer, const struct device *device,
-		      const struct address *source, const struct address *destination)
+static int add_result(struct query *query, const struct endpoint_type *type,
+		      const struct device *device, const struct address *source,
+		      const struct address *destination)
 {
 	struct fi_info *info = fi_allocinfo();
 
@@ -285,7 +286,7 @@ static int add_answer(struct query *query, const struct offer *offer, const stru
 		return -FI_ENOMEM;
 	*query->tail = info;
 	query->tail = &info->next;
-	describe_endpoint(info, query, offer);
+	describe_endpoint(info, query, type);
 	describe_domain(info->domain_attr, query, device);
 	info->fabric_attr->fabric = query->fabric.fabric;
 	info->fabric_attr->name = strdup(PROVIDER_NAME);
@@ -311,10 +312,10 @@ static bool suits_device(const struct query *query, const struct device *device,
 		  "more endpoints or regions than the device has" },
 	};
 
-	return none_holds(objections, ARRAY_SIZE(objections));
+	return none_applies(objections, ARRAY_SIZE(objections));
 }
 
-static int answer_for_device(struct device *device, void *argument)
+static int add_results(struct device *device, void *argument)
 {
 	struct address source, destination;
 	struct query *query = argument;
@@ -327,9 +328,9 @@ static int answer_for_device(struct device *device, void *argument)
 		return 0;
 	if (query->hints.src_addr && !query->source.number)
 		memcpy(&source, query->hints.src_addr, sizeof(source));
-	for (size_t i = 0; i < ARRAY_SIZE(offers) && !err; i++)
-		if (suits_offer(query, &offers[i]))
-			err = add_answer(query, &offers[i], device, &source,
+	for (size_t i = 0; i < ARRAY_SIZE(endpoint_types) && !err; i++)
+		if (suits_type(query, &endpoint_types[i]))
+			err = add_result(query, &endpoint_types[i], device, &source,
 					 query->destination.number ? &destination
 								   : query->hints.dest_addr);
 	return err;
@@ -357,7 +358,7 @@ static void read_hints(struct query *query, const struct fi_info *hints)
 int info_get(uint32_t version, const char *node, const char *service, uint64_t flags,
 	     const struct fi_info *hints, struct fi_info **info)
 {
-	struct query query = { .version = version, .tail = &query.answer };
+	struct query query = { .version = version, .tail = &query.results };
 	int err;
 
 	/* Otherwise ofi_rxd over our FI_EP_DGRAM would be listed ahead of our FI_EP_RDM. */
@@ -369,13 +370,13 @@ int info_get(uint32_t version, const char *node, const char *service, uint64_t f
 	    !service_resolve(flags & FI_SOURCE ? &query.source : &query.destination, node, service,
 			     flags & FI_NUMERICHOST))
 		return -FI_ENODATA;
-	err = device_for_each(answer_for_device, &query);
+	err = device_for_each(add_results, &query);
 	service_free(&query.source);
 	service_free(&query.destination);
 	if (err) {
-		fi_freeinfo(query.answer);
+		fi_freeinfo(query.results);
 		return err;
 	}
-	*info = query.answer;
-	return query.answer ? 0 : -FI_ENODATA;
+	*info = query.results;
+	return query.results ? 0 : -FI_ENODATA;
 }

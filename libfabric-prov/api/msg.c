@@ -36,25 +36,24 @@ static int submit(struct operation *operation, const struct fi_msg_tagged *msg,
 	bool injected = request->flags & FI_INJECT;
 	int err = 0;
 
-	operation->is_offer = !peer->endpoint->unreliable &&
-			      (peer->is_full || (length > settings.eager_size && !injected));
-	if (operation->is_offer) {
+	operation->is_rts = !peer->endpoint->unreliable &&
+			    (peer->is_full || (length > settings.eager_size && !injected));
+	if (operation->is_rts) {
 		operation_set_lkeys(operation, &operation->source, msg->desc);
-		job.header.type = PACKET_OFFER;
+		job.header.type = PACKET_RTS;
 		job.header.flags |= injected ? FLAG_INJECTED : 0;
 		job.end = 0;
 	} else if (confirmed || length > WIRE_MAX_PAYLOAD) {
 		job.header.type = PACKET_START;
 	}
-	if (injected &&
-	    (operation->is_offer || request->flags & FI_FENCE || !outbox_is_clear(peer)))
+	if (injected && (operation->is_rts || request->flags & FI_FENCE || !outbox_is_clear(peer)))
 		err = operation_copy_source(operation);
-	if (!err && (operation->is_offer || confirmed))
-		err = operation_name(operation);
+	if (!err && (operation->is_rts || confirmed))
+		err = operation_assign_id(operation);
 	if (unlikely(err))
 		return err;
 	job.header.id = operation->id;
-	operation->awaited = operation->is_offer + confirmed;
+	operation->awaited = operation->is_rts + confirmed;
 	outbox_fence(operation, request->flags);
 	outbox_request(peer, &job);
 	return 0;
@@ -73,7 +72,7 @@ static ssize_t transmit(struct fid_ep *fid, const struct fi_msg_tagged *msg, uin
 	err = operation_start(endpoint, &request, &operation);
 	if (!err) {
 		err = buffer_set(&operation->source, msg->msg_iov, msg->iov_count,
-				 size_limit(&endpoint->options, transfer, flags));
+				 options_size_limit(&endpoint->options, transfer, flags));
 		err = operation_launch(operation, &request,
 				       err ?: submit(operation, msg, &request));
 	}
@@ -108,7 +107,7 @@ static int post(struct endpoint *endpoint, const struct fi_msg_tagged *msg, uint
 	int err;
 
 	if (unlikely(flags & FI_PEEK))
-		domain_progress(endpoint->domain);
+		progress_run(endpoint->domain);
 	receive = malloc(sizeof(*receive));
 	if (unlikely(!receive))
 		return -FI_ENOMEM;
@@ -119,8 +118,8 @@ static int post(struct endpoint *endpoint, const struct fi_msg_tagged *msg, uint
 	receive->ignore = msg->ignore;
 	receive->flags = flags & ~(kind == FI_TAGGED ? FI_MULTI_RECV : 0);
 	receive->parent = NULL;
-	receive->holds = 0;
-	receive->granted = 0;
+	receive->refs = 0;
+	receive->cleared = 0;
 	err = fill_receive(receive, msg) ?: match_post(receive);
 	if (unlikely(err))
 		free(receive);
@@ -205,8 +204,8 @@ static ssize_t msg_injectdata(struct fid_ep *ep, const void *buffer, size_t leng
 			FI_INJECT | FI_REMOTE_CQ_DATA, true);
 }
 
-struct fi_ops_msg message_ops = {
-	.size = sizeof(message_ops),
+struct fi_ops_msg msg_ops = {
+	.size = sizeof(msg_ops),
 	.recv = msg_recv,
 	.recvv = msg_recvv,
 	.recvmsg = msg_recvmsg,

@@ -6,8 +6,8 @@
 
 #include <rdma/fi_rma.h>
 
-void rma_report(struct endpoint *endpoint, const struct peer *peer, struct region *region,
-		uint64_t kind, const struct header *header)
+void target_report(struct endpoint *endpoint, const struct peer *peer, struct mr *mr, uint64_t kind,
+		   const struct header *header)
 {
 	bool writes = kind & FI_REMOTE_WRITE;
 
@@ -18,31 +18,32 @@ void rma_report(struct endpoint *endpoint, const struct peer *peer, struct regio
 							.data = header->data },
 					     .source = peer_index(peer) });
 	counter_count(endpoint->counters[writes ? ROLE_REMOTE_WRITE : ROLE_REMOTE_READ], false);
-	if (writes && region)
-		counter_count(region->counter, false);
+	if (writes && mr)
+		counter_count(mr->counter, false);
 }
 
-void rma_take_immediate(struct endpoint *endpoint, uint64_t cookie, uint32_t data, size_t length)
+void target_take_immediate(struct endpoint *endpoint, uint64_t cookie, uint32_t data, size_t length)
 {
 	struct header header = { .flags = data == WIRE_NO_DATA ? 0 : FLAG_DATA,
 				 .data = data,
 				 .length = length };
 
-	rma_report(endpoint, NULL, ids_find(&endpoint->domain->regions, cookie),
-		   FI_RMA | FI_REMOTE_WRITE, &header);
+	target_report(endpoint, NULL, ids_find(&endpoint->domain->mrs, cookie),
+		      FI_RMA | FI_REMOTE_WRITE, &header);
 }
 
-void rma_take_notice(struct peer *peer, const struct packet *packet)
+void target_take_notice(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 
-	if (rma_admits(peer, header, FI_RMA))
-		rma_report(peer->endpoint, peer, region_by_key(peer->endpoint->domain, header->key),
-			   FI_RMA | (header->flags & FLAG_READ ? FI_REMOTE_READ : FI_REMOTE_WRITE),
-			   header);
+	if (target_admits(peer, header, FI_RMA))
+		target_report(
+			peer->endpoint, peer, mr_by_key(peer->endpoint->domain, header->key),
+			FI_RMA | (header->flags & FLAG_READ ? FI_REMOTE_READ : FI_REMOTE_WRITE),
+			header);
 }
 
-bool rma_admits(const struct peer *peer, const struct header *header, uint64_t caps)
+bool target_admits(const struct peer *peer, const struct header *header, uint64_t caps)
 {
 	const struct endpoint *endpoint = peer->endpoint;
 
@@ -59,46 +60,45 @@ bool rma_admits(const struct peer *peer, const struct header *header, uint64_t c
 	return false;
 }
 
-static const struct region *locate(const struct peer *peer, const struct header *header,
-				   uint64_t access, char **bytes)
+static const struct mr *locate(const struct peer *peer, const struct header *header,
+			       uint64_t access, char **bytes)
 {
-	struct region *region = NULL;
+	struct mr *mr = NULL;
 
-	if (rma_admits(peer, header, FI_RMA | access))
-		region = region_for_peer(peer->endpoint->domain, header->key, header->address,
-					 header->length, access, bytes);
-	if (region && header->flags & FLAG_REFUSED)
-		region_refresh(region);
-	return region;
+	if (target_admits(peer, header, FI_RMA | access))
+		mr = mr_for_peer(peer->endpoint->domain, header->key, header->address,
+				 header->length, access, bytes);
+	if (mr && header->flags & FLAG_AFTER_NAK)
+		mr_refresh(mr);
+	return mr;
 }
 
 /* Each packet names the whole range, so a write that is out of bounds touches nothing. */
-void rma_take_write(struct peer *peer, const struct packet *packet)
+void target_take_write(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 	char *bytes;
-	const struct region *region = locate(peer, header, FI_REMOTE_WRITE, &bytes);
-	bool allowed =
-		region && region_is_backed(region, bytes + header->offset, packet->size, true);
+	const struct mr *mr = locate(peer, header, FI_REMOTE_WRITE, &bytes);
+	bool allowed = mr && mr_is_backed(mr, bytes + header->offset, packet->size, true);
 
 	if (allowed)
 		copy_ascending(bytes + header->offset, packet->payload, packet->size);
 	if (header->offset + packet->size == header->length)
-		operation_answer(peer, header, allowed ? 0 : FI_EACCES, NULL, 0);
+		response_send(peer, header, allowed ? 0 : FI_EACCES, NULL, 0);
 	else if (!allowed)
-		operation_warn(peer, header, FI_EACCES);
+		response_send_nak(peer, header, FI_EACCES);
 }
 
-void rma_take_read(struct peer *peer, const struct packet *packet)
+void target_take_read(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 	char *bytes;
-	const struct region *region = locate(peer, header, FI_REMOTE_READ, &bytes);
+	const struct mr *mr = locate(peer, header, FI_REMOTE_READ, &bytes);
 
-	if (region && region_is_backed(region, bytes, header->length, false))
-		operation_answer(peer, header, 0, bytes, header->length);
+	if (mr && mr_is_backed(mr, bytes, header->length, false))
+		response_send(peer, header, 0, bytes, header->length);
 	else
-		operation_answer(peer, header, FI_EACCES, NULL, 0);
+		response_send(peer, header, FI_EACCES, NULL, 0);
 }
 
 static int check_segments(const struct fi_msg_rma *msg, size_t length)
@@ -151,9 +151,9 @@ static int submit(struct operation *operation, const struct fi_msg_rma *msg, uin
 	const struct options *options = &peer->endpoint->options;
 	bool reads = operation->flags & FI_READ;
 	struct buffer *local = reads ? &operation->result : &operation->source;
-	bool by_sends = !options->device_rdma || peer->address.wishes & WISH_SENDS;
+	bool by_sends = !options->device_rdma || peer->address.wants & WANTS_SENDS;
 	int err = buffer_set(local, msg->msg_iov, msg->iov_count,
-			     size_limit(options, TRANSFER_RMA, reads ? 0 : flags));
+			     options_size_limit(options, TRANSFER_RMA, reads ? 0 : flags));
 
 	err = err ?: check_segments(msg, local->length);
 	if (unlikely(err))
@@ -162,14 +162,14 @@ static int submit(struct operation *operation, const struct fi_msg_rma *msg, uin
 	operation->notice_flags = reads ? FLAG_READ : flags & FI_REMOTE_CQ_DATA ? FLAG_DATA : 0;
 	/* The wishes of a service's next life are not known yet, so the lookup decides. */
 	operation->needs_notice = operation->notice_flags & FLAG_DATA ||
-				  peer->address.wishes & WISH_EVENTS || peer->needs_lookup;
+				  peer->address.wants & WANTS_EVENTS || peer->needs_lookup;
 	operation->data = msg->data;
 	operation->key = msg->rma_iov_count ? msg->rma_iov[0].key : 0;
 	/* The device may hand a write back, to be done again or by packets. */
 	if (flags & FI_INJECT && !reads)
 		err = operation_copy_source(operation);
 	if (!err && by_sends)
-		err = operation_name(operation);
+		err = operation_assign_id(operation);
 	if (unlikely(err))
 		return err;
 	outbox_fence(operation, flags);

@@ -70,7 +70,7 @@ bool service_address(const struct service *service, const uint8_t *gid, bool is_
 		address->qp_number = service->number;
 		address->qkey = WIRE_SERVICE_QKEY;
 		/* What the endpoint wishes is unknown, and being told too much does no harm. */
-		address->wishes = WISH_EVENTS | WISH_NOTICES;
+		address->wants = WANTS_EVENTS | WANTS_NOTICES;
 	}
 	return true;
 }

@@ -12,7 +12,7 @@ static bool payload_fits(const struct packet *packet)
 	case PACKET_RESET:
 		return packet->size <= WIRE_MAX_PAYLOAD;
 	case PACKET_DATA:
-	case PACKET_ANSWER:
+	case PACKET_RESPONSE:
 		return packet->size <= WIRE_MAX_PAYLOAD && header->status <= INT16_MAX;
 	case PACKET_START:
 		return packet->size <= header->length && header->length <= WIRE_MAX_EAGER;

@@ -30,15 +30,15 @@
 #define WIRE_SERVICE_QKEY 0x5efa5efbu
 /* The application key, at that QP, of the address that the service has now. */
 #define WIRE_LOOKUP_KEY 0
-/* With WISH_BASE_IN_KEY, these bits of a key are those of its region's first address. */
+/* With WANTS_BASE_IN_KEY, these bits of a key are those of its region's first address. */
 #define WIRE_BASE_MASK ((1ull << 40) - 1)
 
 /* What an endpoint asks of those who aim RMA at it. */
-enum wish {
-	WISH_EVENTS = 1 << 0, /* tell me of every read and write */
-	WISH_NOTICES = 1 << 1, /* tell me by NOTICE, never by an immediate */
-	WISH_SENDS = 1 << 2, /* use no RDMA */
-	WISH_BASE_IN_KEY = 1 << 3, /* my regions have virtual addresses; give the device offsets */
+enum address_want {
+	WANTS_EVENTS = 1 << 0, /* tell me of every read and write */
+	WANTS_NOTICES = 1 << 1, /* tell me by NOTICE, never by an immediate */
+	WANTS_SENDS = 1 << 2, /* use no RDMA */
+	WANTS_BASE_IN_KEY = 1 << 3, /* my regions have virtual addresses; give the device offsets */
 };
 
 struct address {
@@ -46,7 +46,7 @@ struct address {
 	uint32_t qkey; /* random but for a service, so a restarted endpoint has a new address */
 	uint16_t qp_number;
 	uint8_t version;
-	uint8_t wishes;
+	uint8_t wants;
 	uint64_t secret; /* its domain's, which all access to its regions needs; 0 for a service */
 };
 
@@ -77,13 +77,13 @@ enum packet_type {
 	PACKET_MESSAGE, /* a whole message: tag, data, payload */
 	PACKET_START, /* a message: tag, data, length, id, the first payload */
 	PACKET_MORE, /* the rest of the last START: offset, payload */
-	PACKET_OFFER, /* a message without its bytes: tag, data, length, id */
+	PACKET_RTS, /* a message without its bytes: tag, data, length, id */
 	PACKET_PUSH, /* the bytes of an injected OFFER, from a sender that is closing: id, payload
 		      */
-	PACKET_GRANT, /* send me a range of that offer: reply_to, id, offset, length, address, key
-		       */
+	PACKET_CTS, /* send me a range of that offer: reply_to, id, offset, length, address, key
+		     */
 	PACKET_DATA, /* for a grant: reply_to, offset, payload; or status */
-	PACKET_ANSWER, /* for an operation: reply_to, offset, payload; or status */
+	PACKET_RESPONSE, /* for an operation: reply_to, offset, payload; or status */
 	/* These four also have the secret. */
 	PACKET_WRITE, /* key, address, length, id; offset within that, payload */
 	PACKET_READ, /* key, address, length, id; offset for the ANSWER */
@@ -109,7 +109,7 @@ enum packet_flag {
 	FLAG_LOST_TAGGED = 1 << 12,
 	FLAG_DROPPED = 1 << 13, /* RESET: I have dropped a message of yours */
 	FLAG_CLOSED = 1 << 14, /* RESET: nothing more will come from this endpoint */
-	FLAG_REFUSED = 1 << 15, /* WRITE, READ: your device has refused this as RDMA */
+	FLAG_AFTER_NAK = 1 << 15, /* WRITE, READ: your device has refused this as RDMA */
 };
 
 /* Sent only as far as wire_header_size says. */
@@ -175,7 +175,7 @@ static inline uint16_t wire_lost_flag(bool tagged)
 
 static inline bool wire_begins_message(enum packet_type type)
 {
-	return type == PACKET_MESSAGE || type == PACKET_START || type == PACKET_OFFER;
+	return type == PACKET_MESSAGE || type == PACKET_START || type == PACKET_RTS;
 }
 
 static inline bool wire_fills_receive(enum packet_type type)

@@ -137,9 +137,9 @@ static int make_lookup_qp(struct port *port, struct endpoint *endpoint)
 	struct device *device = endpoint->domain->device;
 	struct sefadv_qp_attr extras = { SEFADV_QP_RDMA_WITHOUT_AH, device_new_key_space(device),
 					 endpoint->service };
-	struct sefadv_mr_attr region = { .flags = SEFADV_MR_APP_KEY,
-					 .key_space = extras.key_space,
-					 .app_key = WIRE_LOOKUP_KEY };
+	struct sefadv_mr_attr mr_attr = { .flags = SEFADV_MR_APP_KEY,
+					  .key_space = extras.key_space,
+					  .app_key = WIRE_LOOKUP_KEY };
 	struct ibv_qp_init_attr_ex attr = {
 		.send_cq = ibv_cq_ex_to_cq(port->cq),
 		.recv_cq = ibv_cq_ex_to_cq(port->cq),
@@ -153,7 +153,7 @@ static int make_lookup_qp(struct port *port, struct endpoint *endpoint)
 	if (!port->lookup_qp)
 		return refuse_qp(device, extras.qp_num);
 	port->lookup_mr = sefadv_reg_mr(device->pd, &endpoint->address, sizeof(endpoint->address),
-					IBV_ACCESS_REMOTE_READ, &region, sizeof(region));
+					IBV_ACCESS_REMOTE_READ, &mr_attr, sizeof(mr_attr));
 	if (!port->lookup_mr)
 		return refuse(errno, EP_CTRL, "cannot pin the service's address: %s; %s",
 			      strerror(errno), MEMLOCK_CURE);
@@ -247,7 +247,7 @@ void port_lose_device(struct port *port)
 		log_warn(EP_DATA, "the device has gone; close the endpoint and its domain");
 	port->reported_broken = true;
 	end_all_slots(port);
-	endpoint_abandon(endpoint_of(port), FI_ENODEV);
+	recovery_abandon_endpoint(endpoint_of(port), FI_ENODEV);
 }
 
 bool port_tick(struct port *port)

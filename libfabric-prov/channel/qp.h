@@ -37,7 +37,7 @@ struct slot {
 	/* RDMA: enough to do it again, or to tell the peer that it failed. */
 	uint8_t job_kind;
 	bool in_place; /* the device uses the application's buffer */
-	uint64_t offset, key, address, grant;
+	uint64_t offset, key, address, cts;
 };
 
 struct port {

@@ -55,9 +55,9 @@ static bool make_progress(const struct leavers *leavers)
 	bool busy = false;
 
 	if (leavers->endpoint)
-		return domain_progress(leavers->endpoint->domain);
+		return progress_run(leavers->endpoint->domain);
 	list_for_each (domain, leavers->domains, struct domain, exit_link)
-		busy |= domain_progress(domain);
+		busy |= progress_run(domain);
 	return busy;
 }
 
@@ -84,19 +84,19 @@ static void stop_waiting_for_matches(struct peer *peer)
 			continue;
 		if (operation->sequence == UINT64_MAX)
 			break;
-		if (operation->is_offer && operation->is_injected)
+		if (operation->is_rts && operation->is_injected)
 			rendezvous_push(operation);
 		else if (blocks_fence)
-			operation_abandon(operation, operation->is_offer ? FI_ECANCELED : 0, 0);
+			operation_abandon(operation, operation->is_rts ? FI_ECANCELED : 0, 0);
 	}
 	if (blocks_fence)
 		outbox_resume(peer->endpoint);
 }
 
 /* The NOTICE of a read has no operation, since the read has completed. */
-static bool is_answer(enum packet_type type, const struct operation *operation)
+static bool is_awaited_reply(enum packet_type type, const struct operation *operation)
 {
-	return type == PACKET_ANSWER || type == PACKET_GRANT ||
+	return type == PACKET_RESPONSE || type == PACKET_CTS ||
 	       (type == PACKET_NOTICE && !operation);
 }
 
@@ -104,13 +104,13 @@ static bool is_owed(const struct peer *peer)
 {
 	list_for_each (operation, &peer->operations, struct operation, link)
 		if (operation->is_injected && !operation->err &&
-		    (operation->holds || operation->needs_notice))
+		    (operation->refs || operation->needs_notice))
 			return true;
 	list_for_each (slot, &peer->in_flight, struct slot, link)
-		if (is_answer(slot->type, slot->operation))
+		if (is_awaited_reply(slot->type, slot->operation))
 			return true;
 	list_for_each (job, &peer->replies, struct job, link)
-		if (is_answer(job->header.type, job->operation))
+		if (is_awaited_reply(job->header.type, job->operation))
 			return true;
 	return false;
 }
@@ -119,7 +119,7 @@ static bool is_owed(const struct peer *peer)
 static bool is_sending(const struct peer *peer)
 {
 	list_for_each (operation, &peer->operations, struct operation, link)
-		if (operation->holds && !operation->err)
+		if (operation->refs && !operation->err)
 			return true;
 	return false;
 }
@@ -176,10 +176,10 @@ static void give_up(struct peer *peer, struct survey *survey)
 	if (endpoint->unreliable)
 		return;
 	if (is_owed(peer) || is_sending(peer))
-		peer_fail(peer, FI_ETIMEDOUT, 0);
+		recovery_fail_peer(peer, FI_ETIMEDOUT, 0);
 	if (!peer->qkey || !(is_needed || peer->reset_flags))
 		return;
-	peer_abandon(peer, FI_ECANCELED, 0);
+	recovery_abandon_peer(peer, FI_ECANCELED, 0);
 	peer->reset_flags |= FLAG_CLOSED;
 	if (peer->reset_flags != FLAG_CLOSED)
 		outbox_send_spare_reset(peer);

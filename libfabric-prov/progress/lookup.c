@@ -12,7 +12,7 @@ static uint16_t now(void)
 	return (uint16_t)now_milliseconds(CLOCK_MONOTONIC_COARSE) ?: 1;
 }
 
-void lookup_start(struct peer *peer)
+void outbox_lookup(struct peer *peer)
 {
 	struct port *port = &peer->endpoint->port;
 	struct ibv_qp_ex *qp;
@@ -37,27 +37,27 @@ void lookup_before_request(struct peer *peer)
 		return;
 	}
 	/* A service that closes tells us so. */
-	domain_progress(peer->endpoint->domain);
+	progress_run(peer->endpoint->domain);
 	if (peer->last_used && (uint16_t)(now() - peer->last_used) > TRUSTED_MILLISECONDS)
 		peer->needs_lookup = true;
 	if (peer->needs_lookup) {
-		lookup_start(peer);
+		outbox_lookup(peer);
 		port_flush(&peer->endpoint->port);
-		domain_progress(peer->endpoint->domain);
+		progress_run(peer->endpoint->domain);
 	}
 	peer->last_used = now();
 }
 
-static void enter_life(struct peer *peer, uint16_t qp_number, uint32_t qkey)
+static void enter_incarnation(struct peer *peer, uint16_t qp_number, uint32_t qkey)
 {
 	if (peer->qkey) {
-		peer_end_life(peer, FI_ECONNRESET, 0);
-		match_end_life(peer, FI_ECONNRESET);
+		recovery_end_incarnation(peer, FI_ECONNRESET, 0);
+		match_end_incarnation(peer, FI_ECONNRESET);
 	} else {
 		/* A lookup that is under way may have been answered by an earlier life. */
-		outbox_disown(peer, 0, 0);
+		inflight_disown(peer, 0, 0);
 	}
-	peer->doubts_life = false;
+	peer->doubts_incarnation = false;
 	peer->former_losses = 0;
 	peer->former_qkey = peer->qkey;
 	peer->qkey = qkey;
@@ -72,9 +72,9 @@ static void drop_former(struct peer *peer, const struct header *header)
 		peer->former_losses |= wire_lost_flag(header->flags & FLAG_TAGGED);
 	if (wire_fills_receive(header->type))
 		peer->former_losses |= FLAG_DROPPED;
-	peer->doubts_life = true;
+	peer->doubts_incarnation = true;
 	peer_watch(peer);
-	lookup_start(peer);
+	outbox_lookup(peer);
 }
 
 /* We have ended a life that goes on, so each side must learn what it has lost. */
@@ -82,8 +82,8 @@ static void return_to_former(struct peer *peer, uint16_t qp_number)
 {
 	uint16_t losses = peer->former_losses;
 
-	enter_life(peer, qp_number, peer->former_qkey);
-	inbox_drop_early(peer, losses);
+	enter_incarnation(peer, qp_number, peer->former_qkey);
+	inbox_close_gap(peer, losses);
 	peer->reset_flags = losses & FLAG_DROPPED;
 	/* We have lost our place in its stream, so the RESET gives up all that it has sent. */
 	peer->expected = UINT64_MAX;
@@ -101,7 +101,7 @@ bool lookup_admits(struct peer *peer, uint16_t qp_number, const struct header *h
 	}
 	/* Any process on its host could claim this, so our requests still wait for a lookup. */
 	if (qkey != peer->qkey || qp_number != peer->qp_number)
-		enter_life(peer, qp_number, qkey);
+		enter_incarnation(peer, qp_number, qkey);
 	if (peer->last_used)
 		peer->last_used = now();
 	return true;
@@ -114,9 +114,9 @@ static void fail(struct peer *peer, int err, int device_status)
 			 ? "nothing has that number, or it runs another version of the provider"
 		 : err == FI_ENOPROTOOPT ? "it runs another version of the provider"
 					 : fi_strerror(err));
-	peer->doubts_life = false;
-	peer_fail(peer, err, device_status);
-	operations_abandon(peer, UINT64_MAX, err, device_status);
+	peer->doubts_incarnation = false;
+	recovery_fail_peer(peer, err, device_status);
+	operation_abandon_up_to(peer, UINT64_MAX, err, device_status);
 	outbox_drop_jobs(peer, &peer->requests, err, device_status);
 	peer->just_failed = true;
 	if (!peer->owes_reset)
@@ -126,7 +126,7 @@ static void fail(struct peer *peer, int err, int device_status)
 /* RMA that waited for the lookup was ready to tell its target, in case that is wished. */
 static void drop_idle_notices(struct peer *peer)
 {
-	if (peer->address.wishes & WISH_EVENTS)
+	if (peer->address.wants & WANTS_EVENTS)
 		return;
 	list_for_each (operation, &peer->operations, struct operation, link)
 		if (!(operation->notice_flags & FLAG_DATA))
@@ -154,11 +154,11 @@ void lookup_ended(struct slot *slot, int err, int device_status)
 	if (found.qkey == peer->former_qkey && found.qkey != peer->qkey)
 		return_to_former(peer, found.qp_number);
 	else if (found.qkey != peer->qkey || found.qp_number != peer->qp_number)
-		enter_life(peer, found.qp_number, found.qkey);
-	peer->address.wishes = found.wishes;
+		enter_incarnation(peer, found.qp_number, found.qkey);
+	peer->address.wants = found.wants;
 	peer->address.secret = found.secret;
 	drop_idle_notices(peer);
-	peer->needs_lookup = peer->just_failed = peer->doubts_life = false;
+	peer->needs_lookup = peer->just_failed = peer->doubts_incarnation = false;
 	peer->former_losses = 0;
 	peer->last_used = peer->operations.first ? now() : 0;
 }

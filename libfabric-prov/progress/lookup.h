@@ -12,7 +12,7 @@
 
 #include "state/endpoint.h"
 
-static inline bool lookup_applies(const struct peer *peer)
+static inline bool peer_is_service(const struct peer *peer)
 {
 	return peer->address.qkey == WIRE_SERVICE_QKEY && !peer->endpoint->unreliable;
 }
@@ -20,7 +20,7 @@ static inline bool lookup_applies(const struct peer *peer)
 /* The application is about to start an operation. */
 void lookup_before_request(struct peer *peer);
 /* Does nothing if a lookup is under way, or there is no room for one. */
-void lookup_start(struct peer *peer);
+void outbox_lookup(struct peer *peer);
 /* Frees the slot. */
 void lookup_ended(struct slot *slot, int err, int device_status);
 /* A packet has come from this life of the service. False if it is to be dropped. */

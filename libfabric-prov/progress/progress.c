@@ -39,7 +39,7 @@ static bool tick_if_due(struct domain *domain)
 	if (now < domain->next_tick)
 		return false;
 	list_for_each (peer, &domain->watched, struct peer, watch_link)
-		peer_tick(peer);
+		keepalive_check(peer);
 	list_for_each (endpoint, &domain->endpoints, struct endpoint, link) {
 		port_flush(&endpoint->port);
 		sending |= port_tick(&endpoint->port);
@@ -48,7 +48,7 @@ static bool tick_if_due(struct domain *domain)
 	return was_wanted;
 }
 
-bool domain_progress(struct domain *domain)
+bool progress_run(struct domain *domain)
 {
 	bool busy = false;
 
@@ -67,7 +67,7 @@ bool domain_progress(struct domain *domain)
 }
 
 /* Whoever takes an event rearms, so each CQ is always either armed or has an event waiting. */
-void domain_rearm(struct domain *domain)
+void progress_rearm(struct domain *domain)
 {
 	struct ibv_cq *cq;
 	void *context;

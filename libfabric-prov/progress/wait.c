@@ -153,8 +153,8 @@ void waiter_interrupt(struct waiter *waiter)
 /* True if nothing is left to do, and whatever the device does next will raise an event. */
 static bool settle(struct domain *domain)
 {
-	domain_rearm(domain);
-	return !domain_progress(domain);
+	progress_rearm(domain);
+	return !progress_run(domain);
 }
 
 int waiter_try(struct waiter *waiter, wait_condition condition, void *argument)
@@ -232,7 +232,7 @@ static void defer_signals(sigset_t *old)
 
 int waiter_wait(struct waiter *waiter, wait_condition condition, void *argument, uint64_t deadline)
 {
-	bool busy = domain_progress(waiter->domain);
+	bool busy = progress_run(waiter->domain);
 	sigset_t mask;
 	int err = 0;
 
@@ -251,7 +251,7 @@ int waiter_wait(struct waiter *waiter, wait_condition condition, void *argument,
 					 &mask))
 			err = -FI_EINTR;
 		else
-			busy = domain_progress(waiter->domain);
+			busy = progress_run(waiter->domain);
 	}
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 	return condition(argument) ? 0 : err;

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 /* A copy, so that a gap never ties up the device's receives. */
-struct early_packet {
+struct saved_packet {
 	struct link link;
 	struct packet packet;
 	char payload[];
@@ -19,13 +19,13 @@ struct early_packet {
 static void handle(struct peer *peer, const struct packet *packet)
 {
 	static void (*const handlers[PACKET_TYPES])(struct peer *, const struct packet *) = {
-		[PACKET_MESSAGE] = match_take_message,	 [PACKET_START] = match_take_message,
-		[PACKET_MORE] = match_take_more,	 [PACKET_OFFER] = match_take_message,
-		[PACKET_GRANT] = rendezvous_take_grant,	 [PACKET_DATA] = rendezvous_take_data,
-		[PACKET_ANSWER] = operation_take_answer, [PACKET_WRITE] = rma_take_write,
-		[PACKET_READ] = rma_take_read,		 [PACKET_NOTICE] = rma_take_notice,
-		[PACKET_ATOMIC] = atomic_take,		 [PACKET_RESET] = peer_take_reset,
-		[PACKET_PUSH] = match_take_push,	 [PACKET_SYNC] = outbox_take_sync,
+		[PACKET_MESSAGE] = match_take_message, [PACKET_START] = match_take_message,
+		[PACKET_MORE] = match_take_more,       [PACKET_RTS] = match_take_message,
+		[PACKET_CTS] = rendezvous_take_cts,    [PACKET_DATA] = rendezvous_take_data,
+		[PACKET_RESPONSE] = response_take,     [PACKET_WRITE] = target_take_write,
+		[PACKET_READ] = target_take_read,      [PACKET_NOTICE] = target_take_notice,
+		[PACKET_ATOMIC] = target_take_atomic,  [PACKET_RESET] = recovery_take_reset,
+		[PACKET_PUSH] = match_take_push,       [PACKET_SYNC] = outbox_take_sync,
 		[PACKET_SYNCED] = outbox_take_synced,
 	};
 	const struct header *header = &packet->header;
@@ -41,31 +41,31 @@ static void handle(struct peer *peer, const struct packet *packet)
 }
 
 /* Handles those that are next in order, taking all before floor to have come. */
-static void handle_early(struct peer *peer, uint64_t floor)
+static void handle_saved(struct peer *peer, uint64_t floor)
 {
-	struct early_packet *early;
+	struct saved_packet *saved;
 
-	while ((early = list_first(&peer->early, struct early_packet, link)) &&
-	       early->packet.header.sequence <= MAX(peer->expected, floor)) {
-		list_remove(&peer->early, &early->link);
-		handle(peer, &early->packet);
-		free(early);
+	while ((saved = list_first(&peer->out_of_order, struct saved_packet, link)) &&
+	       saved->packet.header.sequence <= MAX(peer->expected, floor)) {
+		list_remove(&peer->out_of_order, &saved->link);
+		handle(peer, &saved->packet);
+		free(saved);
 	}
 }
 
 void inbox_discard(struct peer *peer)
 {
-	list_for_each (early, &peer->early, struct early_packet, link) {
-		list_remove(&peer->early, &early->link);
-		free(early);
+	list_for_each (saved, &peer->out_of_order, struct saved_packet, link) {
+		list_remove(&peer->out_of_order, &saved->link);
+		free(saved);
 	}
 }
 
-void inbox_drop_early(struct peer *peer, uint16_t flags)
+void inbox_close_gap(struct peer *peer, uint16_t flags)
 {
-	list_for_each (early, &peer->early, struct early_packet, link)
-		if (wire_begins_message(early->packet.header.type))
-			flags |= wire_lost_flag(early->packet.header.flags & FLAG_TAGGED);
+	list_for_each (saved, &peer->out_of_order, struct saved_packet, link)
+		if (wire_begins_message(saved->packet.header.type))
+			flags |= wire_lost_flag(saved->packet.header.flags & FLAG_TAGGED);
 	inbox_discard(peer);
 	for (int tagged = 0; tagged < 2; tagged++)
 		if (flags & wire_lost_flag(tagged))
@@ -74,28 +74,28 @@ void inbox_drop_early(struct peer *peer, uint16_t flags)
 
 static uint64_t sequence_at(struct link *link)
 {
-	return container_of(link, struct early_packet, link)->packet.header.sequence;
+	return container_of(link, struct saved_packet, link)->packet.header.sequence;
 }
 
-static void keep_early(struct peer *peer, const struct packet *packet)
+static void save(struct peer *peer, const struct packet *packet)
 {
-	struct link *before = list_last(&peer->early);
-	struct early_packet *early;
+	struct link *before = list_last(&peer->out_of_order);
+	struct saved_packet *saved;
 
 	while (before && sequence_at(before) > packet->header.sequence)
-		before = list_previous(&peer->early, before);
+		before = list_previous(&peer->out_of_order, before);
 	if (before && sequence_at(before) == packet->header.sequence)
 		return;
-	early = malloc(sizeof(*early) + packet->size);
-	if (!early) {
+	saved = malloc(sizeof(*saved) + packet->size);
+	if (!saved) {
 		if (wire_begins_message(packet->header.type))
 			match_report_loss(peer->endpoint, peer, packet->header.flags & FLAG_TAGGED);
 		peer_lose_packet(peer);
 		return;
 	}
-	early->packet = *packet;
-	early->packet.payload = memcpy(early->payload, packet->payload, packet->size);
-	list_insert_after(&peer->early, before, &early->link);
+	saved->packet = *packet;
+	saved->packet.payload = memcpy(saved->payload, packet->payload, packet->size);
+	list_insert_after(&peer->out_of_order, before, &saved->link);
 	peer_watch(peer);
 }
 
@@ -114,14 +114,14 @@ static void take_in_order(struct peer *peer, const struct packet *packet)
 		return;
 	}
 	if (unlikely(floor > peer->expected)) {
-		handle_early(peer, floor);
+		handle_saved(peer, floor);
 		peer->expected = MAX(peer->expected, floor);
 	}
 	if (sequence == peer->expected) {
 		handle(peer, packet);
-		handle_early(peer, 0);
+		handle_saved(peer, 0);
 	} else if (sequence > peer->expected) {
-		keep_early(peer, packet);
+		save(peer, packet);
 		/* The gap may hold packets that came before we forgot this peer. */
 		if (!was_heard)
 			outbox_send_flags(peer, FLAG_PING);
@@ -165,8 +165,8 @@ void inbox_take(struct endpoint *endpoint, const uint8_t *gid, uint16_t qp_numbe
 
 void inbox_take_write(struct endpoint *endpoint, uint64_t cookie, uint32_t data, size_t length)
 {
-	if (cookie & GRANT_COOKIE)
+	if (cookie & CTS_COOKIE)
 		rendezvous_take_write(endpoint, cookie, length);
 	else
-		rma_take_immediate(endpoint, cookie, data, length);
+		target_take_immediate(endpoint, cookie, data, length);
 }

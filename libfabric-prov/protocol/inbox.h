@@ -13,7 +13,7 @@ void inbox_take_write(struct endpoint *endpoint, uint64_t cookie, uint32_t data,
  * A gap will never be filled. Drops what waits behind it, and reports a loss for each kind of
  * message that was among that, or that a FLAG_LOST in flags names.
  */
-void inbox_drop_early(struct peer *peer, uint16_t flags);
+void inbox_close_gap(struct peer *peer, uint16_t flags);
 void inbox_discard(struct peer *peer);
 
 #endif /* SEFA_FI_INBOX_H */

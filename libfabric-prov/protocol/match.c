@@ -9,13 +9,13 @@
 struct message {
 	struct envelope envelope;
 	void *claim; /* the context that has claimed it */
-	struct hash_node node; /* in injected_offers, while is_pushable */
+	struct hash_node node; /* in injected_rts, while is_pushable */
 	size_t size; /* as counted in unexpected_bytes */
 	char *bytes; /* room, unless they were pushed */
 	char room[];
 };
 
-static uint64_t hash_of_offer(const struct peer *peer, uint64_t id)
+static uint64_t hash_of_rts(const struct peer *peer, uint64_t id)
 {
 	return hash_mix(hash_mix(0, id), (uintptr_t)peer);
 }
@@ -24,20 +24,20 @@ static uint64_t hash_of_message(const struct hash_node *node)
 {
 	const struct envelope *envelope = &container_of(node, struct message, node)->envelope;
 
-	return hash_of_offer(envelope->peer, envelope->id);
+	return hash_of_rts(envelope->peer, envelope->id);
 }
 
 static bool is_pushable(const struct envelope *envelope)
 {
-	return envelope->is_offer && envelope->flags & FLAG_INJECTED;
+	return envelope->is_rts && envelope->flags & FLAG_INJECTED;
 }
 
 /* Its bytes will not be asked for. */
-static void end_offer(struct match *match, struct message *message)
+static void end_rts(struct match *match, struct message *message)
 {
 	if (is_pushable(&message->envelope))
-		hash_remove(&match->injected_offers, &message->node);
-	message->envelope.is_offer = false;
+		hash_remove(&match->injected_rts, &message->node);
+	message->envelope.is_rts = false;
 }
 
 static bool is_tagged(const struct envelope *envelope)
@@ -56,10 +56,10 @@ static bool matches(const struct receive *receive, const struct envelope *messag
 static void set_peer(struct envelope *envelope, struct peer *peer)
 {
 	if (envelope->peer)
-		envelope->peer->references--;
+		envelope->peer->refs--;
 	envelope->peer = peer;
 	if (peer)
-		peer->references++;
+		peer->refs++;
 }
 
 static void free_receive(struct receive *receive)
@@ -72,7 +72,7 @@ static void free_message(struct match *match, struct list *list, struct message 
 {
 	list_remove(list, &message->envelope.link);
 	match->unexpected_bytes -= message->size;
-	end_offer(match, message);
+	end_rts(match, message);
 	set_peer(&message->envelope, NULL);
 	if (message->bytes != message->room)
 		free(message->bytes);
@@ -83,8 +83,8 @@ static void confirm(struct envelope *envelope, uint16_t flag)
 {
 	if (unlikely(envelope->flags & flag)) {
 		envelope->flags &= ~(FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
-		operation_answer(envelope->peer, &(struct header){ .id = envelope->id },
-				 envelope->err, NULL, 0);
+		response_send(envelope->peer, &(struct header){ .id = envelope->id }, envelope->err,
+			      NULL, 0);
 	}
 }
 
@@ -126,7 +126,7 @@ void match_complete(struct receive *receive)
 	struct envelope *envelope = &receive->envelope;
 	struct completion completion = describe(receive, envelope);
 	struct receive *parent = receive->parent;
-	bool releases = parent && !--parent->holds;
+	bool releases = parent && !--parent->refs;
 	bool reports;
 
 	confirm(envelope, FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
@@ -160,7 +160,7 @@ static void withdraw(struct receive *receive, int err)
 {
 	list_remove(posted_list(receive), &receive->envelope.link);
 	receive->envelope.err = err;
-	if (!(receive->flags & FI_MULTI_RECV) || !--receive->holds)
+	if (!(receive->flags & FI_MULTI_RECV) || !--receive->refs)
 		end_unmatched(receive);
 }
 
@@ -184,7 +184,7 @@ static struct receive *carve(struct receive *parent, size_t length, bool *used_u
 	if (*used_up)
 		list_remove(posted_list(parent), &parent->envelope.link);
 	else
-		parent->holds++;
+		parent->refs++;
 	return part;
 }
 
@@ -216,9 +216,9 @@ static void proceed(struct envelope *envelope)
 	struct receive *receive = container_of(envelope, struct receive, envelope);
 	struct peer *peer = envelope->peer;
 
-	if (envelope->is_offer) {
+	if (envelope->is_rts) {
 		if (envelope->is_matched)
-			rendezvous_pull(receive);
+			rendezvous_start(receive);
 	} else if (envelope->arrived < envelope->length && !envelope->err) {
 		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a loss has no peer. */
 		peer->arriving = envelope;
@@ -248,7 +248,7 @@ static void adopt(struct receive *receive, const struct envelope *message, const
 static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *envelope,
 			    const char *bytes, size_t size)
 {
-	size_t total = sizeof(struct message) + (envelope->is_offer ? 0 : envelope->length);
+	size_t total = sizeof(struct message) + (envelope->is_rts ? 0 : envelope->length);
 	struct match *match = &endpoint->match;
 	struct peer *peer = envelope->peer;
 	struct message *message;
@@ -260,10 +260,10 @@ static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *en
 		return false;
 	*message = (struct message){ .envelope = *envelope, .size = total, .bytes = message->room };
 	if (peer)
-		peer->references++;
+		peer->refs++;
 	list_append(&match->unexpected[is_tagged(envelope)], &message->envelope.link);
 	if (is_pushable(envelope))
-		hash_insert(&match->injected_offers, &message->node);
+		hash_insert(&match->injected_rts, &message->node);
 	match->unexpected_bytes += total;
 	place(&message->envelope, bytes, size);
 	proceed(&message->envelope);
@@ -317,7 +317,7 @@ void match_take_message(struct peer *peer, const struct packet *packet)
 		.length = header->length,
 		.data = header->data,
 		.flags = header->flags,
-		.is_offer = header->type == PACKET_OFFER,
+		.is_rts = header->type == PACKET_RTS,
 	};
 
 	if (unlikely(peer->arriving))
@@ -335,7 +335,7 @@ static void keep_pushed(struct message *message, const struct packet *packet)
 	struct match *match = &envelope->peer->endpoint->match;
 	char *bytes = packet->size == envelope->length ? malloc(packet->size ?: 1) : NULL;
 
-	end_offer(match, message);
+	end_rts(match, message);
 	if (bytes) {
 		message->bytes = bytes;
 		message->size += packet->size;
@@ -351,7 +351,7 @@ void match_take_push(struct peer *peer, const struct packet *packet)
 {
 	uint64_t id = packet->header.id;
 
-	hash_for_each (node, &peer->endpoint->match.injected_offers, hash_of_offer(peer, id)) {
+	hash_for_each (node, &peer->endpoint->match.injected_rts, hash_of_rts(peer, id)) {
 		struct message *message = container_of(node, struct message, node);
 
 		if (message->envelope.peer == peer && message->envelope.id == id) {
@@ -448,7 +448,7 @@ static void post_multi(struct receive *parent, struct list *list)
 	struct message *message;
 	bool used_up = false;
 
-	parent->holds = 1;
+	parent->refs = 1;
 	list_append(posted_list(parent), &parent->envelope.link);
 	while (!used_up && (message = find_unexpected(list, parent))) {
 		struct receive *part = carve(parent, message->envelope.length, &used_up);
@@ -469,7 +469,7 @@ int match_post(struct receive *receive)
 	if (unlikely((receive->flags & (FI_PEEK | FI_CLAIM)) == FI_CLAIM))
 		return take_claimed(receive);
 	if (receive->envelope.peer)
-		receive->envelope.peer->references++;
+		receive->envelope.peer->refs++;
 	if (unlikely(receive->flags & FI_PEEK))
 		peek(receive, list);
 	else if (unlikely(receive->flags & FI_MULTI_RECV))
@@ -506,18 +506,18 @@ void match_fail_posted(struct endpoint *endpoint, int err)
 		&(match)->unexpected[0], &(match)->unexpected[1], &(match)->claimed                \
 	}
 
-void match_end_life(struct peer *peer, int err)
+void match_end_incarnation(struct peer *peer, int err)
 {
 	struct match *match = &peer->endpoint->match;
 	struct list *lists[] = UNMATCHED_LISTS(match);
 
-	for (size_t i = 0; i < ARRAY_SIZE(lists) && peer->references; i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(lists) && peer->refs; i++) {
 		list_for_each (message, lists[i], struct message, envelope.link) {
 			if (message->envelope.peer != peer)
 				continue;
-			if (message->envelope.is_offer)
+			if (message->envelope.is_rts)
 				message->envelope.err = err;
-			end_offer(match, message);
+			end_rts(match, message);
 			message->envelope.flags &= ~(FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
 		}
 	}
@@ -525,7 +525,7 @@ void match_end_life(struct peer *peer, int err)
 
 int match_open(struct match *match)
 {
-	return hash_init(&match->injected_offers, hash_of_message);
+	return hash_init(&match->injected_rts, hash_of_message);
 }
 
 void match_close(struct match *match)
@@ -535,5 +535,5 @@ void match_close(struct match *match)
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		list_for_each (message, lists[i], struct message, envelope.link)
 			free_message(match, lists[i], message);
-	hash_free(&match->injected_offers);
+	hash_free(&match->injected_rts);
 }

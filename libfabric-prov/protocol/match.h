@@ -16,7 +16,7 @@ struct envelope {
 	size_t arrived;
 	uint32_t data;
 	uint16_t flags; /* of its first packet */
-	bool is_offer;
+	bool is_rts;
 	bool is_matched;
 	bool is_loss; /* it stands for messages that never came, and so has every tag */
 	int err;
@@ -31,8 +31,8 @@ struct receive {
 	struct buffer buffer;
 
 	struct receive *parent; /* the multi-receive buffer that this is a part of */
-	uint32_t holds; /* a parent: its parts, and 1 while it is posted. Else: its grants */
-	size_t granted; /* bytes */
+	uint32_t refs; /* a parent: its parts, and 1 while it is posted. Else: its grants */
+	size_t cleared; /* bytes */
 };
 
 struct match {
@@ -40,7 +40,7 @@ struct match {
 	struct list posted[2];
 	struct list unexpected[2];
 	struct list claimed;
-	struct hash injected_offers; /* the unmatched ones, by peer and id */
+	struct hash injected_rts; /* the unmatched ones, by peer and id */
 	size_t unexpected_bytes;
 };
 
@@ -68,7 +68,7 @@ void match_report_loss(struct endpoint *endpoint, struct peer *peer, bool tagged
 /* Ends the peer's half-arrived message. */
 void match_abandon(struct peer *peer, int err);
 /* Its unmatched messages can no longer be pulled or confirmed: their ids mean nothing now. */
-void match_end_life(struct peer *peer, int err);
+void match_end_incarnation(struct peer *peer, int err);
 void match_fail_posted(struct endpoint *endpoint, int err);
 
 #endif /* SEFA_FI_MATCH_H */

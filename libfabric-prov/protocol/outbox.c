@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* Bounds the answers that a peer may have to keep for us. */
-#define MAX_ANSWERS_DUE 256
+#define MAX_RESPONSES_DUE 256
 
 static uint64_t oldest_in_flight(const struct peer *peer)
 {
@@ -31,7 +31,7 @@ bool outbox_can_reply(const struct peer *peer)
 bool outbox_is_clear(const struct peer *peer)
 {
 	return !peer->requests.first && !peer->resetting && !peer->needs_lookup &&
-	       peer->answers_due < MAX_ANSWERS_DUE && has_room_for_packet(peer, true);
+	       peer->responses_due < MAX_RESPONSES_DUE && has_room_for_packet(peer, true);
 }
 
 static void stamp(struct peer *peer, struct header *header)
@@ -60,7 +60,7 @@ static void post_packet(struct port *port, struct slot *slot, void *bytes)
 	port_aim(port, slot->peer);
 }
 
-static bool draws_answer(const struct header *header, bool last)
+static bool draws_response(const struct header *header, bool last)
 {
 	return header->type == PACKET_READ || header->type == PACKET_ATOMIC ||
 	       (header->type == PACKET_WRITE && last);
@@ -86,7 +86,7 @@ static bool send_packet(struct peer *peer, struct job *job)
 	size_t length = MIN(job->end - job->offset, limit);
 	size_t header_size = wire_header_size(job->header.type);
 	size_t size = header_size + (is_read ? 0 : length);
-	bool answered = draws_answer(&job->header, job->offset + length == job->end);
+	bool awaits_response = draws_response(&job->header, job->offset + length == job->end);
 	bool with_buffer = size > port->max_inline;
 	uint64_t inline_bytes[PORT_MAX_INLINE / sizeof(uint64_t)];
 	struct header *header;
@@ -96,7 +96,7 @@ static bool send_packet(struct peer *peer, struct job *job)
 	if (unlikely(job->header.type == PACKET_RESET) ? !port_has_room(port, NULL, with_buffer)
 						       : !has_room_for_packet(peer, with_buffer))
 		return false;
-	if (answered && peer->answers_due >= MAX_ANSWERS_DUE)
+	if (awaits_response && peer->responses_due >= MAX_RESPONSES_DUE)
 		return false;
 	slot = port_take(port, peer, SLOT_PACKET, with_buffer);
 	header = slot->buffer ? (void *)slot->buffer : (void *)inline_bytes;
@@ -106,13 +106,13 @@ static bool send_packet(struct peer *peer, struct job *job)
 		header->length = length;
 	else if (length)
 		buffer_read(&operation->source, job->offset, (char *)header + header_size, length);
-	if (answered) {
+	if (awaits_response) {
 		operation->awaited++;
-		operation->answers_due++;
-		peer->answers_due++;
+		operation->responses_due++;
+		peer->responses_due++;
 	}
 	if (operation) {
-		operation->holds++;
+		operation->refs++;
 		operation->sequence = MIN(operation->sequence, header->sequence);
 	}
 	slot->operation = operation;
@@ -169,7 +169,7 @@ static bool may_run(struct peer *peer, const struct list *queue, const struct jo
 	if (queue != &peer->requests)
 		return true;
 	if (unlikely(peer->needs_lookup)) {
-		lookup_start(peer);
+		outbox_lookup(peer);
 		return false;
 	}
 	if (unlikely(peer->needs_sync) && (job->kind == JOB_WRITE || job->kind == JOB_READ)) {
@@ -190,7 +190,7 @@ static bool withhold(struct job *job)
 	operation_fail(job->operation, FI_ECANCELED, 0);
 	job->offset = job->end;
 	if (header->type == PACKET_MESSAGE || header->type == PACKET_START) {
-		header->type = PACKET_OFFER;
+		header->type = PACKET_RTS;
 		header->length = job->operation->source.length;
 		header->id = 0;
 		return true;
@@ -254,7 +254,7 @@ static void submit(struct peer *peer, struct list *queue, struct job *job, bool 
 	}
 	*copy = *job;
 	if (job->operation)
-		job->operation->holds++;
+		job->operation->refs++;
 	list_insert_after(queue, first ? NULL : list_last(queue), &copy->link);
 	if (!peer->jobs++)
 		list_append(&peer->endpoint->blocked, &peer->blocked_link);
@@ -431,12 +431,12 @@ static void fail_from(const struct slot *lost, int err, int device_status)
 		    slot->sequence < lost->sequence || !slot->operation)
 			continue;
 		operation_fail(slot->operation, err, device_status);
-		if (!slot->is_stale || (peer->was_refused && peer->owes_reset))
+		if (!slot->is_stale || (peer->seems_closed && peer->owes_reset))
 			note_loss(peer, slot->operation, slot->type);
 	}
 }
 
-void outbox_disown(struct peer *peer, int err, int device_status)
+void inflight_disown(struct peer *peer, int err, int device_status)
 {
 	struct slot *slots = peer->endpoint->port.slots, *slot;
 
@@ -445,7 +445,7 @@ void outbox_disown(struct peer *peer, int err, int device_status)
 			continue;
 		slots[i].is_stale = true;
 		/* Our RESET ends its receive, even if the write gets there. */
-		if (slots[i].kind == SLOT_RDMA && slots[i].job_kind == JOB_GRANTED_WRITE)
+		if (slots[i].kind == SLOT_RDMA && slots[i].job_kind == JOB_CTS_WRITE)
 			operation_fail(slots[i].operation, err, device_status);
 	}
 	while ((slot = list_first(&peer->in_flight, struct slot, link))) {
@@ -485,7 +485,7 @@ static void fail_peer(struct peer *peer, int err, int device_status)
 	if (peer->operations.first && err != FI_ENODEV)
 		log_warn(EP_DATA, "all that is under way with QP %u fails: %s (%s)",
 			 peer->qp_number, fi_strerror(err), ibv_wc_status_str(device_status));
-	peer_fail(peer, err, device_status);
+	recovery_fail_peer(peer, err, device_status);
 }
 
 /* Packets complete in order, so that one that has completed is never behind a hole. */
@@ -511,7 +511,7 @@ static void packet_ended(struct slot *slot, int err, enum ibv_wc_status status)
 		return;
 	}
 	if (unlikely(slot->type == PACKET_RESET)) {
-		peer->resetting = peer->just_failed = peer->was_refused = false;
+		peer->resetting = peer->just_failed = peer->seems_closed = false;
 		peer->reset_flags = 0;
 	}
 	while ((slot = list_first(&peer->in_flight, struct slot, link)) && slot->has_ended) {

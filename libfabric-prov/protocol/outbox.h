@@ -10,7 +10,7 @@ enum job_kind {
 	JOB_PACKETS,
 	JOB_WRITE, /* RDMA, by an application key */
 	JOB_READ,
-	JOB_GRANTED_WRITE, /* RDMA, by the rkey in a grant */
+	JOB_CTS_WRITE, /* RDMA, by the rkey in a grant */
 	JOB_FENCE, /* waits for the operations before its own */
 };
 
@@ -62,7 +62,7 @@ void outbox_completed(struct slot *slot, enum ibv_wc_status status, uint32_t ven
  * Makes the peer's slots stale, and fails the operations of its packets and granted writes. If err
  * is 0 they end as the device says instead, and still not ahead of an earlier packet.
  */
-void outbox_disown(struct peer *peer, int err, int device_status);
+void inflight_disown(struct peer *peer, int err, int device_status);
 void outbox_drop_jobs(struct peer *peer, struct list *queue, int err, int device_status);
 
 #endif /* SEFA_FI_OUTBOX_H */

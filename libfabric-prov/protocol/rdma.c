@@ -49,7 +49,7 @@ static enum carrier choose(const struct peer *peer, const struct job *job, struc
 	if (job->operation->lkeys[run->part] != SEFADV_LKEY_UNREGISTERED)
 		return CARRIER_REGISTERED;
 	allowed = rdma_pin_allowance(endpoint, run,
-				     endpoint->operation_count == 1 && !endpoint->granting_peers);
+				     endpoint->operation_count == 1 && !endpoint->peers_with_cts);
 	if (!allowed && peer->pinned_slots)
 		return CARRIER_NONE;
 	/* Other peers hold the allowance, and one of them may be dead. */
@@ -59,7 +59,7 @@ static enum carrier choose(const struct peer *peer, const struct job *job, struc
 
 static bool can_announce(const struct peer *peer, const struct operation *operation)
 {
-	return operation->needs_notice && !(peer->address.wishes & WISH_NOTICES) &&
+	return operation->needs_notice && !(peer->address.wants & WANTS_NOTICES) &&
 	       !(operation->notice_flags & FLAG_DATA && operation->data == WIRE_NO_DATA);
 }
 
@@ -67,7 +67,7 @@ static bool can_announce(const struct peer *peer, const struct operation *operat
 static uint64_t device_address(const struct peer *peer, enum job_kind kind, uint64_t key,
 			       uint64_t address)
 {
-	if (kind == JOB_GRANTED_WRITE || !(peer->address.wishes & WISH_BASE_IN_KEY))
+	if (kind == JOB_CTS_WRITE || !(peer->address.wants & WANTS_BASE_IN_KEY))
 		return address;
 	return (address - key) & WIRE_BASE_MASK;
 }
@@ -80,13 +80,13 @@ static void begin(struct ibv_qp_ex *qp, const struct slot *slot)
 
 	if (slot->job_kind == JOB_READ)
 		ibv_wr_rdma_read(qp, 0, address);
-	else if (slot->job_kind == JOB_GRANTED_WRITE)
+	else if (slot->job_kind == JOB_CTS_WRITE)
 		ibv_wr_rdma_write_imm(qp, slot->key, address, htobe32(data));
 	else if (slot->announces)
 		ibv_wr_rdma_write_imm(qp, 0, address, htobe32(data));
 	else
 		ibv_wr_rdma_write(qp, 0, address);
-	if (slot->job_kind != JOB_GRANTED_WRITE)
+	if (slot->job_kind != JOB_CTS_WRITE)
 		sefadv_wr_set_app_key(qp, slot->key ^ slot->peer->address.secret);
 }
 
@@ -138,10 +138,10 @@ bool rdma_send_piece(struct peer *peer, struct job *job)
 	slot->offset = job->offset;
 	slot->key = job->header.key;
 	slot->address = job->header.address;
-	slot->grant = job->header.reply_to;
+	slot->cts = job->header.reply_to;
 	post(&endpoint->port, slot, carrier, &run);
 
-	operation->holds++;
+	operation->refs++;
 	operation->pieces++;
 	endpoint->pinned_bytes += slot->pinned;
 	peer->pinned_slots += !!slot->pinned;
@@ -157,11 +157,11 @@ static int redo_by_packets(struct peer *peer, struct job *job)
 	struct operation *operation = job->operation;
 	bool reads = job->kind == JOB_READ;
 
-	if (!operation->id && operation_name(operation))
+	if (!operation->id && operation_assign_id(operation))
 		return FI_ENOMEM;
 	job->kind = JOB_PACKETS;
 	job->header.type = reads ? PACKET_READ : PACKET_WRITE;
-	job->header.flags = FLAG_REFUSED;
+	job->header.flags = FLAG_AFTER_NAK;
 	job->header.length = job->end - job->offset;
 	job->header.offset = reads ? job->offset : 0;
 	job->header.id = operation->id;
@@ -199,7 +199,7 @@ int rdma_piece_ended(struct slot *slot, int err, enum ibv_wc_status status, uint
 		.operation = operation,
 		.offset = slot->offset,
 		.end = slot->offset + slot->length,
-		.header = { .key = slot->key, .address = slot->address, .reply_to = slot->grant },
+		.header = { .key = slot->key, .address = slot->address, .reply_to = slot->cts },
 	};
 
 	if (unlikely(peer->endpoint->exiting) && job.kind == JOB_READ)
@@ -224,7 +224,7 @@ int rdma_piece_ended(struct slot *slot, int err, enum ibv_wc_status status, uint
 		outbox_reply(peer, &job);
 		return 0;
 	}
-	if (job.kind == JOB_GRANTED_WRITE)
+	if (job.kind == JOB_CTS_WRITE)
 		outbox_reply(peer, &(struct job){ .header = { .type = PACKET_DATA,
 							      .status = FI_ECONNABORTED,
 							      .reply_to = job.header.reply_to } });

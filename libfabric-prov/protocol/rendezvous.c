@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-struct grant {
+struct cts {
 	struct link link; /* in the peer's grants */
 	struct receive *receive;
 	struct ibv_mr *mr; /* NULL if the bytes come in packets */
@@ -28,41 +28,41 @@ static bool allows_rdma(const struct receive *receive)
 	       !(receive->envelope.flags & FLAG_BY_SENDS);
 }
 
-static void send_grant(struct receive *receive, const struct grant *grant, bool last)
+static void send_cts(struct receive *receive, const struct cts *cts, bool last)
 {
-	struct job job = { .header = { .type = PACKET_GRANT,
+	struct job job = { .header = { .type = PACKET_CTS,
 				       .flags = (last ? FLAG_LAST : 0) |
-						(grant->mr ? 0 : FLAG_BY_SENDS),
+						(cts->mr ? 0 : FLAG_BY_SENDS),
 				       .status = receive->envelope.err,
-				       .length = grant->length,
-				       .offset = grant->offset,
-				       .id = grant->id,
+				       .length = cts->length,
+				       .offset = cts->offset,
+				       .id = cts->id,
 				       .reply_to = receive->envelope.id } };
 
-	if (grant->mr) {
-		job.header.key = grant->mr->rkey;
-		job.header.address = grant->address;
+	if (cts->mr) {
+		job.header.key = cts->mr->rkey;
+		job.header.address = cts->address;
 	}
 	outbox_reply(receive->envelope.peer, &job);
 }
 
-static void pin(struct grant *grant, void *start)
+static void pin(struct cts *cts, void *start)
 {
-	struct endpoint *endpoint = grant->receive->endpoint;
-	struct sefadv_mr_attr attr = { .cookie = grant->id | GRANT_COOKIE };
+	struct endpoint *endpoint = cts->receive->endpoint;
+	struct sefadv_mr_attr attr = { .cookie = cts->id | CTS_COOKIE };
 
 	if (random_iova_offset(&attr.iova_offset))
 		return;
-	grant->address = (uintptr_t)start + attr.iova_offset;
-	grant->mr = sefadv_reg_mr(endpoint->domain->device->pd, start, grant->length,
-				  IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE, &attr,
-				  sizeof(attr));
-	if (grant->mr)
-		endpoint->pinned_bytes += pin_cost(start, grant->length);
+	cts->address = (uintptr_t)start + attr.iova_offset;
+	cts->mr = sefadv_reg_mr(endpoint->domain->device->pd, start, cts->length,
+				IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE, &attr,
+				sizeof(attr));
+	if (cts->mr)
+		endpoint->pinned_bytes += pin_cost(start, cts->length);
 	else if (errno == ENOMEM || errno == EPERM)
 		endpoint_warn_of_memlock(endpoint);
-	else if (!memory_allows(start, grant->length, true))
-		grant->receive->envelope.err = FI_EFAULT;
+	else if (!memory_allows(start, cts->length, true))
+		cts->receive->envelope.err = FI_EFAULT;
 }
 
 static size_t allowance(struct peer *peer, const struct run *run)
@@ -73,136 +73,136 @@ static size_t allowance(struct peer *peer, const struct run *run)
 	port_flush(&endpoint->port);
 	return rdma_pin_allowance(endpoint, run,
 				  !endpoint->operation_count &&
-					  endpoint->granting_peers == !!peer->grants.first);
+					  endpoint->peers_with_cts == !!peer->open_cts.first);
 }
 
 /* Returns false if the next grant should wait for an earlier one to end. */
-static bool add_grant(struct peer *peer, struct receive *receive)
+static bool add_cts(struct peer *peer, struct receive *receive)
 {
 	struct endpoint *endpoint = peer->endpoint;
-	size_t left = wanted_length(receive) - receive->granted;
-	struct run run = buffer_run(&receive->buffer, receive->granted, left);
+	size_t left = wanted_length(receive) - receive->cleared;
+	struct run run = buffer_run(&receive->buffer, receive->cleared, left);
 	bool rdma = allows_rdma(receive) && left > WIRE_MAX_PAYLOAD;
 	size_t allowed = rdma ? allowance(peer, &run) : 0;
-	struct grant *grant;
+	struct cts *cts;
 
 	/* With none of its own to wait for, it does without: another peer may never finish. */
-	if (rdma && !allowed && peer->grants.first)
+	if (rdma && !allowed && peer->open_cts.first)
 		return false;
-	grant = malloc(sizeof(*grant));
-	if (grant)
-		*grant = (struct grant){ .receive = receive,
-					 .id = ids_add(&endpoint->grants, grant),
-					 .offset = receive->granted };
-	if (!grant || !grant->id) {
-		free(grant);
+	cts = malloc(sizeof(*cts));
+	if (cts)
+		*cts = (struct cts){ .receive = receive,
+				     .id = ids_add(&endpoint->open_cts, cts),
+				     .offset = receive->cleared };
+	if (!cts || !cts->id) {
+		free(cts);
 		receive->envelope.err = FI_ENOMEM;
 		return true;
 	}
-	grant->length = allowed ?: rdma ? MIN(left, SMALLEST_PINNED_PIECE) : left;
-	grant->missing = grant->length;
+	cts->length = allowed ?: rdma ? MIN(left, SMALLEST_PINNED_PIECE) : left;
+	cts->missing = cts->length;
 	if (allowed)
-		pin(grant, run.start);
+		pin(cts, run.start);
 	if (receive->envelope.err) {
-		ids_remove(&endpoint->grants, grant->id);
-		free(grant);
+		ids_remove(&endpoint->open_cts, cts->id);
+		free(cts);
 		return true;
 	}
-	endpoint->granting_peers += !peer->grants.first;
-	list_append(&peer->grants, &grant->link);
-	receive->holds++;
-	receive->granted += grant->length;
-	send_grant(receive, grant, grant->length == left);
-	if (grant->length == left)
-		list_remove(&peer->pulling, &receive->envelope.link);
+	endpoint->peers_with_cts += !peer->open_cts.first;
+	list_append(&peer->open_cts, &cts->link);
+	receive->refs++;
+	receive->cleared += cts->length;
+	send_cts(receive, cts, cts->length == left);
+	if (cts->length == left)
+		list_remove(&peer->needs_cts, &receive->envelope.link);
 	return true;
 }
 
 static void complete_if_done(struct receive *receive)
 {
-	if (!receive->holds && !is_linked(&receive->envelope.link))
+	if (!receive->refs && !is_linked(&receive->envelope.link))
 		match_complete(receive);
 }
 
-static void grant_more(struct peer *peer)
+static void clear_more(struct peer *peer)
 {
 	struct receive *receive;
 
-	while ((receive = list_first(&peer->pulling, struct receive, envelope.link))) {
+	while ((receive = list_first(&peer->needs_cts, struct receive, envelope.link))) {
 		if (!receive->envelope.err && wanted_length(receive)) {
-			if (!add_grant(peer, receive))
+			if (!add_cts(peer, receive))
 				return;
 			continue;
 		}
-		list_remove(&peer->pulling, &receive->envelope.link);
-		send_grant(receive, &(struct grant){ 0 }, true);
+		list_remove(&peer->needs_cts, &receive->envelope.link);
+		send_cts(receive, &(struct cts){ 0 }, true);
 		complete_if_done(receive);
 	}
 }
 
-void rendezvous_pull(struct receive *receive)
+void rendezvous_start(struct receive *receive)
 {
 	struct peer *peer = receive->envelope.peer;
 
-	list_append(&peer->pulling, &receive->envelope.link);
+	list_append(&peer->needs_cts, &receive->envelope.link);
 	peer_watch(peer);
-	grant_more(peer);
+	clear_more(peer);
 }
 
-static void end_grant(struct grant *grant, int err)
+static void end_cts(struct cts *cts, int err)
 {
-	struct receive *receive = grant->receive;
+	struct receive *receive = cts->receive;
 	struct endpoint *endpoint = receive->endpoint;
 
-	list_remove(&receive->envelope.peer->grants, &grant->link);
-	endpoint->granting_peers -= !receive->envelope.peer->grants.first;
-	ids_remove(&endpoint->grants, grant->id);
+	list_remove(&receive->envelope.peer->open_cts, &cts->link);
+	endpoint->peers_with_cts -= !receive->envelope.peer->open_cts.first;
+	ids_remove(&endpoint->open_cts, cts->id);
 	/* The sender must have lost its access by the time the application has its buffer back. */
-	if (grant->mr) {
-		endpoint->pinned_bytes -= pin_cost(grant->mr->addr, grant->length);
-		ibv_dereg_mr(grant->mr);
+	if (cts->mr) {
+		endpoint->pinned_bytes -= pin_cost(cts->mr->addr, cts->length);
+		ibv_dereg_mr(cts->mr);
 	}
-	free(grant);
+	free(cts);
 	receive->envelope.err = receive->envelope.err ?: err;
-	receive->holds--;
+	receive->refs--;
 	complete_if_done(receive);
 }
 
-static void account(struct grant *grant, size_t length, int err)
+static void account(struct cts *cts, size_t length, int err)
 {
-	struct peer *peer = grant->receive->envelope.peer;
+	struct peer *peer = cts->receive->envelope.peer;
 
-	grant->missing -= MIN(length, grant->missing);
-	if (grant->missing && !err)
+	cts->missing -= MIN(length, cts->missing);
+	if (cts->missing && !err)
 		return;
-	end_grant(grant, err);
-	grant_more(peer);
+	end_cts(cts, err);
+	clear_more(peer);
 }
 
 void rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t length)
 {
-	struct grant *grant = ids_find(&endpoint->grants, cookie & ~GRANT_COOKIE);
+	struct cts *cts = ids_find(&endpoint->open_cts, cookie & ~CTS_COOKIE);
 
-	if (grant)
-		account(grant, length, 0);
+	if (cts)
+		account(cts, length, 0);
 }
 
 void rendezvous_take_data(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
-	struct grant *grant = ids_find(&peer->endpoint->grants, header->reply_to);
+	struct cts *cts = ids_find(&peer->endpoint->open_cts, header->reply_to);
 	int err = (int)header->status;
 	struct receive *receive;
 
-	if (!grant || grant->receive->envelope.peer != peer)
+	if (!cts || cts->receive->envelope.peer != peer)
 		return;
-	receive = grant->receive;
-	if (!err && header->offset + packet->size > grant->length)
+	receive = cts->receive;
+	if (!err && header->offset + packet->size > cts->length)
 		err = FI_EIO;
 	if (!err)
-		buffer_write(&receive->buffer, grant->offset + header->offset, packet->payload,
+		buffer_write(&receive->buffer, cts->offset + header->offset, packet->payload,
 			     packet->size, match_is_ascending(receive));
-	account(grant, packet->size, err);
+	account(cts, packet->size, err);
 }
 
 static int place_pushed(struct receive *receive, const struct packet *packet)
@@ -217,15 +217,15 @@ static int place_pushed(struct receive *receive, const struct packet *packet)
 /* So short a message has one grant, or waits for its turn to get it. */
 void rendezvous_take_push(struct peer *peer, const struct packet *packet)
 {
-	list_for_each (grant, &peer->grants, struct grant, link) {
-		if (grant->receive->envelope.id == packet->header.id) {
-			account(grant, grant->length, place_pushed(grant->receive, packet));
+	list_for_each (cts, &peer->open_cts, struct cts, link) {
+		if (cts->receive->envelope.id == packet->header.id) {
+			account(cts, cts->length, place_pushed(cts->receive, packet));
 			return;
 		}
 	}
-	list_for_each (receive, &peer->pulling, struct receive, envelope.link) {
+	list_for_each (receive, &peer->needs_cts, struct receive, envelope.link) {
 		if (receive->envelope.id == packet->header.id) {
-			list_remove(&peer->pulling, &receive->envelope.link);
+			list_remove(&peer->needs_cts, &receive->envelope.link);
 			receive->envelope.err = place_pushed(receive, packet);
 			complete_if_done(receive);
 			return;
@@ -235,47 +235,47 @@ void rendezvous_take_push(struct peer *peer, const struct packet *packet)
 
 bool rendezvous_is_finishing(const struct peer *peer)
 {
-	list_for_each (grant, &peer->grants, struct grant, link)
-		if (!is_linked(&grant->receive->envelope.link))
+	list_for_each (cts, &peer->open_cts, struct cts, link)
+		if (!is_linked(&cts->receive->envelope.link))
 			return true;
 	return false;
 }
 
 void rendezvous_abandon(struct peer *peer, int err)
 {
-	list_for_each (receive, &peer->pulling, struct receive, envelope.link) {
-		list_remove(&peer->pulling, &receive->envelope.link);
+	list_for_each (receive, &peer->needs_cts, struct receive, envelope.link) {
+		list_remove(&peer->needs_cts, &receive->envelope.link);
 		receive->envelope.err = receive->envelope.err ?: err;
 		complete_if_done(receive);
 	}
-	list_for_each (grant, &peer->grants, struct grant, link)
-		end_grant(grant, err);
+	list_for_each (cts, &peer->open_cts, struct cts, link)
+		end_cts(cts, err);
 }
 
-void rendezvous_take_grant(struct peer *peer, const struct packet *packet)
+void rendezvous_take_cts(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 	struct operation *operation = operation_awaiting(peer, header->reply_to);
 	struct job job = { .header = { .type = PACKET_DATA, .reply_to = header->id } };
 
-	if (!operation || !operation->is_offer ||
+	if (!operation || !operation->is_rts ||
 	    header->offset + header->length > operation->source.length) {
 		job.header.status = FI_ECONNRESET;
 		outbox_reply(peer, &job);
 		return;
 	}
-	operation->holds++;
+	operation->refs++;
 	if (header->status)
 		operation_fail(operation, FI_ECONNABORTED, 0);
 	if (header->flags & FLAG_LAST) {
-		operation->is_offer = false;
+		operation->is_rts = false;
 		operation->awaited--;
 	}
 	job.operation = operation;
 	job.offset = header->offset;
 	job.end = header->offset + header->length;
 	if (!(header->flags & FLAG_BY_SENDS)) {
-		job.kind = JOB_GRANTED_WRITE;
+		job.kind = JOB_CTS_WRITE;
 		job.header.key = header->key;
 		job.header.address = header->address;
 	}
@@ -290,8 +290,8 @@ void rendezvous_push(struct operation *operation)
 			   .end = operation->source.length,
 			   .header = { .type = PACKET_PUSH, .id = operation->id } };
 
-	operation->holds++;
-	operation->is_offer = false;
+	operation->refs++;
+	operation->is_rts = false;
 	operation->awaited--;
 	outbox_reply(operation->peer, &job);
 	operation_release(operation);

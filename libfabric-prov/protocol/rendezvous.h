@@ -11,10 +11,10 @@
 #include "state/operation.h"
 
 /* Tells a grant's cookie from a region's. No id has this bit. */
-#define GRANT_COOKIE (1ull << 31)
+#define CTS_COOKIE (1ull << 31)
 
 /* The receiver's side. */
-void rendezvous_pull(struct receive *receive);
+void rendezvous_start(struct receive *receive);
 void rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t length);
 void rendezvous_take_data(struct peer *peer, const struct packet *packet);
 /* For an offer that has been matched already. */
@@ -24,7 +24,7 @@ bool rendezvous_is_finishing(const struct peer *peer);
 void rendezvous_abandon(struct peer *peer, int err);
 
 /* The sender's. */
-void rendezvous_take_grant(struct peer *peer, const struct packet *packet);
+void rendezvous_take_cts(struct peer *peer, const struct packet *packet);
 /* Sends the bytes of an injected offer without waiting for a grant. */
 void rendezvous_push(struct operation *operation);
 

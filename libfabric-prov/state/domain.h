@@ -29,8 +29,8 @@ struct domain {
 	int mr_mode; /* those of FI_MR_ALLOCATED, _PROV_KEY and _VIRT_ADDR that its opener gave */
 	uint64_t secret; /* in its endpoints' addresses; the device's keys are ours XOR this */
 	uint64_t iova_offset; /* never told, so that nobody can use a region's 32-bit rkey */
-	struct hash regions_by_key;
-	struct ids regions;
+	struct hash mrs_by_key;
+	struct ids mrs;
 
 	struct ibv_comp_channel *channel;
 	struct list watched; /* peers to look at on each tick */
@@ -90,9 +90,9 @@ int domain_remove_object(struct domain *domain, const unsigned int *users);
 int progress_open(struct domain *domain, bool automatic);
 void progress_close(struct domain *domain);
 /* Serves every endpoint once. True if there was work, so that there may be more. */
-bool domain_progress(struct domain *domain);
+bool progress_run(struct domain *domain);
 /* Takes the device's events, and asks for the next. */
-void domain_rearm(struct domain *domain);
+void progress_rearm(struct domain *domain);
 void domain_schedule_tick(struct domain *domain);
 
 #endif /* SEFA_FI_DOMAIN_H */

@@ -50,8 +50,8 @@ struct endpoint {
 	struct list peers;
 	struct list blocked; /* peers that have jobs */
 	struct ids operations;
-	struct ids grants;
-	uint32_t granting_peers; /* those that have grants of ours */
+	struct ids open_cts;
+	uint32_t peers_with_cts; /* those that have grants of ours */
 	uint64_t packets_sent;
 	size_t operation_count;
 	size_t copied; /* bytes that operations keep */
@@ -60,7 +60,7 @@ struct endpoint {
 	int inject_error; /* the last, but for those of peers that had closed */
 };
 
-extern struct fi_ops_msg message_ops;
+extern struct fi_ops_msg msg_ops;
 extern struct fi_ops_tagged tagged_ops;
 extern struct fi_ops_rma rma_ops;
 extern struct fi_ops_atomic atomic_ops;
@@ -82,7 +82,7 @@ static inline int endpoint_check_usable(const struct endpoint *endpoint)
 int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
 		  void *context);
 /* Ends all that is under way or posted. */
-void endpoint_abandon(struct endpoint *endpoint, int err);
+void recovery_abandon_endpoint(struct endpoint *endpoint, int err);
 void endpoint_warn_of_memlock(struct endpoint *endpoint);
 
 #endif /* SEFA_FI_ENDPOINT_H */

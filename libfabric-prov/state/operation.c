@@ -18,7 +18,7 @@ static struct operation *create(struct peer *peer)
 		return NULL;
 	memset(operation, 0, offsetof(struct operation, source));
 	operation->peer = peer;
-	operation->holds = 1;
+	operation->refs = 1;
 	operation->sequence = UINT64_MAX;
 	operation->source.length = operation->source.count = 0;
 	operation->result.length = operation->result.count = 0;
@@ -61,12 +61,12 @@ static int start(struct endpoint *endpoint, const struct request *request,
 	peer = peer_at(endpoint, request->destination);
 	if (unlikely(!peer))
 		return av_entry(endpoint->av, request->destination) ? -FI_ENOMEM : -FI_EINVAL;
-	if (unlikely(lookup_applies(peer)))
+	if (unlikely(peer_is_service(peer)))
 		lookup_before_request(peer);
 	if (unlikely(peer->needs_sync) && request->kind & FI_RMA && !peer->requests.first)
 		outbox_sync(peer);
 	if (unlikely(!outbox_is_clear(peer) || !has_room(peer, request)))
-		domain_progress(endpoint->domain);
+		progress_run(endpoint->domain);
 	if (unlikely(peer->owes_reset))
 		outbox_send_reset(peer);
 	if (unlikely(!has_room(peer, request)))
@@ -131,9 +131,9 @@ void operation_set_lkeys(struct operation *operation, const struct buffer *buffe
 			 void **descriptors)
 {
 	for (size_t i = 0; i < buffer->count; i++)
-		operation->lkeys[i] = region_lkey(operation->peer->endpoint->domain,
-						  descriptors ? descriptors[i] : NULL,
-						  &buffer->parts[i], buffer == &operation->result);
+		operation->lkeys[i] = mr_lkey(operation->peer->endpoint->domain,
+					      descriptors ? descriptors[i] : NULL,
+					      &buffer->parts[i], buffer == &operation->result);
 }
 
 int operation_copy_source(struct operation *operation)
@@ -150,7 +150,7 @@ int operation_copy_source(struct operation *operation)
 	return 0;
 }
 
-int operation_name(struct operation *operation)
+int operation_assign_id(struct operation *operation)
 {
 	operation->id = ids_add(&operation->peer->endpoint->operations, operation);
 	peer_watch(operation->peer);
@@ -173,17 +173,17 @@ struct operation *operation_awaiting(struct peer *peer, uint64_t id)
 	return operation && operation->awaited ? operation : NULL;
 }
 
-void operation_answer(struct peer *peer, const struct header *question, int err, const void *bytes,
-		      size_t length)
+void response_send(struct peer *peer, const struct header *request, int err, const void *bytes,
+		   size_t length)
 {
 	struct job job = {
 		.kind = JOB_PACKETS,
 		.end = length,
-		.header = { .type = PACKET_ANSWER,
+		.header = { .type = PACKET_RESPONSE,
 			    .flags = FLAG_LAST,
 			    .status = err,
-			    .offset = question->offset,
-			    .reply_to = question->id },
+			    .offset = request->offset,
+			    .reply_to = request->id },
 	};
 
 	if (!length) {
@@ -203,14 +203,14 @@ void operation_answer(struct peer *peer, const struct header *question, int err,
 	operation_release(job.operation);
 } /* NOLINT(clang-analyzer-unix.Malloc): a job or a slot holds it. */
 
-void operation_warn(struct peer *peer, const struct header *question, int err)
+void response_send_nak(struct peer *peer, const struct header *request, int err)
 {
-	outbox_reply(peer, &(struct job){ .header = { .type = PACKET_ANSWER,
+	outbox_reply(peer, &(struct job){ .header = { .type = PACKET_RESPONSE,
 						      .status = err,
-						      .reply_to = question->id } });
+						      .reply_to = request->id } });
 }
 
-void operation_take_answer(struct peer *peer, const struct packet *packet)
+void response_take(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 	struct operation *operation = find_sent(peer, header->reply_to);
@@ -218,7 +218,7 @@ void operation_take_answer(struct peer *peer, const struct packet *packet)
 	if (!operation)
 		return;
 	operation_fail(operation, (int)header->status, 0);
-	if (!(header->flags & FLAG_LAST) || operation->awaited == operation->is_offer ||
+	if (!(header->flags & FLAG_LAST) || operation->awaited == operation->is_rts ||
 	    !operation->awaited)
 		return;
 	if (packet->size && header->offset + packet->size > operation->result.length)
@@ -228,12 +228,12 @@ void operation_take_answer(struct peer *peer, const struct packet *packet)
 	else if (!header->status)
 		buffer_write(&operation->result, header->offset, packet->payload, packet->size,
 			     false);
-	if (operation->answers_due) {
-		operation->answers_due--;
-		peer->answers_due--;
+	if (operation->responses_due) {
+		operation->responses_due--;
+		peer->responses_due--;
 	}
 	operation->awaited--;
-	operation->holds++;
+	operation->refs++;
 	operation_release(operation);
 }
 
@@ -295,10 +295,10 @@ void operation_report_dropped(struct peer *peer)
 
 void operation_release(struct operation *operation)
 {
-	if (operation->holds == 1 && !operation->awaited && operation->needs_notice &&
+	if (operation->refs == 1 && !operation->awaited && operation->needs_notice &&
 	    !operation->err)
 		send_notice(operation);
-	if (--operation->holds || operation->awaited)
+	if (--operation->refs || operation->awaited)
 		return;
 	if (operation->flags)
 		complete(operation);
@@ -309,13 +309,13 @@ void operation_abandon(struct operation *operation, int err, int device_status)
 {
 	operation_fail(operation, err, device_status);
 	operation->awaited = 0;
-	operation->peer->answers_due -= operation->answers_due;
-	operation->answers_due = 0;
-	operation->holds++;
+	operation->peer->responses_due -= operation->responses_due;
+	operation->responses_due = 0;
+	operation->refs++;
 	operation_release(operation);
 }
 
-void operations_abandon(struct peer *peer, uint64_t last, int err, int device_status)
+void operation_abandon_up_to(struct peer *peer, uint64_t last, int err, int device_status)
 {
 	list_for_each (operation, &peer->operations, struct operation, link)
 		if (operation->awaited && operation->sequence <= last)

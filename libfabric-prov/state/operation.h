@@ -18,14 +18,14 @@ struct operation {
 	uint64_t id; /* 0 until a reply is awaited */
 
 	/* It ends when both are 0. */
-	uint32_t holds; /* its starter, its jobs and its slots */
+	uint32_t refs; /* its starter, its jobs and its slots */
 	uint32_t awaited; /* replies */
-	uint32_t answers_due; /* of those, the ones that the peer gives without being matched */
+	uint32_t responses_due; /* of those, the ones that the peer gives without being matched */
 	uint16_t pieces; /* of RDMA, under way */
 
 	int err;
 	int device_status;
-	bool is_offer; /* and its last grant has yet to come */
+	bool is_rts; /* and its last grant has yet to come */
 	bool needs_notice;
 	uint16_t notice_flags;
 	uint32_t data;
@@ -52,10 +52,10 @@ int operation_start(struct endpoint *endpoint, const struct request *request,
 /* Lets go of it, and has the device start unless more is to come. Returns err. */
 int operation_launch(struct operation *operation, const struct request *request, int err);
 /* Answers one of the peer's operations. The bytes need only last for the call. */
-void operation_answer(struct peer *peer, const struct header *question, int err, const void *bytes,
-		      size_t length);
+void response_send(struct peer *peer, const struct header *request, int err, const void *bytes,
+		   size_t length);
 /* Tells it of an error in an operation that has yet to be answered. */
-void operation_warn(struct peer *peer, const struct header *question, int err);
+void response_send_nak(struct peer *peer, const struct header *request, int err);
 /* The peer has dropped a message whose send may have completed long ago. */
 void operation_report_dropped(struct peer *peer);
 
@@ -63,16 +63,16 @@ void operation_set_lkeys(struct operation *operation, const struct buffer *buffe
 			 void **descriptors);
 int operation_copy_source(struct operation *operation);
 /* Gives it an id, for the peer to reply to. */
-int operation_name(struct operation *operation);
+int operation_assign_id(struct operation *operation);
 /* NULL unless the peer owes this operation a reply. */
 struct operation *operation_awaiting(struct peer *peer, uint64_t id);
-void operation_take_answer(struct peer *peer, const struct packet *packet);
+void response_take(struct peer *peer, const struct packet *packet);
 
 void operation_fail(struct operation *operation, int err, int device_status);
 void operation_release(struct operation *operation);
 /* Stops waiting for replies to it. */
 void operation_abandon(struct operation *operation, int err, int device_status);
 /* The same for those whose sequence is at most last. */
-void operations_abandon(struct peer *peer, uint64_t last, int err, int device_status);
+void operation_abandon_up_to(struct peer *peer, uint64_t last, int err, int device_status);
 
 #endif /* SEFA_FI_OPERATION_H */

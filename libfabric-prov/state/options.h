@@ -34,8 +34,8 @@ void options_init(struct options *options, const struct fi_info *info);
 int options_get(fid_t fid, int level, int name, void *value, size_t *size);
 int options_set(fid_t fid, int level, int name, const void *value, size_t size);
 
-static inline size_t size_limit(const struct options *options, enum transfer transfer,
-				uint64_t flags)
+static inline size_t options_size_limit(const struct options *options, enum transfer transfer,
+					uint64_t flags)
 {
 	return flags & FI_INJECT ? options->inject_size[transfer] : options->max_size[transfer];
 }

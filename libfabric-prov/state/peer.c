@@ -53,7 +53,7 @@ struct peer *peer_get(struct endpoint *endpoint, const struct address *address)
 	peer->address = *address;
 	peer->endpoint = endpoint;
 	peer->host = host;
-	peer->needs_lookup = lookup_applies(peer);
+	peer->needs_lookup = peer_is_service(peer);
 	if (!peer->needs_lookup) {
 		peer->qkey = address->qkey;
 		peer->qp_number = address->qp_number;
@@ -64,7 +64,7 @@ struct peer *peer_get(struct endpoint *endpoint, const struct address *address)
 	list_append(&endpoint->peers, &peer->link);
 	entry = av_find(endpoint->av, address);
 	if (entry)
-		peer_list(peer, entry);
+		peer_attach(peer, entry);
 	else
 		peer_watch(peer);
 	return peer;
@@ -83,10 +83,10 @@ struct peer *peer_at(struct endpoint *endpoint, fi_addr_t index)
 	return peer_get(endpoint, &entry->address);
 }
 
-void peer_list(struct peer *peer, struct av_entry *entry)
+void peer_attach(struct peer *peer, struct av_entry *entry)
 {
 	peer->entry = entry;
-	if (!lookup_applies(peer) || peer->needs_lookup)
+	if (!peer_is_service(peer) || peer->needs_lookup)
 		peer->address = entry->address;
 	if (!entry->first_peer)
 		entry->first_peer = peer;
@@ -114,19 +114,19 @@ void peer_free(struct peer *peer)
 
 static bool must_be_told(const struct peer *peer)
 {
-	return peer->owes_reset && !peer->was_refused;
+	return peer->owes_reset && !peer->seems_closed;
 }
 
 /* While it may send again we keep our place in its stream, or its next packet might have to wait.
  */
 static bool can_forget(const struct peer *peer)
 {
-	return !peer->entry && !peer->heard && !must_be_told(peer) && !peer->doubts_life &&
-	       !peer_is_awaited(peer) && !peer->slots && !peer->jobs && !peer->references &&
+	return !peer->entry && !peer->heard && !must_be_told(peer) && !peer->doubts_incarnation &&
+	       !peer_is_awaited(peer) && !peer->slots && !peer->jobs && !peer->refs &&
 	       !peer->lost_packet;
 }
 
-void peer_unlist(struct peer *peer)
+void peer_detach(struct peer *peer)
 {
 	leave_entry(peer);
 	if (can_forget(peer))
@@ -172,15 +172,16 @@ static void check_idle(struct peer *peer)
 	peer->silent_ticks = ticks;
 }
 
-void peer_tick(struct peer *peer)
+void keepalive_check(struct peer *peer)
 {
 	if (peer->lost_packet)
-		peer_fail(peer, FI_ENOMEM, 0);
+		recovery_fail_peer(peer, FI_ENOMEM, 0);
 	if (can_forget(peer))
 		peer_free(peer);
-	else if (peer->doubts_life)
-		lookup_start(peer);
-	else if (peer->entry && !peer_is_awaited(peer) && (!peer->reset_flags || peer->was_refused))
+	else if (peer->doubts_incarnation)
+		outbox_lookup(peer);
+	else if (peer->entry && !peer_is_awaited(peer) &&
+		 (!peer->reset_flags || peer->seems_closed))
 		list_remove(&peer->endpoint->domain->watched, &peer->watch_link);
 	/* A request under way tests the peer already, however long the network is down. */
 	else if (peer->slots || !peer->qkey)
@@ -201,43 +202,43 @@ static void abandon(struct peer *peer, int err, int device_status, bool is_gone)
 	peer->resetting = true;
 	rendezvous_abandon(peer, err);
 	match_abandon(peer, err);
-	outbox_disown(peer, is_gone ? 0 : err, device_status);
-	operations_abandon(peer, UINT64_MAX - keeps_requests, err, device_status);
+	inflight_disown(peer, is_gone ? 0 : err, device_status);
+	operation_abandon_up_to(peer, UINT64_MAX - keeps_requests, err, device_status);
 	if (!keeps_requests)
 		outbox_drop_jobs(peer, &peer->requests, err, device_status);
 	outbox_drop_jobs(peer, &peer->replies, err, device_status);
 	peer->resetting = peer->syncing = peer->lost_packet = false;
 }
 
-void peer_abandon(struct peer *peer, int err, int device_status)
+void recovery_abandon_peer(struct peer *peer, int err, int device_status)
 {
 	abandon(peer, err, device_status, false);
 }
 
-void peer_end_life(struct peer *peer, int err, int device_status)
+void recovery_end_incarnation(struct peer *peer, int err, int device_status)
 {
-	inbox_drop_early(peer, 0);
+	inbox_close_gap(peer, 0);
 	abandon(peer, err, device_status, true);
 	peer->heard = peer->is_full = peer->unsynced = peer->needs_sync = false;
-	peer->needs_lookup = lookup_applies(peer);
+	peer->needs_lookup = peer_is_service(peer);
 	/* Another host may have held its address for a moment, and then its stream has a hole. */
-	peer->was_refused = !peer->needs_lookup && !peer->endpoint->unreliable;
-	if (peer->was_refused)
+	peer->seems_closed = !peer->needs_lookup && !peer->endpoint->unreliable;
+	if (peer->seems_closed)
 		peer->owes_reset = peer->just_failed = true;
 	else
 		peer->reset_flags = 0;
 }
 
-void peer_fail(struct peer *peer, int err, int device_status)
+void recovery_fail_peer(struct peer *peer, int err, int device_status)
 {
 	if (peer->arriving || peer->lost_packet || rendezvous_is_finishing(peer))
 		peer->reset_flags |= FLAG_DROPPED;
 	if (err == FI_ECONNREFUSED) {
-		peer_end_life(peer, err, device_status);
+		recovery_end_incarnation(peer, err, device_status);
 		return;
 	}
-	peer->was_refused = false;
-	peer_abandon(peer, err, device_status);
+	peer->seems_closed = false;
+	recovery_abandon_peer(peer, err, device_status);
 	peer->owes_reset = peer->qkey && !peer->endpoint->unreliable;
 	peer->just_failed = true;
 	peer->silent_ticks = 0;
@@ -247,23 +248,23 @@ void peer_fail(struct peer *peer, int err, int device_status)
 		peer_watch(peer);
 }
 
-void peer_take_reset(struct peer *peer, const struct packet *packet)
+void recovery_take_reset(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 
 	rendezvous_abandon(peer, FI_ECONNRESET);
 	match_abandon(peer, FI_ECONNRESET);
-	inbox_drop_early(peer, header->flags);
+	inbox_close_gap(peer, header->flags);
 	if (header->flags & FLAG_DROPPED)
 		operation_report_dropped(peer);
 	if (header->flags & FLAG_CLOSED) {
-		peer_end_life(peer, FI_ECONNREFUSED, 0);
+		recovery_end_incarnation(peer, FI_ECONNREFUSED, 0);
 		return;
 	}
 	/* Its answer to our SYNC may be among what it has given up. */
 	peer->syncing = false;
 	if (header->address)
-		operations_abandon(peer, header->address - 1, FI_ECONNRESET, 0);
+		operation_abandon_up_to(peer, header->address - 1, FI_ECONNRESET, 0);
 }
 
 void peer_lose_packet(struct peer *peer)

@@ -27,18 +27,18 @@ struct peer {
 	uint8_t sync_number;
 
 	/* operation.c */
-	uint16_t answers_due;
+	uint16_t responses_due;
 	struct list operations; /* the application's, oldest first */
 
 	/* inbox.c */
-	struct list early; /* packets, by sequence */
+	struct list out_of_order; /* packets, by sequence */
 	uint64_t expected;
 
 	/* match.c and rendezvous.c */
 	struct envelope *arriving; /* a message that has begun */
-	struct list pulling; /* receives that need more grants */
-	struct list grants;
-	uint32_t references; /* from receives and messages */
+	struct list needs_cts; /* receives that need more grants */
+	struct list open_cts;
+	uint32_t refs; /* from receives and messages */
 
 	/* Where requests go: to its address, unless it is a service, whose every life has its own.
 	 */
@@ -53,15 +53,16 @@ struct peer {
 	bool is_full : 1; /* it wants offers */
 	bool told_full : 1;
 	bool owes_reset : 1;
-	bool was_refused : 1; /* so it seems gone, and the RESET goes only ahead of another packet
-			       */
+	bool seems_closed : 1; /* so it seems gone, and the RESET goes only ahead of another packet
+				*/
 	bool resetting : 1; /* nothing else leaves until the RESET has arrived */
 	bool just_failed : 1; /* and no inject has been let in since, to be told so */
 	bool lost_packet : 1; /* for lack of memory, so the next tick fails it */
 	bool probing : 1;
 	bool needs_lookup : 1; /* no request leaves until the service has been looked up */
 	bool looking_up : 1;
-	bool doubts_life : 1; /* the former life has spoken, and a lookup must say which is live */
+	bool doubts_incarnation : 1; /* the former life has spoken, and a lookup must say which is
+					live */
 	bool unsynced : 1; /* it may not have put all our messages in their buffers yet */
 	bool needs_sync : 1; /* a fence has passed since, so RDMA must wait until it has */
 	bool syncing : 1;
@@ -76,27 +77,27 @@ struct peer *peer_at(struct endpoint *endpoint, fi_addr_t index);
 void peer_free(struct peer *peer);
 
 /* The AV has gained or lost its address. */
-void peer_list(struct peer *peer, struct av_entry *entry);
-void peer_unlist(struct peer *peer);
+void peer_attach(struct peer *peer, struct av_entry *entry);
+void peer_detach(struct peer *peer);
 
 /* We wait for something from it, so the tick must make sure that it lives. */
 void peer_watch(struct peer *peer);
-void peer_tick(struct peer *peer);
+void keepalive_check(struct peer *peer);
 /* Ends all that waits for it with an error. */
-void peer_abandon(struct peer *peer, int err, int device_status);
+void recovery_abandon_peer(struct peer *peer, int err, int device_status);
 /* Abandons it, and has it do the same unless err is FI_ECONNREFUSED, which means that it is gone.
  */
-void peer_fail(struct peer *peer, int err, int device_status);
+void recovery_fail_peer(struct peer *peer, int err, int device_status);
 /* The endpoint that had its address has closed. A service may come back as another. */
-void peer_end_life(struct peer *peer, int err, int device_status);
-void peer_take_reset(struct peer *peer, const struct packet *packet);
+void recovery_end_incarnation(struct peer *peer, int err, int device_status);
+void recovery_take_reset(struct peer *peer, const struct packet *packet);
 void peer_lose_packet(struct peer *peer);
 
 /* True if it is waited for, and so is pinged. */
 static inline bool peer_is_awaited(const struct peer *peer)
 {
-	return peer->operations.first || peer->early.first || peer->arriving ||
-	       peer->grants.first || peer->syncing;
+	return peer->operations.first || peer->out_of_order.first || peer->arriving ||
+	       peer->open_cts.first || peer->syncing;
 }
 
 static inline fi_addr_t peer_index(const struct peer *peer)

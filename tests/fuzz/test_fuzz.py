@@ -54,7 +54,7 @@ FAULTS = {
     "transport": ("kernel/srd/assembly.c", "if (unlikely(end > assembly->length))", "if (0)"),
     "provider": (
         "libfabric-prov/state/mr.c",
-        "access && covers(region, offset, length))",
+        "access && covers(mr, offset, length))",
         "access)",
     ),
 }
