@@ -16,13 +16,18 @@ find_package(Threads REQUIRED)
 # An interface library, so that the tests can build the same sources with sanitizers.
 add_library(sefa-fi-sources INTERFACE)
 target_sources(sefa-fi-sources INTERFACE
-	base/arithmetic.c base/buffer.c base/hash.c base/ids.c base/provider.c base/wire.c
-	channel/device.c channel/qp.c
-	state/mr.c state/operation.c state/peer.c
-	protocol/inbox.c protocol/match.c protocol/outbox.c protocol/rdma.c protocol/rendezvous.c
-	progress/linger.c progress/lookup.c progress/progress.c progress/wait.c
+	base/arithmetic.c base/buffer.c base/hash.c base/ids.c base/provider.c base/settings.c
+	base/wire.c
+	channel/device.c channel/pin.c channel/qp.c
+	state/av.c state/cq.c state/domain.c state/fabric.c state/mr.c state/operation.c
+	state/peer.c state/waiter.c
+	protocol/inbox.c protocol/match.c protocol/outbox.c protocol/rdma.c protocol/receive.c
+	protocol/rendezvous.c protocol/response.c protocol/slot.c protocol/target.c
+	progress/completion.c progress/keepalive.c progress/linger.c progress/lookup.c
+	progress/progress.c progress/recovery.c progress/wait.c
 	api/atomic.c api/av.c api/counter.c api/cq.c api/domain.c api/endpoint.c api/eq.c
-	api/fabric.c api/info.c api/msg.c api/nic.c api/options.c api/rma.c api/service.c)
+	api/fabric.c api/fid.c api/info.c api/mr.c api/msg.c api/nic.c api/options.c api/rma.c
+	api/service.c api/transmit.c)
 target_include_directories(sefa-fi-sources INTERFACE .)
 target_compile_definitions(sefa-fi-sources INTERFACE
 	VERSION_MAJOR=${PROJECT_VERSION_MAJOR} VERSION_MINOR=${PROJECT_VERSION_MINOR})

@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "api/atomic.h"
+/* The calls of fi_atomic(3). Each is one packet, which protocol/target.c applies. */
+#include "api/transmit.h"
 #include "base/arithmetic.h"
-#include "protocol/outbox.h"
-#include "protocol/target.h"
-#include "state/endpoint.h"
-
-#include <stdlib.h>
 
 /* One of the three families of calls, with what it has beyond the message. */
 struct extras {
@@ -32,66 +28,6 @@ int atomic_query(struct fid_domain *domain, enum fi_datatype datatype, enum fi_o
 	attr->size = size;
 	attr->count = WIRE_MAX_PAYLOAD / size / (compares ? 2 : 1);
 	return 0;
-}
-
-/* Finds where each segment lies. Returns the number of values, or a negative error. */
-static ssize_t locate(struct peer *peer, const struct packet *packet, size_t size,
-		      struct wire_segment *segments, struct mr **mrs, char **values)
-{
-	const struct header *header = &packet->header;
-	bool reads_only = header->operation == FI_ATOMIC_READ;
-	uint64_t access = reads_only ? FI_REMOTE_READ : FI_REMOTE_WRITE;
-	size_t count = 0, arrays = !reads_only + arithmetic_compares(header->operation);
-
-	if (!target_admits(peer, header, FI_ATOMIC))
-		return -FI_EACCES;
-	memcpy(segments, packet->payload, header->length * sizeof(*segments));
-	for (size_t i = 0; i < header->length; i++) {
-		if (segments[i].count > WIRE_MAX_PAYLOAD / size - count)
-			return -FI_EMSGSIZE;
-		count += segments[i].count;
-		mrs[i] = mr_for_peer(peer->endpoint->domain, segments[i].key, segments[i].address,
-				     segments[i].count * size,
-				     access | (header->flags & FLAG_READ ? FI_REMOTE_READ : 0),
-				     &values[i]);
-		if (!mrs[i] ||
-		    !mr_is_backed(mrs[i], values[i], segments[i].count * size, !reads_only))
-			return -FI_EACCES;
-	}
-	if (packet->size != header->length * sizeof(*segments) + arrays * count * size)
-		return -FI_EINVAL;
-	return (ssize_t)count;
-}
-
-void target_take_atomic(struct peer *peer, const struct packet *packet)
-{
-	struct header header = packet->header;
-	size_t size = arithmetic_size(header.datatype, header.operation);
-	const char *operands = packet->payload + header.length * sizeof(struct wire_segment);
-	bool fetches = header.flags & FLAG_READ;
-	struct mr *mrs[IOV_LIMIT] = { 0 };
-	struct wire_segment segments[IOV_LIMIT];
-	char *values[IOV_LIMIT];
-	ssize_t count = -FI_EOPNOTSUPP;
-	char old[WIRE_MAX_PAYLOAD];
-	size_t done = 0;
-
-	if (size)
-		count = locate(peer, packet, size, segments, mrs, values);
-	if (count < 0) {
-		response_send(peer, &header, (int)-count, NULL, 0);
-		return;
-	}
-	for (size_t i = 0; i < header.length; done += segments[i++].count * size)
-		arithmetic_apply(header.datatype, header.operation, values[i], operands + done,
-				 operands + count * size + done, old + done, segments[i].count);
-	response_send(peer, &header, 0, old, fetches ? done : 0);
-	header.length = done;
-	target_report(peer->endpoint, peer, mrs[0],
-		      FI_ATOMIC | (fetches ? FI_REMOTE_READ : FI_REMOTE_WRITE), &header);
-	/* The region's counter is for whatever may change it. */
-	if (fetches && header.operation != FI_ATOMIC_READ && mrs[0])
-		counter_count(mrs[0]->counter, false);
 }
 
 static int set_values(struct buffer *buffer, const struct fi_ioc *ioc, size_t count, size_t size,
@@ -126,6 +62,7 @@ static int pack(struct operation *operation, const struct fi_msg_atomic *msg,
 {
 	struct wire_segment segments[IOV_LIMIT];
 	struct buffer operands, compares;
+	char *payload;
 	size_t length;
 	int used, err;
 
@@ -144,20 +81,17 @@ static int pack(struct operation *operation, const struct fi_msg_atomic *msg,
 		return refuse(FI_EINVAL, EP_DATA, "the iovs of an atomic differ in length");
 
 	length = used * sizeof(*segments);
-	operation->copy = malloc(length + operands.length + compares.length + 1);
-	if (!operation->copy)
+	payload = operation_allocate_source(operation, length + operands.length + compares.length);
+	if (!payload)
 		return -FI_ENOMEM;
-	memcpy(operation->copy, segments, length);
-	buffer_read(&operands, 0, (char *)operation->copy + length, operands.length);
-	length += operands.length;
-	buffer_read(&compares, 0, (char *)operation->copy + length, compares.length);
-	buffer_set_one(&operation->source, operation->copy, length + compares.length);
-	operation->peer->endpoint->copied += operation->source.length;
+	memcpy(payload, segments, length);
+	buffer_read(&operands, 0, payload + length, operands.length);
+	buffer_read(&compares, 0, payload + length + operands.length, compares.length);
 	return used;
 }
 
-static int submit(struct operation *operation, const struct fi_msg_atomic *msg,
-		  const struct extras *extras, uint64_t flags)
+static int add_atomic_job(struct operation *operation, const struct fi_msg_atomic *msg,
+			  const struct extras *extras, uint64_t flags)
 {
 	size_t limit =
 		options_size_limit(&operation->peer->endpoint->options, TRANSFER_ATOMIC, flags);
@@ -188,22 +122,18 @@ static int submit(struct operation *operation, const struct fi_msg_atomic *msg,
 	return 0;
 }
 
-static ssize_t transfer(struct fid_ep *fid, const struct fi_msg_atomic *msg,
-			const struct extras *extras, uint64_t flags, bool silent)
+static ssize_t start_atomic(struct fid_ep *fid, const struct fi_msg_atomic *msg,
+			    const struct extras *extras, uint64_t flags, bool silent)
 {
 	struct endpoint *endpoint = to_endpoint(fid);
-	struct request request = { msg->addr, msg->context,
-				   FI_ATOMIC | (extras->family ? FI_READ : FI_WRITE), flags,
-				   silent };
+	struct call call = { msg->addr, msg->context,
+			     FI_ATOMIC | (extras->family ? FI_READ : FI_WRITE), flags, silent };
 	struct operation *operation;
 	int err;
 
-	domain_lock(endpoint->domain);
-	err = operation_start(endpoint, &request, &operation);
-	if (!err)
-		err = operation_launch(operation, &request, submit(operation, msg, extras, flags));
-	domain_unlock(endpoint->domain);
-	return err;
+	GUARD(endpoint->domain);
+	err = transmit_begin(endpoint, &call, &operation);
+	return err ?: transmit_end(operation, &call, add_atomic_job(operation, msg, extras, flags));
 }
 
 #define ONE_IOC(buffer, count) (&(struct fi_ioc){ (void *)(buffer), (count) })
@@ -220,33 +150,34 @@ static ssize_t plain(struct fid_ep *ep, const void *buffer, size_t count, void *
 		     uint64_t address, uint64_t key, enum fi_datatype datatype, enum fi_op op,
 		     void *context)
 {
-	return transfer(ep, MSG(ONE_IOC(buffer, count), 1, context), PLAIN, TX_FLAGS(ep), false);
+	return start_atomic(ep, MSG(ONE_IOC(buffer, count), 1, context), PLAIN, TX_FLAGS(ep),
+			    false);
 }
 
 static ssize_t plain_vector(struct fid_ep *ep, const struct fi_ioc *iov, void **desc, size_t count,
 			    fi_addr_t to, uint64_t address, uint64_t key, enum fi_datatype datatype,
 			    enum fi_op op, void *context)
 {
-	return transfer(ep, MSG(iov, count, context), PLAIN, TX_FLAGS(ep), false);
+	return start_atomic(ep, MSG(iov, count, context), PLAIN, TX_FLAGS(ep), false);
 }
 
 static ssize_t plain_msg(struct fid_ep *ep, const struct fi_msg_atomic *msg, uint64_t flags)
 {
-	return transfer(ep, msg, PLAIN, flags, false);
+	return start_atomic(ep, msg, PLAIN, flags, false);
 }
 
 static ssize_t inject(struct fid_ep *ep, const void *buffer, size_t count, fi_addr_t to,
 		      uint64_t address, uint64_t key, enum fi_datatype datatype, enum fi_op op)
 {
-	return transfer(ep, MSG(ONE_IOC(buffer, count), 1, NULL), PLAIN, FI_INJECT, true);
+	return start_atomic(ep, MSG(ONE_IOC(buffer, count), 1, NULL), PLAIN, FI_INJECT, true);
 }
 
 static ssize_t fetch(struct fid_ep *ep, const void *buffer, size_t count, void *desc, void *result,
 		     void *result_desc, fi_addr_t to, uint64_t address, uint64_t key,
 		     enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return transfer(ep, MSG(ONE_IOC(buffer, count), 1, context),
-			FETCH(ONE_IOC(result, count), 1), TX_FLAGS(ep), false);
+	return start_atomic(ep, MSG(ONE_IOC(buffer, count), 1, context),
+			    FETCH(ONE_IOC(result, count), 1), TX_FLAGS(ep), false);
 }
 
 static ssize_t fetch_vector(struct fid_ep *ep, const struct fi_ioc *iov, void **desc, size_t count,
@@ -254,14 +185,14 @@ static ssize_t fetch_vector(struct fid_ep *ep, const struct fi_ioc *iov, void **
 			    fi_addr_t to, uint64_t address, uint64_t key, enum fi_datatype datatype,
 			    enum fi_op op, void *context)
 {
-	return transfer(ep, MSG(iov, count, context), FETCH(results, result_count), TX_FLAGS(ep),
-			false);
+	return start_atomic(ep, MSG(iov, count, context), FETCH(results, result_count),
+			    TX_FLAGS(ep), false);
 }
 
 static ssize_t fetch_msg(struct fid_ep *ep, const struct fi_msg_atomic *msg, struct fi_ioc *results,
 			 void **result_desc, size_t result_count, uint64_t flags)
 {
-	return transfer(ep, msg, FETCH(results, result_count), flags, false);
+	return start_atomic(ep, msg, FETCH(results, result_count), flags, false);
 }
 
 static ssize_t compare(struct fid_ep *ep, const void *buffer, size_t count, void *desc,
@@ -269,9 +200,9 @@ static ssize_t compare(struct fid_ep *ep, const void *buffer, size_t count, void
 		       fi_addr_t to, uint64_t address, uint64_t key, enum fi_datatype datatype,
 		       enum fi_op op, void *context)
 {
-	return transfer(ep, MSG(ONE_IOC(buffer, count), 1, context),
-			COMPARE(ONE_IOC(result, count), 1, ONE_IOC(compared, count), 1),
-			TX_FLAGS(ep), false);
+	return start_atomic(ep, MSG(ONE_IOC(buffer, count), 1, context),
+			    COMPARE(ONE_IOC(result, count), 1, ONE_IOC(compared, count), 1),
+			    TX_FLAGS(ep), false);
 }
 
 static ssize_t compare_vector(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
@@ -280,9 +211,9 @@ static ssize_t compare_vector(struct fid_ep *ep, const struct fi_ioc *iov, void 
 			      size_t result_count, fi_addr_t to, uint64_t address, uint64_t key,
 			      enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return transfer(ep, MSG(iov, count, context),
-			COMPARE(results, result_count, compares, compare_count), TX_FLAGS(ep),
-			false);
+	return start_atomic(ep, MSG(iov, count, context),
+			    COMPARE(results, result_count, compares, compare_count), TX_FLAGS(ep),
+			    false);
 }
 
 static ssize_t compare_msg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
@@ -290,8 +221,8 @@ static ssize_t compare_msg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
 			   struct fi_ioc *results, void **result_desc, size_t result_count,
 			   uint64_t flags)
 {
-	return transfer(ep, msg, COMPARE(results, result_count, compares, compare_count), flags,
-			false);
+	return start_atomic(ep, msg, COMPARE(results, result_count, compares, compare_count), flags,
+			    false);
 }
 
 static int valid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op, size_t *count,

@@ -1,62 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "state/av.h"
-#include "state/endpoint.h"
-#include "state/peer.h"
+/* The calls of fi_av(3). */
+#include "api/api.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 static struct av *to_av(struct fid_av *fid)
 {
 	return container_of(fid, struct av, fid);
-}
-
-static uint64_t hash_of_entry(const struct hash_node *node)
-{
-	return address_hash(&container_of(node, struct av_entry, node)->address);
-}
-
-struct av_entry *av_find(const struct av *av, const struct address *address)
-{
-	hash_for_each (node, &av->entries, address_hash(address)) {
-		struct av_entry *entry = container_of(node, struct av_entry, node);
-
-		if (address_equal(&entry->address, address))
-			return entry;
-	}
-	return NULL;
-}
-
-static bool add_chunk(struct av *av)
-{
-	size_t count = av->size / AV_CHUNK;
-
-	if (count == av->chunk_capacity) {
-		size_t capacity = count ? 2 * count : 4;
-		void *chunks = reallocarray(av->chunks, capacity, sizeof(struct av_entry *));
-
-		if (!chunks)
-			return false;
-		av->chunks = chunks;
-		av->chunk_capacity = capacity;
-	}
-	av->chunks[count] = malloc(AV_CHUNK * sizeof(struct av_entry));
-	return av->chunks[count];
-}
-
-/* FI_AV_TABLE promises the lowest free index. */
-static fi_addr_t take_index(struct av *av)
-{
-	if (av->holes) {
-		while (av_entry(av, av->lowest_hole))
-			av->lowest_hole++;
-		av->holes--;
-		return av->lowest_hole;
-	}
-	if (av->size == UINT32_MAX || (av->size % AV_CHUNK == 0 && !add_chunk(av)))
-		return FI_ADDR_NOTAVAIL;
-	return av->size++;
 }
 
 static int insert_one(struct av *av, const struct address *address, fi_addr_t *index)
@@ -72,12 +23,10 @@ static int insert_one(struct av *av, const struct address *address, fi_addr_t *i
 		*index = entry->index;
 		return 0;
 	}
-	*index = take_index(av);
-	if (*index == FI_ADDR_NOTAVAIL)
+	entry = av_add(av, address);
+	if (!entry)
 		return -FI_ENOMEM;
-	entry = av_slot(av, *index);
-	*entry = (struct av_entry){ .address = *address, .index = *index, .insertions = 1 };
-	hash_insert(&av->entries, &entry->node);
+	*index = entry->index;
 	/* It may have sent to us already, and its messages now have a source. */
 	list_for_each (endpoint, &av->endpoints, struct endpoint, av_link) {
 		struct peer *peer = peer_find(endpoint, address);
@@ -96,7 +45,7 @@ static int av_insert(struct fid_av *fid, const void *addresses, size_t count, fi
 
 	if (flags & ~(FI_MORE | FI_SYNC_ERR))
 		return refuse(FI_EBADFLAGS, AV, "the flags are FI_MORE and FI_SYNC_ERR");
-	domain_lock(av->domain);
+	GUARD(av->domain);
 	for (size_t i = 0; i < count; i++) {
 		struct address address;
 		fi_addr_t index;
@@ -110,7 +59,6 @@ static int av_insert(struct fid_av *fid, const void *addresses, size_t count, fi
 		if (flags & FI_SYNC_ERR && context)
 			((int *)context)[i] = -err;
 	}
-	domain_unlock(av->domain);
 	return inserted;
 }
 
@@ -120,19 +68,15 @@ static int remove_one(struct av *av, fi_addr_t index)
 
 	if (!entry)
 		return refuse(FI_EINVAL, AV, "%llu is not in the AV", (unsigned long long)index);
-	if (entry->insertions > 1) {
-		entry->insertions--;
+	if (--entry->insertions)
 		return 0;
-	}
 	list_for_each (endpoint, &av->endpoints, struct endpoint, av_link) {
 		struct peer *peer = peer_find(endpoint, &entry->address);
 
 		if (peer)
 			peer_detach(peer);
 	}
-	entry->insertions = 0;
-	hash_remove(&av->entries, &entry->node);
-	av->lowest_hole = av->holes++ ? MIN(av->lowest_hole, entry->index) : entry->index;
+	av_delete(av, entry);
 	return 0;
 }
 
@@ -143,10 +87,9 @@ static int av_remove(struct fid_av *fid, fi_addr_t *indexes, size_t count, uint6
 
 	if (flags)
 		return refuse(FI_EBADFLAGS, AV, "fi_av_remove takes no flags");
-	domain_lock(av->domain);
+	GUARD(av->domain);
 	for (size_t i = 0; i < count; i++)
 		err = remove_one(av, indexes[i]) ?: err;
-	domain_unlock(av->domain);
 	return err;
 }
 
@@ -155,11 +98,10 @@ static int av_lookup(struct fid_av *fid, fi_addr_t index, void *address, size_t 
 	struct av *av = to_av(fid);
 	const struct av_entry *entry;
 
-	domain_lock(av->domain);
+	GUARD(av->domain);
 	entry = av_entry(av, index);
 	if (entry && *size)
 		memcpy(address, &entry->address, MIN(*size, sizeof(entry->address)));
-	domain_unlock(av->domain);
 	*size = sizeof(struct address);
 	return entry ? 0 : -FI_EINVAL;
 }
@@ -176,23 +118,13 @@ static const char *av_text(struct fid_av *fid, const void *bytes, char *buffer, 
 	return buffer;
 }
 
-static void destroy(struct av *av)
-{
-	for (size_t i = 0; i * AV_CHUNK < av->size; i++)
-		free(av->chunks[i]);
-	free(av->chunks);
-	hash_free(&av->entries);
-	hash_free(&av->peers);
-	free(av);
-}
-
 static int av_close(struct fid *fid)
 {
 	struct av *av = container_of(fid, struct av, fid.fid);
 	int err = domain_remove_object(av->domain, &av->users);
 
 	if (!err)
-		destroy(av);
+		av_free(av);
 	return err;
 }
 
@@ -225,10 +157,8 @@ int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **
 	av = calloc(1, sizeof(*av));
 	if (!av)
 		return -FI_ENOMEM;
-	if (hash_init(&av->entries, hash_of_entry) || hash_init(&av->peers, peer_hash)) {
-		destroy(av);
-		return -FI_ENOMEM;
-	}
+	av_init(av);
+	hash_init(&av->peers, peer_hash);
 	if (attr->type == FI_AV_UNSPEC)
 		attr->type = FI_AV_TABLE;
 	av->fid = (struct fid_av){ { FI_CLASS_AV, context, &fid_ops }, &av_ops };

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "state/counter.h"
-
-#include <stdlib.h>
+/* The calls of fi_cntr(3). */
+#include "api/api.h"
+#include "progress/progress.h"
+#include "progress/wait.h"
 
 static struct counter *to_counter(struct fid_cntr *fid)
 {
@@ -10,14 +11,10 @@ static struct counter *to_counter(struct fid_cntr *fid)
 
 static uint64_t read_field(struct counter *counter, struct tally *field)
 {
-	uint64_t value;
-
-	domain_lock(counter->domain);
+	GUARD(counter->domain);
 	progress_run(counter->domain);
-	value = field->count;
 	field->changed = false;
-	domain_unlock(counter->domain);
-	return value;
+	return field->count;
 }
 
 static uint64_t read_value(struct fid_cntr *fid)
@@ -32,9 +29,8 @@ static uint64_t read_errors(struct fid_cntr *fid)
 
 static int write_field(struct counter *counter, struct tally *field, uint64_t value, bool add)
 {
-	domain_lock(counter->domain);
+	GUARD(counter->domain);
 	counter_change(counter, field, add ? field->count + value : value);
-	domain_unlock(counter->domain);
 	return 0;
 }
 
@@ -79,16 +75,13 @@ static int counter_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
 	uint64_t deadline = deadline_after(timeout);
 	int err;
 
-	domain_lock(counter->domain);
+	GUARD(counter->domain);
 	goal.errors = counter->errors.count;
 	/* Unlike a CQ's wait, this one has no result that stands for a signal. */
 	do
-		err = waiter_wait(&counter->waiter, is_settled, &goal, deadline);
+		err = wait_until(&counter->waiter, is_settled, &goal, deadline);
 	while (err == -FI_EINTR);
-	if (!err && counter->value.count < threshold)
-		err = -FI_EAVAIL;
-	domain_unlock(counter->domain);
-	return err;
+	return !err && counter->value.count < threshold ? -FI_EAVAIL : err;
 }
 
 static bool has_changed(void *argument)
@@ -102,17 +95,15 @@ int counter_try_wait(struct counter *counter)
 {
 	int err;
 
-	domain_lock(counter->domain);
-	err = waiter_try(&counter->waiter, has_changed, counter);
+	GUARD(counter->domain);
+	err = wait_try(&counter->waiter, has_changed, counter);
 	counter->value.changed = counter->errors.changed = false;
-	domain_unlock(counter->domain);
 	return err;
 }
 
 static int counter_control(struct fid *fid, int command, void *argument)
 {
-	return waiter_control(&container_of(fid, struct counter, fid.fid)->waiter, command,
-			      argument);
+	return wait_control(&container_of(fid, struct counter, fid.fid)->waiter, command, argument);
 }
 
 static int counter_close(struct fid *fid)

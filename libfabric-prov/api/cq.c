@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "state/cq.h"
-#include "state/fabric.h"
-
-#include <stdlib.h>
-#include <string.h>
+/* The calls of fi_cq(3). */
+#include "api/api.h"
+#include "progress/progress.h"
+#include "progress/wait.h"
 
 #define FIRST_CAPACITY 64
 
@@ -12,83 +11,13 @@ static struct cq *to_cq(struct fid_cq *fid)
 	return container_of(fid, struct cq, fid);
 }
 
-static struct completion *slot(const struct cq *cq, size_t position)
-{
-	return &cq->ring[position & (cq->capacity - 1)];
-}
-
-static bool grow(struct cq *cq)
-{
-	struct completion *ring = reallocarray(cq->ring, 2 * cq->capacity, sizeof(*ring));
-
-	if (!ring)
-		return false;
-	/* With the ring twice over, every position finds its entry under the new mask. */
-	memcpy(ring + cq->capacity, ring, cq->capacity * sizeof(*ring));
-	cq->ring = ring;
-	cq->capacity *= 2;
-	return true;
-}
-
-void cq_overrun(struct cq *cq)
-{
-	if (!cq)
-		return;
-	log_warn(CQ, "no memory for a completion; read the CQ more often");
-	cq->overrun = true;
-	waiter_wake(&cq->waiter);
-}
-
-void cq_add(struct cq *cq, const struct completion *completion)
-{
-	if (!cq)
-		return;
-	if (unlikely(cq->tail - cq->head == cq->capacity) && !grow(cq)) {
-		cq_overrun(cq);
-		return;
-	}
-	*slot(cq, cq->tail++) = *completion;
-	waiter_wake(&cq->waiter);
-}
-
-static ssize_t announce_error(struct completion *completion, size_t count)
-{
-	if (!completion->fails_read || !count)
-		return -FI_EAVAIL;
-	completion->fails_read = false;
-	/* MPICH prints errno rather than the result. */
-	errno = completion->err;
-	return -completion->err;
-}
-
-static ssize_t take(struct cq *cq, char *buffer, size_t count, fi_addr_t *sources)
-{
-	size_t taken = 0;
-
-	if (cq->head == cq->tail)
-		return unlikely(cq->overrun) ? -FI_EOVERRUN : -FI_EAGAIN;
-	if (unlikely(slot(cq, cq->head)->err))
-		return announce_error(slot(cq, cq->head), count);
-	for (; taken < count && cq->head != cq->tail && !slot(cq, cq->head)->err; taken++) {
-		const struct completion *completion = slot(cq, cq->head++);
-
-		memcpy(buffer + taken * cq->entry_size, &completion->entry, cq->entry_size);
-		if (sources)
-			sources[taken] = completion->source;
-	}
-	return (ssize_t)taken;
-}
-
 static ssize_t cq_read_from(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources)
 {
 	struct cq *cq = to_cq(fid);
-	ssize_t result;
 
-	domain_lock(cq->domain);
+	GUARD(cq->domain);
 	progress_run(cq->domain);
-	result = take(cq, buffer, count, sources);
-	domain_unlock(cq->domain);
-	return result;
+	return cq_take(cq, buffer, count, sources);
 }
 
 static ssize_t cq_read(struct fid_cq *fid, void *buffer, size_t count)
@@ -122,14 +51,13 @@ static void describe_error(struct fi_cq_err_entry *to, const struct completion *
 static ssize_t cq_read_error(struct fid_cq *fid, struct fi_cq_err_entry *entry, uint64_t flags)
 {
 	struct cq *cq = to_cq(fid);
-	bool found;
+	const struct completion *error;
 
-	domain_lock(cq->domain);
-	found = cq->head != cq->tail && slot(cq, cq->head)->err;
-	if (found)
-		describe_error(entry, slot(cq, cq->head++), cq->domain->fabric->fid.api_version);
-	domain_unlock(cq->domain);
-	return found ? 1 : -FI_EAGAIN;
+	GUARD(cq->domain);
+	error = cq_take_error(cq);
+	if (error)
+		describe_error(entry, error, cq->domain->fabric->fid.api_version);
+	return error ? 1 : -FI_EAGAIN;
 }
 
 static bool has_entries(void *argument)
@@ -165,17 +93,16 @@ static ssize_t cq_wait_from(struct fid_cq *fid, void *buffer, size_t count, fi_a
 	unsigned int signals;
 	ssize_t result;
 
-	domain_lock(cq->domain);
+	GUARD(cq->domain);
 	sleeper.signals_seen = cq->signals_seen;
-	waiter_wait(&cq->waiter, ends_wait, &sleeper, deadline_after(timeout));
+	wait_until(&cq->waiter, ends_wait, &sleeper, deadline_after(timeout));
 	signals = signal_count(cq);
 	/* We may have cleared the signal before the other sleepers saw it. */
 	if (signals != sleeper.signals_seen)
 		waiter_wake(&cq->waiter);
-	result = take(cq, buffer, count, sources);
+	result = cq_take(cq, buffer, count, sources);
 	if (result == -FI_EAGAIN)
 		cq->signals_seen = signals;
-	domain_unlock(cq->domain);
 	return result;
 }
 
@@ -187,12 +114,8 @@ static ssize_t cq_wait(struct fid_cq *fid, void *buffer, size_t count, const voi
 
 int cq_try_wait(struct cq *cq)
 {
-	int err;
-
-	domain_lock(cq->domain);
-	err = waiter_try(&cq->waiter, has_entries, cq);
-	domain_unlock(cq->domain);
-	return err;
+	GUARD(cq->domain);
+	return wait_try(&cq->waiter, has_entries, cq);
 }
 
 /* Comes from another thread even in a domain that has no lock. */
@@ -217,7 +140,7 @@ static const char *cq_error_text(struct fid_cq *fid, int device_status, const vo
 
 static int cq_control(struct fid *fid, int command, void *argument)
 {
-	return waiter_control(&container_of(fid, struct cq, fid.fid)->waiter, command, argument);
+	return wait_control(&container_of(fid, struct cq, fid.fid)->waiter, command, argument);
 }
 
 static int cq_close(struct fid *fid)

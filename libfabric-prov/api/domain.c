@@ -1,55 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "state/domain.h"
-#include "api/atomic.h"
-#include "state/av.h"
-#include "state/counter.h"
-#include "state/cq.h"
-#include "state/endpoint.h"
-#include "state/fabric.h"
+/* The calls of fi_domain(3). */
+#include "api/api.h"
+#include "progress/wait.h"
 #include "state/mr.h"
 
-#include <stdlib.h>
+#include <fcntl.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
-#define SEIZE_NAPS 200
-#define SEIZE_NAP_MICROSECONDS 1000
 #define BASIC_MR_MODE (FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_VIRT_ADDR)
 
-void domain_add_object(struct domain *domain)
+static void destroy_domain(struct domain *domain)
 {
-	domain_lock(domain);
-	domain->objects++;
-	domain_unlock(domain);
-}
-
-int domain_remove_object(struct domain *domain, const unsigned int *users)
-{
-	bool busy;
-
-	domain_lock(domain);
-	busy = users && *users;
-	if (!busy)
-		domain->objects--;
-	domain_unlock(domain);
-	return busy ? refuse(FI_EBUSY, DOMAIN, "close what this object is bound to first") : 0;
-}
-
-bool domain_seize(struct domain *domain)
-{
-	__atomic_store_n(&domain->needs_lock, true, __ATOMIC_SEQ_CST);
-	for (int naps = 0; naps < SEIZE_NAPS; naps++) {
-		/* A call that has missed needs_lock has shown in_call by the end of a nap. */
-		if ((naps || domain->threading == FI_THREAD_SAFE) &&
-		    !__atomic_load_n(&domain->in_call, __ATOMIC_ACQUIRE) &&
-		    !pthread_mutex_trylock(&domain->lock))
-			return true;
-		usleep(SEIZE_NAP_MICROSECONDS);
-	}
-	return false;
-}
-
-static void destroy(struct domain *domain)
-{
+	if (domain->has_thread)
+		wait_stop_thread(domain);
+	if (domain->comp_channel)
+		ibv_destroy_comp_channel(domain->comp_channel);
+	if (domain->timer >= 0)
+		close(domain->timer);
 	hash_free(&domain->mrs_by_key);
 	ids_free(&domain->mrs);
 	if (domain->device)
@@ -68,9 +36,8 @@ static int domain_close(struct fid *fid)
 	domain_unlock(domain);
 	if (objects)
 		return refuse(FI_EBUSY, DOMAIN, "the domain still has %u open objects", objects);
-	fabric_remove_domain(domain->fabric, domain);
-	progress_close(domain);
-	destroy(domain);
+	fabric_remove_domain(domain);
+	destroy_domain(domain);
 	return 0;
 }
 
@@ -110,15 +77,25 @@ static struct fi_ops_domain domain_ops = {
 	.query_collective = no_query_collective,
 };
 
-static int set_up(struct domain *domain, const struct fi_domain_attr *attr)
+static int open_descriptors(struct domain *domain)
+{
+	domain->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (domain->timer >= 0)
+		domain->comp_channel = ibv_create_comp_channel(domain->device->context);
+	if (domain->comp_channel && !fcntl(domain->comp_channel->fd, F_SETFL, O_NONBLOCK))
+		return 0;
+	return refuse(errno, DOMAIN, "cannot make a timer and a channel: %s", strerror(errno));
+}
+
+static int set_up_domain(struct domain *domain, const struct fi_domain_attr *attr)
 {
 	bool automatic = attr->data_progress == FI_PROGRESS_AUTO;
 	int err = device_open(attr->name, &domain->device);
 
-	if (!err)
-		err = hash_init(&domain->mrs_by_key, mr_hash);
+	hash_init(&domain->mrs_by_key, mr_hash);
 	err = err ?: fill_random(&domain->secret, sizeof(domain->secret));
 	err = err ?: random_iova_offset(&domain->iova_offset);
+	err = err ?: open_descriptors(domain);
 	if (err)
 		return err;
 	domain->mr_mode =
@@ -126,7 +103,7 @@ static int set_up(struct domain *domain, const struct fi_domain_attr *attr)
 	domain->key_space = device_new_key_space(domain->device);
 	domain->needs_lock = automatic || attr->threading != FI_THREAD_DOMAIN;
 	domain->threading = domain->needs_lock ? FI_THREAD_SAFE : FI_THREAD_DOMAIN;
-	return progress_open(domain, automatic);
+	return automatic ? wait_start_thread(domain) : 0;
 }
 
 /* The capabilities in info play no part: every domain can do everything. */
@@ -147,13 +124,14 @@ int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_doma
 		.ops = &domain_ops,
 		.mr = &mr_ops,
 	};
+	domain->timer = -1;
 	domain->fabric = container_of(fabric, struct fabric, fid);
-	err = set_up(domain, info->domain_attr);
+	err = set_up_domain(domain, info->domain_attr);
 	if (err) {
-		destroy(domain);
+		destroy_domain(domain);
 		return err;
 	}
-	fabric_add_domain(domain->fabric, domain);
+	fabric_add_domain(domain);
 	*fid = &domain->fid;
 	return 0;
 }

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "state/endpoint.h"
+/* The calls of fi_endpoint(3), and fi_getname. */
+#include "api/api.h"
+#include "channel/qp.h"
+#include "progress/completion.h"
 #include "progress/linger.h"
+#include "protocol/inbox.h"
+#include "protocol/match.h"
 
 #include <rdma/fi_cm.h>
-#include <stdlib.h>
 
 static const uint64_t role_flags[ROLES] = {
 	[ROLE_SEND] = FI_SEND,
@@ -17,14 +21,6 @@ static const uint64_t role_flags[ROLES] = {
 static struct endpoint *from_fid(struct fid *fid)
 {
 	return container_of(fid, struct endpoint, fid.fid);
-}
-
-void endpoint_warn_of_memlock(struct endpoint *endpoint)
-{
-	if (!endpoint->warned_of_memlock)
-		log_warn(EP_DATA, "cannot pin a buffer, so it is copied, which is slower; %s",
-			 MEMLOCK_CURE);
-	endpoint->warned_of_memlock = true;
 }
 
 static int bind_av(struct endpoint *endpoint, struct av *av)
@@ -92,20 +88,17 @@ static int bind_counter(struct endpoint *endpoint, struct counter *counter, uint
 static int endpoint_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
 	struct endpoint *endpoint = from_fid(fid);
-	int err = 0;
 
-	domain_lock(endpoint->domain);
+	GUARD(endpoint->domain);
 	if (other->fclass == FI_CLASS_AV)
-		err = bind_av(endpoint, container_of(other, struct av, fid.fid));
-	else if (other->fclass == FI_CLASS_CQ)
-		err = bind_cq(endpoint, container_of(other, struct cq, fid.fid), flags);
-	else if (other->fclass == FI_CLASS_CNTR)
-		err = bind_counter(endpoint, container_of(other, struct counter, fid.fid), flags);
-	else if (other->fclass != FI_CLASS_EQ)
-		err = refuse(FI_EINVAL, EP_CTRL,
-			     "an endpoint binds an AV, CQs, counters and an EQ");
-	domain_unlock(endpoint->domain);
-	return err;
+		return bind_av(endpoint, container_of(other, struct av, fid.fid));
+	if (other->fclass == FI_CLASS_CQ)
+		return bind_cq(endpoint, container_of(other, struct cq, fid.fid), flags);
+	if (other->fclass == FI_CLASS_CNTR)
+		return bind_counter(endpoint, container_of(other, struct counter, fid.fid), flags);
+	if (other->fclass == FI_CLASS_EQ)
+		return 0;
+	return refuse(FI_EINVAL, EP_CTRL, "an endpoint binds an AV, CQs, counters and an EQ");
 }
 
 static uint8_t wants(const struct endpoint *endpoint)
@@ -121,7 +114,8 @@ static uint8_t wants(const struct endpoint *endpoint)
 	       (endpoint->options.device_rdma ? 0 : WANTS_SENDS) | addressing;
 }
 
-/* A datagram service has no state to tell its lives apart for, and keeps the well-known qkey. */
+/* A datagram service has no state that a new incarnation could confuse, so it keeps the well-known
+ * qkey. */
 static int choose_qkey(struct endpoint *endpoint)
 {
 	uint32_t *qkey = &endpoint->address.qkey;
@@ -137,12 +131,34 @@ static int choose_qkey(struct endpoint *endpoint)
 	return err;
 }
 
+static int open_channel(struct endpoint *endpoint)
+{
+	const struct options *options = &endpoint->options;
+	const struct domain *domain = endpoint->domain;
+	bool is_target =
+		endpoint->caps & FI_RMA && endpoint->caps & (FI_REMOTE_READ | FI_REMOTE_WRITE);
+	struct qp_config config = {
+		.device = domain->device,
+		.comp_channel = domain->comp_channel,
+		.address = &endpoint->address,
+		.service = endpoint->service,
+		.key_space = is_target ? domain->key_space : 0,
+		.iova_offset = domain->iova_offset,
+		.flags = (options->shared_memory ? 0 : SEFADV_QP_NO_LOCAL_PATH) |
+			 (options->write_in_order ? SEFADV_QP_IN_ORDER_128 : 0),
+		.rnr_retry = options->rnr_retry,
+		.unreliable = endpoint->unreliable,
+	};
+
+	return qp_open(&config, &endpoint->channel);
+}
+
 static int enable(struct endpoint *endpoint)
 {
 	struct address *address = &endpoint->address;
 	int err;
 
-	if (endpoint->enabled)
+	if (endpoint->channel)
 		return 0;
 	if (!endpoint->av)
 		return refuse(FI_ENOAV, EP_CTRL, "bind an AV before fi_enable");
@@ -152,12 +168,12 @@ static int enable(struct endpoint *endpoint)
 	address->version = WIRE_VERSION;
 	address->wants = wants(endpoint);
 	address->secret = endpoint->unreliable ? 0 : endpoint->domain->secret;
-	endpoint->pinned_bytes = 0;
 	err = choose_qkey(endpoint) ?: device_gid(endpoint->domain->device, address->gid);
-	err = err ?: port_open(&endpoint->port);
+	err = err ?: open_channel(endpoint);
 	if (err)
 		return err;
-	endpoint->enabled = true;
+	if (endpoint->service)
+		pin_charge(&endpoint->pin_budget, address, sizeof(*address));
 	list_append(&endpoint->domain->endpoints, &endpoint->link);
 	return 0;
 }
@@ -179,22 +195,11 @@ static int control_flags(struct endpoint *endpoint, int command, uint64_t *flags
 static int endpoint_control(struct fid *fid, int command, void *argument)
 {
 	struct endpoint *endpoint = from_fid(fid);
-	int err = -FI_ENOSYS;
 
-	domain_lock(endpoint->domain);
-	if (command == FI_ENABLE)
-		err = enable(endpoint);
-	else if (command == FI_GETOPSFLAG || command == FI_SETOPSFLAG)
-		err = control_flags(endpoint, command, argument);
-	domain_unlock(endpoint->domain);
-	return err;
-}
-
-void recovery_abandon_endpoint(struct endpoint *endpoint, int err)
-{
-	list_for_each (peer, &endpoint->peers, struct peer, link)
-		recovery_abandon_peer(peer, err, 0);
-	match_fail_posted(endpoint, err);
+	GUARD(endpoint->domain);
+	if (command == FI_GETOPSFLAG || command == FI_SETOPSFLAG)
+		return control_flags(endpoint, command, argument);
+	return command == FI_ENABLE ? enable(endpoint) : -FI_ENOSYS;
 }
 
 static void unbind_reports(struct endpoint *endpoint)
@@ -217,39 +222,37 @@ static int endpoint_close(struct fid *fid)
 	struct domain *domain = endpoint->domain;
 	int err = 0;
 
-	domain_lock(domain);
+	GUARD(domain);
 	unbind_reports(endpoint);
-	if (endpoint->enabled) {
+	if (endpoint->channel) {
 		match_fail_posted(endpoint, FI_ECANCELED);
 		err = linger_endpoint(endpoint);
 		list_remove(&domain->endpoints, &endpoint->link);
-		port_close(&endpoint->port);
-		recovery_abandon_endpoint(endpoint, FI_ECANCELED);
+		endpoint_submit(endpoint);
+		completion_end_all(endpoint, FI_ECANCELED);
+		endpoint->channel->ops->close(endpoint->channel);
 	}
-	match_close(&endpoint->match);
-	list_for_each (peer, &endpoint->peers, struct peer, link)
+	match_destroy(endpoint);
+	list_for_each (peer, &endpoint->peers, struct peer, link) {
+		inbox_discard(peer);
 		peer_free(peer);
+	}
 	if (endpoint->av) {
 		list_remove(&endpoint->av->endpoints, &endpoint->av_link);
 		endpoint->av->users--;
 	}
 	domain->objects--;
-	domain_unlock(domain);
 	ids_free(&endpoint->operations);
 	ids_free(&endpoint->open_cts);
+	free(endpoint->slots);
 	free(endpoint);
 	return err;
 }
 
 static ssize_t endpoint_cancel(fid_t fid, void *context)
 {
-	struct endpoint *endpoint = from_fid(fid);
-	int err;
-
-	domain_lock(endpoint->domain);
-	err = match_cancel(endpoint, context);
-	domain_unlock(endpoint->domain);
-	return err;
+	GUARD(from_fid(fid)->domain);
+	return match_cancel(from_fid(fid), context);
 }
 
 static int endpoint_name(fid_t fid, void *address, size_t *size)
@@ -264,7 +267,7 @@ static int endpoint_name(fid_t fid, void *address, size_t *size)
 		name.secret = 0;
 	}
 	*size = sizeof(name);
-	if (room >= sizeof(name) && !endpoint->enabled)
+	if (room >= sizeof(name) && !endpoint->channel)
 		return refuse(FI_EOPBADSTATE, EP_CTRL, "an endpoint gets its address in fi_enable");
 	if (room)
 		memcpy(address, &name, MIN(room, sizeof(name)));
@@ -323,7 +326,12 @@ int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 	    (info->ep_attr->type != FI_EP_RDM && info->ep_attr->type != FI_EP_DGRAM))
 		return refuse(FI_EINVAL, EP_CTRL, "an endpoint is FI_EP_RDM or FI_EP_DGRAM");
 	endpoint = calloc(1, sizeof(*endpoint));
-	if (!endpoint || match_open(&endpoint->match)) {
+	if (!endpoint)
+		return -FI_ENOMEM;
+	endpoint->slots = slot_pool_create();
+	endpoint->match = endpoint->slots ? match_create() : NULL;
+	if (!endpoint->match) {
+		free(endpoint->slots);
 		free(endpoint);
 		return -FI_ENOMEM;
 	}

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Event queues. No control operation is asynchronous, so they hold only what is written. */
+/* The calls of fi_eq(3). No control operation is asynchronous, so an EQ holds only what is written.
+ */
+#include "api/api.h"
 #include "progress/wait.h"
-#include "state/fabric.h"
 
 #include <poll.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-struct event {
+struct eq_entry {
 	struct link link;
 	uint32_t type;
 	size_t size;
@@ -30,36 +29,28 @@ static struct eq *to_eq(struct fid *fid)
 	return container_of(fid, struct eq, fid.fid);
 }
 
-static ssize_t take_event(struct eq *eq, uint32_t *type, void *buffer, size_t size, uint64_t flags)
-{
-	struct event *event = list_first(&eq->events, struct event, link);
-	eventfd_t ignored;
-
-	if (!event)
-		return -FI_EAGAIN;
-	if (size < event->size)
-		return -FI_ETOOSMALL;
-	size = event->size;
-	*type = event->type;
-	memcpy(buffer, event->bytes, size);
-	if (!(flags & FI_PEEK)) {
-		list_remove(&eq->events, &event->link);
-		free(event);
-		eventfd_read(eq->fd, &ignored);
-	}
-	return (ssize_t)size;
-}
-
 static ssize_t eq_read(struct fid_eq *fid, uint32_t *type, void *buffer, size_t size,
 		       uint64_t flags)
 {
 	struct eq *eq = to_eq(&fid->fid);
-	ssize_t result;
+	struct eq_entry *entry;
+	eventfd_t ignored;
 
-	pthread_mutex_lock(&eq->lock);
-	result = take_event(eq, type, buffer, size, flags);
-	pthread_mutex_unlock(&eq->lock);
-	return result;
+	GUARD_MUTEX(&eq->lock);
+	entry = list_first(&eq->events, struct eq_entry, link);
+	if (!entry)
+		return -FI_EAGAIN;
+	if (size < entry->size)
+		return -FI_ETOOSMALL;
+	size = entry->size;
+	*type = entry->type;
+	memcpy(buffer, entry->bytes, size);
+	if (!(flags & FI_PEEK)) {
+		list_remove(&eq->events, &entry->link);
+		free(entry);
+		eventfd_read(eq->fd, &ignored);
+	}
+	return (ssize_t)size;
 }
 
 static ssize_t eq_read_error(struct fid_eq *fid, struct fi_eq_err_entry *entry, uint64_t flags)
@@ -71,20 +62,19 @@ static ssize_t eq_write(struct fid_eq *fid, uint32_t type, const void *buffer, s
 			uint64_t flags)
 {
 	struct eq *eq = to_eq(&fid->fid);
-	struct event *event;
+	struct eq_entry *entry;
 
 	if (!eq->writable)
 		return refuse(FI_EINVAL, EQ, "the EQ was opened without FI_WRITE");
-	event = size <= MAX_TRANSFER_SIZE ? malloc(sizeof(*event) + size) : NULL;
-	if (!event)
+	entry = size <= MAX_TRANSFER_SIZE ? malloc(sizeof(*entry) + size) : NULL;
+	if (!entry)
 		return -FI_ENOMEM;
-	event->type = type;
-	event->size = size;
-	memcpy(event->bytes, buffer, size);
-	pthread_mutex_lock(&eq->lock);
-	list_append(&eq->events, &event->link);
+	entry->type = type;
+	entry->size = size;
+	memcpy(entry->bytes, buffer, size);
+	GUARD_MUTEX(&eq->lock);
+	list_append(&eq->events, &entry->link);
 	eventfd_write(eq->fd, 1);
-	pthread_mutex_unlock(&eq->lock);
 	return (ssize_t)size;
 }
 
@@ -120,16 +110,16 @@ static const char *eq_error_text(struct fid_eq *fid, int code, const void *data,
 
 static int eq_control(struct fid *fid, int command, void *argument)
 {
-	return wait_control(to_eq(fid)->fd, command, argument);
+	return wait_control_fd(to_eq(fid)->fd, command, argument);
 }
 
 static int eq_close(struct fid *fid)
 {
 	struct eq *eq = to_eq(fid);
 
-	list_for_each (event, &eq->events, struct event, link) {
-		list_remove(&eq->events, &event->link);
-		free(event);
+	list_for_each (entry, &eq->events, struct eq_entry, link) {
+		list_remove(&eq->events, &entry->link);
+		free(entry);
 	}
 	close(eq->fd);
 	pthread_mutex_destroy(&eq->lock);

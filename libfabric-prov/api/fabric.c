@@ -1,88 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "state/fabric.h"
+/* The provider's entry point, and the calls of fi_fabric(3). */
+#include "api/api.h"
 #include "progress/linger.h"
-#include "state/counter.h"
-#include "state/cq.h"
-
-#include <stdlib.h>
-#include <string.h>
-
-static pthread_mutex_t fabrics_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct list fabrics;
-
-/* What a child inherits is still its parent's. */
-static void forget_in_child(void)
-{
-	pthread_mutex_init(&fabrics_lock, NULL);
-	fabrics = (struct list){ 0 };
-}
-
-__attribute__((constructor)) static void watch_forks(void)
-{
-	pthread_atfork(NULL, NULL, forget_in_child);
-}
 
 /* After the program's own exit handlers, and before libfabric's. */
 __attribute__((destructor)) static void linger_at_exit(void)
 {
-	struct list seized = { 0 };
-
-	if (pthread_mutex_trylock(&fabrics_lock))
-		return;
-	list_for_each (fabric, &fabrics, struct fabric, link)
-		list_for_each (domain, &fabric->domains, struct domain, link)
-			if (domain_seize(domain))
-				list_append(&seized, &domain->exit_link);
-	linger_domains(&seized);
-	list_for_each (domain, &seized, struct domain, exit_link)
-		pthread_mutex_unlock(&domain->lock);
-	pthread_mutex_unlock(&fabrics_lock);
-}
-
-void fabric_add_domain(struct fabric *fabric, struct domain *domain)
-{
-	pthread_mutex_lock(&fabrics_lock);
-	list_append(&fabric->domains, &domain->link);
-	pthread_mutex_unlock(&fabrics_lock);
-}
-
-void fabric_remove_domain(struct fabric *fabric, struct domain *domain)
-{
-	pthread_mutex_lock(&fabrics_lock);
-	list_remove(&fabric->domains, &domain->link);
-	pthread_mutex_unlock(&fabrics_lock);
-}
-
-static bool has_domain(struct fabric *fabric, const struct fid_domain *handle,
-		       struct domain_traits *traits)
-{
-	list_for_each (domain, &fabric->domains, struct domain, link) {
-		if (&domain->fid == handle) {
-			*traits = (struct domain_traits){
-				.device = domain->device,
-				.threading = domain->threading,
-				.mr_mode = domain->mr_mode,
-				.progress =
-					domain->has_thread ? FI_PROGRESS_AUTO : FI_PROGRESS_MANUAL,
-			};
-			return true;
-		}
-	}
-	return false;
-}
-
-/* Every provider is shown the same hints, so a handle is only compared, never followed. */
-bool fabric_recognises(const struct fid_fabric *fabric, const struct fid_domain *domain,
-		       struct domain_traits *traits)
-{
-	bool found = !fabric && !domain;
-
-	pthread_mutex_lock(&fabrics_lock);
-	list_for_each (open, &fabrics, struct fabric, link)
-		if (!found && (!fabric || fabric == &open->fid))
-			found = !domain || has_domain(open, domain, traits);
-	pthread_mutex_unlock(&fabrics_lock);
-	return found;
+	fabric_seize_domains(linger_domains);
 }
 
 static int try_wait_one(struct fid *fid)
@@ -111,17 +35,11 @@ static int try_wait(struct fid_fabric *fabric, struct fid **fids, int count)
 static int fabric_close(struct fid *fid)
 {
 	struct fabric *fabric = container_of(fid, struct fabric, fid.fid);
-	bool busy;
+	int err = fabric_remove(fabric);
 
-	pthread_mutex_lock(&fabrics_lock);
-	busy = fabric->domains.first || __atomic_load_n(&fabric->event_queues, __ATOMIC_ACQUIRE);
-	if (!busy)
-		list_remove(&fabrics, &fabric->link);
-	pthread_mutex_unlock(&fabrics_lock);
-	if (busy)
-		return refuse(FI_EBUSY, FABRIC, "the fabric still has a domain or an EQ");
-	free(fabric);
-	return 0;
+	if (!err)
+		free(fabric);
+	return err;
 }
 
 static UNSUPPORTED(int, no_passive_ep, struct fid_fabric *fabric, struct fi_info *info,
@@ -140,7 +58,7 @@ static struct fi_ops_fabric fabric_ops = {
 	.trywait = try_wait,
 };
 
-int fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *context)
+static int fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *context)
 {
 	struct fabric *fabric;
 
@@ -154,9 +72,19 @@ int fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *cont
 		.ops = &fabric_ops,
 		.api_version = attr->api_version,
 	};
-	pthread_mutex_lock(&fabrics_lock);
-	list_append(&fabrics, &fabric->link);
-	pthread_mutex_unlock(&fabrics_lock);
+	fabric_add(fabric);
 	*fid = &fabric->fid;
 	return 0;
+}
+
+FI_EXT_INI;
+
+FI_EXT_INI
+{
+	provider.version = FI_VERSION(VERSION_MAJOR, VERSION_MINOR);
+	provider.fi_version = fi_version();
+	provider.getinfo = info_get;
+	provider.fabric = fabric_open;
+	settings_read();
+	return &provider;
 }

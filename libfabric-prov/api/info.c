@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* fi_getinfo: checks the hints, then describes each device with each endpoint type. */
-#include "api/nic.h"
+#include "api/api.h"
 #include "api/service.h"
-#include "channel/device.h"
-#include "state/fabric.h"
-
-#include <stdlib.h>
 
 /* libfabric's private flag for a utility provider that seeks something to layer on. */
 #define CORE_PROVIDER_ONLY (1ull << 59)
@@ -62,7 +58,7 @@ struct query {
 	struct fi_ep_attr ep;
 	struct fi_domain_attr domain;
 	struct fi_fabric_attr fabric;
-	struct domain_traits shared; /* of the domain in the hints */
+	const struct domain *shared; /* the open domain that the hints name, or NULL */
 	struct service source, destination;
 	struct fi_info *results, **tail;
 };
@@ -98,6 +94,7 @@ static bool suits_provider(const struct query *query)
 {
 	const struct fi_domain_attr *domain = &query->domain;
 	const struct fi_info *hints = &query->hints;
+	const struct domain *shared = query->shared;
 	const struct objection objections[] = {
 		{ query->fabric.name && strcmp(query->fabric.name, PROVIDER_NAME) != 0,
 		  "another fabric" },
@@ -121,15 +118,14 @@ static bool suits_provider(const struct query *query)
 		  "scalable endpoints or shared contexts" },
 		{ query->ep.auth_key_size || domain->auth_key_size, "an authorisation key" },
 		{ domain->caps & ~DOMAIN_CAPS, "a domain capability that sefa lacks" },
-		{ query->shared.device && !suits_mr_mode(domain->mr_mode, query->shared.mr_mode),
+		{ shared && !suits_mr_mode(domain->mr_mode, shared->mr_mode),
 		  "other keys or addresses than the open domain has" },
 		{ domain->mr_key_size > sizeof(uint64_t), "keys above 8 bytes" },
 		{ domain->cq_data_size > CQ_DATA_SIZE, "CQ data above 4 bytes" },
-		{ query->shared.threading == FI_THREAD_DOMAIN && domain->threading &&
+		{ shared && shared->threading == FI_THREAD_DOMAIN && domain->threading &&
 			  domain->threading != FI_THREAD_DOMAIN,
 		  "locks in an open domain that has none" },
-		{ query->shared.progress == FI_PROGRESS_MANUAL &&
-			  domain->data_progress == FI_PROGRESS_AUTO,
+		{ shared && !shared->has_thread && domain->data_progress == FI_PROGRESS_AUTO,
 		  "automatic progress in an open domain that has none" },
 	};
 
@@ -227,39 +223,32 @@ static int mr_mode(const struct query *query)
 	if (query->version < FI_VERSION(1, 5) || query->domain.mr_mode == LEGACY_MR_SCALABLE)
 		return LEGACY_MR_SCALABLE;
 	return (query->domain.mr_mode & FI_MR_ALLOCATED) |
-	       (query->shared.mr_mode & ADDRESSING_MR_MODE);
+	       (query->shared ? query->shared->mr_mode & ADDRESSING_MR_MODE : 0);
 }
 
 static void describe_domain(struct fi_domain_attr *attr, const struct query *query,
 			    const struct device *device)
 {
 	const struct fi_domain_attr *asked = &query->domain;
+	const struct domain *shared = query->shared;
+	bool automatic = shared && shared->has_thread;
 
 	*attr = (struct fi_domain_attr)
 	{
-		.domain = asked->domain,
-		.name = strdup(device_name(device)),
-		.threading = asked->threading ?: query->shared.threading ?: FI_THREAD_SAFE,
+		.domain = asked->domain, .name = strdup(device_name(device)),
+		.threading = asked->threading ?: (shared ? shared->threading : FI_THREAD_SAFE),
 		.control_progress = asked->control_progress ?: FI_PROGRESS_AUTO,
-		.data_progress = asked->data_progress ?: query->shared.progress ?: FI_PROGRESS_MANUAL,
-		.resource_mgmt = asked->resource_mgmt ?: FI_RM_ENABLED,
-		.av_type = asked->av_type,
-		.mr_mode = mr_mode(query),
-		.mr_key_size = sizeof(uint64_t),
-		.cq_data_size = CQ_DATA_SIZE,
-		.cq_cnt = device->attr.max_cq,
-		.ep_cnt = device->attr.max_qp,
-		.tx_ctx_cnt = device->attr.max_qp,
-		.rx_ctx_cnt = device->attr.max_qp,
-		.max_ep_tx_ctx = 1,
-		.max_ep_rx_ctx = 1,
-		.cntr_cnt = device->attr.max_cq,
-		.mr_iov_limit = 1,
-		.caps = DOMAIN_CAPS,
+		.data_progress =
+			asked->data_progress ?: (automatic ? FI_PROGRESS_AUTO : FI_PROGRESS_MANUAL),
+		.resource_mgmt = asked->resource_mgmt ?: FI_RM_ENABLED, .av_type = asked->av_type,
+		.mr_mode = mr_mode(query), .mr_key_size = sizeof(uint64_t),
+		.cq_data_size = CQ_DATA_SIZE, .cq_cnt = device->attr.max_cq,
+		.ep_cnt = device->attr.max_qp, .tx_ctx_cnt = device->attr.max_qp,
+		.rx_ctx_cnt = device->attr.max_qp, .max_ep_tx_ctx = 1, .max_ep_rx_ctx = 1,
+		.cntr_cnt = device->attr.max_cq, .mr_iov_limit = 1, .caps = DOMAIN_CAPS,
 		.mr_cnt = device->attr.max_mr,
 #if FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) >= FI_VERSION(2, 6)
-		.max_cntr_value = UINT64_MAX,
-		.max_err_cntr_value = UINT64_MAX,
+		.max_cntr_value = UINT64_MAX, .max_err_cntr_value = UINT64_MAX,
 #endif
 	};
 }
@@ -303,7 +292,7 @@ static bool suits_device(const struct query *query, const struct device *device,
 	const struct fi_domain_attr *domain = &query->domain;
 	const struct objection objections[] = {
 		{ (domain->name && strcmp(domain->name, device_name(device)) != 0) ||
-			  (domain->domain && query->shared.device != device),
+			  (query->shared && query->shared->device != device),
 		  "another device" },
 		{ query->hints.src_addr && memcmp(query->hints.src_addr, gid, 16) != 0,
 		  "another source address" },
@@ -365,8 +354,10 @@ int info_get(uint32_t version, const char *node, const char *service, uint64_t f
 	if (flags & CORE_PROVIDER_ONLY)
 		return -FI_ENODATA;
 	read_hints(&query, hints);
-	if (!fabric_recognises(query.fabric.fabric, query.domain.domain, &query.shared) ||
-	    !suits_provider(&query) ||
+	if (!fabric_recognises(query.fabric.fabric, query.domain.domain))
+		return -FI_ENODATA;
+	query.shared = query.domain.domain ? to_domain(query.domain.domain) : NULL;
+	if (!suits_provider(&query) ||
 	    !service_resolve(flags & FI_SOURCE ? &query.source : &query.destination, node, service,
 			     flags & FI_NUMERICHOST))
 		return -FI_ENODATA;

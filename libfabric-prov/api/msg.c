@@ -1,39 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The calls of fi_msg(3) and fi_tagged(3). */
-#include "protocol/outbox.h"
-#include "state/endpoint.h"
+#include "api/transmit.h"
+#include "progress/progress.h"
+#include "protocol/match.h"
 
 #include <rdma/fi_tagged.h>
-#include <stdlib.h>
 
 #define CONFIRM_FLAGS (FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
 
-static uint16_t wire_flags(const struct endpoint *endpoint, const struct request *request)
+static uint16_t wire_flags(const struct endpoint *endpoint, const struct call *call)
 {
-	uint16_t flags = (request->kind & FI_TAGGED ? FLAG_TAGGED : 0) |
-			 (request->flags & FI_REMOTE_CQ_DATA ? FLAG_DATA : 0);
+	uint16_t flags = (call->kind & FI_TAGGED ? FLAG_TAGGED : 0) |
+			 (call->flags & FI_REMOTE_CQ_DATA ? FLAG_DATA : 0);
 
-	if (request->flags & CONFIRM_FLAGS && !request->silent && !endpoint->unreliable)
-		flags |= request->flags & FI_MATCH_COMPLETE ? FLAG_CONFIRM_MATCH : FLAG_CONFIRM;
+	if (call->flags & CONFIRM_FLAGS && !call->silent && !endpoint->unreliable)
+		flags |= call->flags & FI_MATCH_COMPLETE ? FLAG_CONFIRM_MATCH : FLAG_CONFIRM;
 	if (endpoint->options.receive_in_order)
 		flags |= FLAG_ASCENDING | FLAG_BY_SENDS;
 	return flags | (endpoint->options.device_rdma ? 0 : FLAG_BY_SENDS);
 }
 
-static int submit(struct operation *operation, const struct fi_msg_tagged *msg,
-		  const struct request *request)
+/* Chooses the protocol: one MESSAGE, a START and its MOREs, or an RTS. */
+static int add_message_job(struct operation *operation, const struct fi_msg_tagged *msg,
+			   const struct call *call)
 {
 	struct peer *peer = operation->peer;
 	size_t length = operation->source.length;
 	struct job job = { .operation = operation,
 			   .end = length,
 			   .header = { .type = PACKET_MESSAGE,
-				       .flags = wire_flags(peer->endpoint, request),
+				       .flags = wire_flags(peer->endpoint, call),
 				       .tag = msg->tag,
 				       .data = msg->data,
 				       .length = length } };
 	bool confirmed = job.header.flags & (FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
-	bool injected = request->flags & FI_INJECT;
+	bool injected = call->flags & FI_INJECT;
 	int err = 0;
 
 	operation->is_rts = !peer->endpoint->unreliable &&
@@ -46,7 +47,8 @@ static int submit(struct operation *operation, const struct fi_msg_tagged *msg,
 	} else if (confirmed || length > WIRE_MAX_PAYLOAD) {
 		job.header.type = PACKET_START;
 	}
-	if (injected && (operation->is_rts || request->flags & FI_FENCE || !outbox_is_clear(peer)))
+	/* The application may reuse an injected buffer as soon as we return. */
+	if (injected && (operation->is_rts || call->flags & FI_FENCE || !outbox_is_clear(peer)))
 		err = operation_copy_source(operation);
 	if (!err && (operation->is_rts || confirmed))
 		err = operation_assign_id(operation);
@@ -54,30 +56,27 @@ static int submit(struct operation *operation, const struct fi_msg_tagged *msg,
 		return err;
 	job.header.id = operation->id;
 	operation->awaited = operation->is_rts + confirmed;
-	outbox_fence(operation, request->flags);
+	outbox_fence(operation, call->flags);
 	outbox_request(peer, &job);
 	return 0;
 }
 
-static ssize_t transmit(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint64_t kind,
-			uint64_t flags, bool silent)
+static ssize_t send_message(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint64_t kind,
+			    uint64_t flags, bool silent)
 {
 	struct endpoint *endpoint = to_endpoint(fid);
-	struct request request = { msg->addr, msg->context, FI_SEND | kind, flags, silent };
+	struct call call = { msg->addr, msg->context, FI_SEND | kind, flags, silent };
 	enum transfer transfer = kind == FI_TAGGED ? TRANSFER_TAGGED : TRANSFER_MSG;
 	struct operation *operation;
 	int err;
 
-	domain_lock(endpoint->domain);
-	err = operation_start(endpoint, &request, &operation);
-	if (!err) {
-		err = buffer_set(&operation->source, msg->msg_iov, msg->iov_count,
-				 options_size_limit(&endpoint->options, transfer, flags));
-		err = operation_launch(operation, &request,
-				       err ?: submit(operation, msg, &request));
-	}
-	domain_unlock(endpoint->domain);
-	return err;
+	GUARD(endpoint->domain);
+	err = transmit_begin(endpoint, &call, &operation);
+	if (err)
+		return err;
+	err = buffer_set(&operation->source, msg->msg_iov, msg->iov_count,
+			 options_size_limit(&endpoint->options, transfer, flags));
+	return transmit_end(operation, &call, err ?: add_message_job(operation, msg, &call));
 }
 
 static int fill_receive(struct receive *receive, const struct fi_msg_tagged *msg)
@@ -92,16 +91,17 @@ static int fill_receive(struct receive *receive, const struct fi_msg_tagged *msg
 	/* The address of a claim means nothing. */
 	if (endpoint->caps & FI_DIRECTED_RECV && msg->addr != FI_ADDR_UNSPEC &&
 	    (receive->flags & (FI_PEEK | FI_CLAIM)) != FI_CLAIM) {
-		receive->envelope.peer = peer_at(endpoint, msg->addr);
-		if (unlikely(!receive->envelope.peer))
-			return av_entry(endpoint->av, msg->addr) ? -FI_ENOMEM : -FI_EINVAL;
+		int err = peer_at(endpoint, msg->addr, &receive->envelope.peer);
+
+		if (unlikely(err))
+			return err;
 	}
 	return buffer_set(&receive->buffer, msg->msg_iov, has_buffer ? msg->iov_count : 0,
 			  SIZE_MAX);
 }
 
-static int post(struct endpoint *endpoint, const struct fi_msg_tagged *msg, uint64_t kind,
-		uint64_t flags)
+static int post_receive(struct endpoint *endpoint, const struct fi_msg_tagged *msg, uint64_t kind,
+			uint64_t flags)
 {
 	struct receive *receive;
 	int err;
@@ -126,16 +126,18 @@ static int post(struct endpoint *endpoint, const struct fi_msg_tagged *msg, uint
 	return err;
 }
 
-static ssize_t receive(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint64_t kind,
-		       uint64_t flags)
+static ssize_t receive_message(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint64_t kind,
+			       uint64_t flags)
 {
 	struct endpoint *endpoint = to_endpoint(fid);
 	int err;
 
-	domain_lock(endpoint->domain);
-	err = endpoint_check_usable(endpoint) ?: post(endpoint, msg, kind, flags);
-	port_flush(&endpoint->port);
-	domain_unlock(endpoint->domain);
+	GUARD(endpoint->domain);
+	err = endpoint_check_usable(endpoint);
+	if (unlikely(err))
+		return err;
+	err = post_receive(endpoint, msg, kind, flags);
+	endpoint_submit(endpoint);
 	return err;
 }
 
@@ -145,19 +147,20 @@ static ssize_t receive(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint
 static ssize_t msg_recv(struct fid_ep *ep, void *buffer, size_t length, void *desc,
 			fi_addr_t source, void *context)
 {
-	return receive(ep, MSG(ONE_IOV(buffer, length), &desc, 1, source, 0, 0, context, 0), FI_MSG,
-		       RX_FLAGS(ep));
+	return receive_message(ep, MSG(ONE_IOV(buffer, length), &desc, 1, source, 0, 0, context, 0),
+			       FI_MSG, RX_FLAGS(ep));
 }
 
 static ssize_t msg_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			 fi_addr_t source, void *context)
 {
-	return receive(ep, MSG(iov, desc, count, source, 0, 0, context, 0), FI_MSG, RX_FLAGS(ep));
+	return receive_message(ep, MSG(iov, desc, count, source, 0, 0, context, 0), FI_MSG,
+			       RX_FLAGS(ep));
 }
 
 static ssize_t msg_recvmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
 {
-	return receive(
+	return receive_message(
 		ep, MSG(msg->msg_iov, msg->desc, msg->iov_count, msg->addr, 0, 0, msg->context, 0),
 		FI_MSG, flags);
 }
@@ -165,43 +168,43 @@ static ssize_t msg_recvmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t
 static ssize_t msg_send(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
 			fi_addr_t to, void *context)
 {
-	return transmit(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, 0, 0, context, 0), FI_MSG,
-			TX_FLAGS(ep), false);
+	return send_message(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, 0, 0, context, 0),
+			    FI_MSG, TX_FLAGS(ep), false);
 }
 
 static ssize_t msg_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			 fi_addr_t to, void *context)
 {
-	return transmit(ep, MSG(iov, desc, count, to, 0, 0, context, 0), FI_MSG, TX_FLAGS(ep),
-			false);
+	return send_message(ep, MSG(iov, desc, count, to, 0, 0, context, 0), FI_MSG, TX_FLAGS(ep),
+			    false);
 }
 
 static ssize_t msg_sendmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
 {
-	return transmit(ep,
-			MSG(msg->msg_iov, msg->desc, msg->iov_count, msg->addr, 0, 0, msg->context,
-			    msg->data),
-			FI_MSG, flags, false);
+	return send_message(ep,
+			    MSG(msg->msg_iov, msg->desc, msg->iov_count, msg->addr, 0, 0,
+				msg->context, msg->data),
+			    FI_MSG, flags, false);
 }
 
 static ssize_t msg_inject(struct fid_ep *ep, const void *buffer, size_t length, fi_addr_t to)
 {
-	return transmit(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, 0, 0, NULL, 0), FI_MSG,
-			FI_INJECT, true);
+	return send_message(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, 0, 0, NULL, 0), FI_MSG,
+			    FI_INJECT, true);
 }
 
 static ssize_t msg_senddata(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
 			    uint64_t data, fi_addr_t to, void *context)
 {
-	return transmit(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, 0, 0, context, data), FI_MSG,
-			TX_FLAGS(ep) | FI_REMOTE_CQ_DATA, false);
+	return send_message(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, 0, 0, context, data),
+			    FI_MSG, TX_FLAGS(ep) | FI_REMOTE_CQ_DATA, false);
 }
 
 static ssize_t msg_injectdata(struct fid_ep *ep, const void *buffer, size_t length, uint64_t data,
 			      fi_addr_t to)
 {
-	return transmit(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, 0, 0, NULL, data), FI_MSG,
-			FI_INJECT | FI_REMOTE_CQ_DATA, true);
+	return send_message(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, 0, 0, NULL, data), FI_MSG,
+			    FI_INJECT | FI_REMOTE_CQ_DATA, true);
 }
 
 struct fi_ops_msg msg_ops = {
@@ -220,60 +223,61 @@ struct fi_ops_msg msg_ops = {
 static ssize_t tagged_recv(struct fid_ep *ep, void *buffer, size_t length, void *desc,
 			   fi_addr_t source, uint64_t tag, uint64_t ignore, void *context)
 {
-	return receive(ep, MSG(ONE_IOV(buffer, length), &desc, 1, source, tag, ignore, context, 0),
-		       FI_TAGGED, RX_FLAGS(ep));
+	return receive_message(
+		ep, MSG(ONE_IOV(buffer, length), &desc, 1, source, tag, ignore, context, 0),
+		FI_TAGGED, RX_FLAGS(ep));
 }
 
 static ssize_t tagged_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			    fi_addr_t source, uint64_t tag, uint64_t ignore, void *context)
 {
-	return receive(ep, MSG(iov, desc, count, source, tag, ignore, context, 0), FI_TAGGED,
-		       RX_FLAGS(ep));
+	return receive_message(ep, MSG(iov, desc, count, source, tag, ignore, context, 0),
+			       FI_TAGGED, RX_FLAGS(ep));
 }
 
 static ssize_t tagged_recvmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
 {
-	return receive(ep, msg, FI_TAGGED, flags);
+	return receive_message(ep, msg, FI_TAGGED, flags);
 }
 
 static ssize_t tagged_send(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
 			   fi_addr_t to, uint64_t tag, void *context)
 {
-	return transmit(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, tag, 0, context, 0),
-			FI_TAGGED, TX_FLAGS(ep), false);
+	return send_message(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, tag, 0, context, 0),
+			    FI_TAGGED, TX_FLAGS(ep), false);
 }
 
 static ssize_t tagged_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			    fi_addr_t to, uint64_t tag, void *context)
 {
-	return transmit(ep, MSG(iov, desc, count, to, tag, 0, context, 0), FI_TAGGED, TX_FLAGS(ep),
-			false);
+	return send_message(ep, MSG(iov, desc, count, to, tag, 0, context, 0), FI_TAGGED,
+			    TX_FLAGS(ep), false);
 }
 
 static ssize_t tagged_sendmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
 {
-	return transmit(ep, msg, FI_TAGGED, flags, false);
+	return send_message(ep, msg, FI_TAGGED, flags, false);
 }
 
 static ssize_t tagged_inject(struct fid_ep *ep, const void *buffer, size_t length, fi_addr_t to,
 			     uint64_t tag)
 {
-	return transmit(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, tag, 0, NULL, 0), FI_TAGGED,
-			FI_INJECT, true);
+	return send_message(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, tag, 0, NULL, 0),
+			    FI_TAGGED, FI_INJECT, true);
 }
 
 static ssize_t tagged_senddata(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
 			       uint64_t data, fi_addr_t to, uint64_t tag, void *context)
 {
-	return transmit(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, tag, 0, context, data),
-			FI_TAGGED, TX_FLAGS(ep) | FI_REMOTE_CQ_DATA, false);
+	return send_message(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, tag, 0, context, data),
+			    FI_TAGGED, TX_FLAGS(ep) | FI_REMOTE_CQ_DATA, false);
 }
 
 static ssize_t tagged_injectdata(struct fid_ep *ep, const void *buffer, size_t length,
 				 uint64_t data, fi_addr_t to, uint64_t tag)
 {
-	return transmit(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, tag, 0, NULL, data),
-			FI_TAGGED, FI_INJECT | FI_REMOTE_CQ_DATA, true);
+	return send_message(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, tag, 0, NULL, data),
+			    FI_TAGGED, FI_INJECT | FI_REMOTE_CQ_DATA, true);
 }
 
 struct fi_ops_tagged tagged_ops = {

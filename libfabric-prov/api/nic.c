@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "api/nic.h"
+/* The description of a device, as fi_nic(3) has it. */
+#include "api/api.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* One block, whose pointers all lead into itself. */
 struct nic {
@@ -22,7 +21,7 @@ struct nic {
 	} text;
 };
 
-static struct fid_nic *copy(const struct nic *model)
+static struct fid_nic *copy_nic(const struct nic *model)
 {
 	struct nic *nic = malloc(sizeof(*nic));
 
@@ -52,7 +51,7 @@ static int nic_control(struct fid *fid, int command, void *argument)
 
 	if (command != FI_DUP)
 		return -FI_ENOSYS;
-	*result = copy(container_of(fid, struct nic, fid.fid));
+	*result = copy_nic(container_of(fid, struct nic, fid.fid));
 	return *result ? 0 : -FI_ENOMEM;
 }
 
@@ -107,5 +106,5 @@ struct fid_nic *nic_describe(const struct device *device, const uint8_t *gid)
 	snprintf(nic.text.vendor_id, sizeof(nic.text.vendor_id), "0x%x", device->attr.vendor_id);
 	memcpy(nic.text.firmware, device->attr.fw_ver, sizeof(nic.text.firmware) - 1);
 	inet_ntop(AF_INET6, gid, nic.text.address, sizeof(nic.text.address));
-	return copy(&nic);
+	return copy_nic(&nic);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "state/options.h"
-#include "state/endpoint.h"
+/* fi_getopt and fi_setopt. An option is a row of the table, and a field of struct options. */
+#include "api/api.h"
+#include "channel/qp.h"
 
 /* The names are enumerators that older headers lack, so they go by number. */
 #define EFA_OPTION(number) (-(0xefa << 16) + (number))
@@ -43,7 +44,7 @@ static int check_inject_size(const struct endpoint *endpoint, const struct optio
 static int check_rnr_retry(const struct endpoint *endpoint, const struct option *option,
 			   size_t value)
 {
-	if (endpoint->enabled || value > RNR_FOREVER)
+	if (endpoint->channel || value > RNR_FOREVER)
 		return refuse(FI_EINVAL, EP_CTRL, "%s is 0 to %d, and set before fi_enable",
 			      option->name, RNR_FOREVER);
 	return 0;
@@ -127,7 +128,7 @@ void options_init(struct options *options, const struct fi_info *info)
 	}
 }
 
-static const struct option *find(int level, int number, unsigned int access)
+static const struct option *find_option(int level, int number, unsigned int access)
 {
 	for (size_t i = 0; level == FI_OPT_ENDPOINT && i < ARRAY_SIZE(table); i++)
 		if (table[i].number == number && table[i].access & access)
@@ -138,30 +139,29 @@ static const struct option *find(int level, int number, unsigned int access)
 int options_get(fid_t fid, int level, int name, void *value, size_t *size)
 {
 	struct endpoint *endpoint = container_of(fid, struct endpoint, fid.fid);
-	const struct option *option = find(level, name, GET);
+	const struct option *option = find_option(level, name, GET);
 
 	if (!option)
 		return -FI_ENOPROTOOPT;
 	if (*size < option->size)
 		return refuse(FI_ETOOSMALL, EP_CTRL, "%s takes %zu bytes", option->name,
 			      option->size);
-	domain_lock(endpoint->domain);
+	GUARD(endpoint->domain);
 	memcpy(value, (char *)&endpoint->options + option->offset, option->size);
-	domain_unlock(endpoint->domain);
 	if (option->access & OPPOSITE)
 		*(bool *)value = !*(bool *)value;
 	*size = option->size;
 	return 0;
 }
 
-static int set(struct endpoint *endpoint, const struct option *option, size_t value)
+static int set_option(struct endpoint *endpoint, const struct option *option, size_t value)
 {
 	char *field = (char *)&endpoint->options + option->offset;
 	int err = option->check ? option->check(endpoint, option, value) : 0;
 
 	if (err)
 		return err;
-	if (option->access & EARLY && endpoint->enabled && memcmp(field, &value, option->size) != 0)
+	if (option->access & EARLY && endpoint->channel && memcmp(field, &value, option->size) != 0)
 		return refuse(FI_EOPBADSTATE, EP_CTRL, "%s can change only before fi_enable",
 			      option->name);
 	memcpy(field, &value, option->size);
@@ -171,17 +171,14 @@ static int set(struct endpoint *endpoint, const struct option *option, size_t va
 int options_set(fid_t fid, int level, int name, const void *bytes, size_t size)
 {
 	struct endpoint *endpoint = container_of(fid, struct endpoint, fid.fid);
-	const struct option *option = find(level, name, SET);
+	const struct option *option = find_option(level, name, SET);
 	size_t value = 0;
-	int err;
 
 	if (!option)
 		return -FI_ENOPROTOOPT;
 	if (size != option->size)
 		return refuse(FI_EINVAL, EP_CTRL, "%s takes %zu bytes", option->name, option->size);
 	memcpy(&value, bytes, size);
-	domain_lock(endpoint->domain);
-	err = set(endpoint, option, size == sizeof(bool) ? !!value : value);
-	domain_unlock(endpoint->domain);
-	return err;
+	GUARD(endpoint->domain);
+	return set_option(endpoint, option, size == sizeof(bool) ? !!value : value);
 }

@@ -1,105 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The calls of fi_rma(3), and what their targets do. */
-#include "protocol/outbox.h"
-#include "protocol/target.h"
-#include "state/endpoint.h"
+/* The calls of fi_rma(3). */
+#include "api/transmit.h"
 
 #include <rdma/fi_rma.h>
-
-void target_report(struct endpoint *endpoint, const struct peer *peer, struct mr *mr, uint64_t kind,
-		   const struct header *header)
-{
-	bool writes = kind & FI_REMOTE_WRITE;
-
-	if (header->flags & FLAG_DATA)
-		cq_add(endpoint->rx.cq,
-		       &(struct completion){ .entry = { .flags = kind | FI_REMOTE_CQ_DATA,
-							.len = header->length,
-							.data = header->data },
-					     .source = peer_index(peer) });
-	counter_count(endpoint->counters[writes ? ROLE_REMOTE_WRITE : ROLE_REMOTE_READ], false);
-	if (writes && mr)
-		counter_count(mr->counter, false);
-}
-
-void target_take_immediate(struct endpoint *endpoint, uint64_t cookie, uint32_t data, size_t length)
-{
-	struct header header = { .flags = data == WIRE_NO_DATA ? 0 : FLAG_DATA,
-				 .data = data,
-				 .length = length };
-
-	target_report(endpoint, NULL, ids_find(&endpoint->domain->mrs, cookie),
-		      FI_RMA | FI_REMOTE_WRITE, &header);
-}
-
-void target_take_notice(struct peer *peer, const struct packet *packet)
-{
-	const struct header *header = &packet->header;
-
-	if (target_admits(peer, header, FI_RMA))
-		target_report(
-			peer->endpoint, peer, mr_by_key(peer->endpoint->domain, header->key),
-			FI_RMA | (header->flags & FLAG_READ ? FI_REMOTE_READ : FI_REMOTE_WRITE),
-			header);
-}
-
-bool target_admits(const struct peer *peer, const struct header *header, uint64_t caps)
-{
-	const struct endpoint *endpoint = peer->endpoint;
-
-	if (unlikely(endpoint->exiting))
-		log_warn(EP_DATA, "refused a peer: this process is exiting");
-	else if (header->secret != endpoint->domain->secret)
-		log_warn(EP_DATA,
-			 "refused a peer that does not have this endpoint's whole address");
-	else if ((endpoint->caps & caps) != caps)
-		log_warn(EP_DATA,
-			 "refused a peer: this endpoint lacks the capability to be its target");
-	else
-		return true;
-	return false;
-}
-
-static const struct mr *locate(const struct peer *peer, const struct header *header,
-			       uint64_t access, char **bytes)
-{
-	struct mr *mr = NULL;
-
-	if (target_admits(peer, header, FI_RMA | access))
-		mr = mr_for_peer(peer->endpoint->domain, header->key, header->address,
-				 header->length, access, bytes);
-	if (mr && header->flags & FLAG_AFTER_NAK)
-		mr_refresh(mr);
-	return mr;
-}
-
-/* Each packet names the whole range, so a write that is out of bounds touches nothing. */
-void target_take_write(struct peer *peer, const struct packet *packet)
-{
-	const struct header *header = &packet->header;
-	char *bytes;
-	const struct mr *mr = locate(peer, header, FI_REMOTE_WRITE, &bytes);
-	bool allowed = mr && mr_is_backed(mr, bytes + header->offset, packet->size, true);
-
-	if (allowed)
-		copy_ascending(bytes + header->offset, packet->payload, packet->size);
-	if (header->offset + packet->size == header->length)
-		response_send(peer, header, allowed ? 0 : FI_EACCES, NULL, 0);
-	else if (!allowed)
-		response_send_nak(peer, header, FI_EACCES);
-}
-
-void target_take_read(struct peer *peer, const struct packet *packet)
-{
-	const struct header *header = &packet->header;
-	char *bytes;
-	const struct mr *mr = locate(peer, header, FI_REMOTE_READ, &bytes);
-
-	if (mr && mr_is_backed(mr, bytes, header->length, false))
-		response_send(peer, header, 0, bytes, header->length);
-	else
-		response_send(peer, header, FI_EACCES, NULL, 0);
-}
 
 static int check_segments(const struct fi_msg_rma *msg, size_t length)
 {
@@ -116,8 +19,8 @@ static int check_segments(const struct fi_msg_rma *msg, size_t length)
 	return 0;
 }
 
-static void add_jobs(struct operation *operation, const struct fi_msg_rma *msg, size_t length,
-		     bool by_sends)
+static void add_rma_jobs(struct operation *operation, const struct fi_msg_rma *msg, size_t length,
+			 bool by_sends)
 {
 	bool reads = operation->flags & FI_READ;
 	size_t offset = 0;
@@ -145,7 +48,7 @@ static void add_jobs(struct operation *operation, const struct fi_msg_rma *msg, 
 	}
 }
 
-static int submit(struct operation *operation, const struct fi_msg_rma *msg, uint64_t flags)
+static int prepare_rma(struct operation *operation, const struct fi_msg_rma *msg, uint64_t flags)
 {
 	struct peer *peer = operation->peer;
 	const struct options *options = &peer->endpoint->options;
@@ -160,12 +63,12 @@ static int submit(struct operation *operation, const struct fi_msg_rma *msg, uin
 		return err;
 	operation_set_lkeys(operation, local, msg->desc);
 	operation->notice_flags = reads ? FLAG_READ : flags & FI_REMOTE_CQ_DATA ? FLAG_DATA : 0;
-	/* The wishes of a service's next life are not known yet, so the lookup decides. */
+	/* What a service's next incarnation wants is not known yet, so the lookup decides. */
 	operation->needs_notice = operation->notice_flags & FLAG_DATA ||
 				  peer->address.wants & WANTS_EVENTS || peer->needs_lookup;
 	operation->data = msg->data;
 	operation->key = msg->rma_iov_count ? msg->rma_iov[0].key : 0;
-	/* The device may hand a write back, to be done again or by packets. */
+	/* Even a write that leaves now may be refused, and have to be sent again. */
 	if (flags & FI_INJECT && !reads)
 		err = operation_copy_source(operation);
 	if (!err && by_sends)
@@ -173,24 +76,21 @@ static int submit(struct operation *operation, const struct fi_msg_rma *msg, uin
 	if (unlikely(err))
 		return err;
 	outbox_fence(operation, flags);
-	add_jobs(operation, msg, local->length, by_sends);
+	add_rma_jobs(operation, msg, local->length, by_sends);
 	return 0;
 }
 
-static ssize_t transfer(struct fid_ep *fid, const struct fi_msg_rma *msg, uint64_t kind,
-			uint64_t flags, bool silent)
+static ssize_t start_rma(struct fid_ep *fid, const struct fi_msg_rma *msg, uint64_t kind,
+			 uint64_t flags, bool silent)
 {
 	struct endpoint *endpoint = to_endpoint(fid);
-	struct request request = { msg->addr, msg->context, FI_RMA | kind, flags, silent };
+	struct call call = { msg->addr, msg->context, FI_RMA | kind, flags, silent };
 	struct operation *operation;
 	int err;
 
-	domain_lock(endpoint->domain);
-	err = operation_start(endpoint, &request, &operation);
-	if (!err)
-		err = operation_launch(operation, &request, submit(operation, msg, flags));
-	domain_unlock(endpoint->domain);
-	return err;
+	GUARD(endpoint->domain);
+	err = transmit_begin(endpoint, &call, &operation);
+	return err ?: transmit_end(operation, &call, prepare_rma(operation, msg, flags));
 }
 
 /* The remote range is as long as the local one. */
@@ -201,61 +101,62 @@ static ssize_t transfer(struct fid_ep *fid, const struct fi_msg_rma *msg, uint64
 static ssize_t rma_read(struct fid_ep *ep, void *buffer, size_t length, void *desc, fi_addr_t from,
 			uint64_t address, uint64_t key, void *context)
 {
-	return transfer(ep, MSG(ONE_IOV(buffer, length), &desc, 1, from, address, key, context, 0),
-			FI_READ, TX_FLAGS(ep), false);
+	return start_rma(ep, MSG(ONE_IOV(buffer, length), &desc, 1, from, address, key, context, 0),
+			 FI_READ, TX_FLAGS(ep), false);
 }
 
 static ssize_t rma_readv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			 fi_addr_t from, uint64_t address, uint64_t key, void *context)
 {
-	return transfer(ep, MSG(iov, desc, count, from, address, key, context, 0), FI_READ,
-			TX_FLAGS(ep), false);
+	return start_rma(ep, MSG(iov, desc, count, from, address, key, context, 0), FI_READ,
+			 TX_FLAGS(ep), false);
 }
 
 static ssize_t rma_readmsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)
 {
-	return transfer(ep, msg, FI_READ, flags, false);
+	return start_rma(ep, msg, FI_READ, flags, false);
 }
 
 static ssize_t rma_write(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
 			 fi_addr_t to, uint64_t address, uint64_t key, void *context)
 {
-	return transfer(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, address, key, context, 0),
-			FI_WRITE, TX_FLAGS(ep), false);
+	return start_rma(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, address, key, context, 0),
+			 FI_WRITE, TX_FLAGS(ep), false);
 }
 
 static ssize_t rma_writev(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			  fi_addr_t to, uint64_t address, uint64_t key, void *context)
 {
-	return transfer(ep, MSG(iov, desc, count, to, address, key, context, 0), FI_WRITE,
-			TX_FLAGS(ep), false);
+	return start_rma(ep, MSG(iov, desc, count, to, address, key, context, 0), FI_WRITE,
+			 TX_FLAGS(ep), false);
 }
 
 static ssize_t rma_writemsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)
 {
-	return transfer(ep, msg, FI_WRITE, flags, false);
+	return start_rma(ep, msg, FI_WRITE, flags, false);
 }
 
 static ssize_t rma_inject(struct fid_ep *ep, const void *buffer, size_t length, fi_addr_t to,
 			  uint64_t address, uint64_t key)
 {
-	return transfer(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, address, key, NULL, 0),
-			FI_WRITE, FI_INJECT, true);
+	return start_rma(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, address, key, NULL, 0),
+			 FI_WRITE, FI_INJECT, true);
 }
 
 static ssize_t rma_writedata(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
 			     uint64_t data, fi_addr_t to, uint64_t address, uint64_t key,
 			     void *context)
 {
-	return transfer(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, address, key, context, data),
-			FI_WRITE, TX_FLAGS(ep) | FI_REMOTE_CQ_DATA, false);
+	return start_rma(ep,
+			 MSG(ONE_IOV(buffer, length), &desc, 1, to, address, key, context, data),
+			 FI_WRITE, TX_FLAGS(ep) | FI_REMOTE_CQ_DATA, false);
 }
 
 static ssize_t rma_injectdata(struct fid_ep *ep, const void *buffer, size_t length, uint64_t data,
 			      fi_addr_t to, uint64_t address, uint64_t key)
 {
-	return transfer(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, address, key, NULL, data),
-			FI_WRITE, FI_INJECT | FI_REMOTE_CQ_DATA, true);
+	return start_rma(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, address, key, NULL, data),
+			 FI_WRITE, FI_INJECT | FI_REMOTE_CQ_DATA, true);
 }
 
 struct fi_ops_rma rma_ops = {

@@ -2,7 +2,6 @@
 #include "api/service.h"
 
 #include <netdb.h>
-#include <stdlib.h>
 
 bool service_resolve(struct service *service, const char *node, const char *name, bool numeric)
 {
@@ -69,7 +68,7 @@ bool service_address(const struct service *service, const uint8_t *gid, bool is_
 	if (service->number) {
 		address->qp_number = service->number;
 		address->qkey = WIRE_SERVICE_QKEY;
-		/* What the endpoint wishes is unknown, and being told too much does no harm. */
+		/* What the endpoint wants is unknown, and being told too much does no harm. */
 		address->wants = WANTS_EVENTS | WANTS_NOTICES;
 	}
 	return true;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Addresses from a node and a service. The service is a QP's number: see lookup.h. */
+/* Addresses from a node and a service. The service is a QP's number: see progress/lookup.h. */
 #ifndef SEFA_FI_SERVICE_H
 #define SEFA_FI_SERVICE_H
 

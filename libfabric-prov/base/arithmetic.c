@@ -2,8 +2,6 @@
 #include "base/arithmetic.h"
 
 #include <complex.h>
-#include <pthread.h>
-#include <string.h>
 
 #define LARGEST_VALUE sizeof(long double complex)
 

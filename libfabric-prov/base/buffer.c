@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "base/buffer.h"
 
-#include <errno.h>
 #include <linux/futex.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,24 +23,24 @@ int buffer_set(struct buffer *buffer, const struct iovec *iov, size_t count, siz
 
 void buffer_read(const struct buffer *buffer, size_t offset, void *to, size_t length)
 {
-	struct run run;
+	struct span span;
 
-	for (size_t done = 0; (run = buffer_run(buffer, offset + done, length - done)).length;
-	     done += run.length)
-		memcpy((char *)to + done, run.start, run.length);
+	for (size_t done = 0; (span = buffer_span(buffer, offset + done, length - done)).length;
+	     done += span.length)
+		memcpy((char *)to + done, span.start, span.length);
 }
 
 void buffer_write(const struct buffer *buffer, size_t offset, const void *from, size_t length,
 		  bool ascending)
 {
-	struct run run;
+	struct span span;
 
-	for (size_t done = 0; (run = buffer_run(buffer, offset + done, length - done)).length;
-	     done += run.length) {
+	for (size_t done = 0; (span = buffer_span(buffer, offset + done, length - done)).length;
+	     done += span.length) {
 		if (unlikely(ascending))
-			copy_ascending(run.start, (const char *)from + done, run.length);
+			copy_ascending(span.start, (const char *)from + done, span.length);
 		else
-			memcpy(run.start, (const char *)from + done, run.length);
+			memcpy(span.start, (const char *)from + done, span.length);
 	}
 }
 

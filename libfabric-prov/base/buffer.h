@@ -14,7 +14,7 @@ struct buffer {
 };
 
 /* As much of a range as lies in one part. */
-struct run {
+struct span {
 	char *start;
 	size_t length;
 	size_t part;
@@ -33,17 +33,17 @@ static inline void buffer_set_one(struct buffer *buffer, const void *start, size
 int buffer_set(struct buffer *buffer, const struct iovec *iov, size_t count, size_t limit);
 
 /* In all that follow, the range must lie within the buffer. */
-static inline struct run buffer_run(const struct buffer *buffer, size_t offset, size_t length)
+static inline struct span buffer_span(const struct buffer *buffer, size_t offset, size_t length)
 {
 	for (size_t i = 0; length && i < buffer->count; i++) {
 		const struct iovec *part = &buffer->parts[i];
 
 		if (offset < part->iov_len)
-			return (struct run){ (char *)part->iov_base + offset,
-					     MIN(length, part->iov_len - offset), i };
+			return (struct span){ (char *)part->iov_base + offset,
+					      MIN(length, part->iov_len - offset), i };
 		offset -= part->iov_len;
 	}
-	return (struct run){ 0 };
+	return (struct span){ 0 };
 }
 
 void buffer_read(const struct buffer *buffer, size_t offset, void *to, size_t length);

@@ -1,23 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "base/hash.h"
 
-#include <stdlib.h>
-
-#define FIRST_BUCKETS 16
-
-int hash_init(struct hash *table, uint64_t (*hash_of)(const struct hash_node *node))
+void hash_init(struct hash *table, uint64_t (*hash_of)(const struct hash_node *node))
 {
-	*table = (struct hash){
-		.buckets = calloc(FIRST_BUCKETS, sizeof(struct hash_node *)),
-		.mask = FIRST_BUCKETS - 1,
-		.hash_of = hash_of,
-	};
-	return table->buckets ? 0 : -FI_ENOMEM;
+	*table = (struct hash){ .buckets = &table->first_bucket, .hash_of = hash_of };
 }
 
 void hash_free(struct hash *table)
 {
-	free(table->buckets);
+	if (table->mask)
+		free(table->buckets);
 }
 
 static struct hash_node **bucket_of(const struct hash *table, const struct hash_node *node)

@@ -11,6 +11,7 @@ struct hash_node {
 
 struct hash {
 	struct hash_node **buckets;
+	struct hash_node *first_bucket; /* the only one until the table grows */
 	size_t mask;
 	size_t count;
 	uint64_t (*hash_of)(const struct hash_node *node);
@@ -22,7 +23,7 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
 	return hash ^ hash >> 32;
 }
 
-int hash_init(struct hash *table, uint64_t (*hash_of)(const struct hash_node *node));
+void hash_init(struct hash *table, uint64_t (*hash_of)(const struct hash_node *node));
 void hash_free(struct hash *table);
 void hash_insert(struct hash *table, struct hash_node *node);
 void hash_remove(struct hash *table, struct hash_node *node);

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "base/ids.h"
 
-#include <stdlib.h>
-
 static bool grow(struct ids *ids)
 {
 	uint32_t size = ids->size ? 2 * ids->size : 16;

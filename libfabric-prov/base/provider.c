@@ -1,37 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The entry point and the variables. */
 #include "base/provider.h"
-#include "base/wire.h"
-#include "state/fabric.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <sys/random.h>
 #include <unistd.h>
 
-struct settings settings = {
-	.eager_size = 128 << 10,
-	.unexpected_size = 32 << 20,
-	/* These three come to 2 MiB. */
-	.pin_size = 1 << 20,
-	.rx_buffers = 88,
-	.tx_buffers = 36,
-	.linger = 45000,
-	.use_device_rdma = CHOICE_OPEN,
-	.shared_memory = CHOICE_OPEN,
-};
-
-struct fi_provider provider = {
-	.version = FI_VERSION(VERSION_MAJOR, VERSION_MINOR),
-	.name = PROVIDER_NAME,
-	.getinfo = info_get,
-	.fabric = fabric_open,
-};
-
-UNSUPPORTED(int, no_bind, struct fid *fid, struct fid *other, uint64_t flags);
-UNSUPPORTED(int, no_control, struct fid *fid, int command, void *argument);
-UNSUPPORTED(int, no_ops_open, struct fid *fid, const char *name, uint64_t flags, void **ops,
-	    void *context);
+/* The entry point, in api/fabric.c, fills in the rest. */
+struct fi_provider provider = { .name = PROVIDER_NAME };
 
 int fill_random(void *bytes, size_t size)
 {
@@ -49,62 +23,28 @@ int random_iova_offset(uint64_t *offset)
 	return err;
 }
 
-const char *return_text(const char *text, char *buffer, size_t size)
+uint64_t now_milliseconds(clockid_t clock)
 {
-	if (!buffer || !size)
-		return text;
-	snprintf(buffer, size, "%s", text);
-	return buffer;
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static void read_size(const char *name, size_t *value, size_t least, size_t most, const char *help)
+uint64_t deadline_after(int timeout)
 {
-	size_t given;
-
-	fi_param_define(&provider, name, FI_PARAM_SIZE_T, "%s (%zu to %zu; default: %zu)", help,
-			least, most, *value);
-	if (fi_param_get_size_t(&provider, name, &given))
-		return;
-	if (given < least || given > most)
-		log_warn(CORE, "%s must be %zu to %zu; using %zu", name, least, most, *value);
-	else
-		*value = given;
+	if (timeout <= 0)
+		return timeout ? NO_DEADLINE : 0;
+	/* Part of the present millisecond has gone. */
+	return now_milliseconds(CLOCK_MONOTONIC) + timeout + 1;
 }
 
-static void read_choice(const char *name, int *value, const char *help)
+int milliseconds_until(uint64_t deadline)
 {
-	int given;
+	uint64_t now;
 
-	fi_param_define(&provider, name, FI_PARAM_BOOL, "%s (default: yes)", help);
-	if (!fi_param_get_bool(&provider, name, &given))
-		*value = given ? CHOICE_ON : CHOICE_OFF;
-}
-
-FI_EXT_INI;
-
-FI_EXT_INI
-{
-	provider.fi_version = fi_version();
-
-	fi_param_define(&provider, "device", FI_PARAM_STRING,
-			"Offer only this RDMA device (default: all of link type sefa)");
-	fi_param_get_str(&provider, "device", &settings.device);
-	read_size("eager_size", &settings.eager_size, 0, WIRE_MAX_EAGER,
-		  "Longest message that is sent before it has been matched");
-	read_size("unexpected_size", &settings.unexpected_size, 0, MAX_TRANSFER_SIZE,
-		  "Bytes of unmatched messages at which an endpoint asks senders to keep the data");
-	read_size("pin_size", &settings.pin_size, 256 << 10, 1 << 30,
-		  "Bytes of unregistered buffers that an endpoint pins while they are in transfer");
-	read_size("rx_buffers", &settings.rx_buffers, 2, 16384,
-		  "Pinned receive buffers of 8448 bytes for each endpoint");
-	read_size("tx_buffers", &settings.tx_buffers, 2, 1024,
-		  "Pinned send buffers of 8448 bytes for each endpoint");
-	read_size("linger", &settings.linger, 0, 3600000,
-		  "Milliseconds that closing an endpoint waits for a busy peer to take what was "
-		  "injected");
-	read_choice("use_device_rdma", &settings.use_device_rdma,
-		    "Use the device's RDMA, rather than sends, for RMA and long messages");
-	read_choice("shared_memory", &settings.shared_memory,
-		    "Let traffic within a host skip the network stack");
-	return &provider;
+	if (!deadline || deadline == NO_DEADLINE)
+		return deadline ? -1 : 0;
+	now = now_milliseconds(CLOCK_MONOTONIC);
+	return now < deadline ? (int)MIN(deadline - now, INT32_MAX) : 0;
 }

@@ -17,8 +17,6 @@
 
 #include "base/hash.h"
 
-#include <string.h>
-
 #define WIRE_VERSION 2
 #define WIRE_MAX_PAYLOAD 8192
 #define WIRE_MAX_EAGER (1 << 20)

@@ -2,8 +2,6 @@
 #include "channel/device.h"
 #include "base/wire.h"
 
-#include <stdlib.h>
-
 static pthread_mutex_t devices_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list devices;
 
@@ -24,9 +22,9 @@ static uint64_t hash_of_host(const struct hash_node *node)
 	return gid_hash(container_of(node, struct host, node)->gid.raw);
 }
 
-static void destroy(struct device *device)
+static void destroy_device(struct device *device)
 {
-	for (size_t i = 0; device->hosts.buckets && i <= device->hosts.mask; i++) {
+	for (size_t i = 0; i <= device->hosts.mask; i++) {
 		hash_for_each (node, &device->hosts, i) {
 			struct host *host = container_of(node, struct host, node);
 
@@ -44,11 +42,12 @@ static void destroy(struct device *device)
 	free(device);
 }
 
-static int set_up(struct device *device, struct ibv_device *verbs)
+static int set_up_device(struct device *device, struct ibv_device *verbs)
 {
 	int err;
 
 	pthread_mutex_init(&device->lock, NULL);
+	hash_init(&device->hosts, hash_of_host);
 	device->context = ibv_open_device(verbs);
 	if (!device->context)
 		return errno;
@@ -61,7 +60,7 @@ static int set_up(struct device *device, struct ibv_device *verbs)
 	if (!device->pd)
 		return errno;
 	device->hosts_by_number = calloc(SEFADV_AH_NONE, sizeof(struct host *));
-	return device->hosts_by_number ? -hash_init(&device->hosts, hash_of_host) : ENOMEM;
+	return device->hosts_by_number ? 0 : ENOMEM;
 }
 
 static int share_or_create(struct ibv_device *verbs, struct device **result)
@@ -69,6 +68,7 @@ static int share_or_create(struct ibv_device *verbs, struct device **result)
 	struct device *device;
 	int err;
 
+	GUARD_MUTEX(&devices_lock);
 	list_for_each (open, &devices, struct device, link) {
 		if (open->context->device == verbs) {
 			open->users++;
@@ -79,9 +79,9 @@ static int share_or_create(struct ibv_device *verbs, struct device **result)
 	device = calloc(1, sizeof(*device));
 	if (!device)
 		return -FI_ENOMEM;
-	err = set_up(device, verbs);
+	err = set_up_device(device, verbs);
 	if (err) {
-		destroy(device);
+		destroy_device(device);
 		return refuse(err, DOMAIN, "cannot open %s: %s; check access to /dev/infiniband",
 			      ibv_get_device_name(verbs), strerror(err));
 	}
@@ -91,24 +91,13 @@ static int share_or_create(struct ibv_device *verbs, struct device **result)
 	return 0;
 }
 
-static int get(struct ibv_device *verbs, struct device **device)
-{
-	int err;
-
-	pthread_mutex_lock(&devices_lock);
-	err = share_or_create(verbs, device);
-	pthread_mutex_unlock(&devices_lock);
-	return err;
-}
-
 void device_close(struct device *device)
 {
-	pthread_mutex_lock(&devices_lock);
+	GUARD_MUTEX(&devices_lock);
 	if (!--device->users) {
 		list_remove(&devices, &device->link);
-		destroy(device);
+		destroy_device(device);
 	}
-	pthread_mutex_unlock(&devices_lock);
 }
 
 static bool is_called(struct ibv_device *verbs, const char *name)
@@ -134,7 +123,7 @@ int device_for_each(int (*visit)(struct device *device, void *argument), void *a
 	for (int i = 0; i < count && !err; i++) {
 		struct device *device;
 
-		if (!is_called(list[i], settings.device) || get(list[i], &device))
+		if (!is_called(list[i], settings.device) || share_or_create(list[i], &device))
 			continue;
 		err = visit(device, argument);
 		device_close(device);
@@ -152,7 +141,7 @@ int device_open(const char *name, struct device **device)
 	while (found && *found && !is_called(*found, name))
 		found++;
 	if (found && *found)
-		err = get(*found, device);
+		err = share_or_create(*found, device);
 	else
 		err = refuse(FI_ENODEV, DOMAIN, "there is no sefa device %s", name ? name : "");
 	if (list)
@@ -175,19 +164,16 @@ int device_gid(struct device *device, uint8_t *gid)
 
 uint32_t device_new_key_space(struct device *device)
 {
-	uint32_t space;
-
-	pthread_mutex_lock(&device->lock);
-	space = ++device->key_spaces;
-	pthread_mutex_unlock(&device->lock);
-	return space;
+	GUARD_MUTEX(&device->lock);
+	return ++device->key_spaces;
 }
 
-static struct host *find_or_add_host(struct device *device, const uint8_t *gid)
+struct host *device_host(struct device *device, const uint8_t *gid)
 {
 	struct ibv_ah_attr attr = { .is_global = 1, .port_num = 1 };
 	struct host *host;
 
+	GUARD_MUTEX(&device->lock);
 	hash_for_each (node, &device->hosts, gid_hash(gid)) {
 		host = container_of(node, struct host, node);
 		if (!memcmp(host->gid.raw, gid, sizeof(host->gid.raw)))
@@ -211,16 +197,6 @@ static struct host *find_or_add_host(struct device *device, const uint8_t *gid)
 	return host;
 }
 
-struct host *device_host(struct device *device, const uint8_t *gid)
-{
-	struct host *host;
-
-	pthread_mutex_lock(&device->lock);
-	host = find_or_add_host(device, gid);
-	pthread_mutex_unlock(&device->lock);
-	return host;
-}
-
 struct host *device_host_by_number(struct device *device, uint16_t number)
 {
 	struct host *host = __atomic_load_n(&device->hosts_by_number[number], __ATOMIC_ACQUIRE);
@@ -228,8 +204,6 @@ struct host *device_host_by_number(struct device *device, uint16_t number)
 	if (host)
 		return host;
 	/* Another domain has made the handle and is about to publish it. */
-	pthread_mutex_lock(&device->lock);
-	host = device->hosts_by_number[number];
-	pthread_mutex_unlock(&device->lock);
-	return host;
+	GUARD_MUTEX(&device->lock);
+	return device->hosts_by_number[number];
 }

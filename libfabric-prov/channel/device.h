@@ -7,9 +7,8 @@
 #include "base/list.h"
 
 #include <infiniband/sefadv.h>
-#include <pthread.h>
 
-/* Lives as long as the device, so a completion's number for it is never stale. */
+/* A GID's address handle. It lives as long as the device, so a completion's AH number is safe. */
 struct host {
 	struct hash_node node;
 	union ibv_gid gid;
@@ -42,6 +41,7 @@ static inline const char *device_name(const struct device *device)
 
 /* Fails if the netdev has no address. */
 int device_gid(struct device *device, uint8_t *gid);
+/* Never 0. */
 uint32_t device_new_key_space(struct device *device);
 struct host *device_host(struct device *device, const uint8_t *gid);
 struct host *device_host_by_number(struct device *device, uint16_t number);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "progress/linger.h"
+#include "progress/progress.h"
+#include "progress/recovery.h"
+#include "protocol/match.h"
 #include "protocol/outbox.h"
 #include "protocol/rendezvous.h"
 
@@ -8,7 +11,7 @@
 #define NAP_MICROSECONDS 200
 /* How often the peers that we wait for are probed. */
 #define STEP_MILLISECONDS 250
-/* For requests that the application could have waited for, and for the last RESETs. */
+/* For operations that the application could have waited for, and for the last RESETs. */
 #define GRACE_MILLISECONDS 2000
 
 /* One endpoint that closes, or those of a list of domains. */
@@ -20,7 +23,7 @@ struct leavers {
 /* What one look at all the peers finds. */
 struct survey {
 	bool probes; /* whether to probe those that are owed something */
-	bool owes; /* injected requests or answers */
+	bool owes; /* injected operations, or replies that a peer waits for */
 	bool sends; /* anything of the application's, or a last RESET */
 	bool unreachable; /* a probe is still unanswered */
 	size_t operations;
@@ -30,11 +33,11 @@ typedef void (*peer_visitor)(struct peer *peer, struct survey *survey);
 
 static void visit_endpoint(struct endpoint *endpoint, peer_visitor visit, struct survey *survey)
 {
-	if (endpoint->port.broken)
+	if (endpoint->channel->broken)
 		return;
 	list_for_each (peer, &endpoint->peers, struct peer, link)
 		visit(peer, survey);
-	port_flush(&endpoint->port);
+	endpoint_submit(endpoint);
 	survey->operations += endpoint->operation_count;
 }
 
@@ -82,7 +85,7 @@ static void stop_waiting_for_matches(struct peer *peer)
 	list_for_each (operation, &peer->operations, struct operation, link) {
 		if (!(operation->flags & FI_SEND) || !operation->awaited)
 			continue;
-		if (operation->sequence == UINT64_MAX)
+		if (operation->sequence == NOT_SENT)
 			break;
 		if (operation->is_rts && operation->is_injected)
 			rendezvous_push(operation);
@@ -167,7 +170,7 @@ static void wait_for_delivery(const struct leavers *leavers)
 	}
 }
 
-/* A service's peers are always told, so that their next request looks for its next life. */
+/* A service's peers are always told, so that their next request looks for its next incarnation. */
 static void give_up(struct peer *peer, struct survey *survey)
 {
 	struct endpoint *endpoint = peer->endpoint;

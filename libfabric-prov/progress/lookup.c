@@ -1,51 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "progress/lookup.h"
+#include "progress/recovery.h"
 #include "protocol/inbox.h"
+#include "protocol/match.h"
 #include "protocol/outbox.h"
 
 /* A service that has been idle for this long may have been killed and started again. */
 #define TRUSTED_MILLISECONDS 20
 
-/* Never 0, which stands for a lookup that no request has used yet. */
+/* Never 0, which stands for a lookup that no operation has used yet. */
 static uint16_t now(void)
 {
 	return (uint16_t)now_milliseconds(CLOCK_MONOTONIC_COARSE) ?: 1;
 }
 
-void outbox_lookup(struct peer *peer)
+void lookup_mark_used(struct peer *peer)
 {
-	struct port *port = &peer->endpoint->port;
-	struct ibv_qp_ex *qp;
-	struct slot *slot;
-
-	if (peer->looking_up || port->broken || !port_has_room(port, peer, true))
-		return;
-	slot = port_take(port, peer, SLOT_LOOKUP, true);
-	qp = port_begin(port, slot);
-	ibv_wr_rdma_read(qp, 0, 0);
-	sefadv_wr_set_app_key(qp, WIRE_LOOKUP_KEY);
-	ibv_wr_set_sge(qp, port->mr->lkey, (uintptr_t)slot->buffer, sizeof(struct address));
-	ibv_wr_set_ud_addr(qp, peer->host->ah, peer->address.qp_number, WIRE_SERVICE_QKEY);
-	peer->looking_up = true;
+	peer->last_used = now();
 }
 
-/* Trusting a dead life is safe: the request fails, and the next one looks again. */
-void lookup_before_request(struct peer *peer)
+/* Trusting a dead incarnation is safe: the operation fails, and the next one looks again. */
+bool lookup_if_idle(struct peer *peer)
 {
-	if (peer->operations.first) {
-		peer->last_used = now();
-		return;
-	}
-	/* A service that closes tells us so. */
-	progress_run(peer->endpoint->domain);
 	if (peer->last_used && (uint16_t)(now() - peer->last_used) > TRUSTED_MILLISECONDS)
 		peer->needs_lookup = true;
-	if (peer->needs_lookup) {
+	if (peer->needs_lookup)
 		outbox_lookup(peer);
-		port_flush(&peer->endpoint->port);
-		progress_run(peer->endpoint->domain);
-	}
-	peer->last_used = now();
+	return peer->needs_lookup;
 }
 
 static void enter_incarnation(struct peer *peer, uint16_t qp_number, uint32_t qkey)
@@ -54,8 +35,8 @@ static void enter_incarnation(struct peer *peer, uint16_t qp_number, uint32_t qk
 		recovery_end_incarnation(peer, FI_ECONNRESET, 0);
 		match_end_incarnation(peer, FI_ECONNRESET);
 	} else {
-		/* A lookup that is under way may have been answered by an earlier life. */
-		inflight_disown(peer, 0, 0);
+		/* A lookup that is under way may have been answered by an earlier incarnation. */
+		recovery_disown_slots(peer, 0, 0);
 	}
 	peer->doubts_incarnation = false;
 	peer->former_losses = 0;
@@ -65,7 +46,10 @@ static void enter_incarnation(struct peer *peer, uint16_t qp_number, uint32_t qk
 	peer->expected = 0;
 }
 
-/* It is only late, unless what ended its life was a late packet from an even older one. */
+/*
+ * A packet from the former incarnation is normally just late. But a late packet from an even older
+ * one may have made us leave a live incarnation, so a lookup decides.
+ */
 static void drop_former(struct peer *peer, const struct header *header)
 {
 	if (wire_begins_message(header->type))
@@ -77,7 +61,7 @@ static void drop_former(struct peer *peer, const struct header *header)
 	outbox_lookup(peer);
 }
 
-/* We have ended a life that goes on, so each side must learn what it has lost. */
+/* We have left an incarnation that is live, so each side must learn what it has lost. */
 static void return_to_former(struct peer *peer, uint16_t qp_number)
 {
 	uint16_t losses = peer->former_losses;
@@ -107,7 +91,7 @@ bool lookup_admits(struct peer *peer, uint16_t qp_number, const struct header *h
 	return true;
 }
 
-static void fail(struct peer *peer, int err, int device_status)
+static void fail_lookup(struct peer *peer, int err, int device_status)
 {
 	log_warn(EP_DATA, "cannot look up service %u: %s", peer->address.qp_number,
 		 err == FI_ECONNREFUSED
@@ -116,14 +100,14 @@ static void fail(struct peer *peer, int err, int device_status)
 					 : fi_strerror(err));
 	peer->doubts_incarnation = false;
 	recovery_fail_peer(peer, err, device_status);
-	operation_abandon_up_to(peer, UINT64_MAX, err, device_status);
+	operation_abandon_up_to(peer, NOT_SENT, err, device_status);
 	outbox_drop_jobs(peer, &peer->requests, err, device_status);
 	peer->just_failed = true;
 	if (!peer->owes_reset)
 		peer->reset_flags = 0;
 }
 
-/* RMA that waited for the lookup was ready to tell its target, in case that is wished. */
+/* RMA that waited for the lookup planned a NOTICE, not knowing whether the target wants one. */
 static void drop_idle_notices(struct peer *peer)
 {
 	if (peer->address.wants & WANTS_EVENTS)
@@ -140,7 +124,7 @@ void lookup_ended(struct slot *slot, int err, int device_status)
 	struct address found;
 
 	memcpy(&found, slot->buffer, sizeof(found));
-	port_give_back(&peer->endpoint->port, slot);
+	slot_free(slot);
 	peer->looking_up = false;
 	/* What we have heard since may be newer. A request that waits will ask again. */
 	if (is_stale)
@@ -148,7 +132,7 @@ void lookup_ended(struct slot *slot, int err, int device_status)
 	if (!err && (found.version != WIRE_VERSION || !found.qkey))
 		err = FI_ENOPROTOOPT;
 	if (err) {
-		fail(peer, err, device_status);
+		fail_lookup(peer, err, device_status);
 		return;
 	}
 	if (found.qkey == peer->former_qkey && found.qkey != peer->qkey)

@@ -1,36 +1,93 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Driving a domain's endpoints: from the application's calls, or from a thread that sleeps. */
+#include "progress/progress.h"
+#include "progress/completion.h"
+#include "progress/keepalive.h"
+#include "progress/lookup.h"
+#include "progress/recovery.h"
+#include "protocol/inbox.h"
+#include "protocol/match.h"
 #include "protocol/outbox.h"
-#include "state/domain.h"
-#include "state/endpoint.h"
+#include "protocol/rendezvous.h"
+#include "protocol/response.h"
+#include "protocol/target.h"
 
-#include <fcntl.h>
-#include <signal.h>
-#include <sys/timerfd.h>
-#include <unistd.h>
-
-#define TICK_MILLISECONDS 1000
-/* The coarse clock must have reached the tick by the time the timer wakes a sleeper. */
-#define CLOCK_LAG_MILLISECONDS 20
-
-static void set_tick(struct domain *domain, uint64_t now, bool wakes)
+static void handle_packet(struct peer *peer, const struct packet *packet)
 {
-	uint64_t wake = wakes ? now + TICK_MILLISECONDS + CLOCK_LAG_MILLISECONDS : 0;
-	struct itimerspec timer = { .it_value = { (time_t)(wake / 1000),
-						  (long)(wake % 1000 * 1000000) } };
+	static const packet_handler handlers[PACKET_TYPES] = {
+		[PACKET_MESSAGE] = match_take_message, [PACKET_START] = match_take_message,
+		[PACKET_MORE] = match_take_more,       [PACKET_RTS] = match_take_message,
+		[PACKET_CTS] = rendezvous_take_cts,    [PACKET_DATA] = rendezvous_take_data,
+		[PACKET_RESPONSE] = response_take,     [PACKET_WRITE] = target_take_write,
+		[PACKET_READ] = target_take_read,      [PACKET_NOTICE] = target_take_notice,
+		[PACKET_ATOMIC] = target_take_atomic,  [PACKET_RESET] = recovery_take_reset,
+		[PACKET_PUSH] = match_take_push,       [PACKET_SYNC] = outbox_take_sync,
+		[PACKET_SYNCED] = outbox_take_synced,
+	};
 
-	if (wakes || domain->tick_wakes)
-		timerfd_settime(domain->timer, TFD_TIMER_ABSTIME, &timer, NULL);
-	domain->next_tick = now + TICK_MILLISECONDS;
-	domain->tick_wakes = wakes;
+	if (handlers[packet->header.type])
+		handlers[packet->header.type](peer, packet);
 }
 
-void domain_schedule_tick(struct domain *domain)
+/* Only a datagram endpoint has the services' qkey for its own. */
+static bool names_a_sender(const struct endpoint *endpoint, const struct header *header)
 {
-	if (!domain->tick_wakes)
-		set_tick(domain, now_milliseconds(CLOCK_MONOTONIC_COARSE), true);
+	return header->qkey &&
+	       (endpoint->unreliable ? !header->service : header->qkey != WIRE_SERVICE_QKEY);
 }
 
+/* A service is known by its number, whichever incarnation of it has sent the packet. */
+static void take_packet(struct endpoint *endpoint, const struct channel_event *event)
+{
+	struct address address = { .version = WIRE_VERSION };
+	struct packet packet;
+	const struct header *header = &packet.header;
+	struct peer *peer;
+
+	if (unlikely(!wire_parse(&packet, event->bytes, event->length) ||
+		     !names_a_sender(endpoint, header))) {
+		log_warn(EP_DATA, "dropped a malformed packet of %u bytes", event->length);
+		return;
+	}
+	memcpy(address.gid, event->gid, sizeof(address.gid));
+	address.qp_number = header->service ?: event->qp_number;
+	address.qkey = header->service ? WIRE_SERVICE_QKEY : header->qkey;
+	peer = peer_get(endpoint, &address);
+	if (unlikely(!peer)) {
+		log_warn(EP_DATA, "dropped a packet: there is no memory or AH for its sender");
+		if (!endpoint->unreliable && wire_begins_message(header->type))
+			match_report_loss(endpoint, NULL, header->flags & FLAG_TAGGED);
+	} else if (endpoint->unreliable) {
+		if (header->type == PACKET_MESSAGE)
+			match_take_message(peer, &packet);
+	} else if (!header->service || lookup_admits(peer, event->qp_number, header)) {
+		inbox_take(peer, &packet, handle_packet);
+	}
+}
+
+static void take_event(struct endpoint *endpoint, const struct channel_event *event)
+{
+	if (event->type == EVENT_PACKET) {
+		take_packet(endpoint, event);
+	} else if (event->type == EVENT_DONE) {
+		if (unlikely(event->over_memlock))
+			pin_warn_of_memlock(&endpoint->pin_budget);
+		completion_take(event->context, event->status);
+	} else if (event->cookie & CTS_COOKIE) {
+		rendezvous_take_write(endpoint, event->cookie, event->length);
+	} else {
+		target_take_immediate(endpoint, event->cookie, event->immediate, event->length);
+	}
+}
+
+static void lose_device(struct endpoint *endpoint)
+{
+	if (!endpoint->reported_broken)
+		log_warn(EP_DATA, "the device has gone; close the endpoint and its domain");
+	endpoint->reported_broken = true;
+	completion_end_all(endpoint, FI_ENODEV);
+}
+
+/* Returns true if the tick ran, and something had asked for it. */
 static bool tick_if_due(struct domain *domain)
 {
 	uint64_t now = now_milliseconds(CLOCK_MONOTONIC_COARSE);
@@ -41,10 +98,16 @@ static bool tick_if_due(struct domain *domain)
 	list_for_each (peer, &domain->watched, struct peer, watch_link)
 		keepalive_check(peer);
 	list_for_each (endpoint, &domain->endpoints, struct endpoint, link) {
-		port_flush(&endpoint->port);
-		sending |= port_tick(&endpoint->port);
+		int err;
+
+		endpoint_submit(endpoint);
+		err = endpoint->channel->ops->check(endpoint->channel);
+		domain->device_gone |= err == EIO;
+		if (err || endpoint->channel->broken)
+			lose_device(endpoint);
+		sending |= endpoint->slots->free_count < CHANNEL_DEPTH;
 	}
-	set_tick(domain, now, sending || domain->watched.first);
+	domain_set_tick(domain, now, sending || domain->watched.first);
 	return was_wanted;
 }
 
@@ -53,12 +116,15 @@ bool progress_run(struct domain *domain)
 	bool busy = false;
 
 	list_for_each (endpoint, &domain->endpoints, struct endpoint, link) {
-		/* Whatever a job waits for comes with a completion. */
-		if (port_poll(&endpoint->port)) {
+		struct channel_event event;
+		bool had_event = false;
+
+		for (; endpoint->channel->ops->poll(endpoint->channel, &event); had_event = true)
+			take_event(endpoint, &event);
+		if (had_event)
 			outbox_resume(endpoint);
-			busy = true;
-		}
-		port_flush(&endpoint->port);
+		endpoint_submit(endpoint);
+		busy |= had_event;
 	}
 	/* Reading the clock would delay what has just arrived, so it mostly waits for a lull. */
 	if (!busy || !++domain->busy_rounds)
@@ -72,87 +138,13 @@ void progress_rearm(struct domain *domain)
 	struct ibv_cq *cq;
 	void *context;
 
-	while (!ibv_get_cq_event(domain->channel, &cq, &context)) {
+	while (!ibv_get_cq_event(domain->comp_channel, &cq, &context)) {
 		ibv_ack_cq_events(cq, 1);
 		ibv_req_notify_cq(cq, 0);
 	}
 	if (unlikely(errno == EIO)) {
 		domain->device_gone = true;
 		list_for_each (endpoint, &domain->endpoints, struct endpoint, link)
-			port_lose_device(&endpoint->port);
+			lose_device(endpoint);
 	}
-}
-
-static bool is_stopping(void *domain)
-{
-	return ((struct domain *)domain)->stopping;
-}
-
-static void *run_thread(void *argument)
-{
-	struct domain *domain = argument;
-
-	domain_lock(domain);
-	while (!domain->stopping)
-		waiter_wait(&domain->thread_waiter, is_stopping, domain, deadline_after(-1));
-	domain_unlock(domain);
-	return NULL;
-}
-
-static int start_thread(struct domain *domain)
-{
-	int err = waiter_open(&domain->thread_waiter, domain, FI_WAIT_FD);
-	sigset_t all, old;
-
-	if (err)
-		return err;
-	/* The application's handlers expect its own threads. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	err = pthread_create(&domain->thread, NULL, run_thread, domain);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	if (err) {
-		waiter_close(&domain->thread_waiter);
-		return refuse(err, DOMAIN, "cannot start the progress thread: %s", strerror(err));
-	}
-	pthread_setname_np(domain->thread, "sefa-progress");
-	domain->has_thread = true;
-	return 0;
-}
-
-static int open_descriptors(struct domain *domain)
-{
-	domain->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (domain->timer >= 0)
-		domain->channel = ibv_create_comp_channel(domain->device->context);
-	if (domain->channel && !fcntl(domain->channel->fd, F_SETFL, O_NONBLOCK))
-		return 0;
-	return refuse(errno, DOMAIN, "cannot make a timer and a channel: %s", strerror(errno));
-}
-
-int progress_open(struct domain *domain, bool automatic)
-{
-	int err = open_descriptors(domain);
-
-	if (!err && automatic)
-		err = start_thread(domain);
-	if (err)
-		progress_close(domain);
-	return err;
-}
-
-void progress_close(struct domain *domain)
-{
-	if (domain->has_thread) {
-		domain_lock(domain);
-		domain->stopping = true;
-		waiter_wake(&domain->thread_waiter);
-		domain_unlock(domain);
-		pthread_join(domain->thread, NULL);
-		waiter_close(&domain->thread_waiter);
-	}
-	if (domain->channel)
-		ibv_destroy_comp_channel(domain->channel);
-	if (domain->timer >= 0)
-		close(domain->timer);
 }

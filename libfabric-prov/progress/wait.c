@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "progress/wait.h"
-#include "state/domain.h"
+#include "progress/progress.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -8,43 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#define NEVER UINT64_MAX
-
-uint64_t now_milliseconds(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-uint64_t deadline_after(int timeout)
-{
-	if (timeout <= 0)
-		return timeout ? NEVER : 0;
-	/* Part of the present millisecond has gone. */
-	return now_milliseconds(CLOCK_MONOTONIC) + timeout + 1;
-}
-
-int milliseconds_until(uint64_t deadline)
-{
-	uint64_t now;
-
-	if (!deadline || deadline == NEVER)
-		return deadline ? -1 : 0;
-	now = now_milliseconds(CLOCK_MONOTONIC);
-	return now < deadline ? (int)MIN(deadline - now, INT32_MAX) : 0;
-}
-
-int wait_check_kind(enum fi_wait_obj kind)
-{
-	if (kind == FI_WAIT_NONE || kind == FI_WAIT_UNSPEC || kind == FI_WAIT_FD ||
-	    kind == FI_WAIT_YIELD)
-		return 0;
-	return refuse(FI_ENOSYS, CORE, "the wait object must be NONE, UNSPEC, FD or YIELD");
-}
-
-int wait_control(int fd, int command, void *argument)
+int wait_control_fd(int fd, int command, void *argument)
 {
 	switch (command) {
 	case FI_GETWAIT:
@@ -60,104 +24,50 @@ int wait_control(int fd, int command, void *argument)
 	}
 }
 
-static bool watch(int epoll, int fd)
+static bool add_to_epoll(int epoll, int fd)
 {
 	return !epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN });
 }
 
-static int open_signal(void)
-{
-	return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-}
-
-static void close_if_open(int fd)
-{
-	if (fd >= 0)
-		close(fd);
-}
-
-int waiter_open(struct waiter *waiter, struct domain *domain, enum fi_wait_obj kind)
-{
-	int err = wait_check_kind(kind);
-
-	*waiter = (struct waiter){
-		.domain = domain, .signal = -1, .exported = -1, .exported_signal = -1
-	};
-	if (err || kind == FI_WAIT_NONE)
-		return err;
-	waiter->signal = open_signal();
-	err = waiter->signal < 0 ? errno : 0;
-	return err ? refuse(err, CORE, "cannot make a wait object: %s", fi_strerror(err)) : 0;
-}
-
-void waiter_close(struct waiter *waiter)
-{
-	close_if_open(waiter->signal);
-	close_if_open(waiter->exported);
-	close_if_open(waiter->exported_signal);
-}
-
-static int export(struct waiter *waiter)
+static int export_fd(struct waiter *waiter)
 {
 	int epoll, signal, err;
 
 	if (waiter->exported >= 0)
 		return 0;
 	epoll = epoll_create1(EPOLL_CLOEXEC);
-	signal = open_signal();
-	if (epoll >= 0 && signal >= 0 && watch(epoll, signal) &&
-	    watch(epoll, waiter->domain->channel->fd) && watch(epoll, waiter->domain->timer)) {
+	signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (epoll >= 0 && signal >= 0 && add_to_epoll(epoll, signal) &&
+	    add_to_epoll(epoll, waiter->domain->comp_channel->fd) &&
+	    add_to_epoll(epoll, waiter->domain->timer)) {
 		waiter->exported = epoll;
 		__atomic_store_n(&waiter->exported_signal, signal, __ATOMIC_RELEASE);
 		return 0;
 	}
 	err = errno;
-	close_if_open(epoll);
-	close_if_open(signal);
+	if (epoll >= 0)
+		close(epoll);
+	if (signal >= 0)
+		close(signal);
 	return refuse(err, CORE, "cannot make a descriptor to wait on: %s", fi_strerror(err));
 }
 
-int waiter_control(struct waiter *waiter, int command, void *argument)
+int wait_control(struct waiter *waiter, int command, void *argument)
 {
-	int err;
-
 	if (command != FI_GETWAIT || waiter->signal < 0)
-		return wait_control(waiter->signal, command, argument);
-	domain_lock(waiter->domain);
-	err = export(waiter) ?: wait_control(waiter->exported, command, argument);
-	domain_unlock(waiter->domain);
-	return err;
-}
-
-void waiter_signal(struct waiter *waiter)
-{
-	if (waiter->exported_armed)
-		eventfd_write(waiter->exported_signal, 1);
-	if (waiter->armed) {
-		waiter->unwoken = waiter->sleepers;
-		waiter->signals++;
-		eventfd_write(waiter->signal, 1);
-	}
-	waiter->armed = waiter->exported_armed = false;
-}
-
-void waiter_interrupt(struct waiter *waiter)
-{
-	int exported = __atomic_load_n(&waiter->exported_signal, __ATOMIC_ACQUIRE);
-
-	eventfd_write(waiter->signal, 1);
-	if (exported >= 0)
-		eventfd_write(exported, 1);
+		return wait_control_fd(waiter->signal, command, argument);
+	GUARD(waiter->domain);
+	return export_fd(waiter) ?: wait_control_fd(waiter->exported, command, argument);
 }
 
 /* True if nothing is left to do, and whatever the device does next will raise an event. */
-static bool settle(struct domain *domain)
+static bool arm_device(struct domain *domain)
 {
 	progress_rearm(domain);
 	return !progress_run(domain);
 }
 
-int waiter_try(struct waiter *waiter, wait_condition condition, void *argument)
+int wait_try(struct waiter *waiter, wait_condition condition, void *argument)
 {
 	struct domain *domain = waiter->domain;
 	eventfd_t ignored;
@@ -165,14 +75,14 @@ int waiter_try(struct waiter *waiter, wait_condition condition, void *argument)
 
 	if (waiter->signal < 0)
 		return refuse(FI_EINVAL, CORE, "there is nothing to wait on with FI_WAIT_NONE");
-	err = export(waiter);
+	err = export_fd(waiter);
 	if (err)
 		return err;
-	if (!settle(domain) || condition(argument))
+	if (!arm_device(domain) || condition(argument))
 		return -FI_EAGAIN;
-	/* The channel of a device that has gone is readable for ever. */
+	/* The completion channel of a device that has gone is readable for ever. */
 	if (unlikely(domain->device_gone))
-		epoll_ctl(waiter->exported, EPOLL_CTL_DEL, domain->channel->fd, NULL);
+		epoll_ctl(waiter->exported, EPOLL_CTL_DEL, domain->comp_channel->fd, NULL);
 	eventfd_read(waiter->exported_signal, &ignored);
 	waiter->exported_armed = true;
 	return 0;
@@ -183,7 +93,7 @@ static bool may_sleep(struct waiter *waiter, wait_condition condition, void *arg
 	eventfd_t ignored;
 
 	/* Programs wait with FI_WAIT_NONE too, and then can only spin. */
-	if (waiter->signal < 0 || !settle(waiter->domain))
+	if (waiter->signal < 0 || !arm_device(waiter->domain))
 		return false;
 	/* Clearing the signal before each sleeper has seen it would leave some asleep. */
 	if (!waiter->unwoken)
@@ -200,7 +110,7 @@ static bool sleep_unlocked(struct waiter *waiter, int timeout, const sigset_t *m
 	struct domain *domain = waiter->domain;
 	struct pollfd fds[] = { { .fd = waiter->signal, .events = POLLIN },
 				{ .fd = domain->timer, .events = POLLIN },
-				{ .fd = domain->device_gone ? -1 : domain->channel->fd,
+				{ .fd = domain->device_gone ? -1 : domain->comp_channel->fd,
 				  .events = POLLIN } };
 	struct timespec time = { timeout / 1000, timeout % 1000 * 1000000L };
 	uint64_t signals = waiter->signals;
@@ -230,7 +140,7 @@ static void defer_signals(sigset_t *old)
 	pthread_sigmask(SIG_BLOCK, &deferred, old);
 }
 
-int waiter_wait(struct waiter *waiter, wait_condition condition, void *argument, uint64_t deadline)
+int wait_until(struct waiter *waiter, wait_condition condition, void *argument, uint64_t deadline)
 {
 	bool busy = progress_run(waiter->domain);
 	sigset_t mask;
@@ -255,4 +165,50 @@ int waiter_wait(struct waiter *waiter, wait_condition condition, void *argument,
 	}
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 	return condition(argument) ? 0 : err;
+}
+
+static bool is_stopping(void *domain)
+{
+	return ((struct domain *)domain)->stopping;
+}
+
+static void *run_thread(void *argument)
+{
+	struct domain *domain = argument;
+
+	GUARD(domain);
+	while (!domain->stopping)
+		wait_until(&domain->thread_waiter, is_stopping, domain, NO_DEADLINE);
+	return NULL;
+}
+
+int wait_start_thread(struct domain *domain)
+{
+	int err = waiter_open(&domain->thread_waiter, domain, FI_WAIT_FD);
+	sigset_t all, old;
+
+	if (err)
+		return err;
+	/* The application's handlers expect its own threads. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	err = pthread_create(&domain->thread, NULL, run_thread, domain);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	if (err) {
+		waiter_close(&domain->thread_waiter);
+		return refuse(err, DOMAIN, "cannot start the progress thread: %s", strerror(err));
+	}
+	pthread_setname_np(domain->thread, "sefa-progress");
+	domain->has_thread = true;
+	return 0;
+}
+
+void wait_stop_thread(struct domain *domain)
+{
+	domain_lock(domain);
+	domain->stopping = true;
+	waiter_wake(&domain->thread_waiter);
+	domain_unlock(domain);
+	pthread_join(domain->thread, NULL);
+	waiter_close(&domain->thread_waiter);
 }

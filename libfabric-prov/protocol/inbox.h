@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Puts what arrives from each peer in order, and hands it on. */
+/* Puts the packets from each peer in order. base/wire.h has the rules. */
 #ifndef SEFA_FI_INBOX_H
 #define SEFA_FI_INBOX_H
 
 #include "state/peer.h"
 
-void inbox_take(struct endpoint *endpoint, const uint8_t *gid, uint16_t qp_number,
-		const char *bytes, size_t size);
-/* A write with an immediate has been placed. */
-void inbox_take_write(struct endpoint *endpoint, uint64_t cookie, uint32_t data, size_t length);
+typedef void (*packet_handler)(struct peer *peer, const struct packet *packet);
+
+/* Calls handle for each packet that is now next in order, and keeps one that is early. */
+void inbox_take(struct peer *peer, const struct packet *packet, packet_handler handle);
 /*
  * A gap will never be filled. Drops what waits behind it, and reports a loss for each kind of
  * message that was among that, or that a FLAG_LOST in flags names.

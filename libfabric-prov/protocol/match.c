@@ -2,16 +2,27 @@
 #include "protocol/match.h"
 #include "protocol/outbox.h"
 #include "protocol/rendezvous.h"
-#include "state/endpoint.h"
 
-#include <stdlib.h>
+/* The index of each list, which for the first two is whether its items are tagged. */
+enum {
+	UNTAGGED,
+	TAGGED,
+	CLAIMED
+};
 
+struct match {
+	struct list posted[TAGGED + 1];
+	struct list unexpected[CLAIMED + 1];
+	struct hash injected_rts; /* the unmatched ones, by peer and id, for a PUSH to find */
+};
+
+/* A message that no receive has taken yet. */
 struct message {
 	struct envelope envelope;
 	void *claim; /* the context that has claimed it */
 	struct hash_node node; /* in injected_rts, while is_pushable */
 	size_t size; /* as counted in unexpected_bytes */
-	char *bytes; /* room, unless they were pushed */
+	char *bytes; /* points to room, unless they came in a PUSH */
 	char room[];
 };
 
@@ -32,17 +43,12 @@ static bool is_pushable(const struct envelope *envelope)
 	return envelope->is_rts && envelope->flags & FLAG_INJECTED;
 }
 
-/* Its bytes will not be asked for. */
+/* No CTS will be sent for it. */
 static void end_rts(struct match *match, struct message *message)
 {
 	if (is_pushable(&message->envelope))
 		hash_remove(&match->injected_rts, &message->node);
 	message->envelope.is_rts = false;
-}
-
-static bool is_tagged(const struct envelope *envelope)
-{
-	return envelope->flags & FLAG_TAGGED;
 }
 
 static bool matches(const struct receive *receive, const struct envelope *message)
@@ -53,115 +59,29 @@ static bool matches(const struct receive *receive, const struct envelope *messag
 	       (!wanted->peer || wanted->peer == message->peer);
 }
 
-static void set_peer(struct envelope *envelope, struct peer *peer)
-{
-	if (envelope->peer)
-		envelope->peer->refs--;
-	envelope->peer = peer;
-	if (peer)
-		peer->refs++;
-}
-
-static void free_receive(struct receive *receive)
-{
-	set_peer(&receive->envelope, NULL);
-	free(receive);
-}
-
-static void free_message(struct match *match, struct list *list, struct message *message)
+static void free_message(struct endpoint *endpoint, struct list *list, struct message *message)
 {
 	list_remove(list, &message->envelope.link);
-	match->unexpected_bytes -= message->size;
-	end_rts(match, message);
-	set_peer(&message->envelope, NULL);
+	endpoint->unexpected_bytes -= message->size;
+	end_rts(endpoint->match, message);
+	envelope_set_peer(&message->envelope, NULL);
 	if (message->bytes != message->room)
 		free(message->bytes);
 	free(message);
 }
 
-static void confirm(struct envelope *envelope, uint16_t flag)
-{
-	if (unlikely(envelope->flags & flag)) {
-		envelope->flags &= ~(FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
-		response_send(envelope->peer, &(struct header){ .id = envelope->id }, envelope->err,
-			      NULL, 0);
-	}
-}
-
-static struct completion describe(const struct receive *receive, const struct envelope *envelope)
-{
-	return (struct completion){
-		.entry = { .op_context = receive->context,
-			   .flags = FI_RECV | (is_tagged(envelope) ? FI_TAGGED : FI_MSG) |
-				    (envelope->flags & FLAG_DATA ? FI_REMOTE_CQ_DATA : 0),
-			   .len = envelope->length,
-			   .data = envelope->data,
-			   .tag = envelope->tag },
-		.source = peer_index(envelope->peer),
-		.err = envelope->err,
-	};
-}
-
-static bool wants_success(const struct receive *receive)
-{
-	return !receive->endpoint->rx.selective || receive->flags & FI_COMPLETION;
-}
-
-/* Ends a receive that no message has taken, or a multi-receive buffer. */
-static void end_unmatched(struct receive *receive)
-{
-	struct completion completion = describe(receive, &receive->envelope);
-
-	completion.entry.flags |= receive->flags & FI_MULTI_RECV;
-	if (!completion.err)
-		completion.entry.flags = FI_MULTI_RECV;
-	cq_add(receive->endpoint->rx.cq, &completion);
-	if (completion.err)
-		counter_count(receive->endpoint->counters[ROLE_RECV], true);
-	free_receive(receive);
-}
-
-void match_complete(struct receive *receive)
-{
-	struct envelope *envelope = &receive->envelope;
-	struct completion completion = describe(receive, envelope);
-	struct receive *parent = receive->parent;
-	bool releases = parent && !--parent->refs;
-	bool reports;
-
-	confirm(envelope, FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
-	if (unlikely(envelope->length > receive->buffer.length) && !(receive->flags & FI_DISCARD)) {
-		completion.entry.len = receive->buffer.length;
-		completion.overflow = envelope->length - receive->buffer.length;
-		completion.err = completion.err ?: FI_ETRUNC;
-	}
-	if (receive->buffer.count)
-		completion.entry.buf = receive->buffer.parts[0].iov_base;
-	reports = completion.err || wants_success(receive);
-	if (releases && reports && !parent->envelope.err) {
-		completion.entry.flags |= FI_MULTI_RECV;
-		free_receive(parent);
-		releases = false;
-	}
-	if (reports)
-		cq_add(receive->endpoint->rx.cq, &completion);
-	counter_count(receive->endpoint->counters[ROLE_RECV], completion.err);
-	if (releases)
-		end_unmatched(parent);
-	free_receive(receive);
-}
-
 static struct list *posted_list(struct receive *receive)
 {
-	return &receive->endpoint->match.posted[is_tagged(&receive->envelope)];
+	return &receive->endpoint->match->posted[envelope_is_tagged(&receive->envelope)];
 }
 
+/* Takes a posted receive away. A multi-receive buffer ends only with its last part. */
 static void withdraw(struct receive *receive, int err)
 {
 	list_remove(posted_list(receive), &receive->envelope.link);
 	receive->envelope.err = err;
 	if (!(receive->flags & FI_MULTI_RECV) || !--receive->refs)
-		end_unmatched(receive);
+		receive_end_unmatched(receive);
 }
 
 /* Cuts a receive for one message off the front of a multi-receive buffer. */
@@ -188,13 +108,7 @@ static struct receive *carve(struct receive *parent, size_t length, bool *used_u
 	return part;
 }
 
-bool match_is_ascending(const struct receive *receive)
-{
-	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it loses track in container_of. */
-	return receive->endpoint->options.receive_in_order ||
-	       receive->envelope.flags & FLAG_ASCENDING;
-}
-
+/* Adds the next bytes of an eager message, to its receive or to our copy. */
 static void place(struct envelope *envelope, const char *bytes, size_t size)
 {
 	struct receive *receive = container_of(envelope, struct receive, envelope);
@@ -204,13 +118,11 @@ static void place(struct envelope *envelope, const char *bytes, size_t size)
 	if (!envelope->is_matched)
 		memcpy(container_of(envelope, struct message, envelope)->bytes + offset, bytes,
 		       size);
-	else if (offset < receive->buffer.length)
-		buffer_write(&receive->buffer, offset, bytes,
-			     MIN(size, receive->buffer.length - offset),
-			     match_is_ascending(receive));
+	else
+		receive_write(receive, offset, bytes, size);
 }
 
-/* Goes on with a message after some of it has been placed. */
+/* Takes a message's next step: a CTS, a wait for MORE, or its end. */
 static void proceed(struct envelope *envelope)
 {
 	struct receive *receive = container_of(envelope, struct receive, envelope);
@@ -224,18 +136,19 @@ static void proceed(struct envelope *envelope)
 		peer->arriving = envelope;
 		peer_watch(peer);
 	} else if (envelope->is_matched) {
-		match_complete(receive);
+		receive_complete(receive);
 	} else {
-		confirm(envelope, FLAG_CONFIRM);
+		envelope_confirm(envelope, FLAG_CONFIRM);
 	}
 }
 
+/* Makes the receive that of this message, of which these bytes have come so far. */
 static void adopt(struct receive *receive, const struct envelope *message, const char *bytes,
 		  size_t size)
 {
 	uint64_t tag = unlikely(message->is_loss) ? receive->envelope.tag : message->tag;
 
-	set_peer(&receive->envelope, message->peer);
+	envelope_set_peer(&receive->envelope, message->peer);
 	receive->envelope = *message;
 	receive->envelope.tag = tag;
 	receive->envelope.link.next = NULL;
@@ -249,11 +162,11 @@ static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *en
 			    const char *bytes, size_t size)
 {
 	size_t total = sizeof(struct message) + (envelope->is_rts ? 0 : envelope->length);
-	struct match *match = &endpoint->match;
+	struct match *match = endpoint->match;
 	struct peer *peer = envelope->peer;
 	struct message *message;
 
-	if (endpoint->unreliable && match_is_full(match))
+	if (endpoint->unreliable && endpoint_is_full(endpoint))
 		return true;
 	message = malloc(total);
 	if (!message)
@@ -261,13 +174,14 @@ static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *en
 	*message = (struct message){ .envelope = *envelope, .size = total, .bytes = message->room };
 	if (peer)
 		peer->refs++;
-	list_append(&match->unexpected[is_tagged(envelope)], &message->envelope.link);
+	list_append(&match->unexpected[envelope_is_tagged(envelope)], &message->envelope.link);
 	if (is_pushable(envelope))
 		hash_insert(&match->injected_rts, &message->node);
-	match->unexpected_bytes += total;
+	endpoint->unexpected_bytes += total;
 	place(&message->envelope, bytes, size);
 	proceed(&message->envelope);
-	if (match_is_full(match) && !envelope->is_loss && !peer->told_full && !endpoint->unreliable)
+	if (endpoint_is_full(endpoint) && !envelope->is_loss && !peer->told_full &&
+	    !endpoint->unreliable)
 		outbox_send_flags(peer, 0);
 	return true;
 }
@@ -276,7 +190,7 @@ static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *en
 static bool admit(struct endpoint *endpoint, const struct envelope *envelope, const char *bytes,
 		  size_t size)
 {
-	struct list *posted = &endpoint->match.posted[is_tagged(envelope)];
+	struct list *posted = &endpoint->match->posted[envelope_is_tagged(envelope)];
 	bool used_up;
 
 	list_for_each (receive, posted, struct receive, envelope.link) {
@@ -324,7 +238,7 @@ void match_take_message(struct peer *peer, const struct packet *packet)
 		match_abandon(peer, FI_ECONNABORTED);
 	if (!admit(peer->endpoint, &envelope, packet->payload, packet->size) &&
 	    !peer->endpoint->unreliable) {
-		match_report_loss(peer->endpoint, peer, is_tagged(&envelope));
+		match_report_loss(peer->endpoint, peer, envelope_is_tagged(&envelope));
 		peer_lose_packet(peer);
 	}
 }
@@ -332,14 +246,14 @@ void match_take_message(struct peer *peer, const struct packet *packet)
 static void keep_pushed(struct message *message, const struct packet *packet)
 {
 	struct envelope *envelope = &message->envelope;
-	struct match *match = &envelope->peer->endpoint->match;
+	struct endpoint *endpoint = envelope->peer->endpoint;
 	char *bytes = packet->size == envelope->length ? malloc(packet->size ?: 1) : NULL;
 
-	end_rts(match, message);
+	end_rts(endpoint->match, message);
 	if (bytes) {
 		message->bytes = bytes;
 		message->size += packet->size;
-		match->unexpected_bytes += packet->size;
+		endpoint->unexpected_bytes += packet->size;
 		place(envelope, packet->payload, packet->size);
 	} else {
 		envelope->err = packet->size == envelope->length ? FI_ENOMEM : FI_EIO;
@@ -351,7 +265,7 @@ void match_take_push(struct peer *peer, const struct packet *packet)
 {
 	uint64_t id = packet->header.id;
 
-	hash_for_each (node, &peer->endpoint->match.injected_rts, hash_of_rts(peer, id)) {
+	hash_for_each (node, &peer->endpoint->match->injected_rts, hash_of_rts(peer, id)) {
 		struct message *message = container_of(node, struct message, node);
 
 		if (message->envelope.peer == peer && message->envelope.id == id) {
@@ -377,7 +291,7 @@ void match_take_more(struct peer *peer, const struct packet *packet)
 	proceed(envelope);
 }
 
-/* An unexpected one stays, since a peek may have promised it, and fails its receive. */
+/* An unexpected one stays, since a peek may have promised it, and fails its receive later. */
 void match_abandon(struct peer *peer, int err)
 {
 	struct envelope *envelope = peer->arriving;
@@ -389,15 +303,16 @@ void match_abandon(struct peer *peer, int err)
 	proceed(envelope);
 }
 
+/* Gives an unexpected message to a receive. */
 static void deliver(struct receive *receive, struct list *list, struct message *message)
 {
-	struct match *match = &receive->endpoint->match;
+	struct endpoint *endpoint = receive->endpoint;
 	struct peer *peer = message->envelope.peer;
 
 	if (peer && peer->arriving == &message->envelope)
 		peer->arriving = NULL;
 	adopt(receive, &message->envelope, message->bytes, message->envelope.arrived);
-	free_message(match, list, message);
+	free_message(endpoint, list, message);
 }
 
 static struct message *find_unexpected(struct list *list, const struct receive *receive)
@@ -417,7 +332,7 @@ static void peek(struct receive *receive, struct list *list)
 		deliver(receive, list, message);
 		return;
 	}
-	completion = describe(receive, message ? &message->envelope : &receive->envelope);
+	completion = receive_describe(receive, message ? &message->envelope : &receive->envelope);
 	completion.err = message ? 0 : FI_ENOMSG;
 	if (message && message->envelope.is_loss)
 		completion.entry.tag = receive->envelope.tag;
@@ -425,14 +340,15 @@ static void peek(struct receive *receive, struct list *list)
 	if (message && receive->flags & FI_CLAIM) {
 		message->claim = receive->context;
 		list_remove(list, &message->envelope.link);
-		list_append(&receive->endpoint->match.claimed, &message->envelope.link);
+		list_append(&receive->endpoint->match->unexpected[CLAIMED],
+			    &message->envelope.link);
 	}
-	free_receive(receive);
+	receive_free(receive);
 }
 
 static int take_claimed(struct receive *receive)
 {
-	struct list *claimed = &receive->endpoint->match.claimed;
+	struct list *claimed = &receive->endpoint->match->unexpected[CLAIMED];
 
 	list_for_each (message, claimed, struct message, envelope.link) {
 		if (message->claim == receive->context) {
@@ -443,6 +359,7 @@ static int take_claimed(struct receive *receive)
 	return refuse(FI_ENOMSG, EP_DATA, "this context has claimed no message");
 }
 
+/* The buffer first takes the unexpected messages that match, for as long as it has room. */
 static void post_multi(struct receive *parent, struct list *list)
 {
 	struct message *message;
@@ -463,7 +380,8 @@ static void post_multi(struct receive *parent, struct list *list)
 
 int match_post(struct receive *receive)
 {
-	struct list *list = &receive->endpoint->match.unexpected[is_tagged(&receive->envelope)];
+	struct list *list =
+		&receive->endpoint->match->unexpected[envelope_is_tagged(&receive->envelope)];
 	struct message *message;
 
 	if (unlikely((receive->flags & (FI_PEEK | FI_CLAIM)) == FI_CLAIM))
@@ -483,8 +401,9 @@ int match_post(struct receive *receive)
 
 int match_cancel(struct endpoint *endpoint, void *context)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(endpoint->match.posted); i++) {
-		list_for_each (receive, &endpoint->match.posted[i], struct receive, envelope.link) {
+	for (size_t i = 0; i < ARRAY_SIZE(endpoint->match->posted); i++) {
+		list_for_each (receive, &endpoint->match->posted[i], struct receive,
+			       envelope.link) {
 			if (receive->context == context) {
 				withdraw(receive, FI_ECANCELED);
 				return 0;
@@ -496,23 +415,17 @@ int match_cancel(struct endpoint *endpoint, void *context)
 
 void match_fail_posted(struct endpoint *endpoint, int err)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(endpoint->match.posted); i++)
-		list_for_each (receive, &endpoint->match.posted[i], struct receive, envelope.link)
+	for (size_t i = 0; i < ARRAY_SIZE(endpoint->match->posted); i++)
+		list_for_each (receive, &endpoint->match->posted[i], struct receive, envelope.link)
 			withdraw(receive, err);
 }
 
-#define UNMATCHED_LISTS(match)                                                                     \
-	{                                                                                          \
-		&(match)->unexpected[0], &(match)->unexpected[1], &(match)->claimed                \
-	}
-
 void match_end_incarnation(struct peer *peer, int err)
 {
-	struct match *match = &peer->endpoint->match;
-	struct list *lists[] = UNMATCHED_LISTS(match);
+	struct match *match = peer->endpoint->match;
 
-	for (size_t i = 0; i < ARRAY_SIZE(lists) && peer->refs; i++) {
-		list_for_each (message, lists[i], struct message, envelope.link) {
+	for (size_t i = 0; i < ARRAY_SIZE(match->unexpected) && peer->refs; i++) {
+		list_for_each (message, &match->unexpected[i], struct message, envelope.link) {
 			if (message->envelope.peer != peer)
 				continue;
 			if (message->envelope.is_rts)
@@ -523,17 +436,22 @@ void match_end_incarnation(struct peer *peer, int err)
 	}
 }
 
-int match_open(struct match *match)
+struct match *match_create(void)
 {
-	return hash_init(&match->injected_rts, hash_of_message);
+	struct match *match = calloc(1, sizeof(*match));
+
+	if (match)
+		hash_init(&match->injected_rts, hash_of_message);
+	return match;
 }
 
-void match_close(struct match *match)
+void match_destroy(struct endpoint *endpoint)
 {
-	struct list *lists[] = UNMATCHED_LISTS(match);
+	struct match *match = endpoint->match;
 
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		list_for_each (message, lists[i], struct message, envelope.link)
-			free_message(match, lists[i], message);
+	for (size_t i = 0; i < ARRAY_SIZE(match->unexpected); i++)
+		list_for_each (message, &match->unexpected[i], struct message, envelope.link)
+			free_message(endpoint, &match->unexpected[i], message);
 	hash_free(&match->injected_rts);
+	free(match);
 }

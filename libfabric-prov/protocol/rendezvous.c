@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "protocol/rendezvous.h"
-#include "protocol/rdma.h"
-#include "state/endpoint.h"
+#include "protocol/outbox.h"
 
-#include <stdlib.h>
-
+/* A range of a receive that its sender has been cleared to fill. */
 struct cts {
-	struct link link; /* in the peer's grants */
+	struct link link; /* in the peer's open_cts */
 	struct receive *receive;
 	struct ibv_mr *mr; /* NULL if the bytes come in packets */
 	uint64_t id;
-	uint64_t address; /* for the rkey. It is random, since 32 bits could be guessed */
+	uint64_t address; /* of the range, for the rkey */
 	size_t offset, length;
 	size_t missing;
 };
@@ -46,85 +44,79 @@ static void send_cts(struct receive *receive, const struct cts *cts, bool last)
 	outbox_reply(receive->envelope.peer, &job);
 }
 
-static void pin(struct cts *cts, void *start)
+/* Makes a CTS for the next bytes, and pins them if it may. On failure it sets the receive's err. */
+static struct cts *create_cts(struct receive *receive, void *start, size_t length, bool pins)
 {
-	struct endpoint *endpoint = cts->receive->endpoint;
-	struct sefadv_mr_attr attr = { .cookie = cts->id | CTS_COOKIE };
+	struct endpoint *endpoint = receive->endpoint;
+	struct cts *cts = malloc(sizeof(*cts));
+	uint64_t id = cts ? ids_add(&endpoint->open_cts, cts) : 0;
 
-	if (random_iova_offset(&attr.iova_offset))
-		return;
-	cts->address = (uintptr_t)start + attr.iova_offset;
-	cts->mr = sefadv_reg_mr(endpoint->domain->device->pd, start, cts->length,
-				IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE, &attr,
-				sizeof(attr));
-	if (cts->mr)
-		endpoint->pinned_bytes += pin_cost(start, cts->length);
-	else if (errno == ENOMEM || errno == EPERM)
-		endpoint_warn_of_memlock(endpoint);
-	else if (!memory_allows(start, cts->length, true))
-		cts->receive->envelope.err = FI_EFAULT;
-}
-
-static size_t allowance(struct peer *peer, const struct run *run)
-{
-	struct endpoint *endpoint = peer->endpoint;
-
-	/* The sender can start on an earlier grant while this one is being pinned. */
-	port_flush(&endpoint->port);
-	return rdma_pin_allowance(endpoint, run,
-				  !endpoint->operation_count &&
-					  endpoint->peers_with_cts == !!peer->open_cts.first);
-}
-
-/* Returns false if the next grant should wait for an earlier one to end. */
-static bool add_cts(struct peer *peer, struct receive *receive)
-{
-	struct endpoint *endpoint = peer->endpoint;
-	size_t left = wanted_length(receive) - receive->cleared;
-	struct run run = buffer_run(&receive->buffer, receive->cleared, left);
-	bool rdma = allows_rdma(receive) && left > WIRE_MAX_PAYLOAD;
-	size_t allowed = rdma ? allowance(peer, &run) : 0;
-	struct cts *cts;
-
-	/* With none of its own to wait for, it does without: another peer may never finish. */
-	if (rdma && !allowed && peer->open_cts.first)
-		return false;
-	cts = malloc(sizeof(*cts));
-	if (cts)
-		*cts = (struct cts){ .receive = receive,
-				     .id = ids_add(&endpoint->open_cts, cts),
-				     .offset = receive->cleared };
-	if (!cts || !cts->id) {
+	if (!id) {
 		free(cts);
 		receive->envelope.err = FI_ENOMEM;
+		return NULL;
+	}
+	*cts = (struct cts){ .receive = receive,
+			     .id = id,
+			     .offset = receive->cleared,
+			     .length = length,
+			     .missing = length };
+	if (pins)
+		cts->mr = pin_register(&endpoint->pin_budget, endpoint->domain->device, start,
+				       length, id | CTS_COOKIE, &cts->address);
+	/* What cannot be pinned comes in DATA packets, unless we could not write it either. */
+	if (!pins || cts->mr || errno == ENOMEM || errno == EPERM ||
+	    memory_allows(start, length, true))
+		return cts;
+	ids_remove(&endpoint->open_cts, id);
+	free(cts);
+	receive->envelope.err = FI_EFAULT;
+	return NULL;
+}
+
+/* Returns false if the next CTS should wait for an earlier one to end. */
+static bool add_cts(struct peer *peer, struct receive *receive)
+{
+	struct pin_budget *budget = &peer->endpoint->pin_budget;
+	size_t left = wanted_length(receive) - receive->cleared, length = left, allowed = 0;
+	struct span span = buffer_span(&receive->buffer, receive->cleared, left);
+	bool is_first = !peer->open_cts.first;
+	struct cts *cts;
+
+	pin_count_transfers(budget, is_first);
+	if (allows_rdma(receive) && left > WIRE_MAX_PAYLOAD) {
+		/* The sender can start on an earlier CTS while this one is being pinned. */
+		endpoint_submit(peer->endpoint);
+		allowed = pin_allowance(budget, &span);
+		/* Wait only for our own: another peer may never give its part of the budget back.
+		 */
+		if (!allowed && !is_first)
+			return false;
+		length = allowed ?: MIN(left, SMALLEST_PINNED_PIECE);
+	}
+	cts = create_cts(receive, span.start, length, allowed);
+	if (!cts) {
+		pin_count_transfers(budget, -is_first);
 		return true;
 	}
-	cts->length = allowed ?: rdma ? MIN(left, SMALLEST_PINNED_PIECE) : left;
-	cts->missing = cts->length;
-	if (allowed)
-		pin(cts, run.start);
-	if (receive->envelope.err) {
-		ids_remove(&endpoint->open_cts, cts->id);
-		free(cts);
-		return true;
-	}
-	endpoint->peers_with_cts += !peer->open_cts.first;
 	list_append(&peer->open_cts, &cts->link);
 	receive->refs++;
-	receive->cleared += cts->length;
-	send_cts(receive, cts, cts->length == left);
-	if (cts->length == left)
+	receive->cleared += length;
+	send_cts(receive, cts, length == left);
+	if (length == left)
 		list_remove(&peer->needs_cts, &receive->envelope.link);
 	return true;
 }
 
+/* A receive is done when it has left needs_cts and has no CTS open. */
 static void complete_if_done(struct receive *receive)
 {
 	if (!receive->refs && !is_linked(&receive->envelope.link))
-		match_complete(receive);
+		receive_complete(receive);
 }
 
-static void clear_more(struct peer *peer)
+/* Serves the peer's receives in the order of their matches, as far as the pin budget goes. */
+static void send_more_cts(struct peer *peer)
 {
 	struct receive *receive;
 
@@ -134,6 +126,7 @@ static void clear_more(struct peer *peer)
 				return;
 			continue;
 		}
+		/* No more bytes are wanted, and an empty last CTS lets the send end. */
 		list_remove(&peer->needs_cts, &receive->envelope.link);
 		send_cts(receive, &(struct cts){ 0 }, true);
 		complete_if_done(receive);
@@ -146,7 +139,7 @@ void rendezvous_start(struct receive *receive)
 
 	list_append(&peer->needs_cts, &receive->envelope.link);
 	peer_watch(peer);
-	clear_more(peer);
+	send_more_cts(peer);
 }
 
 static void end_cts(struct cts *cts, int err)
@@ -155,20 +148,19 @@ static void end_cts(struct cts *cts, int err)
 	struct endpoint *endpoint = receive->endpoint;
 
 	list_remove(&receive->envelope.peer->open_cts, &cts->link);
-	endpoint->peers_with_cts -= !receive->envelope.peer->open_cts.first;
+	if (!receive->envelope.peer->open_cts.first)
+		pin_count_transfers(&endpoint->pin_budget, -1);
 	ids_remove(&endpoint->open_cts, cts->id);
 	/* The sender must have lost its access by the time the application has its buffer back. */
-	if (cts->mr) {
-		endpoint->pinned_bytes -= pin_cost(cts->mr->addr, cts->length);
-		ibv_dereg_mr(cts->mr);
-	}
+	if (cts->mr)
+		pin_deregister(&endpoint->pin_budget, cts->mr);
 	free(cts);
 	receive->envelope.err = receive->envelope.err ?: err;
 	receive->refs--;
 	complete_if_done(receive);
 }
 
-static void account(struct cts *cts, size_t length, int err)
+static void count_bytes(struct cts *cts, size_t length, int err)
 {
 	struct peer *peer = cts->receive->envelope.peer;
 
@@ -176,7 +168,7 @@ static void account(struct cts *cts, size_t length, int err)
 	if (cts->missing && !err)
 		return;
 	end_cts(cts, err);
-	clear_more(peer);
+	send_more_cts(peer);
 }
 
 void rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t length)
@@ -184,7 +176,7 @@ void rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t le
 	struct cts *cts = ids_find(&endpoint->open_cts, cookie & ~CTS_COOKIE);
 
 	if (cts)
-		account(cts, length, 0);
+		count_bytes(cts, length, 0);
 }
 
 void rendezvous_take_data(struct peer *peer, const struct packet *packet)
@@ -192,34 +184,31 @@ void rendezvous_take_data(struct peer *peer, const struct packet *packet)
 	const struct header *header = &packet->header;
 	struct cts *cts = ids_find(&peer->endpoint->open_cts, header->reply_to);
 	int err = (int)header->status;
-	struct receive *receive;
 
 	if (!cts || cts->receive->envelope.peer != peer)
 		return;
-	receive = cts->receive;
 	if (!err && header->offset + packet->size > cts->length)
 		err = FI_EIO;
 	if (!err)
-		buffer_write(&receive->buffer, cts->offset + header->offset, packet->payload,
-			     packet->size, match_is_ascending(receive));
-	account(cts, packet->size, err);
+		receive_write(cts->receive, cts->offset + header->offset, packet->payload,
+			      packet->size);
+	count_bytes(cts, packet->size, err);
 }
 
 static int place_pushed(struct receive *receive, const struct packet *packet)
 {
 	if (packet->size != receive->envelope.length)
 		return FI_EIO;
-	buffer_write(&receive->buffer, 0, packet->payload, wanted_length(receive),
-		     match_is_ascending(receive));
+	receive_write(receive, 0, packet->payload, packet->size);
 	return 0;
 }
 
-/* So short a message has one grant, or waits for its turn to get it. */
+/* An injected message is short, so it has one open CTS or is still waiting for it. */
 void rendezvous_take_push(struct peer *peer, const struct packet *packet)
 {
 	list_for_each (cts, &peer->open_cts, struct cts, link) {
 		if (cts->receive->envelope.id == packet->header.id) {
-			account(cts, cts->length, place_pushed(cts->receive, packet));
+			count_bytes(cts, cts->length, place_pushed(cts->receive, packet));
 			return;
 		}
 	}
@@ -252,19 +241,19 @@ void rendezvous_abandon(struct peer *peer, int err)
 		end_cts(cts, err);
 }
 
+/* A CTS for a send that we have given up gets an error, so that its receive ends. */
 void rendezvous_take_cts(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
-	struct operation *operation = operation_awaiting(peer, header->reply_to);
+	struct operation *operation = operation_find(peer, header->reply_to);
 	struct job job = { .header = { .type = PACKET_DATA, .reply_to = header->id } };
 
-	if (!operation || !operation->is_rts ||
+	if (!operation || !operation->awaited || !operation->is_rts ||
 	    header->offset + header->length > operation->source.length) {
 		job.header.status = FI_ECONNRESET;
 		outbox_reply(peer, &job);
 		return;
 	}
-	operation->refs++;
 	if (header->status)
 		operation_fail(operation, FI_ECONNABORTED, 0);
 	if (header->flags & FLAG_LAST) {
@@ -281,7 +270,7 @@ void rendezvous_take_cts(struct peer *peer, const struct packet *packet)
 	}
 	if (header->length)
 		outbox_reply(peer, &job);
-	operation_release(operation);
+	outbox_settle(operation);
 }
 
 void rendezvous_push(struct operation *operation)
@@ -290,9 +279,8 @@ void rendezvous_push(struct operation *operation)
 			   .end = operation->source.length,
 			   .header = { .type = PACKET_PUSH, .id = operation->id } };
 
-	operation->refs++;
 	operation->is_rts = false;
 	operation->awaited--;
 	outbox_reply(operation->peer, &job);
-	operation_release(operation);
+	outbox_settle(operation);
 }

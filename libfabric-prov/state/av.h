@@ -25,8 +25,7 @@ struct av {
 	struct domain *domain;
 	unsigned int users;
 	struct list endpoints;
-	struct av_entry **chunks;
-	size_t chunk_capacity;
+	struct av_entry **chunks; /* of AV_CHUNK entries, which never move */
 	uint32_t size; /* entries ever used */
 	uint32_t holes; /* free entries below size */
 	uint32_t lowest_hole; /* there is none below this */
@@ -34,17 +33,22 @@ struct av {
 	struct hash peers;
 };
 
-int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid, void *context);
+void av_init(struct av *av);
+void av_free(struct av *av);
+/* Gives the address the lowest free index, as FI_AV_TABLE promises. NULL without memory. */
+struct av_entry *av_add(struct av *av, const struct address *address);
+void av_delete(struct av *av, struct av_entry *entry);
 struct av_entry *av_find(const struct av *av, const struct address *address);
 
-static inline struct av_entry *av_slot(const struct av *av, fi_addr_t index)
+static inline struct av_entry *av_entry_at(const struct av *av, fi_addr_t index)
 {
 	return &av->chunks[index / AV_CHUNK][index % AV_CHUNK];
 }
 
 static inline struct av_entry *av_entry(const struct av *av, fi_addr_t index)
 {
-	return index < av->size && av_slot(av, index)->insertions ? av_slot(av, index) : NULL;
+	return index < av->size && av_entry_at(av, index)->insertions ? av_entry_at(av, index)
+								      : NULL;
 }
 
 #endif /* SEFA_FI_AV_H */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Completion counters. */
 #ifndef SEFA_FI_COUNTER_H
 #define SEFA_FI_COUNTER_H
 
@@ -16,10 +17,6 @@ struct counter {
 	struct tally value, errors;
 	struct waiter waiter;
 };
-
-int counter_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **fid,
-		 void *context);
-int counter_try_wait(struct counter *counter);
 
 static inline void counter_change(struct counter *counter, struct tally *field, uint64_t value)
 {

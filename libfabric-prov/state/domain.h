@@ -8,7 +8,7 @@
 
 #include "base/ids.h"
 #include "channel/device.h"
-#include "progress/wait.h"
+#include "state/waiter.h"
 
 #include <rdma/fi_domain.h>
 
@@ -20,7 +20,7 @@ struct domain {
 	struct device *device;
 	enum fi_threading threading;
 	bool needs_lock;
-	bool in_call; /* without the lock. Only the process's exit looks at it */
+	bool in_call; /* a call is running without the mutex; only domain_seize asks */
 	pthread_mutex_t lock;
 	unsigned int objects; /* open children */
 	struct list endpoints; /* those enabled */
@@ -28,16 +28,16 @@ struct domain {
 	uint32_t key_space;
 	int mr_mode; /* those of FI_MR_ALLOCATED, _PROV_KEY and _VIRT_ADDR that its opener gave */
 	uint64_t secret; /* in its endpoints' addresses; the device's keys are ours XOR this */
-	uint64_t iova_offset; /* never told, so that nobody can use a region's 32-bit rkey */
+	uint64_t iova_offset; /* kept secret, so that guessing an MR's 32-bit rkey is no use */
 	struct hash mrs_by_key;
 	struct ids mrs;
 
-	struct ibv_comp_channel *channel;
+	struct ibv_comp_channel *comp_channel; /* shared by the CQs of its channels */
 	struct list watched; /* peers to look at on each tick */
 	uint64_t next_tick;
 	bool tick_wakes; /* the timer is set; otherwise only a caller who polls runs the tick */
 	bool device_gone;
-	uint8_t busy_rounds; /* wraps */
+	uint8_t busy_rounds; /* of progress; each time it wraps, the clock is read */
 	int timer; /* readable when a tick is overdue */
 
 	bool has_thread;
@@ -72,27 +72,29 @@ static inline void domain_unlock(struct domain *domain)
 		pthread_mutex_unlock(&domain->lock);
 }
 
+static inline void unlock_guarded_domain(struct domain **domain)
+{
+	domain_unlock(*domain);
+}
+
+/* Holds the domain's lock until the end of the block. */
+#define GUARD(locked)                                                                              \
+	struct domain *guarded __attribute__((cleanup(unlock_guarded_domain))) = (locked);         \
+	domain_lock(guarded)
+
 /*
  * Takes the mutex even of a domain that has done without, for a caller that the application does
- * not serialise. False if a call does not end, as when exit comes from a signal's handler within
- * it.
+ * not serialise. False if a call does not end, as when a signal handler exits from within it.
  */
 bool domain_seize(struct domain *domain);
 
-int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
-		void *context);
-
-/* These two take the lock. A child can go only if *users, its count of bindings, is zero. */
+/* These two take the lock. A child can go only if users, its count of bindings, is zero. */
 void domain_add_object(struct domain *domain);
 int domain_remove_object(struct domain *domain, const unsigned int *users);
 
-/* progress.c */
-int progress_open(struct domain *domain, bool automatic);
-void progress_close(struct domain *domain);
-/* Serves every endpoint once. True if there was work, so that there may be more. */
-bool progress_run(struct domain *domain);
-/* Takes the device's events, and asks for the next. */
-void progress_rearm(struct domain *domain);
+/* The next tick is a second after now. If wakes, it also wakes a thread that sleeps. */
+void domain_set_tick(struct domain *domain, uint64_t now, bool wakes);
+/* Makes sure that a tick comes, even if the application only sleeps. */
 void domain_schedule_tick(struct domain *domain);
 
 #endif /* SEFA_FI_DOMAIN_H */

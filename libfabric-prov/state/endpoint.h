@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* An endpoint: one QP for its traffic, as initiator and target alike. */
+/* An endpoint: one channel for all its traffic, as initiator and target alike. */
 #ifndef SEFA_FI_ENDPOINT_H
 #define SEFA_FI_ENDPOINT_H
 
-#include "channel/qp.h"
-#include "protocol/match.h"
+#include "channel/channel.h"
+#include "channel/pin.h"
+#include "state/av.h"
 #include "state/counter.h"
 #include "state/cq.h"
-#include "state/options.h"
 
 #include <rdma/fi_endpoint.h>
 
@@ -21,13 +21,39 @@ enum role {
 	ROLES
 };
 
+enum transfer {
+	TRANSFER_MSG,
+	TRANSFER_TAGGED,
+	TRANSFER_RMA,
+	TRANSFER_ATOMIC,
+	TRANSFERS
+};
+
+/* The values of the options. api/options.c has their table. */
+struct options {
+	size_t min_multi_recv;
+	size_t max_size[TRANSFERS];
+	size_t inject_size[TRANSFERS];
+	size_t rnr_retry;
+	int peer_to_peer;
+	bool shared_memory;
+	bool device_rdma;
+	bool emulated_atomics;
+	bool receive_in_order;
+	bool write_in_order;
+	bool homogeneous_peers; /* there is no handshake to skip, so it changes nothing */
+	bool unsolicited_writes;
+};
+
 struct direction {
 	struct cq *cq; /* may be NULL */
 	bool selective;
 	uint64_t flags; /* for the calls that take none */
 };
 
+/* Each group of fields is under the name of the file that owns it. */
 struct endpoint {
+	/* api/endpoint.c */
 	struct fid_ep fid;
 	struct domain *domain;
 	struct link link; /* in the domain, once enabled */
@@ -36,53 +62,55 @@ struct endpoint {
 	uint64_t caps;
 	size_t queue_size;
 	bool unreliable;
-	bool enabled;
-	bool exiting; /* so the application's buffers may be gone, and must not be touched */
 	bool follows_contexts; /* its caller would crash on an error entry without one */
 	uint16_t service; /* 0 unless peers look it up */
-	struct address address; /* of this life, even for a service */
+	struct address address; /* of this incarnation, even for a service */
 	struct options options;
 	struct direction tx, rx;
 	struct counter *counters[ROLES];
+	struct channel *channel; /* NULL until fi_enable */
 
-	struct port port;
-	struct match match;
-	struct list peers;
-	struct list blocked; /* peers that have jobs */
+	struct pin_budget pin_budget; /* channel/pin.c */
+	struct list peers; /* state/peer.c */
+
+	/* state/operation.c */
 	struct ids operations;
-	struct ids open_cts;
-	uint32_t peers_with_cts; /* those that have grants of ours */
-	uint64_t packets_sent;
 	size_t operation_count;
 	size_t copied; /* bytes that operations keep */
-	size_t pinned_bytes; /* for transfers, both ways */
-	bool warned_of_memlock;
 	int inject_error; /* the last, but for those of peers that had closed */
-};
 
-extern struct fi_ops_msg msg_ops;
-extern struct fi_ops_tagged tagged_ops;
-extern struct fi_ops_rma rma_ops;
-extern struct fi_ops_atomic atomic_ops;
+	/* protocol/outbox.c */
+	struct list blocked; /* peers that have jobs */
+	uint64_t packets_sent;
+
+	/* protocol/match.c */
+	struct match *match;
+	size_t unexpected_bytes;
+
+	struct slot_pool *slots; /* protocol/slot.c */
+	struct ids open_cts; /* protocol/rendezvous.c */
+	bool reported_broken; /* progress/progress.c */
+	bool exiting; /* progress/linger.c: the application's buffers may be gone */
+};
 
 static inline struct endpoint *to_endpoint(struct fid_ep *fid)
 {
 	return container_of(fid, struct endpoint, fid);
 }
 
-#define TX_FLAGS(fid) (to_endpoint(fid)->tx.flags)
-
-static inline int endpoint_check_usable(const struct endpoint *endpoint)
+/* If so, its packets ask senders to keep their data until it is matched. */
+static inline bool endpoint_is_full(const struct endpoint *endpoint)
 {
-	if (unlikely(!endpoint->enabled))
-		return refuse(FI_EOPBADSTATE, EP_DATA, "call fi_enable first");
-	return unlikely(endpoint->port.broken) ? -FI_ENODEV : 0;
+	return endpoint->unexpected_bytes > settings.unexpected_size;
 }
 
-int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
-		  void *context);
-/* Ends all that is under way or posted. */
-void recovery_abandon_endpoint(struct endpoint *endpoint, int err);
-void endpoint_warn_of_memlock(struct endpoint *endpoint);
+/* Starts the work that has been posted. If that breaks the channel, the tick ends the work. */
+static inline void endpoint_submit(struct endpoint *endpoint)
+{
+	if (endpoint->channel->has_batch) {
+		endpoint->channel->ops->submit(endpoint->channel);
+		domain_schedule_tick(endpoint->domain);
+	}
+}
 
 #endif /* SEFA_FI_ENDPOINT_H */

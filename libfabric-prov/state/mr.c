@@ -3,15 +3,12 @@
 #include "base/buffer.h"
 #include "base/wire.h"
 #include "state/counter.h"
-#include "state/fabric.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define REMOTE_ACCESS (FI_REMOTE_READ | FI_REMOTE_WRITE)
-/* Refusals come in bunches, and some are of requests from before the last pinning. */
+/* NAKs come in bunches, some from before the last pinning, so not each causes another. */
 #define PIN_AGAIN_MILLISECONDS 1000
 #define WRITING_ACCESS (FI_RECV | FI_READ | FI_REMOTE_WRITE)
 
@@ -73,51 +70,6 @@ uint32_t mr_lkey(struct domain *domain, const void *descriptor, const struct iov
 		return mr->pinned->lkey;
 	return SEFADV_LKEY_UNREGISTERED;
 }
-
-static int mr_close(struct fid *fid)
-{
-	struct mr *mr = container_of(fid, struct mr, fid.fid);
-	struct domain *domain = mr->domain;
-
-	domain_lock(domain);
-	if (mr->pinned)
-		ibv_dereg_mr(mr->pinned);
-	if (mr->access & REMOTE_ACCESS)
-		hash_remove(&domain->mrs_by_key, &mr->node);
-	ids_remove(&domain->mrs, mr->id);
-	if (mr->counter)
-		mr->counter->users--;
-	domain->objects--;
-	domain_unlock(domain);
-	free(mr);
-	return 0;
-}
-
-static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
-{
-	struct mr *mr = container_of(fid, struct mr, fid.fid);
-	struct counter *counter = container_of(other, struct counter, fid.fid);
-
-	/* Every endpoint of the domain serves the region already. */
-	if (other->fclass == FI_CLASS_EP)
-		return 0;
-	if (other->fclass != FI_CLASS_CNTR || flags != FI_REMOTE_WRITE || mr->counter ||
-	    counter->domain != mr->domain)
-		return refuse(FI_EINVAL, MR,
-			      "a region binds one counter of its domain, for FI_REMOTE_WRITE");
-	domain_lock(mr->domain);
-	mr->counter = counter;
-	counter->users++;
-	domain_unlock(mr->domain);
-	return 0;
-}
-
-static int mr_control(struct fid *fid, int command, void *argument)
-{
-	return command == FI_ENABLE ? 0 : -FI_ENOSYS;
-}
-
-static struct fi_ops fid_ops = FID_OPS(mr_close, mr_bind, mr_control);
 
 /* The device takes offsets, so a peer that has only a virtual address needs the base in the key. */
 static bool device_can_serve(const struct mr *mr)
@@ -192,11 +144,13 @@ static bool is_mapped(const struct mr *mr)
 	return !mr->length || !msync(mr->start - skipped, mr->length + skipped, MS_ASYNC);
 }
 
-static int publish(struct mr *mr)
+int mr_publish(struct mr *mr)
 {
 	struct domain *domain = mr->domain;
-	int err = domain->mr_mode & FI_MR_PROV_KEY ? choose_key(mr) : 0;
+	int err;
 
+	GUARD(domain);
+	err = domain->mr_mode & FI_MR_PROV_KEY ? choose_key(mr) : 0;
 	if (err)
 		return err;
 	if (mr->access & REMOTE_ACCESS && mr_by_key(domain, mr->fid.key))
@@ -218,65 +172,17 @@ static int publish(struct mr *mr)
 	return 0;
 }
 
-static int register_vector(struct fid *fid, const struct iovec *iov, size_t count, uint64_t access,
-			   uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **result,
-			   void *context)
+void mr_withdraw(struct mr *mr)
 {
-	struct mr *mr;
-	int err;
+	struct domain *domain = mr->domain;
 
-	if (count != 1 || offset)
-		return refuse(FI_EINVAL, MR, "a region is one iov, at offset 0");
-	if (iov->iov_len > UINTPTR_MAX - (uintptr_t)iov->iov_base)
-		return refuse(FI_EINVAL, MR, "the region runs past the last address");
-	if (flags & ~FI_RMA_EVENT)
-		return refuse(FI_EBADFLAGS, MR, "the only flag for a region is FI_RMA_EVENT");
-	mr = malloc(sizeof(*mr));
-	if (!mr)
-		return -FI_ENOMEM;
-	*mr = (struct mr){
-		.fid = { .fid = { FI_CLASS_MR, context, &fid_ops }, .key = key },
-		.domain = container_of(fid, struct domain, fid.fid),
-		.start = iov->iov_base,
-		.length = iov->iov_len,
-		.access = access,
-	};
-	domain_lock(mr->domain);
-	err = publish(mr);
-	domain_unlock(mr->domain);
-	if (err)
-		free(mr);
-	else
-		*result = &mr->fid;
-	return err;
+	GUARD(domain);
+	if (mr->pinned)
+		ibv_dereg_mr(mr->pinned);
+	if (mr->access & REMOTE_ACCESS)
+		hash_remove(&domain->mrs_by_key, &mr->node);
+	ids_remove(&domain->mrs, mr->id);
+	if (mr->counter)
+		mr->counter->users--;
+	domain->objects--;
 }
-
-static int register_one(struct fid *fid, const void *start, size_t length, uint64_t access,
-			uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **result,
-			void *context)
-{
-	return register_vector(fid, &(struct iovec){ (void *)start, length }, 1, access, offset,
-			       key, flags, result, context);
-}
-
-/* An old caller's attr ends before the later fields. */
-static int register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
-			 struct fid_mr **result)
-{
-	uint32_t version = container_of(fid, struct domain, fid.fid)->fabric->fid.api_version;
-
-	if (version >= FI_VERSION(1, 5) && attr->auth_key_size)
-		return refuse(FI_EINVAL, MR, "sefa has no authorisation keys");
-	if (version >= FI_VERSION(1, 10) && attr->iface != FI_HMEM_SYSTEM)
-		return refuse(FI_ENOSYS, MR,
-			      "sefa moves only host memory: iface is FI_HMEM_SYSTEM");
-	return register_vector(fid, attr->mr_iov, attr->iov_count, attr->access, attr->offset,
-			       attr->requested_key, flags, result, attr->context);
-}
-
-struct fi_ops_mr mr_ops = {
-	.size = sizeof(mr_ops),
-	.reg = register_one,
-	.regv = register_vector,
-	.regattr = register_attr,
-};

@@ -13,6 +13,8 @@
 #include <rdma/fi_tagged.h>
 #include <state/endpoint.h>
 
+struct fi_provider *fi_prov_ini(void);
+
 #define OK(call) REQUIRE(!(call))
 #define MOST_BUFFERS 32
 #define WINDOW_SIZE 40000
@@ -40,7 +42,7 @@ static void open_domain(void)
 	REQUIRE(info);
 	info->ep_attr->type = FI_EP_RDM;
 	info->domain_attr->threading = FI_THREAD_DOMAIN;
-	OK(provider.fabric(&attr, &fabric, NULL));
+	OK(fi_prov_ini()->fabric(&attr, &fabric, NULL));
 	OK(fi_domain(fabric, info, &domain, NULL));
 	OK(fi_mr_reg(domain, calloc(1, WINDOW_SIZE), WINDOW_SIZE, FI_REMOTE_READ | FI_REMOTE_WRITE,
 		     0, WINDOW_KEY, 0, &(struct fid_mr *){ 0 }, NULL));
@@ -170,7 +172,7 @@ static void tamper(struct input *input)
 		request->bytes[at] = (char)(request->bytes[at] + take(input, 1));
 	}
 	if (how & 4 && request->opcode == IBV_WR_SEND)
-		request->length = take(input, 2) % PORT_BUFFER_SIZE;
+		request->length = take(input, 2) % CHANNEL_BUFFER_SIZE;
 	if (how & 8)
 		fake_deliver(request);
 	if (how & 16)

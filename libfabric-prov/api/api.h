@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What the files of this folder share. Each has the calls of one libfabric manual page. */
+#ifndef SEFA_FI_API_H
+#define SEFA_FI_API_H
+
+#include "state/fabric.h"
+#include "state/operation.h"
+
+#include <rdma/fi_atomic.h>
+
+#define DEFAULT_QUEUE_SIZE 1024
+/* FI_MR_BASIC and FI_MR_SCALABLE, whose names now draw warnings. */
+#define LEGACY_MR_BASIC 1
+#define LEGACY_MR_SCALABLE 2
+/*
+ * The ep_attr->protocol for a caller that offered FI_CONTEXT, and so may follow every context that
+ * it is given. Unlike a mode bit, this brings the offer from the hints to fi_endpoint for free.
+ * The top bit marks a protocol as a provider's own.
+ */
+#define PROTOCOL_WITH_CONTEXTS (1u << 31 | 1)
+
+/* libfabric calls through its tables unchecked, so each entry needs a function of its own type. */
+#define UNSUPPORTED(type, name, ...)                                                               \
+	type name(__VA_ARGS__)                                                                     \
+	{                                                                                          \
+		return -FI_ENOSYS;                                                                 \
+	}
+
+#define FID_OPS(close_call, bind_call, control_call)                                               \
+	{                                                                                          \
+		.size = sizeof(struct fi_ops), .close = (close_call), .bind = (bind_call),         \
+		.control = (control_call), .ops_open = no_ops_open,                                \
+	}
+
+/* fid.c */
+int no_bind(struct fid *fid, struct fid *other, uint64_t flags);
+int no_control(struct fid *fid, int command, void *argument);
+int no_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops, void *context);
+/* For the strerror calls: copies text to buffer, if there is one. */
+const char *return_text(const char *text, char *buffer, size_t size);
+
+int info_get(uint32_t version, const char *node, const char *service, uint64_t flags,
+	     const struct fi_info *hints, struct fi_info **info);
+/* The capabilities with the kinds and roles that they imply. */
+uint64_t info_full_caps(uint64_t caps);
+/* For fi_info.nic. libfabric copies, prints and frees it through its fid. NULL without memory. */
+struct fid_nic *nic_describe(const struct device *device, const uint8_t *gid);
+
+int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
+		void *context);
+int eq_open(struct fid_fabric *fid, struct fi_eq_attr *attr, struct fid_eq **result, void *context);
+int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid, void *context);
+int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **fid, void *context);
+int counter_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **fid,
+		 void *context);
+int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
+		  void *context);
+
+int eq_try_wait(struct fid *fid);
+int cq_try_wait(struct cq *cq);
+int counter_try_wait(struct counter *counter);
+
+void options_init(struct options *options, const struct fi_info *info);
+int options_get(fid_t fid, int level, int name, void *value, size_t *size);
+int options_set(fid_t fid, int level, int name, const void *value, size_t size);
+
+int atomic_query(struct fid_domain *domain, enum fi_datatype datatype, enum fi_op operation,
+		 struct fi_atomic_attr *attr, uint64_t flags);
+
+extern struct fi_ops_mr mr_ops;
+extern struct fi_ops_msg msg_ops;
+extern struct fi_ops_tagged tagged_ops;
+extern struct fi_ops_rma rma_ops;
+extern struct fi_ops_atomic atomic_ops;
+
+#endif /* SEFA_FI_API_H */

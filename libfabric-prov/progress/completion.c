@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "progress/completion.h"
+#include "progress/lookup.h"
+#include "progress/recovery.h"
+#include "protocol/match.h"
+#include "protocol/outbox.h"
+#include "protocol/rdma.h"
+
+static int error_of(enum ibv_wc_status status)
+{
+	switch (status) {
+	case IBV_WC_SUCCESS:
+		return 0;
+	case IBV_WC_LOC_PROT_ERR:
+		return FI_EFAULT;
+	case IBV_WC_REM_ACCESS_ERR:
+		return FI_EACCES;
+	case IBV_WC_REM_ABORT_ERR:
+		return FI_ECONNABORTED;
+	case IBV_WC_REM_INV_RD_REQ_ERR:
+		return FI_ECONNREFUSED;
+	case IBV_WC_RESP_TIMEOUT_ERR:
+		return FI_ETIMEDOUT;
+	case IBV_WC_FATAL_ERR:
+		return FI_ENODEV;
+	default:
+		return FI_EIO;
+	}
+}
+
+static void fail_peer(struct peer *peer, int err, int device_status)
+{
+	if (peer->operations.first && err != FI_ENODEV)
+		log_warn(EP_DATA, "all that is under way with QP %u fails: %s (%s)",
+			 peer->qp_number, fi_strerror(err), ibv_wc_status_str(device_status));
+	recovery_fail_peer(peer, err, device_status);
+}
+
+/* Fails a packet's operation, and those of the packets that are stuck behind it. */
+static void fail_from(const struct slot *lost, int err, int device_status)
+{
+	struct peer *peer = lost->peer;
+
+	for_each_slot_of (slot, peer) {
+		if (slot->kind != SLOT_PACKET || slot->is_stale != lost->is_stale ||
+		    slot->sequence < lost->sequence || !slot->operation)
+			continue;
+		operation_fail(slot->operation, err, device_status);
+		/* A stale packet's loss was noted already, unless its peer seemed closed. */
+		if (!slot->is_stale || (peer->seems_closed && peer->owes_reset))
+			outbox_note_loss(peer, slot->operation, slot->type);
+	}
+}
+
+/* Packets complete in order, so that one that has completed is never behind a hole. */
+static void packet_ended(struct slot *slot, int err, enum ibv_wc_status status)
+{
+	struct peer *peer = slot->peer;
+
+	if (unlikely(status == IBV_WC_RNR_RETRY_EXC_ERR) && slot->buffer && !slot->is_stale) {
+		outbox_post_buffer(slot);
+		return;
+	}
+	slot->has_ended = true;
+	slot_free_buffer(slot);
+	if (unlikely(err))
+		fail_from(slot, err, status);
+	if (unlikely(slot->is_stale)) {
+		recovery_free_stale_packets(peer);
+		return;
+	}
+	if (unlikely(err)) {
+		fail_peer(peer, err, status);
+		return;
+	}
+	if (unlikely(slot->type == PACKET_RESET)) {
+		peer->resetting = peer->just_failed = peer->seems_closed = false;
+		peer->reset_flags = 0;
+	}
+	while ((slot = list_first(&peer->in_flight, struct slot, link)) && slot->has_ended) {
+		struct operation *operation = slot->operation;
+
+		list_remove(&peer->in_flight, &slot->link);
+		slot_free(slot);
+		outbox_release(operation);
+	}
+}
+
+/* The target's device does not know an MR that is not pinned, so its provider has to be asked. */
+static int redo_by_packets(struct peer *peer, struct job *job)
+{
+	struct operation *operation = job->operation;
+	bool reads = job->kind == JOB_READ;
+
+	if (!operation->id && operation_assign_id(operation))
+		return FI_ENOMEM;
+	job->kind = JOB_PACKETS;
+	job->header.type = reads ? PACKET_READ : PACKET_WRITE;
+	job->header.flags = FLAG_AFTER_NAK;
+	job->header.length = job->end - job->offset;
+	job->header.offset = reads ? job->offset : 0;
+	job->header.id = operation->id;
+	outbox_request_first(peer, job);
+	return 0;
+}
+
+/* Whether the device refused the application's buffer, though a copy could use it. */
+static bool needs_copy(const struct job *piece, enum ibv_wc_status status)
+{
+	struct span span =
+		buffer_span(rdma_local_buffer(piece), piece->offset, piece->end - piece->offset);
+
+	return (status == IBV_WC_LOC_PROT_ERR || status == IBV_WC_LOC_QP_OP_ERR) &&
+	       memory_allows(span.start, span.length, piece->kind == JOB_READ);
+}
+
+/* Returns the operation's error: none if the piece is being done again. */
+static int retry_piece(struct peer *peer, struct job *piece, bool in_place,
+		       enum ibv_wc_status status)
+{
+	piece->bounce = in_place && needs_copy(piece, status);
+	if (piece->bounce || status == IBV_WC_RNR_RETRY_EXC_ERR) {
+		outbox_reply(peer, piece);
+		return 0;
+	}
+	/* The receiver would wait for these bytes for ever. */
+	if (piece->kind == JOB_CTS_WRITE)
+		outbox_reply(peer,
+			     &(struct job){ .header = { .type = PACKET_DATA,
+							.status = FI_ECONNABORTED,
+							.reply_to = piece->header.reply_to } });
+	else if (status == IBV_WC_REM_ACCESS_ERR && !piece->operation->err)
+		return redo_by_packets(peer, piece);
+	return error_of(status);
+}
+
+static void piece_ended(struct slot *slot, int err, enum ibv_wc_status status)
+{
+	struct operation *operation = slot->operation;
+	bool is_stale = slot->is_stale, in_place = slot->in_place;
+	struct peer *peer = slot->peer;
+	struct job piece = slot->piece;
+
+	if (unlikely(peer->endpoint->exiting) && piece.kind == JOB_READ)
+		operation_fail(operation, FI_ECANCELED, 0);
+	else if (!err && slot->buffer && piece.kind == JOB_READ)
+		buffer_write(&operation->result, piece.offset, slot->buffer, slot->length, false);
+	if (!err && slot->announces)
+		operation->needs_notice = false;
+	operation->pieces--;
+	slot_free(slot);
+	if (unlikely(is_stale)) {
+		/* A NOTICE would now go to a peer that has been reset, or to a new incarnation. */
+		if (!err && operation->needs_notice && piece.kind != JOB_READ)
+			err = FI_ECONNRESET;
+		operation->needs_notice = false;
+	} else if (unlikely(err)) {
+		err = retry_piece(peer, &piece, in_place, status);
+	}
+	operation_fail(operation, err, status);
+	/* One bad buffer or key is no reason to give up the rest. */
+	if (unlikely(err) && !is_stale && err != FI_EFAULT && err != FI_EACCES)
+		fail_peer(peer, err, status);
+	outbox_release(operation);
+}
+
+static void probe_ended(struct slot *slot, int err, enum ibv_wc_status status)
+{
+	struct peer *peer = slot->peer;
+	bool is_stale = slot->is_stale;
+
+	slot_free(slot);
+	peer->probing = false;
+	if (!err || is_stale)
+		return;
+	if (err == FI_ECONNREFUSED || peer_is_awaited(peer) || peer->slots || peer->jobs)
+		fail_peer(peer, err, status);
+	else
+		/* Its host has gone, and nothing was lost with it: it can be forgotten. */
+		peer->heard = false;
+}
+
+void completion_take(struct slot *slot, enum ibv_wc_status status)
+{
+	int err = error_of(status);
+
+	if (slot->kind == SLOT_PACKET)
+		packet_ended(slot, err, status);
+	else if (slot->kind == SLOT_RDMA)
+		piece_ended(slot, err, status);
+	else if (slot->kind == SLOT_PROBE)
+		probe_ended(slot, err, status);
+	else
+		lookup_ended(slot, err, status);
+}
+
+void completion_end_all(struct endpoint *endpoint, int err)
+{
+	struct slot *slots = endpoint->slots->all;
+
+	endpoint->channel->broken = true;
+	for (struct slot *slot = slots; slot < slots + CHANNEL_DEPTH; slot++)
+		if (slot->peer && !slot->has_ended)
+			completion_take(slot, IBV_WC_FATAL_ERR);
+	list_for_each (peer, &endpoint->peers, struct peer, link)
+		recovery_abandon_peer(peer, err, 0);
+	match_fail_posted(endpoint, err);
+}

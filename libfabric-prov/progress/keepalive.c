@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "progress/keepalive.h"
+#include "progress/recovery.h"
+#include "protocol/outbox.h"
+
+/* A peer that stays silent gets this many pings, and then one packet in so many ticks. */
+#define FIRST_PINGS 4
+#define SLOW_TICKS 64
+/* Checks that can wait leave this many slots alone, since one to a dead host lasts for minutes. */
+#define RESERVED_SLOTS (CHANNEL_DEPTH * 3 / 4)
+
+/*
+ * A ping makes the peer send any RESET that it owes us. But pings pile up at a peer that does not
+ * poll, so most later checks are probes.
+ */
+static void check_awaited(struct peer *peer)
+{
+	uint8_t ticks = peer->silent_ticks++;
+
+	if (peer->owes_reset || ticks < FIRST_PINGS || !(ticks % SLOW_TICKS))
+		outbox_send_flags(peer, FLAG_PING);
+	else
+		outbox_probe(peer);
+}
+
+/* Tells of a loss, or finds the peer gone. Nothing waits for this, so the interval doubles. */
+static void check_idle(struct peer *peer)
+{
+	uint8_t ticks = peer->silent_ticks + 1;
+
+	if (!(ticks & (ticks - 1)) || !(ticks % SLOW_TICKS)) {
+		if (peer->endpoint->slots->free_count <= RESERVED_SLOTS)
+			return;
+		if (peer_must_be_told(peer))
+			outbox_send_reset(peer);
+		else if (peer->heard && ticks != 1)
+			outbox_probe(peer);
+	}
+	peer->silent_ticks = ticks;
+}
+
+void keepalive_check(struct peer *peer)
+{
+	if (peer->lost_packet)
+		recovery_fail_peer(peer, FI_ENOMEM, 0);
+	if (peer_is_forgettable(peer))
+		peer_free(peer);
+	else if (peer->doubts_incarnation)
+		outbox_lookup(peer);
+	else if (peer->entry && !peer_is_awaited(peer) &&
+		 (!peer->reset_flags || peer->seems_closed))
+		peer_unwatch(peer);
+	/* Work under way tests the peer already, however long the network is down. */
+	else if (peer->slots || !peer->qkey)
+		return;
+	else if (peer_is_awaited(peer))
+		check_awaited(peer);
+	else
+		check_idle(peer);
+}

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "protocol/target.h"
+#include "base/arithmetic.h"
+#include "protocol/response.h"
+#include "state/mr.h"
+
+/* Whether the packet has our secret, and the endpoint has all these capabilities. */
+static bool may_access(const struct peer *peer, const struct header *header, uint64_t caps)
+{
+	const struct endpoint *endpoint = peer->endpoint;
+
+	if (unlikely(endpoint->exiting))
+		log_warn(EP_DATA, "refused a peer: this process is exiting");
+	else if (header->secret != endpoint->domain->secret)
+		log_warn(EP_DATA,
+			 "refused a peer that does not have this endpoint's whole address");
+	else if ((endpoint->caps & caps) != caps)
+		log_warn(EP_DATA,
+			 "refused a peer: this endpoint lacks the capability to be its target");
+	else
+		return true;
+	return false;
+}
+
+/* Counts an access, and reports it if the header has CQ data. peer and mr may be NULL. */
+static void report_access(struct endpoint *endpoint, const struct peer *peer, struct mr *mr,
+			  uint64_t kind, const struct header *header)
+{
+	bool writes = kind & FI_REMOTE_WRITE;
+
+	if (header->flags & FLAG_DATA)
+		cq_add(endpoint->rx.cq,
+		       &(struct completion){ .entry = { .flags = kind | FI_REMOTE_CQ_DATA,
+							.len = header->length,
+							.data = header->data },
+					     .source = peer_index(peer) });
+	counter_count(endpoint->counters[writes ? ROLE_REMOTE_WRITE : ROLE_REMOTE_READ], false);
+	if (writes && mr)
+		counter_count(mr->counter, false);
+}
+
+void target_take_immediate(struct endpoint *endpoint, uint64_t cookie, uint32_t data, size_t length)
+{
+	struct header header = { .flags = data == WIRE_NO_DATA ? 0 : FLAG_DATA,
+				 .data = data,
+				 .length = length };
+
+	report_access(endpoint, NULL, ids_find(&endpoint->domain->mrs, cookie),
+		      FI_RMA | FI_REMOTE_WRITE, &header);
+}
+
+void target_take_notice(struct peer *peer, const struct packet *packet)
+{
+	const struct header *header = &packet->header;
+
+	if (may_access(peer, header, FI_RMA))
+		report_access(
+			peer->endpoint, peer, mr_by_key(peer->endpoint->domain, header->key),
+			FI_RMA | (header->flags & FLAG_READ ? FI_REMOTE_READ : FI_REMOTE_WRITE),
+			header);
+}
+
+static const struct mr *locate_range(const struct peer *peer, const struct header *header,
+				     uint64_t access, char **bytes)
+{
+	struct mr *mr = NULL;
+
+	if (may_access(peer, header, FI_RMA | access))
+		mr = mr_for_peer(peer->endpoint->domain, header->key, header->address,
+				 header->length, access, bytes);
+	if (mr && header->flags & FLAG_AFTER_NAK)
+		mr_refresh(mr);
+	return mr;
+}
+
+/* Each packet names the whole range, so a write that is out of bounds touches nothing. */
+void target_take_write(struct peer *peer, const struct packet *packet)
+{
+	const struct header *header = &packet->header;
+	char *bytes;
+	const struct mr *mr = locate_range(peer, header, FI_REMOTE_WRITE, &bytes);
+	bool allowed = mr && mr_is_backed(mr, bytes + header->offset, packet->size, true);
+
+	if (allowed)
+		copy_ascending(bytes + header->offset, packet->payload, packet->size);
+	if (header->offset + packet->size == header->length)
+		response_send(peer, header, allowed ? 0 : FI_EACCES, NULL, 0);
+	else if (!allowed)
+		response_send_nak(peer, header, FI_EACCES);
+}
+
+void target_take_read(struct peer *peer, const struct packet *packet)
+{
+	const struct header *header = &packet->header;
+	char *bytes;
+	const struct mr *mr = locate_range(peer, header, FI_REMOTE_READ, &bytes);
+
+	if (mr && mr_is_backed(mr, bytes, header->length, false))
+		response_send(peer, header, 0, bytes, header->length);
+	else
+		response_send(peer, header, FI_EACCES, NULL, 0);
+}
+
+/* Finds where each segment lies. Returns the number of values, or a negative error. */
+static ssize_t locate_segments(struct peer *peer, const struct packet *packet, size_t size,
+			       struct wire_segment *segments, struct mr **mrs, char **values)
+{
+	const struct header *header = &packet->header;
+	bool reads_only = header->operation == FI_ATOMIC_READ;
+	uint64_t access = reads_only ? FI_REMOTE_READ : FI_REMOTE_WRITE;
+	size_t count = 0, arrays = !reads_only + arithmetic_compares(header->operation);
+
+	if (!may_access(peer, header, FI_ATOMIC))
+		return -FI_EACCES;
+	memcpy(segments, packet->payload, header->length * sizeof(*segments));
+	for (size_t i = 0; i < header->length; i++) {
+		if (segments[i].count > WIRE_MAX_PAYLOAD / size - count)
+			return -FI_EMSGSIZE;
+		count += segments[i].count;
+		mrs[i] = mr_for_peer(peer->endpoint->domain, segments[i].key, segments[i].address,
+				     segments[i].count * size,
+				     access | (header->flags & FLAG_READ ? FI_REMOTE_READ : 0),
+				     &values[i]);
+		if (!mrs[i] ||
+		    !mr_is_backed(mrs[i], values[i], segments[i].count * size, !reads_only))
+			return -FI_EACCES;
+	}
+	if (packet->size != header->length * sizeof(*segments) + arrays * count * size)
+		return -FI_EINVAL;
+	return (ssize_t)count;
+}
+
+/* Every segment is checked before any is changed. */
+void target_take_atomic(struct peer *peer, const struct packet *packet)
+{
+	struct header header = packet->header;
+	size_t size = arithmetic_size(header.datatype, header.operation);
+	const char *operands = packet->payload + header.length * sizeof(struct wire_segment);
+	bool fetches = header.flags & FLAG_READ;
+	struct mr *mrs[IOV_LIMIT] = { 0 };
+	struct wire_segment segments[IOV_LIMIT];
+	char *values[IOV_LIMIT];
+	ssize_t count = -FI_EOPNOTSUPP;
+	char old[WIRE_MAX_PAYLOAD];
+	size_t done = 0;
+
+	if (size)
+		count = locate_segments(peer, packet, size, segments, mrs, values);
+	if (count < 0) {
+		response_send(peer, &header, (int)-count, NULL, 0);
+		return;
+	}
+	for (size_t i = 0; i < header.length; done += segments[i++].count * size)
+		arithmetic_apply(header.datatype, header.operation, values[i], operands + done,
+				 operands + count * size + done, old + done, segments[i].count);
+	response_send(peer, &header, 0, old, fetches ? done : 0);
+	header.length = done;
+	report_access(peer->endpoint, peer, mrs[0],
+		      FI_ATOMIC | (fetches ? FI_REMOTE_READ : FI_REMOTE_WRITE), &header);
+	/* The MR's counter is for whatever may change it. */
+	if (fetches && header.operation != FI_ATOMIC_READ && mrs[0])
+		counter_count(mrs[0]->counter, false);
+}

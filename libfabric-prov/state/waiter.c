@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "state/waiter.h"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+int wait_check_kind(enum fi_wait_obj kind)
+{
+	if (kind == FI_WAIT_NONE || kind == FI_WAIT_UNSPEC || kind == FI_WAIT_FD ||
+	    kind == FI_WAIT_YIELD)
+		return 0;
+	return refuse(FI_ENOSYS, CORE, "the wait object must be NONE, UNSPEC, FD or YIELD");
+}
+
+int waiter_open(struct waiter *waiter, struct domain *domain, enum fi_wait_obj kind)
+{
+	int err = wait_check_kind(kind);
+
+	*waiter = (struct waiter){
+		.domain = domain, .signal = -1, .exported = -1, .exported_signal = -1
+	};
+	if (err || kind == FI_WAIT_NONE)
+		return err;
+	waiter->signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (waiter->signal < 0)
+		return refuse(errno, CORE, "cannot make a wait object: %s", strerror(errno));
+	return 0;
+}
+
+void waiter_close(struct waiter *waiter)
+{
+	if (waiter->signal >= 0)
+		close(waiter->signal);
+	if (waiter->exported >= 0) {
+		close(waiter->exported);
+		close(waiter->exported_signal);
+	}
+}
+
+void waiter_wake(struct waiter *waiter)
+{
+	if (waiter->exported_armed)
+		eventfd_write(waiter->exported_signal, 1);
+	if (waiter->armed) {
+		waiter->unwoken = waiter->sleepers;
+		waiter->signals++;
+		eventfd_write(waiter->signal, 1);
+	}
+	waiter->armed = waiter->exported_armed = false;
+}
+
+void waiter_interrupt(struct waiter *waiter)
+{
+	int exported = __atomic_load_n(&waiter->exported_signal, __ATOMIC_ACQUIRE);
+
+	eventfd_write(waiter->signal, 1);
+	if (exported >= 0)
+		eventfd_write(exported, 1);
+}
