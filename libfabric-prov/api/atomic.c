@@ -3,13 +3,12 @@
 #include "api/transmit.h"
 #include "base/arithmetic.h"
 
-/* One of the three families of calls, with what it has beyond the message. */
-struct extras {
+/* The arguments of any of the three families of calls. */
+struct atomic_call {
+	const struct fi_msg_atomic *msg;
 	uint64_t family; /* 0, FI_FETCH_ATOMIC or FI_COMPARE_ATOMIC */
-	const struct fi_ioc *results;
-	size_t result_count;
-	const struct fi_ioc *compares;
-	size_t compare_count;
+	const struct fi_ioc *results, *compares;
+	size_t result_count, compare_count;
 };
 
 int atomic_query(struct fid_domain *domain, enum fi_datatype datatype, enum fi_op operation,
@@ -57,27 +56,26 @@ static int put_segments(struct wire_segment *segments, const struct fi_msg_atomi
 }
 
 /* Makes the packet's payload the operation's source. Returns the number of segments. */
-static int pack(struct operation *operation, const struct fi_msg_atomic *msg,
-		const struct extras *extras, size_t size, size_t limit)
+static int pack_atomic(struct operation *operation, const struct atomic_call *atomic, size_t size,
+		       size_t limit)
 {
+	const struct fi_msg_atomic *msg = atomic->msg;
+	struct buffer operands, compares, *result = &operation->result;
+	bool reads_only = msg->op == FI_ATOMIC_READ;
 	struct wire_segment segments[IOV_LIMIT];
-	struct buffer operands, compares;
 	char *payload;
 	size_t length;
 	int used, err;
 
-	err = set_values(&operands, msg->msg_iov, msg->op == FI_ATOMIC_READ ? 0 : msg->iov_count,
-			 size, limit);
-	err = err ?: set_values(&compares, extras->compares, extras->compare_count, size, limit);
-	err = err
-		      ?: set_values(&operation->result, extras->results, extras->result_count, size,
-				    limit);
+	err = set_values(&operands, msg->msg_iov, reads_only ? 0 : msg->iov_count, size, limit);
+	err = err ?: set_values(&compares, atomic->compares, atomic->compare_count, size, limit);
+	err = err ?: set_values(result, atomic->results, atomic->result_count, size, limit);
 	if (err)
 		return err;
-	length = msg->op == FI_ATOMIC_READ ? operation->result.length : operands.length;
+	length = reads_only ? result->length : operands.length;
 	used = put_segments(segments, msg, length / size);
-	if (used < 0 || (extras->family && operation->result.length < length) ||
-	    (extras->family == FI_COMPARE_ATOMIC && compares.length != length))
+	if (used < 0 || (atomic->family && result->length < length) ||
+	    (atomic->family == FI_COMPARE_ATOMIC && compares.length != length))
 		return refuse(FI_EINVAL, EP_DATA, "the iovs of an atomic differ in length");
 
 	length = used * sizeof(*segments);
@@ -90,50 +88,69 @@ static int pack(struct operation *operation, const struct fi_msg_atomic *msg,
 	return used;
 }
 
-static int add_atomic_job(struct operation *operation, const struct fi_msg_atomic *msg,
-			  const struct extras *extras, uint64_t flags)
+static int add_atomic_job(struct operation *operation, const struct call *call)
 {
-	size_t limit =
-		options_size_limit(&operation->peer->endpoint->options, TRANSFER_ATOMIC, flags);
+	const struct atomic_call *atomic = call->msg;
+	const struct fi_msg_atomic *msg = atomic->msg;
+	size_t limit = size_limit(operation->peer->endpoint, TRANSFER_ATOMIC, call->flags);
 	struct job job = { .operation = operation,
 			   .header = { .type = PACKET_ATOMIC,
-				       .flags = (extras->family ? FLAG_READ : 0) |
-						(flags & FI_REMOTE_CQ_DATA ? FLAG_DATA : 0),
+				       .flags = (atomic->family ? FLAG_READ : 0) |
+						(call->flags & FI_REMOTE_CQ_DATA ? FLAG_DATA : 0),
 				       .data = msg->data,
 				       .datatype = msg->datatype,
 				       .operation = msg->op } };
 	struct fi_atomic_attr attr;
-	int result;
+	int segments;
 
-	if (atomic_query(NULL, msg->datatype, msg->op, &attr, extras->family))
+	if (atomic_query(NULL, msg->datatype, msg->op, &attr, atomic->family))
 		return refuse(FI_EOPNOTSUPP, EP_DATA, "this call has no operation %d on type %d",
 			      msg->op, msg->datatype);
-	result = pack(operation, msg, extras, attr.size, MIN(limit, attr.count * attr.size));
-	if (result < 0)
-		return result;
-	job.header.length = result;
-	result = operation_assign_id(operation);
-	if (result)
-		return result;
+	segments = pack_atomic(operation, atomic, attr.size, MIN(limit, attr.count * attr.size));
+	if (segments < 0)
+		return segments;
+	if (operation_assign_id(operation))
+		return -FI_ENOMEM;
+	job.header.length = segments;
 	job.header.id = operation->id;
 	job.end = operation->source.length;
-	outbox_fence(operation, flags);
+	outbox_fence(operation, call->flags);
 	outbox_request(operation->peer, &job);
 	return 0;
 }
 
-static ssize_t start_atomic(struct fid_ep *fid, const struct fi_msg_atomic *msg,
-			    const struct extras *extras, uint64_t flags, bool silent)
+static ssize_t start_atomic(struct fid_ep *ep, const struct atomic_call *atomic, uint64_t flags,
+			    bool silent)
 {
-	struct endpoint *endpoint = to_endpoint(fid);
-	struct call call = { msg->addr, msg->context,
-			     FI_ATOMIC | (extras->family ? FI_READ : FI_WRITE), flags, silent };
-	struct operation *operation;
-	int err;
+	uint64_t kind = FI_ATOMIC | (atomic->family ? FI_READ : FI_WRITE);
 
-	GUARD(endpoint->domain);
-	err = transmit_begin(endpoint, &call, &operation);
-	return err ?: transmit_end(operation, &call, add_atomic_job(operation, msg, extras, flags));
+	return transmit(ep, &(struct call){ atomic->msg->addr, atomic->msg->context, kind, flags,
+					    silent, add_atomic_job, atomic });
+}
+
+static ssize_t atomic_writemsg(struct fid_ep *ep, const struct fi_msg_atomic *msg, uint64_t flags)
+{
+	return start_atomic(ep, &(struct atomic_call){ .msg = msg }, flags, false);
+}
+
+static ssize_t atomic_fetchmsg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
+			       struct fi_ioc *results, void **result_desc, size_t result_count,
+			       uint64_t flags)
+{
+	struct atomic_call atomic = { msg, FI_FETCH_ATOMIC, results, NULL, result_count, 0 };
+
+	return start_atomic(ep, &atomic, flags, false);
+}
+
+static ssize_t atomic_comparemsg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
+				 const struct fi_ioc *compares, void **compare_desc,
+				 size_t compare_count, struct fi_ioc *results, void **result_desc,
+				 size_t result_count, uint64_t flags)
+{
+	struct atomic_call atomic = { msg,	FI_COMPARE_ATOMIC, results,
+				      compares, result_count,	   compare_count };
+
+	return start_atomic(ep, &atomic, flags, false);
 }
 
 #define ONE_IOC(buffer, count) (&(struct fi_ioc){ (void *)(buffer), (count) })
@@ -142,130 +159,110 @@ static ssize_t start_atomic(struct fid_ep *fid, const struct fi_msg_atomic *msg,
 	(&(struct fi_msg_atomic){ iov, NULL, count, to,                                            \
 				  &(struct fi_rma_ioc){ address, SIZE_MAX, key }, 1, datatype, op, \
 				  context, 0 })
-#define PLAIN (&(struct extras){ 0 })
-#define FETCH(results, count) (&(struct extras){ FI_FETCH_ATOMIC, results, count, NULL, 0 })
-#define COMPARE(...) (&(struct extras){ FI_COMPARE_ATOMIC, __VA_ARGS__ })
 
-static ssize_t plain(struct fid_ep *ep, const void *buffer, size_t count, void *desc, fi_addr_t to,
-		     uint64_t address, uint64_t key, enum fi_datatype datatype, enum fi_op op,
-		     void *context)
-{
-	return start_atomic(ep, MSG(ONE_IOC(buffer, count), 1, context), PLAIN, TX_FLAGS(ep),
-			    false);
-}
-
-static ssize_t plain_vector(struct fid_ep *ep, const struct fi_ioc *iov, void **desc, size_t count,
+static ssize_t atomic_write(struct fid_ep *ep, const void *buffer, size_t count, void *desc,
 			    fi_addr_t to, uint64_t address, uint64_t key, enum fi_datatype datatype,
 			    enum fi_op op, void *context)
 {
-	return start_atomic(ep, MSG(iov, count, context), PLAIN, TX_FLAGS(ep), false);
+	return atomic_writemsg(ep, MSG(ONE_IOC(buffer, count), 1, context), TX_FLAGS(ep));
 }
 
-static ssize_t plain_msg(struct fid_ep *ep, const struct fi_msg_atomic *msg, uint64_t flags)
+static ssize_t atomic_writev(struct fid_ep *ep, const struct fi_ioc *iov, void **desc, size_t count,
+			     fi_addr_t to, uint64_t address, uint64_t key,
+			     enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return start_atomic(ep, msg, PLAIN, flags, false);
+	return atomic_writemsg(ep, MSG(iov, count, context), TX_FLAGS(ep));
 }
 
-static ssize_t inject(struct fid_ep *ep, const void *buffer, size_t count, fi_addr_t to,
-		      uint64_t address, uint64_t key, enum fi_datatype datatype, enum fi_op op)
+static ssize_t atomic_inject(struct fid_ep *ep, const void *buffer, size_t count, fi_addr_t to,
+			     uint64_t address, uint64_t key, enum fi_datatype datatype,
+			     enum fi_op op)
 {
-	return start_atomic(ep, MSG(ONE_IOC(buffer, count), 1, NULL), PLAIN, FI_INJECT, true);
+	return start_atomic(ep,
+			    &(struct atomic_call){ .msg = MSG(ONE_IOC(buffer, count), 1, NULL) },
+			    FI_INJECT, true);
 }
 
-static ssize_t fetch(struct fid_ep *ep, const void *buffer, size_t count, void *desc, void *result,
-		     void *result_desc, fi_addr_t to, uint64_t address, uint64_t key,
-		     enum fi_datatype datatype, enum fi_op op, void *context)
+static ssize_t atomic_fetch(struct fid_ep *ep, const void *buffer, size_t count, void *desc,
+			    void *result, void *result_desc, fi_addr_t to, uint64_t address,
+			    uint64_t key, enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return start_atomic(ep, MSG(ONE_IOC(buffer, count), 1, context),
-			    FETCH(ONE_IOC(result, count), 1), TX_FLAGS(ep), false);
+	return atomic_fetchmsg(ep, MSG(ONE_IOC(buffer, count), 1, context), ONE_IOC(result, count),
+			       NULL, 1, TX_FLAGS(ep));
 }
 
-static ssize_t fetch_vector(struct fid_ep *ep, const struct fi_ioc *iov, void **desc, size_t count,
-			    struct fi_ioc *results, void **result_desc, size_t result_count,
-			    fi_addr_t to, uint64_t address, uint64_t key, enum fi_datatype datatype,
-			    enum fi_op op, void *context)
+static ssize_t atomic_fetchv(struct fid_ep *ep, const struct fi_ioc *iov, void **desc, size_t count,
+			     struct fi_ioc *results, void **result_desc, size_t result_count,
+			     fi_addr_t to, uint64_t address, uint64_t key,
+			     enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return start_atomic(ep, MSG(iov, count, context), FETCH(results, result_count),
-			    TX_FLAGS(ep), false);
+	return atomic_fetchmsg(ep, MSG(iov, count, context), results, NULL, result_count,
+			       TX_FLAGS(ep));
 }
 
-static ssize_t fetch_msg(struct fid_ep *ep, const struct fi_msg_atomic *msg, struct fi_ioc *results,
-			 void **result_desc, size_t result_count, uint64_t flags)
-{
-	return start_atomic(ep, msg, FETCH(results, result_count), flags, false);
-}
-
-static ssize_t compare(struct fid_ep *ep, const void *buffer, size_t count, void *desc,
-		       const void *compared, void *compare_desc, void *result, void *result_desc,
-		       fi_addr_t to, uint64_t address, uint64_t key, enum fi_datatype datatype,
-		       enum fi_op op, void *context)
-{
-	return start_atomic(ep, MSG(ONE_IOC(buffer, count), 1, context),
-			    COMPARE(ONE_IOC(result, count), 1, ONE_IOC(compared, count), 1),
-			    TX_FLAGS(ep), false);
-}
-
-static ssize_t compare_vector(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
-			      size_t count, const struct fi_ioc *compares, void **compare_desc,
-			      size_t compare_count, struct fi_ioc *results, void **result_desc,
-			      size_t result_count, fi_addr_t to, uint64_t address, uint64_t key,
+static ssize_t atomic_compare(struct fid_ep *ep, const void *buffer, size_t count, void *desc,
+			      const void *compared, void *compare_desc, void *result,
+			      void *result_desc, fi_addr_t to, uint64_t address, uint64_t key,
 			      enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return start_atomic(ep, MSG(iov, count, context),
-			    COMPARE(results, result_count, compares, compare_count), TX_FLAGS(ep),
-			    false);
+	return atomic_comparemsg(ep, MSG(ONE_IOC(buffer, count), 1, context),
+				 ONE_IOC(compared, count), NULL, 1, ONE_IOC(result, count), NULL, 1,
+				 TX_FLAGS(ep));
 }
 
-static ssize_t compare_msg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
-			   const struct fi_ioc *compares, void **compare_desc, size_t compare_count,
-			   struct fi_ioc *results, void **result_desc, size_t result_count,
-			   uint64_t flags)
+static ssize_t atomic_comparev(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
+			       size_t count, const struct fi_ioc *compares, void **compare_desc,
+			       size_t compare_count, struct fi_ioc *results, void **result_desc,
+			       size_t result_count, fi_addr_t to, uint64_t address, uint64_t key,
+			       enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return start_atomic(ep, msg, COMPARE(results, result_count, compares, compare_count), flags,
-			    false);
+	return atomic_comparemsg(ep, MSG(iov, count, context), compares, NULL, compare_count,
+				 results, NULL, result_count, TX_FLAGS(ep));
 }
 
-static int valid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op, size_t *count,
-		 uint64_t family)
+static int most_values(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op, size_t *count,
+		       uint64_t family)
 {
+	size_t limit = size_limit(OBJECT(ep, endpoint), TRANSFER_ATOMIC, 0);
 	struct fi_atomic_attr attr;
 	int err = atomic_query(NULL, datatype, op, &attr, family);
 
 	if (!err)
-		*count = MIN(attr.count,
-			     options_size_limit(&to_endpoint(ep)->options, TRANSFER_ATOMIC, 0) /
-				     attr.size);
+		*count = MIN(attr.count, limit / attr.size);
 	return err;
 }
 
-static int plain_valid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op, size_t *count)
+static int atomic_writevalid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op,
+			     size_t *count)
 {
-	return valid(ep, datatype, op, count, 0);
+	return most_values(ep, datatype, op, count, 0);
 }
 
-static int fetch_valid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op, size_t *count)
+static int atomic_fetchvalid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op,
+			     size_t *count)
 {
-	return valid(ep, datatype, op, count, FI_FETCH_ATOMIC);
+	return most_values(ep, datatype, op, count, FI_FETCH_ATOMIC);
 }
 
-static int compare_valid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op, size_t *count)
+static int atomic_comparevalid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op,
+			       size_t *count)
 {
-	return valid(ep, datatype, op, count, FI_COMPARE_ATOMIC);
+	return most_values(ep, datatype, op, count, FI_COMPARE_ATOMIC);
 }
 
 struct fi_ops_atomic atomic_ops = {
 	.size = sizeof(atomic_ops),
-	.write = plain,
-	.writev = plain_vector,
-	.writemsg = plain_msg,
-	.inject = inject,
-	.readwrite = fetch,
-	.readwritev = fetch_vector,
-	.readwritemsg = fetch_msg,
-	.compwrite = compare,
-	.compwritev = compare_vector,
-	.compwritemsg = compare_msg,
-	.writevalid = plain_valid,
-	.readwritevalid = fetch_valid,
-	.compwritevalid = compare_valid,
+	.write = atomic_write,
+	.writev = atomic_writev,
+	.writemsg = atomic_writemsg,
+	.inject = atomic_inject,
+	.readwrite = atomic_fetch,
+	.readwritev = atomic_fetchv,
+	.readwritemsg = atomic_fetchmsg,
+	.compwrite = atomic_compare,
+	.compwritev = atomic_comparev,
+	.compwritemsg = atomic_comparemsg,
+	.writevalid = atomic_writevalid,
+	.readwritevalid = atomic_fetchvalid,
+	.compwritevalid = atomic_comparevalid,
 };

@@ -5,11 +5,6 @@
 #include <arpa/inet.h>
 #include <stdio.h>
 
-static struct av *to_av(struct fid_av *fid)
-{
-	return container_of(fid, struct av, fid);
-}
-
 static int insert_one(struct av *av, const struct address *address, fi_addr_t *index)
 {
 	struct av_entry *entry = av_find(av, address);
@@ -40,7 +35,7 @@ static int insert_one(struct av *av, const struct address *address, fi_addr_t *i
 static int av_insert(struct fid_av *fid, const void *addresses, size_t count, fi_addr_t *indexes,
 		     uint64_t flags, void *context)
 {
-	struct av *av = to_av(fid);
+	struct av *av = OBJECT(fid, av);
 	int inserted = 0;
 
 	if (flags & ~(FI_MORE | FI_SYNC_ERR))
@@ -82,7 +77,7 @@ static int remove_one(struct av *av, fi_addr_t index)
 
 static int av_remove(struct fid_av *fid, fi_addr_t *indexes, size_t count, uint64_t flags)
 {
-	struct av *av = to_av(fid);
+	struct av *av = OBJECT(fid, av);
 	int err = 0;
 
 	if (flags)
@@ -95,7 +90,7 @@ static int av_remove(struct fid_av *fid, fi_addr_t *indexes, size_t count, uint6
 
 static int av_lookup(struct fid_av *fid, fi_addr_t index, void *address, size_t *size)
 {
-	struct av *av = to_av(fid);
+	struct av *av = OBJECT(fid, av);
 	const struct av_entry *entry;
 
 	GUARD(av->domain);
@@ -120,7 +115,7 @@ static const char *av_text(struct fid_av *fid, const void *bytes, char *buffer, 
 
 static int av_close(struct fid *fid)
 {
-	struct av *av = container_of(fid, struct av, fid.fid);
+	struct av *av = OBJECT(fid, av);
 	int err = domain_remove_object(av->domain, &av->users);
 
 	if (!err)
@@ -162,7 +157,7 @@ int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **
 	if (attr->type == FI_AV_UNSPEC)
 		attr->type = FI_AV_TABLE;
 	av->fid = (struct fid_av){ { FI_CLASS_AV, context, &fid_ops }, &av_ops };
-	av->domain = to_domain(domain);
+	av->domain = OBJECT(domain, domain);
 	domain_add_object(av->domain);
 	*fid = &av->fid;
 	return 0;

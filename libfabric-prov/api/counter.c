@@ -4,11 +4,6 @@
 #include "progress/progress.h"
 #include "progress/wait.h"
 
-static struct counter *to_counter(struct fid_cntr *fid)
-{
-	return container_of(fid, struct counter, fid);
-}
-
 static uint64_t read_field(struct counter *counter, struct tally *field)
 {
 	GUARD(counter->domain);
@@ -19,12 +14,12 @@ static uint64_t read_field(struct counter *counter, struct tally *field)
 
 static uint64_t read_value(struct fid_cntr *fid)
 {
-	return read_field(to_counter(fid), &to_counter(fid)->value);
+	return read_field(OBJECT(fid, counter), &OBJECT(fid, counter)->value);
 }
 
 static uint64_t read_errors(struct fid_cntr *fid)
 {
-	return read_field(to_counter(fid), &to_counter(fid)->errors);
+	return read_field(OBJECT(fid, counter), &OBJECT(fid, counter)->errors);
 }
 
 static int write_field(struct counter *counter, struct tally *field, uint64_t value, bool add)
@@ -36,22 +31,22 @@ static int write_field(struct counter *counter, struct tally *field, uint64_t va
 
 static int add_value(struct fid_cntr *fid, uint64_t value)
 {
-	return write_field(to_counter(fid), &to_counter(fid)->value, value, true);
+	return write_field(OBJECT(fid, counter), &OBJECT(fid, counter)->value, value, true);
 }
 
 static int set_value(struct fid_cntr *fid, uint64_t value)
 {
-	return write_field(to_counter(fid), &to_counter(fid)->value, value, false);
+	return write_field(OBJECT(fid, counter), &OBJECT(fid, counter)->value, value, false);
 }
 
 static int add_errors(struct fid_cntr *fid, uint64_t value)
 {
-	return write_field(to_counter(fid), &to_counter(fid)->errors, value, true);
+	return write_field(OBJECT(fid, counter), &OBJECT(fid, counter)->errors, value, true);
 }
 
 static int set_errors(struct fid_cntr *fid, uint64_t value)
 {
-	return write_field(to_counter(fid), &to_counter(fid)->errors, value, false);
+	return write_field(OBJECT(fid, counter), &OBJECT(fid, counter)->errors, value, false);
 }
 
 struct goal {
@@ -70,7 +65,7 @@ static bool is_settled(void *argument)
 
 static int counter_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
 {
-	struct counter *counter = to_counter(fid);
+	struct counter *counter = OBJECT(fid, counter);
 	struct goal goal = { .counter = counter, .threshold = threshold };
 	uint64_t deadline = deadline_after(timeout);
 	int err;
@@ -103,12 +98,12 @@ int counter_try_wait(struct counter *counter)
 
 static int counter_control(struct fid *fid, int command, void *argument)
 {
-	return wait_control(&container_of(fid, struct counter, fid.fid)->waiter, command, argument);
+	return wait_control(&OBJECT(fid, counter)->waiter, command, argument);
 }
 
 static int counter_close(struct fid *fid)
 {
-	struct counter *counter = container_of(fid, struct counter, fid.fid);
+	struct counter *counter = OBJECT(fid, counter);
 	int err = domain_remove_object(counter->domain, &counter->users);
 
 	if (err)
@@ -143,7 +138,7 @@ int counter_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fi
 	if (!counter)
 		return -FI_ENOMEM;
 	counter->fid = (struct fid_cntr){ { FI_CLASS_CNTR, context, &fid_ops }, &counter_ops };
-	counter->domain = to_domain(domain);
+	counter->domain = OBJECT(domain, domain);
 	err = waiter_open(&counter->waiter, counter->domain, attr->wait_obj);
 	if (err) {
 		free(counter);

@@ -4,16 +4,9 @@
 #include "progress/progress.h"
 #include "progress/wait.h"
 
-#define FIRST_CAPACITY 64
-
-static struct cq *to_cq(struct fid_cq *fid)
-{
-	return container_of(fid, struct cq, fid);
-}
-
 static ssize_t cq_read_from(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources)
 {
-	struct cq *cq = to_cq(fid);
+	struct cq *cq = OBJECT(fid, cq);
 
 	GUARD(cq->domain);
 	progress_run(cq->domain);
@@ -50,7 +43,7 @@ static void describe_error(struct fi_cq_err_entry *to, const struct completion *
 
 static ssize_t cq_read_error(struct fid_cq *fid, struct fi_cq_err_entry *entry, uint64_t flags)
 {
-	struct cq *cq = to_cq(fid);
+	struct cq *cq = OBJECT(fid, cq);
 	const struct completion *error;
 
 	GUARD(cq->domain);
@@ -88,7 +81,7 @@ static bool ends_wait(void *argument)
 static ssize_t cq_wait_from(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources,
 			    const void *threshold, int timeout)
 {
-	struct cq *cq = to_cq(fid);
+	struct cq *cq = OBJECT(fid, cq);
 	struct sleeper sleeper = { .cq = cq };
 	unsigned int signals;
 	ssize_t result;
@@ -121,7 +114,7 @@ int cq_try_wait(struct cq *cq)
 /* Comes from another thread even in a domain that has no lock. */
 static int cq_signal(struct fid_cq *fid)
 {
-	struct cq *cq = to_cq(fid);
+	struct cq *cq = OBJECT(fid, cq);
 
 	if (cq->waiter.signal < 0)
 		return refuse(FI_EINVAL, CQ, "nothing waits on a CQ with FI_WAIT_NONE");
@@ -140,12 +133,12 @@ static const char *cq_error_text(struct fid_cq *fid, int device_status, const vo
 
 static int cq_control(struct fid *fid, int command, void *argument)
 {
-	return wait_control(&container_of(fid, struct cq, fid.fid)->waiter, command, argument);
+	return wait_control(&OBJECT(fid, cq)->waiter, command, argument);
 }
 
 static int cq_close(struct fid *fid)
 {
-	struct cq *cq = container_of(fid, struct cq, fid.fid);
+	struct cq *cq = OBJECT(fid, cq);
 	int err = domain_remove_object(cq->domain, &cq->users);
 
 	if (err)
@@ -187,13 +180,10 @@ int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **
 	if (!cq)
 		return -FI_ENOMEM;
 	cq->fid = (struct fid_cq){ { FI_CLASS_CQ, context, &fid_ops }, &cq_ops };
-	cq->domain = to_domain(domain);
+	cq->domain = OBJECT(domain, domain);
 	cq->entry_size = entry_sizes[attr->format];
-	cq->capacity = FIRST_CAPACITY;
-	cq->ring = calloc(cq->capacity, sizeof(*cq->ring));
-	err = cq->ring ? waiter_open(&cq->waiter, cq->domain, attr->wait_obj) : -FI_ENOMEM;
+	err = waiter_open(&cq->waiter, cq->domain, attr->wait_obj);
 	if (err) {
-		free(cq->ring);
 		free(cq);
 		return err;
 	}

@@ -28,7 +28,7 @@ static void destroy_domain(struct domain *domain)
 
 static int domain_close(struct fid *fid)
 {
-	struct domain *domain = container_of(fid, struct domain, fid.fid);
+	struct domain *domain = OBJECT(fid, domain);
 	unsigned int objects;
 
 	domain_lock(domain);
@@ -125,7 +125,7 @@ int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_doma
 		.mr = &mr_ops,
 	};
 	domain->timer = -1;
-	domain->fabric = container_of(fabric, struct fabric, fid);
+	domain->fabric = OBJECT(fabric, fabric);
 	err = set_up_domain(domain, info->domain_attr);
 	if (err) {
 		destroy_domain(domain);

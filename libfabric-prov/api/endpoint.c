@@ -18,11 +18,6 @@ static const uint64_t role_flags[ROLES] = {
 	[ROLE_REMOTE_WRITE] = FI_REMOTE_WRITE,
 };
 
-static struct endpoint *from_fid(struct fid *fid)
-{
-	return container_of(fid, struct endpoint, fid.fid);
-}
-
 static int bind_av(struct endpoint *endpoint, struct av *av)
 {
 	if (endpoint->av || av->domain != endpoint->domain)
@@ -87,15 +82,15 @@ static int bind_counter(struct endpoint *endpoint, struct counter *counter, uint
 
 static int endpoint_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
-	struct endpoint *endpoint = from_fid(fid);
+	struct endpoint *endpoint = OBJECT(fid, endpoint);
 
 	GUARD(endpoint->domain);
 	if (other->fclass == FI_CLASS_AV)
-		return bind_av(endpoint, container_of(other, struct av, fid.fid));
+		return bind_av(endpoint, OBJECT(other, av));
 	if (other->fclass == FI_CLASS_CQ)
-		return bind_cq(endpoint, container_of(other, struct cq, fid.fid), flags);
+		return bind_cq(endpoint, OBJECT(other, cq), flags);
 	if (other->fclass == FI_CLASS_CNTR)
-		return bind_counter(endpoint, container_of(other, struct counter, fid.fid), flags);
+		return bind_counter(endpoint, OBJECT(other, counter), flags);
 	if (other->fclass == FI_CLASS_EQ)
 		return 0;
 	return refuse(FI_EINVAL, EP_CTRL, "an endpoint binds an AV, CQs, counters and an EQ");
@@ -194,7 +189,7 @@ static int control_flags(struct endpoint *endpoint, int command, uint64_t *flags
 
 static int endpoint_control(struct fid *fid, int command, void *argument)
 {
-	struct endpoint *endpoint = from_fid(fid);
+	struct endpoint *endpoint = OBJECT(fid, endpoint);
 
 	GUARD(endpoint->domain);
 	if (command == FI_GETOPSFLAG || command == FI_SETOPSFLAG)
@@ -218,7 +213,7 @@ static void unbind_reports(struct endpoint *endpoint)
 
 static int endpoint_close(struct fid *fid)
 {
-	struct endpoint *endpoint = from_fid(fid);
+	struct endpoint *endpoint = OBJECT(fid, endpoint);
 	struct domain *domain = endpoint->domain;
 	int err = 0;
 
@@ -251,13 +246,13 @@ static int endpoint_close(struct fid *fid)
 
 static ssize_t endpoint_cancel(fid_t fid, void *context)
 {
-	GUARD(from_fid(fid)->domain);
-	return match_cancel(from_fid(fid), context);
+	GUARD(OBJECT(fid, endpoint)->domain);
+	return match_cancel(OBJECT(fid, endpoint), context);
 }
 
 static int endpoint_name(fid_t fid, void *address, size_t *size)
 {
-	struct endpoint *endpoint = from_fid(fid);
+	struct endpoint *endpoint = OBJECT(fid, endpoint);
 	struct address name = endpoint->address;
 	size_t room = *size;
 
@@ -344,7 +339,7 @@ int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 		.tagged = &tagged_ops,
 		.atomic = &atomic_ops,
 	};
-	endpoint->domain = to_domain(domain);
+	endpoint->domain = OBJECT(domain, domain);
 	endpoint->caps = info_full_caps(info->caps);
 	endpoint->follows_contexts = info->ep_attr->protocol == PROTOCOL_WITH_CONTEXTS;
 	endpoint->unreliable = info->ep_attr->type == FI_EP_DGRAM;

@@ -24,15 +24,10 @@ struct eq {
 	struct list events;
 };
 
-static struct eq *to_eq(struct fid *fid)
-{
-	return container_of(fid, struct eq, fid.fid);
-}
-
 static ssize_t eq_read(struct fid_eq *fid, uint32_t *type, void *buffer, size_t size,
 		       uint64_t flags)
 {
-	struct eq *eq = to_eq(&fid->fid);
+	struct eq *eq = OBJECT(fid, eq);
 	struct eq_entry *entry;
 	eventfd_t ignored;
 
@@ -61,7 +56,7 @@ static ssize_t eq_read_error(struct fid_eq *fid, struct fi_eq_err_entry *entry, 
 static ssize_t eq_write(struct fid_eq *fid, uint32_t type, const void *buffer, size_t size,
 			uint64_t flags)
 {
-	struct eq *eq = to_eq(&fid->fid);
+	struct eq *eq = OBJECT(fid, eq);
 	struct eq_entry *entry;
 
 	if (!eq->writable)
@@ -81,7 +76,7 @@ static ssize_t eq_write(struct fid_eq *fid, uint32_t type, const void *buffer, s
 static ssize_t eq_wait(struct fid_eq *fid, uint32_t *type, void *buffer, size_t size, int timeout,
 		       uint64_t flags)
 {
-	struct pollfd readable = { .fd = to_eq(&fid->fid)->fd, .events = POLLIN };
+	struct pollfd readable = { .fd = OBJECT(fid, eq)->fd, .events = POLLIN };
 	uint64_t deadline = deadline_after(timeout);
 
 	for (;;) {
@@ -97,7 +92,7 @@ static ssize_t eq_wait(struct fid_eq *fid, uint32_t *type, void *buffer, size_t 
 
 int eq_try_wait(struct fid *fid)
 {
-	struct pollfd readable = { .fd = to_eq(fid)->fd, .events = POLLIN };
+	struct pollfd readable = { .fd = OBJECT(fid, eq)->fd, .events = POLLIN };
 
 	return poll(&readable, 1, 0) ? -FI_EAGAIN : 0;
 }
@@ -110,12 +105,12 @@ static const char *eq_error_text(struct fid_eq *fid, int code, const void *data,
 
 static int eq_control(struct fid *fid, int command, void *argument)
 {
-	return wait_control_fd(to_eq(fid)->fd, command, argument);
+	return wait_control_fd(OBJECT(fid, eq)->fd, command, argument);
 }
 
 static int eq_close(struct fid *fid)
 {
-	struct eq *eq = to_eq(fid);
+	struct eq *eq = OBJECT(fid, eq);
 
 	list_for_each (entry, &eq->events, struct eq_entry, link) {
 		list_remove(&eq->events, &entry->link);
@@ -156,7 +151,7 @@ int eq_open(struct fid_fabric *fid, struct fi_eq_attr *attr, struct fid_eq **res
 		return err;
 	}
 	eq->fid = (struct fid_eq){ { FI_CLASS_EQ, context, &fid_ops }, &eq_ops };
-	eq->fabric = container_of(fid, struct fabric, fid);
+	eq->fabric = OBJECT(fid, fabric);
 	eq->writable = attr->flags & FI_WRITE;
 	pthread_mutex_init(&eq->lock, NULL);
 	__atomic_add_fetch(&eq->fabric->event_queues, 1, __ATOMIC_RELAXED);

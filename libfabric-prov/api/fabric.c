@@ -13,9 +13,9 @@ static int try_wait_one(struct fid *fid)
 {
 	switch (fid->fclass) {
 	case FI_CLASS_CQ:
-		return cq_try_wait(container_of(fid, struct cq, fid.fid));
+		return cq_try_wait(OBJECT(fid, cq));
 	case FI_CLASS_CNTR:
-		return counter_try_wait(container_of(fid, struct counter, fid.fid));
+		return counter_try_wait(OBJECT(fid, counter));
 	case FI_CLASS_EQ:
 		return eq_try_wait(fid);
 	default:
@@ -34,7 +34,7 @@ static int try_wait(struct fid_fabric *fabric, struct fid **fids, int count)
 
 static int fabric_close(struct fid *fid)
 {
-	struct fabric *fabric = container_of(fid, struct fabric, fid.fid);
+	struct fabric *fabric = OBJECT(fid, fabric);
 	int err = fabric_remove(fabric);
 
 	if (!err)

@@ -356,7 +356,7 @@ int info_get(uint32_t version, const char *node, const char *service, uint64_t f
 	read_hints(&query, hints);
 	if (!fabric_recognises(query.fabric.fabric, query.domain.domain))
 		return -FI_ENODATA;
-	query.shared = query.domain.domain ? to_domain(query.domain.domain) : NULL;
+	query.shared = query.domain.domain ? OBJECT(query.domain.domain, domain) : NULL;
 	if (!suits_provider(&query) ||
 	    !service_resolve(flags & FI_SOURCE ? &query.source : &query.destination, node, service,
 			     flags & FI_NUMERICHOST))

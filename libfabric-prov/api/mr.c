@@ -5,7 +5,7 @@
 
 static int mr_close(struct fid *fid)
 {
-	struct mr *mr = container_of(fid, struct mr, fid.fid);
+	struct mr *mr = OBJECT(fid, mr);
 
 	mr_withdraw(mr);
 	free(mr);
@@ -14,8 +14,8 @@ static int mr_close(struct fid *fid)
 
 static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
-	struct mr *mr = container_of(fid, struct mr, fid.fid);
-	struct counter *counter = container_of(other, struct counter, fid.fid);
+	struct mr *mr = OBJECT(fid, mr);
+	struct counter *counter = OBJECT(other, counter);
 
 	/* Every endpoint of the domain serves the region already. */
 	if (other->fclass == FI_CLASS_EP)
@@ -55,7 +55,7 @@ static int register_vector(struct fid *fid, const struct iovec *iov, size_t coun
 		return -FI_ENOMEM;
 	*mr = (struct mr){
 		.fid = { .fid = { FI_CLASS_MR, context, &fid_ops }, .key = key },
-		.domain = container_of(fid, struct domain, fid.fid),
+		.domain = OBJECT(fid, domain),
 		.start = iov->iov_base,
 		.length = iov->iov_len,
 		.access = access,
@@ -80,7 +80,7 @@ static int register_one(struct fid *fid, const void *start, size_t length, uint6
 static int register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
 			 struct fid_mr **result)
 {
-	uint32_t version = container_of(fid, struct domain, fid.fid)->fabric->fid.api_version;
+	uint32_t version = OBJECT(fid, domain)->fabric->fid.api_version;
 
 	if (version >= FI_VERSION(1, 5) && attr->auth_key_size)
 		return refuse(FI_EINVAL, MR, "sefa has no authorisation keys");

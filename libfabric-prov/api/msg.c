@@ -21,10 +21,13 @@ static uint16_t wire_flags(const struct endpoint *endpoint, const struct call *c
 }
 
 /* Chooses the protocol: one MESSAGE, a START and its MOREs, or an RTS. */
-static int add_message_job(struct operation *operation, const struct fi_msg_tagged *msg,
-			   const struct call *call)
+static int add_message_job(struct operation *operation, const struct call *call)
 {
+	enum transfer transfer = call->kind & FI_TAGGED ? TRANSFER_TAGGED : TRANSFER_MSG;
+	const struct fi_msg_tagged *msg = call->msg;
 	struct peer *peer = operation->peer;
+	int err = buffer_set(&operation->source, msg->msg_iov, msg->iov_count,
+			     size_limit(peer->endpoint, transfer, call->flags));
 	size_t length = operation->source.length;
 	struct job job = { .operation = operation,
 			   .end = length,
@@ -35,8 +38,9 @@ static int add_message_job(struct operation *operation, const struct fi_msg_tagg
 				       .length = length } };
 	bool confirmed = job.header.flags & (FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
 	bool injected = call->flags & FI_INJECT;
-	int err = 0;
 
+	if (unlikely(err))
+		return err;
 	operation->is_rts = !peer->endpoint->unreliable &&
 			    (peer->is_full || (length > settings.eager_size && !injected));
 	if (operation->is_rts) {
@@ -61,66 +65,45 @@ static int add_message_job(struct operation *operation, const struct fi_msg_tagg
 	return 0;
 }
 
-static ssize_t send_message(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint64_t kind,
+static ssize_t send_message(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t kind,
 			    uint64_t flags, bool silent)
 {
-	struct endpoint *endpoint = to_endpoint(fid);
-	struct call call = { msg->addr, msg->context, FI_SEND | kind, flags, silent };
-	enum transfer transfer = kind == FI_TAGGED ? TRANSFER_TAGGED : TRANSFER_MSG;
-	struct operation *operation;
-	int err;
-
-	GUARD(endpoint->domain);
-	err = transmit_begin(endpoint, &call, &operation);
-	if (err)
-		return err;
-	err = buffer_set(&operation->source, msg->msg_iov, msg->iov_count,
-			 options_size_limit(&endpoint->options, transfer, flags));
-	return transmit_end(operation, &call, err ?: add_message_job(operation, msg, &call));
-}
-
-static int fill_receive(struct receive *receive, const struct fi_msg_tagged *msg)
-{
-	struct endpoint *endpoint = receive->endpoint;
-	bool has_buffer = !(receive->flags & (FI_PEEK | FI_DISCARD));
-
-	if (unlikely(receive->flags & FI_MULTI_RECV) && msg->iov_count != 1)
-		return refuse(FI_EINVAL, EP_DATA, "FI_MULTI_RECV takes one iov");
-	if (unlikely(receive->flags & FI_DISCARD) && !(receive->flags & (FI_PEEK | FI_CLAIM)))
-		return refuse(FI_EBADFLAGS, EP_DATA, "FI_DISCARD needs FI_PEEK or FI_CLAIM");
-	/* The address of a claim means nothing. */
-	if (endpoint->caps & FI_DIRECTED_RECV && msg->addr != FI_ADDR_UNSPEC &&
-	    (receive->flags & (FI_PEEK | FI_CLAIM)) != FI_CLAIM) {
-		int err = peer_at(endpoint, msg->addr, &receive->envelope.peer);
-
-		if (unlikely(err))
-			return err;
-	}
-	return buffer_set(&receive->buffer, msg->msg_iov, has_buffer ? msg->iov_count : 0,
-			  SIZE_MAX);
+	return transmit(ep, &(struct call){ msg->addr, msg->context, FI_SEND | kind, flags, silent,
+					    add_message_job, msg });
 }
 
 static int post_receive(struct endpoint *endpoint, const struct fi_msg_tagged *msg, uint64_t kind,
 			uint64_t flags)
 {
+	bool has_buffer = !(flags & (FI_PEEK | FI_DISCARD));
 	struct receive *receive;
-	int err;
+	struct peer *source = NULL;
+	int err = 0;
 
+	if (unlikely(flags & FI_MULTI_RECV) && msg->iov_count != 1)
+		return refuse(FI_EINVAL, EP_DATA, "FI_MULTI_RECV takes one iov");
+	if (unlikely(flags & FI_DISCARD) && !(flags & (FI_PEEK | FI_CLAIM)))
+		return refuse(FI_EBADFLAGS, EP_DATA, "FI_DISCARD needs FI_PEEK or FI_CLAIM");
 	if (unlikely(flags & FI_PEEK))
 		progress_run(endpoint->domain);
-	receive = malloc(sizeof(*receive));
+	/* The address of a claim means nothing. */
+	if (endpoint->caps & FI_DIRECTED_RECV && msg->addr != FI_ADDR_UNSPEC &&
+	    (flags & (FI_PEEK | FI_CLAIM)) != FI_CLAIM)
+		err = peer_at(endpoint, msg->addr, &source);
+	receive = err ? NULL : malloc(sizeof(*receive));
 	if (unlikely(!receive))
-		return -FI_ENOMEM;
-	receive->envelope =
-		(struct envelope){ .tag = msg->tag, .flags = kind == FI_TAGGED ? FLAG_TAGGED : 0 };
-	receive->endpoint = endpoint;
-	receive->context = msg->context;
-	receive->ignore = msg->ignore;
-	receive->flags = flags & ~(kind == FI_TAGGED ? FI_MULTI_RECV : 0);
-	receive->parent = NULL;
-	receive->refs = 0;
-	receive->cleared = 0;
-	err = fill_receive(receive, msg) ?: match_post(receive);
+		return err ?: -FI_ENOMEM;
+	*receive = (struct receive){
+		.envelope = { .peer = source,
+			      .tag = msg->tag,
+			      .flags = kind == FI_TAGGED ? FLAG_TAGGED : 0 },
+		.endpoint = endpoint,
+		.context = msg->context,
+		.ignore = msg->ignore,
+		.flags = flags,
+	};
+	err = buffer_set(&receive->buffer, msg->msg_iov, has_buffer ? msg->iov_count : 0, SIZE_MAX);
+	err = err ?: match_post(receive);
 	if (unlikely(err))
 		free(receive);
 	return err;
@@ -129,33 +112,32 @@ static int post_receive(struct endpoint *endpoint, const struct fi_msg_tagged *m
 static ssize_t receive_message(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint64_t kind,
 			       uint64_t flags)
 {
-	struct endpoint *endpoint = to_endpoint(fid);
+	struct endpoint *endpoint = OBJECT(fid, endpoint);
 	int err;
 
 	GUARD(endpoint->domain);
 	err = endpoint_check_usable(endpoint);
 	if (unlikely(err))
 		return err;
-	err = post_receive(endpoint, msg, kind, flags);
+	err = post_receive(endpoint, msg, kind, kind == FI_TAGGED ? flags & ~FI_MULTI_RECV : flags);
 	endpoint_submit(endpoint);
 	return err;
 }
 
 #define MSG(...) (&(struct fi_msg_tagged){ __VA_ARGS__ })
-#define RX_FLAGS(fid) (to_endpoint(fid)->rx.flags)
-
-static ssize_t msg_recv(struct fid_ep *ep, void *buffer, size_t length, void *desc,
-			fi_addr_t source, void *context)
-{
-	return receive_message(ep, MSG(ONE_IOV(buffer, length), &desc, 1, source, 0, 0, context, 0),
-			       FI_MSG, RX_FLAGS(ep));
-}
+#define RX_FLAGS(fid) (OBJECT(fid, endpoint)->rx.flags)
 
 static ssize_t msg_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			 fi_addr_t source, void *context)
 {
 	return receive_message(ep, MSG(iov, desc, count, source, 0, 0, context, 0), FI_MSG,
 			       RX_FLAGS(ep));
+}
+
+static ssize_t msg_recv(struct fid_ep *ep, void *buffer, size_t length, void *desc,
+			fi_addr_t source, void *context)
+{
+	return msg_recvv(ep, ONE_IOV(buffer, length), &desc, 1, source, context);
 }
 
 static ssize_t msg_recvmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
@@ -165,18 +147,17 @@ static ssize_t msg_recvmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t
 		FI_MSG, flags);
 }
 
-static ssize_t msg_send(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
-			fi_addr_t to, void *context)
-{
-	return send_message(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, 0, 0, context, 0),
-			    FI_MSG, TX_FLAGS(ep), false);
-}
-
 static ssize_t msg_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			 fi_addr_t to, void *context)
 {
 	return send_message(ep, MSG(iov, desc, count, to, 0, 0, context, 0), FI_MSG, TX_FLAGS(ep),
 			    false);
+}
+
+static ssize_t msg_send(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
+			fi_addr_t to, void *context)
+{
+	return msg_sendv(ep, ONE_IOV(buffer, length), &desc, 1, to, context);
 }
 
 static ssize_t msg_sendmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
@@ -220,14 +201,6 @@ struct fi_ops_msg msg_ops = {
 	.injectdata = msg_injectdata,
 };
 
-static ssize_t tagged_recv(struct fid_ep *ep, void *buffer, size_t length, void *desc,
-			   fi_addr_t source, uint64_t tag, uint64_t ignore, void *context)
-{
-	return receive_message(
-		ep, MSG(ONE_IOV(buffer, length), &desc, 1, source, tag, ignore, context, 0),
-		FI_TAGGED, RX_FLAGS(ep));
-}
-
 static ssize_t tagged_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			    fi_addr_t source, uint64_t tag, uint64_t ignore, void *context)
 {
@@ -235,16 +208,15 @@ static ssize_t tagged_recvv(struct fid_ep *ep, const struct iovec *iov, void **d
 			       FI_TAGGED, RX_FLAGS(ep));
 }
 
+static ssize_t tagged_recv(struct fid_ep *ep, void *buffer, size_t length, void *desc,
+			   fi_addr_t source, uint64_t tag, uint64_t ignore, void *context)
+{
+	return tagged_recvv(ep, ONE_IOV(buffer, length), &desc, 1, source, tag, ignore, context);
+}
+
 static ssize_t tagged_recvmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
 {
 	return receive_message(ep, msg, FI_TAGGED, flags);
-}
-
-static ssize_t tagged_send(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
-			   fi_addr_t to, uint64_t tag, void *context)
-{
-	return send_message(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, tag, 0, context, 0),
-			    FI_TAGGED, TX_FLAGS(ep), false);
 }
 
 static ssize_t tagged_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
@@ -252,6 +224,12 @@ static ssize_t tagged_sendv(struct fid_ep *ep, const struct iovec *iov, void **d
 {
 	return send_message(ep, MSG(iov, desc, count, to, tag, 0, context, 0), FI_TAGGED,
 			    TX_FLAGS(ep), false);
+}
+
+static ssize_t tagged_send(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
+			   fi_addr_t to, uint64_t tag, void *context)
+{
+	return tagged_sendv(ep, ONE_IOV(buffer, length), &desc, 1, to, tag, context);
 }
 
 static ssize_t tagged_sendmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)

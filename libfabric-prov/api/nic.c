@@ -41,7 +41,7 @@ static struct fid_nic *copy_nic(const struct nic *model)
 
 static int nic_close(struct fid *fid)
 {
-	free(container_of(fid, struct nic, fid.fid));
+	free(OBJECT(fid, nic));
 	return 0;
 }
 
@@ -51,14 +51,14 @@ static int nic_control(struct fid *fid, int command, void *argument)
 
 	if (command != FI_DUP)
 		return -FI_ENOSYS;
-	*result = copy_nic(container_of(fid, struct nic, fid.fid));
+	*result = copy_nic(OBJECT(fid, nic));
 	return *result ? 0 : -FI_ENOMEM;
 }
 
 /* It goes on from what the buffer holds. */
 static int nic_text(const struct fid *fid, char *buffer, size_t size)
 {
-	const struct nic *nic = container_of(fid, struct nic, fid.fid);
+	const struct nic *nic = OBJECT(fid, nic);
 	size_t used = strnlen(buffer, size);
 
 	snprintf(buffer + used, size - used,

@@ -12,6 +12,7 @@ enum {
 	SET = 1 << 1,
 	EARLY = 1 << 2, /* it shapes the QP or the address, so only before fi_enable */
 	OPPOSITE = 1 << 3, /* of its field, a bool */
+	ACCELERATOR = 1 << 4, /* setting it fails, as on a machine without one */
 };
 
 struct option {
@@ -19,94 +20,41 @@ struct option {
 	unsigned int access;
 	const char *name;
 	size_t offset, size;
-	/* Returns 0 if the endpoint can keep the promise. NULL if it always can. */
-	int (*check)(const struct endpoint *endpoint, const struct option *option, size_t value);
+	size_t most; /* the highest value that may be set */
 };
 
-static int check_max_size(const struct endpoint *endpoint, const struct option *option,
-			  size_t value)
-{
-	size_t limit = endpoint->unreliable ? WIRE_MAX_PAYLOAD : MAX_TRANSFER_SIZE;
-
-	return value > limit ? refuse(FI_EINVAL, EP_CTRL, "%s is at most %zu", option->name, limit)
-			     : 0;
-}
-
-static int check_inject_size(const struct endpoint *endpoint, const struct option *option,
-			     size_t value)
-{
-	if (value > WIRE_MAX_PAYLOAD)
-		return refuse(FI_EINVAL, EP_CTRL, "%s is at most %d", option->name,
-			      WIRE_MAX_PAYLOAD);
-	return 0;
-}
-
-static int check_rnr_retry(const struct endpoint *endpoint, const struct option *option,
-			   size_t value)
-{
-	if (endpoint->channel || value > RNR_FOREVER)
-		return refuse(FI_EINVAL, EP_CTRL, "%s is 0 to %d, and set before fi_enable",
-			      option->name, RNR_FOREVER);
-	return 0;
-}
-
-static int check_accelerator(const struct endpoint *endpoint, const struct option *option,
-			     size_t value)
-{
-	return refuse(FI_EINVAL, EP_CTRL, "%s needs an accelerator; sefa moves only host memory",
-		      option->name);
-}
-
-static int check_shared_memory(const struct endpoint *endpoint, const struct option *option,
-			       size_t value)
-{
-	if (value && settings.shared_memory == CHOICE_OFF)
-		return refuse(FI_EINVAL, EP_CTRL, "%s contradicts FI_SEFA_SHARED_MEMORY",
-			      option->name);
-	return 0;
-}
-
-static int check_device_rdma(const struct endpoint *endpoint, const struct option *option,
-			     size_t value)
-{
-	if (settings.use_device_rdma != CHOICE_OPEN && settings.use_device_rdma != !!value)
-		return refuse(FI_EINVAL, EP_CTRL, "%s contradicts FI_SEFA_USE_DEVICE_RDMA",
-			      option->name);
-	return 0;
-}
-
-#define OPTION(number, name, field, access, check)                                                 \
+#define OPTION(number, name, field, access, most)                                                  \
 	{                                                                                          \
 		number, access, "FI_OPT_" #name, offsetof(struct options, field),                  \
-			sizeof(((struct options *)0)->field), check                                \
+			sizeof(((struct options *)0)->field), most                                 \
 	}
 
 static const struct option table[] = {
-	OPTION(0, MIN_MULTI_RECV, min_multi_recv, GET | SET, NULL),
-	OPTION(8, FI_HMEM_P2P, peer_to_peer, GET | SET, check_accelerator),
+	OPTION(0, MIN_MULTI_RECV, min_multi_recv, GET | SET, SIZE_MAX),
+	OPTION(8, FI_HMEM_P2P, peer_to_peer, GET | SET | ACCELERATOR, 0),
 	/* Never stored, so any bool will do for its size. */
-	OPTION(10, CUDA_API_PERMITTED, emulated_atomics, SET, check_accelerator),
-	OPTION(11, SHARED_MEMORY_PERMITTED, shared_memory, SET | EARLY, check_shared_memory),
-	OPTION(12, MAX_MSG_SIZE, max_size[TRANSFER_MSG], GET | SET, check_max_size),
-	OPTION(13, MAX_TAGGED_SIZE, max_size[TRANSFER_TAGGED], GET | SET, check_max_size),
-	OPTION(14, MAX_RMA_SIZE, max_size[TRANSFER_RMA], GET | SET, check_max_size),
-	OPTION(15, MAX_ATOMIC_SIZE, max_size[TRANSFER_ATOMIC], GET | SET, check_max_size),
-	OPTION(16, INJECT_MSG_SIZE, inject_size[TRANSFER_MSG], GET | SET, check_inject_size),
-	OPTION(17, INJECT_TAGGED_SIZE, inject_size[TRANSFER_TAGGED], GET | SET, check_inject_size),
-	OPTION(18, INJECT_RMA_SIZE, inject_size[TRANSFER_RMA], GET | SET, check_inject_size),
-	OPTION(19, INJECT_ATOMIC_SIZE, inject_size[TRANSFER_ATOMIC], GET | SET, check_inject_size),
-	OPTION(EFA_OPTION(0), EFA_RNR_RETRY, rnr_retry, GET | SET, check_rnr_retry),
-	OPTION(EFA_OPTION(1), EFA_EMULATED_READ, device_rdma, GET | OPPOSITE, NULL),
-	OPTION(EFA_OPTION(2), EFA_EMULATED_WRITE, device_rdma, GET | OPPOSITE, NULL),
-	OPTION(EFA_OPTION(3), EFA_EMULATED_ATOMICS, emulated_atomics, GET, NULL),
-	OPTION(EFA_OPTION(4), EFA_USE_DEVICE_RDMA, device_rdma, SET | EARLY, check_device_rdma),
+	OPTION(10, CUDA_API_PERMITTED, emulated_atomics, SET | ACCELERATOR, 0),
+	OPTION(11, SHARED_MEMORY_PERMITTED, shared_memory, SET | EARLY, true),
+	OPTION(12, MAX_MSG_SIZE, max_size[TRANSFER_MSG], GET | SET, MAX_TRANSFER_SIZE),
+	OPTION(13, MAX_TAGGED_SIZE, max_size[TRANSFER_TAGGED], GET | SET, MAX_TRANSFER_SIZE),
+	OPTION(14, MAX_RMA_SIZE, max_size[TRANSFER_RMA], GET | SET, MAX_TRANSFER_SIZE),
+	OPTION(15, MAX_ATOMIC_SIZE, max_size[TRANSFER_ATOMIC], GET | SET, MAX_TRANSFER_SIZE),
+	OPTION(16, INJECT_MSG_SIZE, inject_size[TRANSFER_MSG], GET | SET, WIRE_MAX_PAYLOAD),
+	OPTION(17, INJECT_TAGGED_SIZE, inject_size[TRANSFER_TAGGED], GET | SET, WIRE_MAX_PAYLOAD),
+	OPTION(18, INJECT_RMA_SIZE, inject_size[TRANSFER_RMA], GET | SET, WIRE_MAX_PAYLOAD),
+	OPTION(19, INJECT_ATOMIC_SIZE, inject_size[TRANSFER_ATOMIC], GET | SET, WIRE_MAX_PAYLOAD),
+	OPTION(EFA_OPTION(0), EFA_RNR_RETRY, rnr_retry, GET | SET, RNR_FOREVER),
+	OPTION(EFA_OPTION(1), EFA_EMULATED_READ, device_rdma, GET | OPPOSITE, true),
+	OPTION(EFA_OPTION(2), EFA_EMULATED_WRITE, device_rdma, GET | OPPOSITE, true),
+	OPTION(EFA_OPTION(3), EFA_EMULATED_ATOMICS, emulated_atomics, GET, true),
+	OPTION(EFA_OPTION(4), EFA_USE_DEVICE_RDMA, device_rdma, SET | EARLY, true),
 	OPTION(EFA_OPTION(5), EFA_SENDRECV_IN_ORDER_ALIGNED_128_BYTES, receive_in_order,
-	       SET | EARLY, NULL),
+	       SET | EARLY, true),
 	OPTION(EFA_OPTION(6), EFA_WRITE_IN_ORDER_ALIGNED_128_BYTES, write_in_order, SET | EARLY,
-	       NULL),
-	OPTION(EFA_OPTION(7), EFA_HOMOGENEOUS_PEERS, homogeneous_peers, SET, NULL),
+	       true),
+	OPTION(EFA_OPTION(7), EFA_HOMOGENEOUS_PEERS, homogeneous_peers, SET, true),
 	OPTION(EFA_OPTION(8), EFA_USE_UNSOLICITED_WRITE_RECV, unsolicited_writes, SET | EARLY,
-	       NULL),
+	       true),
 };
 
 void options_init(struct options *options, const struct fi_info *info)
@@ -138,7 +86,7 @@ static const struct option *find_option(int level, int number, unsigned int acce
 
 int options_get(fid_t fid, int level, int name, void *value, size_t *size)
 {
-	struct endpoint *endpoint = container_of(fid, struct endpoint, fid.fid);
+	struct endpoint *endpoint = OBJECT(fid, endpoint);
 	const struct option *option = find_option(level, name, GET);
 
 	if (!option)
@@ -154,23 +102,35 @@ int options_get(fid_t fid, int level, int name, void *value, size_t *size)
 	return 0;
 }
 
+/* An option that has been set is a promise, so a value that the endpoint cannot keep is refused. */
 static int set_option(struct endpoint *endpoint, const struct option *option, size_t value)
 {
-	char *field = (char *)&endpoint->options + option->offset;
-	int err = option->check ? option->check(endpoint, option, value) : 0;
+	struct options *options = &endpoint->options;
+	void *field = (char *)options + option->offset;
+	bool is_capped = endpoint->unreliable && option->most == MAX_TRANSFER_SIZE;
+	size_t most = is_capped ? WIRE_MAX_PAYLOAD : option->most;
+	const char *name = option->name;
 
-	if (err)
-		return err;
+	if (option->access & ACCELERATOR)
+		return refuse(FI_EINVAL, EP_CTRL,
+			      "%s needs an accelerator; sefa moves only host memory", name);
+	if (value > most)
+		return refuse(FI_EINVAL, EP_CTRL, "%s is at most %zu", name, most);
+	if (field == &options->rnr_retry && endpoint->channel)
+		return refuse(FI_EINVAL, EP_CTRL, "%s is set before fi_enable", name);
+	if (field == &options->shared_memory && value && settings.shared_memory == CHOICE_OFF)
+		return refuse(FI_EINVAL, EP_CTRL, "%s contradicts FI_SEFA_SHARED_MEMORY", name);
+	if (field == &options->device_rdma && settings.use_device_rdma == !value)
+		return refuse(FI_EINVAL, EP_CTRL, "%s contradicts FI_SEFA_USE_DEVICE_RDMA", name);
 	if (option->access & EARLY && endpoint->channel && memcmp(field, &value, option->size) != 0)
-		return refuse(FI_EOPBADSTATE, EP_CTRL, "%s can change only before fi_enable",
-			      option->name);
+		return refuse(FI_EOPBADSTATE, EP_CTRL, "%s can change only before fi_enable", name);
 	memcpy(field, &value, option->size);
 	return 0;
 }
 
 int options_set(fid_t fid, int level, int name, const void *bytes, size_t size)
 {
-	struct endpoint *endpoint = container_of(fid, struct endpoint, fid.fid);
+	struct endpoint *endpoint = OBJECT(fid, endpoint);
 	const struct option *option = find_option(level, name, SET);
 	size_t value = 0;
 

@@ -19,8 +19,8 @@ static int check_segments(const struct fi_msg_rma *msg, size_t length)
 	return 0;
 }
 
-static void add_rma_jobs(struct operation *operation, const struct fi_msg_rma *msg, size_t length,
-			 bool by_sends)
+static void add_job_per_segment(struct operation *operation, const struct fi_msg_rma *msg,
+				size_t length, bool by_sends)
 {
 	bool reads = operation->flags & FI_READ;
 	size_t offset = 0;
@@ -48,15 +48,16 @@ static void add_rma_jobs(struct operation *operation, const struct fi_msg_rma *m
 	}
 }
 
-static int prepare_rma(struct operation *operation, const struct fi_msg_rma *msg, uint64_t flags)
+static int add_rma_jobs(struct operation *operation, const struct call *call)
 {
+	const struct fi_msg_rma *msg = call->msg;
+	uint64_t flags = call->flags;
 	struct peer *peer = operation->peer;
-	const struct options *options = &peer->endpoint->options;
 	bool reads = operation->flags & FI_READ;
 	struct buffer *local = reads ? &operation->result : &operation->source;
-	bool by_sends = !options->device_rdma || peer->address.wants & WANTS_SENDS;
+	bool by_sends = !peer->endpoint->options.device_rdma || peer->address.wants & WANTS_SENDS;
 	int err = buffer_set(local, msg->msg_iov, msg->iov_count,
-			     options_size_limit(options, TRANSFER_RMA, reads ? 0 : flags));
+			     size_limit(peer->endpoint, TRANSFER_RMA, reads ? 0 : flags));
 
 	err = err ?: check_segments(msg, local->length);
 	if (unlikely(err))
@@ -76,34 +77,21 @@ static int prepare_rma(struct operation *operation, const struct fi_msg_rma *msg
 	if (unlikely(err))
 		return err;
 	outbox_fence(operation, flags);
-	add_rma_jobs(operation, msg, local->length, by_sends);
+	add_job_per_segment(operation, msg, local->length, by_sends);
 	return 0;
 }
 
-static ssize_t start_rma(struct fid_ep *fid, const struct fi_msg_rma *msg, uint64_t kind,
+static ssize_t start_rma(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t kind,
 			 uint64_t flags, bool silent)
 {
-	struct endpoint *endpoint = to_endpoint(fid);
-	struct call call = { msg->addr, msg->context, FI_RMA | kind, flags, silent };
-	struct operation *operation;
-	int err;
-
-	GUARD(endpoint->domain);
-	err = transmit_begin(endpoint, &call, &operation);
-	return err ?: transmit_end(operation, &call, prepare_rma(operation, msg, flags));
+	return transmit(ep, &(struct call){ msg->addr, msg->context, FI_RMA | kind, flags, silent,
+					    add_rma_jobs, msg });
 }
 
 /* The remote range is as long as the local one. */
 #define MSG(iov, desc, count, peer, address, key, context, data)                                   \
 	(&(struct fi_msg_rma){ iov, desc, count, peer,                                             \
 			       &(struct fi_rma_iov){ address, SIZE_MAX, key }, 1, context, data })
-
-static ssize_t rma_read(struct fid_ep *ep, void *buffer, size_t length, void *desc, fi_addr_t from,
-			uint64_t address, uint64_t key, void *context)
-{
-	return start_rma(ep, MSG(ONE_IOV(buffer, length), &desc, 1, from, address, key, context, 0),
-			 FI_READ, TX_FLAGS(ep), false);
-}
 
 static ssize_t rma_readv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			 fi_addr_t from, uint64_t address, uint64_t key, void *context)
@@ -112,16 +100,15 @@ static ssize_t rma_readv(struct fid_ep *ep, const struct iovec *iov, void **desc
 			 TX_FLAGS(ep), false);
 }
 
+static ssize_t rma_read(struct fid_ep *ep, void *buffer, size_t length, void *desc, fi_addr_t from,
+			uint64_t address, uint64_t key, void *context)
+{
+	return rma_readv(ep, ONE_IOV(buffer, length), &desc, 1, from, address, key, context);
+}
+
 static ssize_t rma_readmsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)
 {
 	return start_rma(ep, msg, FI_READ, flags, false);
-}
-
-static ssize_t rma_write(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
-			 fi_addr_t to, uint64_t address, uint64_t key, void *context)
-{
-	return start_rma(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, address, key, context, 0),
-			 FI_WRITE, TX_FLAGS(ep), false);
 }
 
 static ssize_t rma_writev(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
@@ -129,6 +116,12 @@ static ssize_t rma_writev(struct fid_ep *ep, const struct iovec *iov, void **des
 {
 	return start_rma(ep, MSG(iov, desc, count, to, address, key, context, 0), FI_WRITE,
 			 TX_FLAGS(ep), false);
+}
+
+static ssize_t rma_write(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
+			 fi_addr_t to, uint64_t address, uint64_t key, void *context)
+{
+	return rma_writev(ep, ONE_IOV(buffer, length), &desc, 1, to, address, key, context);
 }
 
 static ssize_t rma_writemsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)

@@ -40,61 +40,57 @@ static void refresh_service(struct peer *peer)
 	lookup_mark_used(peer);
 }
 
-static int find_ready_peer(struct endpoint *endpoint, const struct call *call, struct peer **result)
+/* Starts whatever the call would have to wait for. Returns true if it can be taken now. */
+static bool make_room(struct peer *peer, const struct call *call)
 {
-	struct peer *peer;
-	int err;
-
-	if (unlikely(endpoint->unreliable) && !(call->kind & FI_MSG))
-		return refuse(FI_EOPNOTSUPP, EP_DATA, "FI_EP_DGRAM has only untagged messages");
-	err = peer_at(endpoint, call->destination, result);
-	if (unlikely(err))
-		return err;
-	peer = *result;
 	if (unlikely(peer_is_service(peer)))
 		refresh_service(peer);
 	if (unlikely(peer->needs_sync) && call->kind & FI_RMA && !peer->requests.first)
 		outbox_sync(peer);
 	if (unlikely(!outbox_is_clear(peer) || !has_room(peer, call)))
-		progress_run(endpoint->domain);
+		progress_run(peer->endpoint->domain);
 	if (unlikely(peer->owes_reset))
 		outbox_send_reset(peer);
-	return has_room(peer, call) ? 0 : -FI_EAGAIN;
+	return has_room(peer, call);
 }
 
-int transmit_begin(struct endpoint *endpoint, const struct call *call, struct operation **result)
+static int start_operation(struct peer *peer, const struct call *call)
 {
-	int err = endpoint_check_usable(endpoint);
-	struct operation *operation;
-	struct peer *peer;
+	struct operation *operation = operation_create(peer, call->kind);
+	int err;
 
-	if (unlikely(err))
-		return err;
-	err = find_ready_peer(endpoint, call, &peer);
-	operation = err ? NULL : operation_create(peer, call->kind);
-	if (unlikely(!operation)) {
-		/* A call that fails must send what FI_MORE has held back. */
-		endpoint_submit(endpoint);
-		return err ?: -FI_ENOMEM;
-	}
+	if (unlikely(!operation))
+		return -FI_ENOMEM;
 	operation->context = call->context;
 	operation->is_injected = call->flags & FI_INJECT && !(call->kind & FI_READ);
 	operation->is_silent = call->silent;
 	operation->reports_success =
-		!call->silent && (!endpoint->tx.selective || call->flags & FI_COMPLETION);
+		!call->silent && (!peer->endpoint->tx.selective || call->flags & FI_COMPLETION);
 	peer->just_failed = false;
-	*result = operation;
-	return 0;
-}
-
-int transmit_end(struct operation *operation, const struct call *call, int err)
-{
-	struct endpoint *endpoint = operation->peer->endpoint;
-
+	err = call->add_jobs(operation, call);
 	if (unlikely(err))
 		operation_free(operation);
 	else
 		outbox_settle(operation);
+	return err;
+}
+
+ssize_t transmit(struct fid_ep *ep, const struct call *call)
+{
+	struct endpoint *endpoint = OBJECT(ep, endpoint);
+	struct peer *peer;
+	int err;
+
+	GUARD(endpoint->domain);
+	err = endpoint_check_usable(endpoint);
+	if (unlikely(err))
+		return err;
+	if (unlikely(endpoint->unreliable) && !(call->kind & FI_MSG))
+		err = refuse(FI_EOPNOTSUPP, EP_DATA, "FI_EP_DGRAM has only untagged messages");
+	err = err ?: peer_at(endpoint, call->destination, &peer);
+	if (!err)
+		err = make_room(peer, call) ? start_operation(peer, call) : -FI_EAGAIN;
+	/* A call that fails must send what FI_MORE has held back. */
 	if (err || !(call->flags & FI_MORE))
 		endpoint_submit(endpoint);
 	return err;

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What every call that transmits does before and after it has made its jobs. */
+/* What all calls that transmit have in common. */
 #ifndef SEFA_FI_TRANSMIT_H
 #define SEFA_FI_TRANSMIT_H
 
 #include "api/api.h"
 #include "protocol/outbox.h"
 
-#define TX_FLAGS(fid) (to_endpoint(fid)->tx.flags)
+#define TX_FLAGS(fid) (OBJECT(fid, endpoint)->tx.flags)
 
 struct call {
 	fi_addr_t destination;
@@ -14,6 +14,9 @@ struct call {
 	uint64_t kind; /* the completion's flags */
 	uint64_t flags;
 	bool silent; /* one of the inject calls */
+	/* Checks msg, which is of the type that it knows, and gives the operation its jobs. */
+	int (*add_jobs)(struct operation *operation, const struct call *call);
+	const void *msg;
 };
 
 static inline int endpoint_check_usable(const struct endpoint *endpoint)
@@ -23,16 +26,13 @@ static inline int endpoint_check_usable(const struct endpoint *endpoint)
 	return unlikely(endpoint->channel->broken) ? -FI_ENODEV : 0;
 }
 
-static inline size_t options_size_limit(const struct options *options, enum transfer transfer,
-					uint64_t flags)
+static inline size_t size_limit(const struct endpoint *endpoint, enum transfer kind, uint64_t flags)
 {
-	return flags & FI_INJECT ? options->inject_size[transfer] : options->max_size[transfer];
+	return (flags & FI_INJECT ? endpoint->options.inject_size
+				  : endpoint->options.max_size)[kind];
 }
 
-/* With the domain's lock. Gives -FI_EAGAIN if the peer has no room even after progress. */
-int transmit_begin(struct endpoint *endpoint, const struct call *call,
-		   struct operation **operation);
-/* Drops the operation if err is not 0, and submits the work unless more is to come. Returns err. */
-int transmit_end(struct operation *operation, const struct call *call, int err);
+/* Takes the domain's lock. Gives -FI_EAGAIN if the peer has no room even after progress. */
+ssize_t transmit(struct fid_ep *ep, const struct call *call);
 
 #endif /* SEFA_FI_TRANSMIT_H */

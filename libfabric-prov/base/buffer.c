@@ -89,12 +89,9 @@ void copy_ascending(void *to, const void *from, size_t length)
 	while (length) {
 		size_t step = STORE_WHOLE(uint64_t, to, from, length);
 
-		if (!step)
-			step = STORE_WHOLE(uint32_t, to, from, length);
-		if (!step)
-			step = STORE_WHOLE(uint16_t, to, from, length);
-		if (!step)
-			step = STORE_WHOLE(uint8_t, to, from, length);
+		step = step ?: STORE_WHOLE(uint32_t, to, from, length);
+		step = step ?: STORE_WHOLE(uint16_t, to, from, length);
+		step = step ?: STORE_WHOLE(uint8_t, to, from, length);
 		to = (char *)to + step;
 		from = (const char *)from + step;
 		length -= step;

@@ -18,6 +18,8 @@
 
 #undef container_of
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+/* The object behind one of libfabric's handles, of either form: fid_cq, or its fid. */
+#define OBJECT(handle, type) container_of(handle, struct type, fid)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 

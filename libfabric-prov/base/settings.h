@@ -20,8 +20,8 @@ struct settings {
 	size_t rx_buffers;
 	size_t tx_buffers;
 	size_t linger;
-	int use_device_rdma; /* enum choice */
-	int shared_memory; /* enum choice */
+	enum choice use_device_rdma;
+	enum choice shared_memory;
 };
 
 extern struct settings settings;

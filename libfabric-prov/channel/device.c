@@ -52,8 +52,6 @@ static int set_up_device(struct device *device, struct ibv_device *verbs)
 	if (!device->context)
 		return errno;
 	err = ibv_query_device(device->context, &device->attr);
-	if (!err)
-		err = sefadv_query_device(device->context, &device->limits, sizeof(device->limits));
 	if (err)
 		return err;
 	device->pd = ibv_alloc_pd(device->context);

@@ -21,7 +21,6 @@ struct device {
 	struct ibv_context *context;
 	struct ibv_pd *pd;
 	struct ibv_device_attr attr;
-	struct sefadv_device_attr limits;
 
 	pthread_mutex_t lock; /* for what follows */
 	uint32_t key_spaces;

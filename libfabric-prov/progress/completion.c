@@ -58,7 +58,7 @@ static void packet_ended(struct slot *slot, int err, enum ibv_wc_status status)
 	struct peer *peer = slot->peer;
 
 	if (unlikely(status == IBV_WC_RNR_RETRY_EXC_ERR) && slot->buffer && !slot->is_stale) {
-		outbox_post_buffer(slot);
+		slot_post(slot_work(slot, IBV_WR_SEND));
 		return;
 	}
 	slot->has_ended = true;
@@ -141,7 +141,7 @@ static void piece_ended(struct slot *slot, int err, enum ibv_wc_status status)
 	struct peer *peer = slot->peer;
 	struct job piece = slot->piece;
 
-	if (unlikely(peer->endpoint->exiting) && piece.kind == JOB_READ)
+	if (unlikely(peer->endpoint->domain->exiting) && piece.kind == JOB_READ)
 		operation_fail(operation, FI_ECANCELED, 0);
 	else if (!err && slot->buffer && piece.kind == JOB_READ)
 		buffer_write(&operation->result, piece.offset, slot->buffer, slot->length, false);

@@ -14,10 +14,10 @@
 /* For operations that the application could have waited for, and for the last RESETs. */
 #define GRACE_MILLISECONDS 2000
 
-/* One endpoint that closes, or those of a list of domains. */
+/* The endpoints that go: at exit all those of the seized domains, and otherwise one. */
 struct leavers {
-	struct endpoint *endpoint;
-	const struct list *domains;
+	struct domain *first;
+	struct endpoint *only;
 };
 
 /* What one look at all the peers finds. */
@@ -31,25 +31,19 @@ struct survey {
 
 typedef void (*peer_visitor)(struct peer *peer, struct survey *survey);
 
-static void visit_endpoint(struct endpoint *endpoint, peer_visitor visit, struct survey *survey)
-{
-	if (endpoint->channel->broken)
-		return;
-	list_for_each (peer, &endpoint->peers, struct peer, link)
-		visit(peer, survey);
-	endpoint_submit(endpoint);
-	survey->operations += endpoint->operation_count;
-}
-
 static void visit_peers(const struct leavers *leavers, peer_visitor visit, struct survey *survey)
 {
-	if (leavers->endpoint) {
-		visit_endpoint(leavers->endpoint, visit, survey);
-		return;
+	for (struct domain *domain = leavers->first; domain; domain = domain->next_seized) {
+		list_for_each (endpoint, &domain->endpoints, struct endpoint, link) {
+			if ((leavers->only && endpoint != leavers->only) ||
+			    endpoint->channel->broken)
+				continue;
+			list_for_each (peer, &endpoint->peers, struct peer, link)
+				visit(peer, survey);
+			endpoint_submit(endpoint);
+			survey->operations += endpoint->operation_count;
+		}
 	}
-	list_for_each (domain, leavers->domains, struct domain, exit_link)
-		list_for_each (endpoint, &domain->endpoints, struct endpoint, link)
-			visit_endpoint(endpoint, visit, survey);
 }
 
 /* It also takes in what peers send, so two that close at once never wait for each other. */
@@ -57,9 +51,7 @@ static bool make_progress(const struct leavers *leavers)
 {
 	bool busy = false;
 
-	if (leavers->endpoint)
-		return progress_run(leavers->endpoint->domain);
-	list_for_each (domain, leavers->domains, struct domain, exit_link)
+	for (struct domain *domain = leavers->first; domain; domain = domain->next_seized)
 		busy |= progress_run(domain);
 	return busy;
 }
@@ -68,12 +60,12 @@ static void wait_a_little(const struct leavers *leavers)
 {
 	bool busy = make_progress(leavers);
 
-	if (leavers->endpoint)
-		domain_unlock(leavers->endpoint->domain);
+	if (leavers->only)
+		domain_unlock(leavers->first);
 	if (!busy)
 		usleep(NAP_MICROSECONDS);
-	if (leavers->endpoint)
-		domain_lock(leavers->endpoint->domain);
+	if (leavers->only)
+		domain_lock(leavers->first);
 }
 
 /* The peer may never post a receive, so nothing that is injected may wait for a match. */
@@ -215,19 +207,12 @@ static void linger(const struct leavers *leavers)
 int linger_endpoint(struct endpoint *endpoint)
 {
 	endpoint->inject_error = 0;
-	linger(&(struct leavers){ .endpoint = endpoint });
+	linger(&(struct leavers){ endpoint->domain, endpoint });
 	if (!endpoint->inject_error)
 		return 0;
 	return refuse(endpoint->inject_error, EP_CTRL,
 		      "closed without delivering all that was injected: %s; see FI_SEFA_LINGER",
 		      fi_strerror(endpoint->inject_error));
-}
-
-static void set_exiting(const struct list *domains, bool exiting)
-{
-	list_for_each (domain, domains, struct domain, exit_link)
-		list_for_each (endpoint, &domain->endpoints, struct endpoint, link)
-			endpoint->exiting = exiting;
 }
 
 static void stop_receiving(struct peer *peer, struct survey *survey)
@@ -236,13 +221,8 @@ static void stop_receiving(struct peer *peer, struct survey *survey)
 	match_abandon(peer, FI_ECANCELED);
 }
 
-void linger_domains(const struct list *domains)
+void linger_domains(struct domain *first)
 {
-	const struct leavers leavers = { .domains = domains };
-
-	set_exiting(domains, true);
-	visit_peers(&leavers, stop_receiving, &(struct survey){ 0 });
-	linger(&leavers);
-	/* A later destructor may still make calls. */
-	set_exiting(domains, false);
+	visit_peers(&(struct leavers){ .first = first }, stop_receiving, &(struct survey){ 0 });
+	linger(&(struct leavers){ .first = first });
 }

@@ -11,6 +11,6 @@
 /* For fi_close, with the domain's lock. Fails if something injected was dropped. */
 int linger_endpoint(struct endpoint *endpoint);
 /* For exit: all endpoints of the seized domains at once, since they may be each other's peers. */
-void linger_domains(const struct list *domains);
+void linger_domains(struct domain *first);
 
 #endif /* SEFA_FI_LINGER_H */

@@ -194,7 +194,7 @@ static bool admit(struct endpoint *endpoint, const struct envelope *envelope, co
 	bool used_up;
 
 	list_for_each (receive, posted, struct receive, envelope.link) {
-		if (unlikely(endpoint->exiting))
+		if (unlikely(endpoint->domain->exiting))
 			break;
 		if (!matches(receive, envelope))
 			continue;

@@ -45,13 +45,6 @@ static void stamp(struct peer *peer, struct header *header)
 	endpoint->packets_sent++;
 }
 
-void outbox_post_buffer(struct slot *slot)
-{
-	struct work work = slot_work(slot, IBV_WR_SEND);
-
-	slot_post(slot, &work);
-}
-
 static bool draws_response(const struct header *header, bool last)
 {
 	return header->type == PACKET_READ || header->type == PACKET_ATOMIC ||
@@ -118,7 +111,7 @@ static bool send_packet(struct peer *peer, struct job *job)
 	work = slot_work(slot, IBV_WR_SEND);
 	work.carrier = with_buffer ? CARRIER_BUFFER : CARRIER_INLINE;
 	work.bytes = header;
-	slot_post(slot, &work);
+	slot_post(work);
 	advance_job(job, length);
 	return true;
 }
@@ -214,7 +207,7 @@ static bool run_job(struct peer *peer, const struct list *queue, struct job *job
 		return false;
 	if (job->kind == JOB_FENCE)
 		return pass_fence(peer, job);
-	if (unlikely(peer->endpoint->exiting) && uses_callers_buffer(job) && !withhold(job))
+	if (unlikely(peer->endpoint->domain->exiting) && uses_callers_buffer(job) && !withhold(job))
 		return true;
 	do {
 		if (!(job->kind == JOB_PACKETS ? send_packet(peer, job)
@@ -281,7 +274,7 @@ void outbox_send_spare_reset(struct peer *peer)
 	stamp(peer, header);
 	/* The real one gets the same number, so only the first to arrive counts. */
 	slot->sequence = --peer->next_sequence;
-	outbox_post_buffer(slot);
+	slot_post(slot_work(slot, IBV_WR_SEND));
 }
 
 void outbox_send_reset(struct peer *peer)
@@ -295,34 +288,27 @@ void outbox_send_reset(struct peer *peer)
 
 void outbox_probe(struct peer *peer)
 {
-	struct slot *slot;
-	struct work work;
-
 	if (peer->probing || peer_channel(peer)->broken || !peer->qkey ||
 	    !slot_is_left(peer, false))
 		return;
-	slot = slot_take(peer, SLOT_PROBE, false);
 	/* An empty write needs no key. */
-	work = slot_work(slot, IBV_WR_RDMA_WRITE);
-	slot_post(slot, &work);
+	slot_post(slot_work(slot_take(peer, SLOT_PROBE, false), IBV_WR_RDMA_WRITE));
 	peer->probing = true;
 }
 
 void outbox_lookup(struct peer *peer)
 {
-	struct slot *slot;
 	struct work work;
 
 	if (peer->looking_up || peer_channel(peer)->broken || !slot_is_within_share(peer, true))
 		return;
-	slot = slot_take(peer, SLOT_LOOKUP, true);
-	work = slot_work(slot, IBV_WR_RDMA_READ);
+	work = slot_work(slot_take(peer, SLOT_LOOKUP, true), IBV_WR_RDMA_READ);
 	work.qp_number = peer->address.qp_number;
 	work.qkey = WIRE_SERVICE_QKEY;
 	work.length = sizeof(struct address);
 	work.has_app_key = true;
 	work.key = WIRE_LOOKUP_KEY;
-	slot_post(slot, &work);
+	slot_post(work);
 	peer->looking_up = true;
 }
 

@@ -32,8 +32,6 @@ void outbox_send_reset(struct peer *peer);
  * peer's CQ instead, and a peer that does not poll may have run out of either.
  */
 void outbox_send_spare_reset(struct peer *peer);
-/* Sends the packet in the slot's buffer. */
-void outbox_post_buffer(struct slot *slot);
 /*
  * The first tests that the peer's QP is there, and the second reads a service's address. Neither
  * needs the peer to poll. Each does nothing if one is under way, or if there is no room.

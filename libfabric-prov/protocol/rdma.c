@@ -60,7 +60,7 @@ static void post_piece(struct slot *slot, enum carrier carrier, const struct spa
 		work.lkey = operation->lkeys[span->part];
 	if (!slot->in_place && piece->kind != JOB_READ)
 		buffer_read(&operation->source, piece->offset, work.bytes, work.length);
-	slot_post(slot, &work);
+	slot_post(work);
 }
 
 bool rdma_send_piece(struct peer *peer, struct job *job)

@@ -51,7 +51,7 @@ void response_take(struct peer *peer, const struct packet *packet)
 		return;
 	if (packet->size && header->offset + packet->size > operation->result.length)
 		operation_fail(operation, FI_EIO, 0);
-	else if (unlikely(peer->endpoint->exiting) && packet->size)
+	else if (unlikely(peer->endpoint->domain->exiting) && packet->size)
 		operation_fail(operation, FI_ECANCELED, 0);
 	else if (!header->status)
 		buffer_write(&operation->result, header->offset, packet->payload, packet->size,

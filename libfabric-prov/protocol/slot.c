@@ -82,7 +82,9 @@ struct work slot_work(struct slot *slot, enum ibv_wr_opcode opcode)
 			      .length = slot->length };
 }
 
-void slot_post(const struct slot *slot, const struct work *work)
+void slot_post(struct work work)
 {
-	peer_channel(slot->peer)->ops->post(peer_channel(slot->peer), work);
+	struct channel *channel = peer_channel(((struct slot *)work.context)->peer);
+
+	channel->ops->post(channel, &work);
 }

@@ -82,6 +82,6 @@ void slot_free(struct slot *slot);
 
 /* A work request to the slot's peer, on its buffer if it has one. */
 struct work slot_work(struct slot *slot, enum ibv_wr_opcode opcode);
-void slot_post(const struct slot *slot, const struct work *work);
+void slot_post(struct work work);
 
 #endif /* SEFA_FI_SLOT_H */

@@ -9,7 +9,7 @@ static bool may_access(const struct peer *peer, const struct header *header, uin
 {
 	const struct endpoint *endpoint = peer->endpoint;
 
-	if (unlikely(endpoint->exiting))
+	if (unlikely(endpoint->domain->exiting))
 		log_warn(EP_DATA, "refused a peer: this process is exiting");
 	else if (header->secret != endpoint->domain->secret)
 		log_warn(EP_DATA,

@@ -8,14 +8,15 @@ static struct completion *entry_at(const struct cq *cq, size_t position)
 
 static bool grow(struct cq *cq)
 {
-	struct completion *ring = reallocarray(cq->ring, 2 * cq->capacity, sizeof(*ring));
+	size_t capacity = 2 * cq->capacity ?: 64;
+	struct completion *ring = reallocarray(cq->ring, capacity, sizeof(*ring));
 
 	if (!ring)
 		return false;
 	/* With the ring twice over, every position finds its entry under the new mask. */
 	memcpy(ring + cq->capacity, ring, cq->capacity * sizeof(*ring));
 	cq->ring = ring;
-	cq->capacity *= 2;
+	cq->capacity = capacity;
 	return true;
 }
 

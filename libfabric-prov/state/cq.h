@@ -20,7 +20,7 @@ struct cq {
 	unsigned int users;
 	size_t entry_size;
 	struct completion *ring;
-	size_t capacity; /* a power of two */
+	size_t capacity; /* a power of two, or 0 */
 	size_t head, tail;
 	bool overrun;
 	unsigned int signals; /* calls of fi_cq_signal, which takes no lock */

@@ -15,7 +15,7 @@
 struct domain {
 	struct fid_domain fid;
 	struct link link; /* in the fabric */
-	struct link exit_link; /* among those that linger as the process exits */
+	struct domain *next_seized; /* NULL but during exit */
 	struct fabric *fabric;
 	struct device *device;
 	enum fi_threading threading;
@@ -37,6 +37,7 @@ struct domain {
 	uint64_t next_tick;
 	bool tick_wakes; /* the timer is set; otherwise only a caller who polls runs the tick */
 	bool device_gone;
+	bool exiting; /* so the application's buffers may be gone, and must not be touched */
 	uint8_t busy_rounds; /* of progress; each time it wraps, the clock is read */
 	int timer; /* readable when a tick is overdue */
 
@@ -45,11 +46,6 @@ struct domain {
 	pthread_t thread;
 	struct waiter thread_waiter;
 };
-
-static inline struct domain *to_domain(struct fid_domain *fid)
-{
-	return container_of(fid, struct domain, fid);
-}
 
 /* The process's exit may set needs_lock from another thread: see domain_seize. */
 static inline void domain_lock(struct domain *domain)

@@ -90,13 +90,7 @@ struct endpoint {
 	struct slot_pool *slots; /* protocol/slot.c */
 	struct ids open_cts; /* protocol/rendezvous.c */
 	bool reported_broken; /* progress/progress.c */
-	bool exiting; /* progress/linger.c: the application's buffers may be gone */
 };
-
-static inline struct endpoint *to_endpoint(struct fid_ep *fid)
-{
-	return container_of(fid, struct endpoint, fid);
-}
 
 /* If so, its packets ask senders to keep their data until it is matched. */
 static inline bool endpoint_is_full(const struct endpoint *endpoint)

@@ -59,18 +59,28 @@ bool fabric_recognises(const struct fid_fabric *fabric, const struct fid_domain 
 	return !fabric && !domain;
 }
 
-void fabric_seize_domains(void (*visit)(const struct list *domains))
+void fabric_seize_domains(void (*visit)(struct domain *first))
 {
-	struct list seized = { 0 };
+	struct domain *first = NULL, **last = &first;
 
 	if (pthread_mutex_trylock(&fabrics_lock))
 		return;
-	list_for_each (fabric, &fabrics, struct fabric, link)
-		list_for_each (domain, &fabric->domains, struct domain, link)
-			if (domain_seize(domain))
-				list_append(&seized, &domain->exit_link);
-	visit(&seized);
-	list_for_each (domain, &seized, struct domain, exit_link)
+	list_for_each (fabric, &fabrics, struct fabric, link) {
+		list_for_each (domain, &fabric->domains, struct domain, link) {
+			if (!domain_seize(domain))
+				continue;
+			domain->exiting = true;
+			*last = domain;
+			last = &domain->next_seized;
+		}
+	}
+	visit(first);
+	/* A later destructor may still make calls. */
+	for (struct domain *domain; (domain = first);) {
+		first = domain->next_seized;
+		domain->next_seized = NULL;
+		domain->exiting = false;
 		pthread_mutex_unlock(&domain->lock);
+	}
 	pthread_mutex_unlock(&fabrics_lock);
 }

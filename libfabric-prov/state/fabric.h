@@ -19,7 +19,7 @@ void fabric_add_domain(struct domain *domain);
 void fabric_remove_domain(struct domain *domain);
 /* True if each handle that is not NULL is ours and open, and they belong together. */
 bool fabric_recognises(const struct fid_fabric *fabric, const struct fid_domain *domain);
-/* Calls visit with all domains that can be seized, linked by their exit_link. */
-void fabric_seize_domains(void (*visit)(const struct list *domains));
+/* For exit: calls visit with all domains that can be seized, linked by next_seized. */
+void fabric_seize_domains(void (*visit)(struct domain *first));
 
 #endif /* SEFA_FI_FABRIC_H */

@@ -418,9 +418,6 @@ GIVES(true, bool, sefadv_is_supported(struct ibv_device *verbs))
 GIVES(&only_context.context, struct ibv_context *, ibv_open_device(struct ibv_device *verbs))
 GIVES(0, int, ibv_close_device(struct ibv_context *context))
 GIVES(0, int, ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr))
-GIVES(0, int,
-      sefadv_query_device(struct ibv_context *context, struct sefadv_device_attr *attr,
-			  uint32_t inlen))
 GIVES(zeroed(sizeof(struct ibv_pd)), struct ibv_pd *, ibv_alloc_pd(struct ibv_context *context))
 GIVES(release(pd), int, ibv_dealloc_pd(struct ibv_pd *pd))
 GIVES(zeroed(1), struct ibv_ah *, ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr))

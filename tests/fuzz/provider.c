@@ -32,6 +32,7 @@ static struct fi_info *info;
 static void open_domain(void)
 {
 	struct fi_fabric_attr attr = { .api_version = FI_VERSION(1, 17) };
+	const struct fi_provider *sefa = fi_prov_ini();
 	static struct fid_fabric *fabric;
 
 	settings.linger = 0;
@@ -42,7 +43,7 @@ static void open_domain(void)
 	REQUIRE(info);
 	info->ep_attr->type = FI_EP_RDM;
 	info->domain_attr->threading = FI_THREAD_DOMAIN;
-	OK(fi_prov_ini()->fabric(&attr, &fabric, NULL));
+	OK(sefa->fabric(&attr, &fabric, NULL));
 	OK(fi_domain(fabric, info, &domain, NULL));
 	OK(fi_mr_reg(domain, calloc(1, WINDOW_SIZE), WINDOW_SIZE, FI_REMOTE_READ | FI_REMOTE_WRITE,
 		     0, WINDOW_KEY, 0, &(struct fid_mr *){ 0 }, NULL));
@@ -57,9 +58,9 @@ static void open_side(struct side *side, uint8_t choices)
 	OK(fi_endpoint(domain, info, &side->ep, NULL));
 	OK(fi_ep_bind(side->ep, &side->av->fid, 0));
 	OK(fi_ep_bind(side->ep, &side->cq->fid, FI_TRANSMIT | FI_RECV));
-	to_endpoint(side->ep)->options.device_rdma = !(choices & 4);
-	to_endpoint(side->ep)->options.receive_in_order = choices & 8;
-	to_endpoint(side->ep)->service = choices & 16 ? 2 + (side - sides) : 0;
+	OBJECT(side->ep, endpoint)->options.device_rdma = !(choices & 4);
+	OBJECT(side->ep, endpoint)->options.receive_in_order = choices & 8;
+	OBJECT(side->ep, endpoint)->service = choices & 16 ? 2 + (side - sides) : 0;
 	OK(fi_enable(side->ep));
 }
 
@@ -203,7 +204,7 @@ static void step(struct input *input)
 		introduce(side);
 		break;
 	default:
-		to_domain(domain)->next_tick = 1;
+		OBJECT(domain, domain)->next_tick = 1;
 		/* Seldom, since it is slow and ends most of what is under way. */
 		if (code < 12) {
 			close_side(side);
