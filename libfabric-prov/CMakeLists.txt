@@ -24,7 +24,7 @@ target_sources(sefa-fi-sources INTERFACE
 	protocol/inbox.c protocol/match.c protocol/outbox.c protocol/rdma.c protocol/receive.c
 	protocol/rendezvous.c protocol/response.c protocol/slot.c protocol/target.c
 	progress/completion.c progress/keepalive.c progress/linger.c progress/lookup.c
-	progress/progress.c progress/recovery.c progress/wait.c
+	progress/poll.c progress/recovery.c progress/wait.c
 	api/atomic.c api/av.c api/counter.c api/cq.c api/domain.c api/endpoint.c api/eq.c
 	api/fabric.c api/fid.c api/info.c api/mr.c api/msg.c api/nic.c api/options.c api/rma.c
 	api/service.c api/transmit.c)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What the files of this folder share. Each has the calls of one libfabric manual page. */
+/* What the files of this folder share. Most are named for a manual page of libfabric. */
 #ifndef SEFA_FI_API_H
 #define SEFA_FI_API_H
 
+#include "progress/progress.h"
 #include "state/fabric.h"
-#include "state/operation.h"
 
 #include <rdma/fi_atomic.h>
 
@@ -32,7 +32,6 @@
 		.control = (control_call), .ops_open = no_ops_open,                                \
 	}
 
-/* fid.c */
 int no_bind(struct fid *fid, struct fid *other, uint64_t flags);
 int no_control(struct fid *fid, int command, void *argument);
 int no_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops, void *context);
@@ -45,6 +44,18 @@ int info_get(uint32_t version, const char *node, const char *service, uint64_t f
 uint64_t info_full_caps(uint64_t caps);
 /* For fi_info.nic. libfabric copies, prints and frees it through its fid. NULL without memory. */
 struct fid_nic *nic_describe(const struct device *device, const uint8_t *gid);
+
+struct service {
+	struct addrinfo *hosts; /* NULL for this host */
+	uint16_t number; /* 0 for none */
+};
+
+/* Either may be NULL. False if one is unknown. */
+bool service_resolve(struct service *service, const char *node, const char *name, bool numeric);
+void service_free(struct service *service);
+/* Its address on the device with this GID, or as seen from there. False if it has none. */
+bool service_address(const struct service *service, const uint8_t *gid, bool is_source,
+		     struct address *address);
 
 int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
 		void *context);
@@ -66,6 +77,35 @@ int options_set(fid_t fid, int level, int name, const void *value, size_t size);
 
 int atomic_query(struct fid_domain *domain, enum fi_datatype datatype, enum fi_op operation,
 		 struct fi_atomic_attr *attr, uint64_t flags);
+
+#define TX_FLAGS(fid) (OBJECT(fid, endpoint)->tx.flags)
+
+struct call {
+	fi_addr_t destination;
+	void *context;
+	uint64_t kind; /* the completion's flags */
+	uint64_t flags;
+	bool silent; /* one of the inject calls */
+	/* Checks msg, which is of the type that it knows, and gives the operation its jobs. */
+	int (*add_jobs)(struct operation *operation, const struct call *call);
+	const void *msg;
+};
+
+static inline int endpoint_check_usable(const struct endpoint *endpoint)
+{
+	if (unlikely(!endpoint->channel))
+		return refuse(FI_EOPBADSTATE, EP_DATA, "call fi_enable first");
+	return unlikely(endpoint->channel->broken) ? -FI_ENODEV : 0;
+}
+
+static inline size_t size_limit(const struct endpoint *endpoint, enum transfer kind, uint64_t flags)
+{
+	return (flags & FI_INJECT ? endpoint->options.inject_size
+				  : endpoint->options.max_size)[kind];
+}
+
+/* Takes the domain's lock. Gives -FI_EAGAIN if the peer has no room even after progress. */
+ssize_t transmit(struct fid_ep *ep, const struct call *call);
 
 extern struct fi_ops_mr mr_ops;
 extern struct fi_ops_msg msg_ops;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The calls of fi_atomic(3). Each is one packet, which protocol/target.c applies. */
-#include "api/transmit.h"
+#include "api/api.h"
 #include "base/arithmetic.h"
 
 /* The arguments of any of the three families of calls. */

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The calls of fi_cntr(3). */
 #include "api/api.h"
-#include "progress/progress.h"
-#include "progress/wait.h"
 
 static uint64_t read_field(struct counter *counter, struct tally *field)
 {

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The calls of fi_cq(3). */
 #include "api/api.h"
-#include "progress/progress.h"
-#include "progress/wait.h"
 
 static ssize_t cq_read_from(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources)
 {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The calls of fi_domain(3). */
 #include "api/api.h"
-#include "progress/wait.h"
 #include "state/mr.h"
 
 #include <fcntl.h>

@@ -2,10 +2,6 @@
 /* The calls of fi_endpoint(3), and fi_getname. */
 #include "api/api.h"
 #include "channel/qp.h"
-#include "progress/completion.h"
-#include "progress/linger.h"
-#include "protocol/inbox.h"
-#include "protocol/match.h"
 
 #include <rdma/fi_cm.h>
 

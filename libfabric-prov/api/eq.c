@@ -2,7 +2,6 @@
 /* The calls of fi_eq(3). No control operation is asynchronous, so an EQ holds only what is written.
  */
 #include "api/api.h"
-#include "progress/wait.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>

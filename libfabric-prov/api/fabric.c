@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The provider's entry point, and the calls of fi_fabric(3). */
 #include "api/api.h"
-#include "progress/linger.h"
 
 /* After the program's own exit handlers, and before libfabric's. */
 __attribute__((destructor)) static void linger_at_exit(void)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* fi_getinfo: checks the hints, then describes each device with each endpoint type. */
 #include "api/api.h"
-#include "api/service.h"
 
 /* libfabric's private flag for a utility provider that seeks something to layer on. */
 #define CORE_PROVIDER_ONLY (1ull << 59)

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The calls of fi_msg(3) and fi_tagged(3). */
-#include "api/transmit.h"
-#include "progress/progress.h"
-#include "protocol/match.h"
+#include "api/api.h"
+#include "protocol/receive.h"
 
 #include <rdma/fi_tagged.h>
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The calls of fi_rma(3). */
-#include "api/transmit.h"
+#include "api/api.h"
 
 #include <rdma/fi_rma.h>
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "api/service.h"
+/* Addresses from a node and a service. The service is a QP's number: see progress/lookup.c. */
+#include "api/api.h"
 
 #include <netdb.h>
 

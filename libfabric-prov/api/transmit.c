@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "api/transmit.h"
-#include "progress/lookup.h"
-#include "progress/progress.h"
+/* What all calls that transmit have in common. */
+#include "api/api.h"
 
 /* Each may be an RTS in the peer's list of unexpected messages. */
 #define MAX_OPERATIONS 65536

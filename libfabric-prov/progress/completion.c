@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "progress/completion.h"
-#include "progress/lookup.h"
-#include "progress/recovery.h"
-#include "protocol/match.h"
-#include "protocol/outbox.h"
-#include "protocol/rdma.h"
+/* The end of a work request: it is done again, completes its operation, or fails its peer. */
+#include "progress/progress.h"
 
 static int error_of(enum ibv_wc_status status)
 {
@@ -108,7 +104,7 @@ static int redo_by_packets(struct peer *peer, struct job *job)
 static bool needs_copy(const struct job *piece, enum ibv_wc_status status)
 {
 	struct span span =
-		buffer_span(rdma_local_buffer(piece), piece->offset, piece->end - piece->offset);
+		buffer_span(job_local_buffer(piece), piece->offset, piece->end - piece->offset);
 
 	return (status == IBV_WC_LOC_PROT_ERR || status == IBV_WC_LOC_QP_OP_ERR) &&
 	       memory_allows(span.start, span.length, piece->kind == JOB_READ);

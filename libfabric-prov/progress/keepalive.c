@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "progress/keepalive.h"
-#include "progress/recovery.h"
-#include "protocol/outbox.h"
+/* Finds peers that have died while no work request to them was under way, and frees idle ones. */
+#include "progress/progress.h"
 
 /* A peer that stays silent gets this many pings, and then one packet in so many ticks. */
 #define FIRST_PINGS 4

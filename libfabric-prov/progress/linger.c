@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "progress/linger.h"
+/*
+ * What an endpoint does before it goes. Injected operations, and replies that peers wait for, have
+ * no completion that the application could wait on, so we wait for the peers' devices to take them.
+ */
 #include "progress/progress.h"
-#include "progress/recovery.h"
-#include "protocol/match.h"
-#include "protocol/outbox.h"
-#include "protocol/rendezvous.h"
 
 #include <unistd.h>
 

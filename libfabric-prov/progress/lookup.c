@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "progress/lookup.h"
-#include "progress/recovery.h"
-#include "protocol/inbox.h"
-#include "protocol/match.h"
-#include "protocol/outbox.h"
+/*
+ * Finding a service's present incarnation.
+ *
+ * A service's address is only a name: a QP with a chosen number and a well-known qkey, which
+ * serves one RDMA read, of the address that the endpoint really has. That one is random, like any
+ * other. So the device refuses whatever was meant for an earlier incarnation, even if it was
+ * already on its way.
+ */
+#include "progress/progress.h"
 
 /* A service that has been idle for this long may have been killed and started again. */
 #define TRUSTED_MILLISECONDS 20

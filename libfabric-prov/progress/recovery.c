@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "progress/recovery.h"
-#include "protocol/inbox.h"
-#include "protocol/match.h"
-#include "protocol/outbox.h"
-#include "protocol/rendezvous.h"
+/*
+ * What follows when work to a peer fails. All that is under way with it ends in errors, and it is
+ * owed a RESET, which has it do the same. Once that has arrived, the two start afresh.
+ */
+#include "progress/progress.h"
 
 /* One that has arrived is kept while an earlier one may yet fail, and take it along. */
 void recovery_free_stale_packets(struct peer *peer)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "progress/wait.h"
+/* Sleeping until there is something to do: in the application's waits, and in the thread. */
 #include "progress/progress.h"
 
 #include <poll.h>

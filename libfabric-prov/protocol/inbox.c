@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "protocol/inbox.h"
-#include "protocol/match.h"
-#include "protocol/outbox.h"
+/* Puts the packets from each peer in order. base/wire.h has the rules. */
+#include "protocol/protocol.h"
 
 /* A copy, so that a gap never ties up the device's receives. */
 struct saved_packet {

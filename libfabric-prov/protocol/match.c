@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "protocol/match.h"
-#include "protocol/outbox.h"
-#include "protocol/rendezvous.h"
+/*
+ * Matches messages with receives, and keeps whichever of the two comes first. A message is matched
+ * on its first packet, so messages match in the order in which they were sent. An eager one is a
+ * MESSAGE, or a START and then MOREs with no other message between. An RTS goes on in rendezvous.c.
+ */
+#include "protocol/protocol.h"
+#include "protocol/receive.h"
 
 /* The index of each list, which for the first two is whether its items are tagged. */
 enum {

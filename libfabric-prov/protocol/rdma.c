@@ -11,7 +11,7 @@ static enum carrier choose_carrier(const struct peer *peer, const struct job *jo
 	size_t left = job->end - job->offset;
 	size_t allowed;
 
-	*span = buffer_span(rdma_local_buffer(job), job->offset, MIN(left, LARGEST_PIECE));
+	*span = buffer_span(job_local_buffer(job), job->offset, MIN(left, LARGEST_PIECE));
 	if (job->bounce || left <= WIRE_MAX_PAYLOAD) {
 		span->length = MIN(left, WIRE_MAX_PAYLOAD);
 		return left <= MAX_INLINE_WRITE && job->kind != JOB_READ ? CARRIER_INLINE

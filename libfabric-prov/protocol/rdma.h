@@ -5,12 +5,6 @@
 
 #include "protocol/slot.h"
 
-/* The buffer on our side of the job. */
-static inline struct buffer *rdma_local_buffer(const struct job *job)
-{
-	return job->kind == JOB_READ ? &job->operation->result : &job->operation->source;
-}
-
 /* Returns false if there is no room. */
 bool rdma_send_piece(struct peer *peer, struct job *job);
 

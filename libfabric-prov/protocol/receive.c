@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "protocol/receive.h"
-#include "protocol/response.h"
+#include "protocol/protocol.h"
 
 void envelope_set_peer(struct envelope *envelope, struct peer *peer)
 {

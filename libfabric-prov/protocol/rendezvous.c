@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "protocol/rendezvous.h"
-#include "protocol/outbox.h"
+/*
+ * Long messages. The sender sends an RTS. Once that is matched, the receiver pins a range at a time
+ * and sends a CTS for it, and the sender writes the range by RDMA, or sends it as DATA. So nothing
+ * is pinned for a message that is not matched, and never much for one that is.
+ */
+#include "protocol/protocol.h"
+#include "protocol/receive.h"
 
 /* A range of a receive that its sender has been cleared to fill. */
 struct cts {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "protocol/response.h"
-#include "protocol/outbox.h"
+/* The RESPONSE that ends an atomic, RMA by sends, or a message that asked to be confirmed. */
+#include "protocol/protocol.h"
 
 void response_send(struct peer *peer, const struct header *request, int err, const void *bytes,
 		   size_t length)

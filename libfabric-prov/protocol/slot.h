@@ -26,6 +26,11 @@ struct job {
 	struct header header; /* of the next packet. RDMA uses key and address */
 };
 
+static inline struct buffer *job_local_buffer(const struct job *job)
+{
+	return job->kind == JOB_READ ? &job->operation->result : &job->operation->source;
+}
+
 enum slot_kind {
 	SLOT_PACKET,
 	SLOT_RDMA,

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "protocol/target.h"
+/*
+ * The target's side of RMA and atomics. Of the device's RDMA it only hears afterwards, by an
+ * immediate or a NOTICE. Atomics, and RMA by sends, it carries out in the order of their packets.
+ */
 #include "base/arithmetic.h"
-#include "protocol/response.h"
+#include "protocol/protocol.h"
 #include "state/mr.h"
 
 /* Whether the packet has our secret, and the endpoint has all these capabilities. */

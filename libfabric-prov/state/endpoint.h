@@ -89,7 +89,7 @@ struct endpoint {
 
 	struct slot_pool *slots; /* protocol/slot.c */
 	struct ids open_cts; /* protocol/rendezvous.c */
-	bool reported_broken; /* progress/progress.c */
+	bool reported_broken; /* progress/poll.c */
 };
 
 /* If so, its packets ask senders to keep their data until it is matched. */

@@ -1,15 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Polls a domain's channels, hands each event to its handler, and runs the tick once a second. */
 #include "progress/progress.h"
-#include "progress/completion.h"
-#include "progress/keepalive.h"
-#include "progress/lookup.h"
-#include "progress/recovery.h"
-#include "protocol/inbox.h"
-#include "protocol/match.h"
-#include "protocol/outbox.h"
-#include "protocol/rendezvous.h"
-#include "protocol/response.h"
-#include "protocol/target.h"
 
 static void handle_packet(struct peer *peer, const struct packet *packet)
 {
