@@ -13,9 +13,8 @@
 #define LEGACY_MR_BASIC 1
 #define LEGACY_MR_SCALABLE 2
 /*
- * The ep_attr->protocol for a caller that offered FI_CONTEXT, and so may follow every context that
- * it is given. Unlike a mode bit, this brings the offer from the hints to fi_endpoint for free.
- * The top bit marks a protocol as a provider's own.
+ * The ep_attr->protocol for a caller whose hints had FI_CONTEXT, and that may therefore dereference
+ * every context. This tells fi_endpoint so without demanding the mode bit. Bit 31 means private.
  */
 #define PROTOCOL_WITH_CONTEXTS (1u << 31 | 1)
 

@@ -94,7 +94,7 @@ static int endpoint_bind(struct fid *fid, struct fid *other, uint64_t flags)
 
 static uint8_t wants(const struct endpoint *endpoint)
 {
-	/* A write's completion does not say which endpoint it came from. */
+	/* An immediate does not say which endpoint it came from, as FI_SOURCE needs. */
 	bool notices = endpoint->caps & FI_SOURCE || !endpoint->options.unsolicited_writes;
 	int mode = endpoint->domain->mr_mode;
 	uint8_t addressing = !(mode & FI_MR_VIRT_ADDR) ? 0
@@ -105,8 +105,7 @@ static uint8_t wants(const struct endpoint *endpoint)
 	       (endpoint->options.device_rdma ? 0 : WANTS_SENDS) | addressing;
 }
 
-/* A datagram service has no state that a new incarnation could confuse, so it keeps the well-known
- * qkey. */
+/* A datagram service is never looked up, so it keeps the well-known qkey. */
 static int choose_qkey(struct endpoint *endpoint)
 {
 	uint32_t *qkey = &endpoint->address.qkey;

@@ -76,7 +76,7 @@ static int register_one(struct fid *fid, const void *start, size_t length, uint6
 			       key, flags, result, context);
 }
 
-/* An old caller's attr ends before the later fields. */
+/* Before API 1.10, which Open MPI and SOS may ask for, the attr ends before iface. */
 static int register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
 			 struct fid_mr **result)
 {

@@ -55,7 +55,7 @@ static int nic_control(struct fid *fid, int command, void *argument)
 	return *result ? 0 : -FI_ENOMEM;
 }
 
-/* It goes on from what the buffer holds. */
+/* Appends to what the buffer holds. */
 static int nic_text(const struct fid *fid, char *buffer, size_t size)
 {
 	const struct nic *nic = OBJECT(fid, nic);
@@ -93,7 +93,7 @@ struct fid_nic *nic_describe(const struct device *device, const uint8_t *gid)
 			   .text = { .driver = PROVIDER_NAME, .network_type = "Ethernet" } };
 	struct ibv_port_attr port;
 
-	/* A port that is down is not called so: requests wait for it, but MPICH would shun it. */
+	/* Never FI_LINK_DOWN: requests wait for the port, but MPICH would not choose it. */
 	if (!ibv_query_port(device->context, 1, &port)) {
 		nic.link.mtu = 128u << port.active_mtu;
 		nic.link.state = port.state == IBV_PORT_ACTIVE ? FI_LINK_UP : FI_LINK_UNKNOWN;

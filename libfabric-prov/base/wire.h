@@ -3,12 +3,12 @@
  * What endpoints say to each other: addresses, and the packets inside sends.
  *
  * SRD delivers at most once and in any order, so each endpoint numbers its
- * packets to a peer, and the peer handles them in that order. A packet counts as
- * sent only once the device has delivered it and all before it.
+ * packets to a peer, and the peer handles them in that order. A packet is in flight
+ * until the device has delivered it and all before it.
  *
- * Every packet also names the oldest one that is not yet sent. The device reports
- * an arrival before it acknowledges it, so the receiver has seen all before that,
- * and one that has no record of the sender can start there. A packet that fails
+ * Every packet also names the oldest one in flight. The device reports an arrival
+ * before it acknowledges it, so the receiver has seen all before that one, and a
+ * receiver that has no record of the sender can start there. A packet that fails
  * is followed by a RESET, and by nothing else until the RESET has arrived. So a
  * receiver passes over a lost packet only when it is told to.
  */
@@ -24,11 +24,11 @@
 #define WIRE_WINDOW 256
 /* The immediate of a write that is only to be counted. CQ data of this value goes in a NOTICE. */
 #define WIRE_NO_DATA 0x5efa0da7u
-/* Of the QP where a service is looked up. Version 1 had another. */
+/* The qkey of the QP where a service is looked up. */
 #define WIRE_SERVICE_QKEY 0x5efa5efbu
 /* The application key, at that QP, of the address that the service has now. */
 #define WIRE_LOOKUP_KEY 0
-/* With WANTS_BASE_IN_KEY, these bits of a key are those of its region's first address. */
+/* With WANTS_BASE_IN_KEY, these bits of a key are those of its MR's first address. */
 #define WIRE_BASE_MASK ((1ull << 40) - 1)
 
 /* What an endpoint asks of those who aim RMA at it. */
@@ -36,7 +36,7 @@ enum address_want {
 	WANTS_EVENTS = 1 << 0, /* tell me of every read and write */
 	WANTS_NOTICES = 1 << 1, /* tell me by NOTICE, never by an immediate */
 	WANTS_SENDS = 1 << 2, /* use no RDMA */
-	WANTS_BASE_IN_KEY = 1 << 3, /* my regions have virtual addresses; give the device offsets */
+	WANTS_BASE_IN_KEY = 1 << 3, /* my MRs have virtual addresses; give the device offsets */
 };
 
 struct address {
@@ -45,7 +45,7 @@ struct address {
 	uint16_t qp_number;
 	uint8_t version;
 	uint8_t wants;
-	uint64_t secret; /* its domain's, which all access to its regions needs; 0 for a service */
+	uint64_t secret; /* its domain's, which all access to its MRs needs; 0 for a service */
 };
 
 static inline bool address_equal(const struct address *a, const struct address *b)
@@ -66,25 +66,22 @@ static inline uint64_t address_hash(const struct address *address)
 	return hash_mix(gid_hash(address->gid), (uint64_t)address->qp_number << 32 | address->qkey);
 }
 
-/* Each is followed by the fields that it uses. */
+/* After each colon are the fields that the packet uses. */
 enum packet_type {
 	PACKET_FLAGS = 1, /* only carries flags */
-	PACKET_SYNC, /* reply once you have handled all before this: operation, as a serial number
-		      */
-	PACKET_SYNCED, /* operation, from the SYNC */
-	PACKET_MESSAGE, /* a whole message: tag, data, payload */
-	PACKET_START, /* a message: tag, data, length, id, the first payload */
+	PACKET_SYNC, /* reply once you have handled all before this: operation, a serial number */
+	PACKET_SYNCED, /* the reply: operation */
+	PACKET_MESSAGE, /* a whole eager message: tag, data, payload */
+	PACKET_START, /* the beginning of one: tag, data, length, id, payload */
 	PACKET_MORE, /* the rest of the last START: offset, payload */
 	PACKET_RTS, /* a message without its bytes: tag, data, length, id */
-	PACKET_PUSH, /* the bytes of an injected OFFER, from a sender that is closing: id, payload
-		      */
-	PACKET_CTS, /* send me a range of that offer: reply_to, id, offset, length, address, key
-		     */
-	PACKET_DATA, /* for a grant: reply_to, offset, payload; or status */
+	PACKET_PUSH, /* the bytes of an injected RTS, from a sender that is closing: id, payload */
+	PACKET_CTS, /* send a range of an RTS: reply_to, id, offset, length, address, key, status */
+	PACKET_DATA, /* for a CTS: reply_to, offset, payload; or status */
 	PACKET_RESPONSE, /* for an operation: reply_to, offset, payload; or status */
 	/* These four also have the secret. */
-	PACKET_WRITE, /* key, address, length, id; offset within that, payload */
-	PACKET_READ, /* key, address, length, id; offset for the ANSWER */
+	PACKET_WRITE, /* RMA by sends: key, address, length, id; offset within that, payload */
+	PACKET_READ, /* the same: key, address, length, id; offset for the RESPONSE */
 	PACKET_NOTICE, /* a read or write is complete: key, length, data */
 	PACKET_ATOMIC, /* datatype, operation, data, id; length segments, operands, compares */
 	PACKET_RESET, /* I have given up my operations, and yours from before sequence "address" */
@@ -92,17 +89,17 @@ enum packet_type {
 };
 
 enum packet_flag {
-	FLAG_FULL = 1 << 0, /* I hold too many unmatched messages: OFFER yours */
+	FLAG_FULL = 1 << 0, /* I hold too many unmatched messages: send yours as RTSs */
 	FLAG_PING = 1 << 1, /* send me any packet */
 	FLAG_TAGGED = 1 << 2,
 	FLAG_DATA = 1 << 3, /* data is CQ data */
-	FLAG_CONFIRM = 1 << 4, /* ANSWER once it has all arrived */
-	FLAG_CONFIRM_MATCH = 1 << 5, /* ANSWER once it is in a receive buffer */
-	FLAG_BY_SENDS = 1 << 6, /* OFFER, GRANT: the bytes go in DATA, not by RDMA */
-	FLAG_LAST = 1 << 7, /* GRANT: no more follow. ANSWER: the final one, not an early error */
+	FLAG_CONFIRM = 1 << 4, /* send a RESPONSE once it has all arrived */
+	FLAG_CONFIRM_MATCH = 1 << 5, /* send a RESPONSE once it is in a receive buffer */
+	FLAG_BY_SENDS = 1 << 6, /* RTS, CTS: the bytes go in DATA, not by RDMA */
+	FLAG_LAST = 1 << 7, /* CTS: no more follow. RESPONSE: the final one, not a NAK */
 	FLAG_ASCENDING = 1 << 8, /* place the message with ascending stores */
-	FLAG_READ = 1 << 9, /* NOTICE: of a read. ATOMIC: answer with the old values */
-	FLAG_INJECTED = 1 << 10, /* OFFER: a PUSH may follow */
+	FLAG_READ = 1 << 9, /* NOTICE: of a read. ATOMIC: respond with the old values */
+	FLAG_INJECTED = 1 << 10, /* RTS: a PUSH may follow */
 	FLAG_LOST_UNTAGGED = 1 << 11, /* RESET: such messages of mine may not have reached you */
 	FLAG_LOST_TAGGED = 1 << 12,
 	FLAG_DROPPED = 1 << 13, /* RESET: I have dropped a message of yours */
@@ -133,7 +130,7 @@ struct header {
 	uint64_t length;
 	uint64_t offset;
 	uint64_t address;
-	uint64_t id; /* the sender's operation or grant */
+	uint64_t id; /* the sender's operation or CTS */
 	uint64_t reply_to; /* the receiver's */
 	uint64_t secret; /* from the receiver's address */
 };

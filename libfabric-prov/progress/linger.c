@@ -24,7 +24,7 @@ struct survey {
 	bool probes; /* whether to probe those that are owed something */
 	bool owes; /* injected operations, or replies that a peer waits for */
 	bool sends; /* anything of the application's, or a last RESET */
-	bool unreachable; /* a probe is still unanswered */
+	bool unreachable; /* a probe or a lookup is still unanswered */
 	size_t operations;
 };
 
@@ -94,6 +94,7 @@ static bool is_awaited_reply(enum packet_type type, const struct operation *oper
 	       (type == PACKET_NOTICE && !operation);
 }
 
+/* Whether the peer still needs something of which the application gets no completion. */
 static bool is_owed(const struct peer *peer)
 {
 	list_for_each (operation, &peer->operations, struct operation, link)
@@ -161,7 +162,7 @@ static void wait_for_delivery(const struct leavers *leavers)
 	}
 }
 
-/* A service's peers are always told, so that their next request looks for its next incarnation. */
+/* Tells the peer of any loss. A service tells every peer, so that it looks the service up again. */
 static void give_up(struct peer *peer, struct survey *survey)
 {
 	struct endpoint *endpoint = peer->endpoint;
@@ -185,6 +186,7 @@ static void look_for_reset(struct peer *peer, struct survey *survey)
 	survey->sends |= peer->resetting && peer->reset_flags & FLAG_CLOSED;
 }
 
+/* Delivers what is owed, gives up the rest, and waits for the RESETs that say so. */
 static void linger(const struct leavers *leavers)
 {
 	struct survey survey = { 0 };

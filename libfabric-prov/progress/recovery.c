@@ -5,7 +5,7 @@
  */
 #include "progress/progress.h"
 
-/* One that has arrived is kept while an earlier one may yet fail, and take it along. */
+/* One that has arrived is kept while an earlier one may yet fail, which would fail it too. */
 void recovery_free_stale_packets(struct peer *peer)
 {
 	uint64_t oldest = UINT64_MAX;

@@ -60,6 +60,7 @@ static uint64_t sequence_at(struct link *link)
 	return container_of(link, struct saved_packet, link)->packet.header.sequence;
 }
 
+/* Keeps an early packet. The place is sought from the end, where it mostly is. */
 static void save_packet(struct peer *peer, const struct packet *packet)
 {
 	struct link *before = list_last(&peer->out_of_order);

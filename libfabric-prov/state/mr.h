@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Memory regions: one that cannot be pinned is served by packets alone. */
+/* Memory regions (MRs). One that cannot be pinned is served by packets alone. */
 #ifndef SEFA_FI_MR_H
 #define SEFA_FI_MR_H
 
