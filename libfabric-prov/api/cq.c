@@ -29,10 +29,9 @@ static void describe_error(struct fi_cq_err_entry *to, const struct completion *
 	to->olen = from->overflow;
 	to->err = from->err;
 	to->prov_errno = from->device_status;
-	if (api_version < FI_VERSION(1, 5) || !to->err_data_size)
+	if (!to->err_data_size)
 		to->err_data = NULL;
-	if (api_version >= FI_VERSION(1, 5))
-		to->err_data_size = 0;
+	to->err_data_size = 0;
 #if FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) >= FI_VERSION(1, 20)
 	if (api_version >= FI_VERSION(1, 20))
 		to->src_addr = from->source;

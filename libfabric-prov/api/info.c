@@ -50,7 +50,6 @@ static const struct endpoint_type {
 
 /* The hints with nothing missing, and the answer so far. */
 struct query {
-	uint32_t version;
 	struct fi_info hints;
 	struct fi_tx_attr tx;
 	struct fi_rx_attr rx;
@@ -217,10 +216,8 @@ static void describe_endpoint(struct fi_info *info, const struct query *query,
 /* The bits of a hint say what the caller can do, and only FI_MR_BASIC says what it must have. */
 static int mr_mode(const struct query *query)
 {
-	if (query->domain.mr_mode == LEGACY_MR_BASIC)
-		return LEGACY_MR_BASIC;
-	if (query->version < FI_VERSION(1, 5) || query->domain.mr_mode == LEGACY_MR_SCALABLE)
-		return LEGACY_MR_SCALABLE;
+	if (query->domain.mr_mode == LEGACY_MR_BASIC || query->domain.mr_mode == LEGACY_MR_SCALABLE)
+		return query->domain.mr_mode;
 	return (query->domain.mr_mode & FI_MR_ALLOCATED) |
 	       (query->shared ? query->shared->mr_mode & ADDRESSING_MR_MODE : 0);
 }
@@ -346,12 +343,14 @@ static void read_hints(struct query *query, const struct fi_info *hints)
 int info_get(uint32_t version, const char *node, const char *service, uint64_t flags,
 	     const struct fi_info *hints, struct fi_info **info)
 {
-	struct query query = { .version = version, .tail = &query.results };
+	struct query query = { .tail = &query.results };
 	int err;
 
 	/* Otherwise ofi_rxd over our FI_EP_DGRAM would be listed ahead of our FI_EP_RDM. */
 	if (flags & CORE_PROVIDER_ONLY)
 		return -FI_ENODATA;
+	if (version < FI_VERSION(1, 5))
+		return refuse(FI_ENODATA, CORE, "sefa needs API version 1.5 or later");
 	read_hints(&query, hints);
 	if (!fabric_recognises(query.fabric.fabric, query.domain.domain))
 		return -FI_ENODATA;

@@ -82,7 +82,7 @@ static int register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_
 {
 	uint32_t version = OBJECT(fid, domain)->fabric->fid.api_version;
 
-	if (version >= FI_VERSION(1, 5) && attr->auth_key_size)
+	if (attr->auth_key_size)
 		return refuse(FI_EINVAL, MR, "sefa has no authorisation keys");
 	if (version >= FI_VERSION(1, 10) && attr->iface != FI_HMEM_SYSTEM)
 		return refuse(FI_ENOSYS, MR,

@@ -65,6 +65,7 @@ TEST(only_basic_is_insisted_on_and_the_nic_is_described)
 	EQUAL(info->domain_attr->mr_mode, 0);
 	fi_freeinfo(info);
 	hints->domain_attr->mr_mode = MR_BASIC;
+	EQUAL(fi_getinfo(FI_VERSION(1, 4), NULL, NULL, 0, hints, &info), -FI_ENODATA);
 	OK(fi_getinfo(FI_VERSION(1, 5), NULL, NULL, 0, hints, &info));
 	copy = fi_dupinfo(info);
 	fi_freeinfo(info);
