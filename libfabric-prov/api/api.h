@@ -28,21 +28,21 @@
 #define FID_OPS(close_call, bind_call, control_call)                                               \
 	{                                                                                          \
 		.size = sizeof(struct fi_ops), .close = (close_call), .bind = (bind_call),         \
-		.control = (control_call), .ops_open = no_ops_open,                                \
+		.control = (control_call), .ops_open = sfi_no_ops_open,                            \
 	}
 
-int no_bind(struct fid *fid, struct fid *other, uint64_t flags);
-int no_control(struct fid *fid, int command, void *argument);
-int no_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops, void *context);
+int sfi_no_bind(struct fid *fid, struct fid *other, uint64_t flags);
+int sfi_no_control(struct fid *fid, int command, void *argument);
+int sfi_no_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops, void *context);
 /* For the strerror calls: copies text to buffer, if there is one. */
-const char *return_text(const char *text, char *buffer, size_t size);
+const char *sfi_return_text(const char *text, char *buffer, size_t size);
 
-int info_get(uint32_t version, const char *node, const char *service, uint64_t flags,
-	     const struct fi_info *hints, struct fi_info **info);
+int sfi_info_get(uint32_t version, const char *node, const char *service, uint64_t flags,
+		 const struct fi_info *hints, struct fi_info **info);
 /* The capabilities with the kinds and roles that they imply. */
-uint64_t info_full_caps(uint64_t caps);
+uint64_t sfi_info_full_caps(uint64_t caps);
 /* For fi_info.nic. libfabric copies, prints and frees it through its fid. NULL without memory. */
-struct fid_nic *nic_describe(const struct device *device, const uint8_t *gid);
+struct fid_nic *sfi_nic_describe(const struct device *device, const uint8_t *gid);
 
 struct service {
 	struct addrinfo *hosts; /* NULL for this host */
@@ -50,32 +50,35 @@ struct service {
 };
 
 /* Either may be NULL. False if one is unknown. */
-bool service_resolve(struct service *service, const char *node, const char *name, bool numeric);
-void service_free(struct service *service);
+bool sfi_service_resolve(struct service *service, const char *node, const char *name, bool numeric);
+void sfi_service_free(struct service *service);
 /* Its address on the device with this GID, or as seen from there. False if it has none. */
-bool service_address(const struct service *service, const uint8_t *gid, bool is_source,
-		     struct address *address);
+bool sfi_service_address(const struct service *service, const uint8_t *gid, bool is_source,
+			 struct address *address);
 
-int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
+int sfi_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
+		    void *context);
+int sfi_eq_open(struct fid_fabric *fid, struct fi_eq_attr *attr, struct fid_eq **result,
 		void *context);
-int eq_open(struct fid_fabric *fid, struct fi_eq_attr *attr, struct fid_eq **result, void *context);
-int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid, void *context);
-int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **fid, void *context);
-int counter_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **fid,
-		 void *context);
-int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
-		  void *context);
+int sfi_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid,
+		void *context);
+int sfi_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **fid,
+		void *context);
+int sfi_counter_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **fid,
+		     void *context);
+int sfi_endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
+		      void *context);
 
-int eq_try_wait(struct fid *fid);
-int cq_try_wait(struct cq *cq);
-int counter_try_wait(struct counter *counter);
+int sfi_eq_try_wait(struct fid *fid);
+int sfi_cq_try_wait(struct cq *cq);
+int sfi_counter_try_wait(struct counter *counter);
 
-void options_init(struct options *options, const struct fi_info *info);
-int options_get(fid_t fid, int level, int name, void *value, size_t *size);
-int options_set(fid_t fid, int level, int name, const void *value, size_t size);
+void sfi_options_init(struct options *options, const struct fi_info *info);
+int sfi_options_get(fid_t fid, int level, int name, void *value, size_t *size);
+int sfi_options_set(fid_t fid, int level, int name, const void *value, size_t size);
 
-int atomic_query(struct fid_domain *domain, enum fi_datatype datatype, enum fi_op operation,
-		 struct fi_atomic_attr *attr, uint64_t flags);
+int sfi_atomic_query(struct fid_domain *domain, enum fi_datatype datatype, enum fi_op operation,
+		     struct fi_atomic_attr *attr, uint64_t flags);
 
 #define TX_FLAGS(fid) (OBJECT(fid, endpoint)->tx.flags)
 
@@ -104,12 +107,12 @@ static inline size_t size_limit(const struct endpoint *endpoint, enum transfer k
 }
 
 /* Takes the domain's lock. Gives -FI_EAGAIN if the peer has no room even after progress. */
-ssize_t transmit(struct fid_ep *ep, const struct call *call);
+ssize_t sfi_transmit(struct fid_ep *ep, const struct call *call);
 
-extern struct fi_ops_mr mr_ops;
-extern struct fi_ops_msg msg_ops;
-extern struct fi_ops_tagged tagged_ops;
-extern struct fi_ops_rma rma_ops;
-extern struct fi_ops_atomic atomic_ops;
+extern struct fi_ops_mr sfi_mr_ops;
+extern struct fi_ops_msg sfi_msg_ops;
+extern struct fi_ops_tagged sfi_tagged_ops;
+extern struct fi_ops_rma sfi_rma_ops;
+extern struct fi_ops_atomic sfi_atomic_ops;
 
 #endif /* SEFA_FI_API_H */

@@ -11,10 +11,10 @@ struct atomic_call {
 	size_t result_count, compare_count;
 };
 
-int atomic_query(struct fid_domain *domain, enum fi_datatype datatype, enum fi_op operation,
-		 struct fi_atomic_attr *attr, uint64_t flags)
+int sfi_atomic_query(struct fid_domain *domain, enum fi_datatype datatype, enum fi_op operation,
+		     struct fi_atomic_attr *attr, uint64_t flags)
 {
-	size_t size = arithmetic_size(datatype, operation);
+	size_t size = sfi_arithmetic_size(datatype, operation);
 	bool compares = flags & FI_COMPARE_ATOMIC;
 
 	if (flags & ~(FI_FETCH_ATOMIC | FI_COMPARE_ATOMIC))
@@ -36,7 +36,7 @@ static int set_values(struct buffer *buffer, const struct fi_ioc *ioc, size_t co
 
 	for (size_t i = 0; i < MIN(count, IOV_LIMIT); i++)
 		iov[i] = (struct iovec){ ioc[i].addr, MIN(ioc[i].count, SIZE_MAX / size) * size };
-	return buffer_set(buffer, iov, count, limit);
+	return sfi_buffer_set(buffer, iov, count, limit);
 }
 
 /* Writes the segments that count values go to. Returns how many there are, or -1. */
@@ -79,12 +79,13 @@ static int pack_atomic(struct operation *operation, const struct atomic_call *at
 		return refuse(FI_EINVAL, EP_DATA, "the iovs of an atomic differ in length");
 
 	length = used * sizeof(*segments);
-	payload = operation_allocate_source(operation, length + operands.length + compares.length);
+	payload = sfi_operation_allocate_source(operation,
+						length + operands.length + compares.length);
 	if (!payload)
 		return -FI_ENOMEM;
 	memcpy(payload, segments, length);
-	buffer_read(&operands, 0, payload + length, operands.length);
-	buffer_read(&compares, 0, payload + length + operands.length, compares.length);
+	sfi_buffer_read(&operands, 0, payload + length, operands.length);
+	sfi_buffer_read(&compares, 0, payload + length + operands.length, compares.length);
 	return used;
 }
 
@@ -103,19 +104,19 @@ static int add_atomic_job(struct operation *operation, const struct call *call)
 	struct fi_atomic_attr attr;
 	int segments;
 
-	if (atomic_query(NULL, msg->datatype, msg->op, &attr, atomic->family))
+	if (sfi_atomic_query(NULL, msg->datatype, msg->op, &attr, atomic->family))
 		return refuse(FI_EOPNOTSUPP, EP_DATA, "this call has no operation %d on type %d",
 			      msg->op, msg->datatype);
 	segments = pack_atomic(operation, atomic, attr.size, MIN(limit, attr.count * attr.size));
 	if (segments < 0)
 		return segments;
-	if (operation_assign_id(operation))
+	if (sfi_operation_assign_id(operation))
 		return -FI_ENOMEM;
 	job.header.length = segments;
 	job.header.id = operation->id;
 	job.end = operation->source.length;
-	outbox_fence(operation, call->flags);
-	outbox_request(operation->peer, &job);
+	sfi_outbox_fence(operation, call->flags);
+	sfi_outbox_request(operation->peer, &job);
 	return 0;
 }
 
@@ -124,28 +125,29 @@ static ssize_t start_atomic(struct fid_ep *ep, const struct atomic_call *atomic,
 {
 	uint64_t kind = FI_ATOMIC | (atomic->family ? FI_READ : FI_WRITE);
 
-	return transmit(ep, &(struct call){ atomic->msg->addr, atomic->msg->context, kind, flags,
-					    silent, add_atomic_job, atomic });
+	return sfi_transmit(ep, &(struct call){ atomic->msg->addr, atomic->msg->context, kind,
+						flags, silent, add_atomic_job, atomic });
 }
 
-static ssize_t atomic_writemsg(struct fid_ep *ep, const struct fi_msg_atomic *msg, uint64_t flags)
+static ssize_t sfi_atomic_writemsg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
+				   uint64_t flags)
 {
 	return start_atomic(ep, &(struct atomic_call){ .msg = msg }, flags, false);
 }
 
-static ssize_t atomic_fetchmsg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
-			       struct fi_ioc *results, void **result_desc, size_t result_count,
-			       uint64_t flags)
+static ssize_t sfi_atomic_fetchmsg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
+				   struct fi_ioc *results, void **result_desc, size_t result_count,
+				   uint64_t flags)
 {
 	struct atomic_call atomic = { msg, FI_FETCH_ATOMIC, results, NULL, result_count, 0 };
 
 	return start_atomic(ep, &atomic, flags, false);
 }
 
-static ssize_t atomic_comparemsg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
-				 const struct fi_ioc *compares, void **compare_desc,
-				 size_t compare_count, struct fi_ioc *results, void **result_desc,
-				 size_t result_count, uint64_t flags)
+static ssize_t sfi_atomic_comparemsg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
+				     const struct fi_ioc *compares, void **compare_desc,
+				     size_t compare_count, struct fi_ioc *results,
+				     void **result_desc, size_t result_count, uint64_t flags)
 {
 	struct atomic_call atomic = { msg,	FI_COMPARE_ATOMIC, results,
 				      compares, result_count,	   compare_count };
@@ -160,64 +162,66 @@ static ssize_t atomic_comparemsg(struct fid_ep *ep, const struct fi_msg_atomic *
 				  &(struct fi_rma_ioc){ address, SIZE_MAX, key }, 1, datatype, op, \
 				  context, 0 })
 
-static ssize_t atomic_write(struct fid_ep *ep, const void *buffer, size_t count, void *desc,
-			    fi_addr_t to, uint64_t address, uint64_t key, enum fi_datatype datatype,
-			    enum fi_op op, void *context)
+static ssize_t sfi_atomic_write(struct fid_ep *ep, const void *buffer, size_t count, void *desc,
+				fi_addr_t to, uint64_t address, uint64_t key,
+				enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return atomic_writemsg(ep, MSG(ONE_IOC(buffer, count), 1, context), TX_FLAGS(ep));
+	return sfi_atomic_writemsg(ep, MSG(ONE_IOC(buffer, count), 1, context), TX_FLAGS(ep));
 }
 
-static ssize_t atomic_writev(struct fid_ep *ep, const struct fi_ioc *iov, void **desc, size_t count,
-			     fi_addr_t to, uint64_t address, uint64_t key,
-			     enum fi_datatype datatype, enum fi_op op, void *context)
+static ssize_t sfi_atomic_writev(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
+				 size_t count, fi_addr_t to, uint64_t address, uint64_t key,
+				 enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return atomic_writemsg(ep, MSG(iov, count, context), TX_FLAGS(ep));
+	return sfi_atomic_writemsg(ep, MSG(iov, count, context), TX_FLAGS(ep));
 }
 
-static ssize_t atomic_inject(struct fid_ep *ep, const void *buffer, size_t count, fi_addr_t to,
-			     uint64_t address, uint64_t key, enum fi_datatype datatype,
-			     enum fi_op op)
+static ssize_t sfi_atomic_inject(struct fid_ep *ep, const void *buffer, size_t count, fi_addr_t to,
+				 uint64_t address, uint64_t key, enum fi_datatype datatype,
+				 enum fi_op op)
 {
 	return start_atomic(ep,
 			    &(struct atomic_call){ .msg = MSG(ONE_IOC(buffer, count), 1, NULL) },
 			    FI_INJECT, true);
 }
 
-static ssize_t atomic_fetch(struct fid_ep *ep, const void *buffer, size_t count, void *desc,
-			    void *result, void *result_desc, fi_addr_t to, uint64_t address,
-			    uint64_t key, enum fi_datatype datatype, enum fi_op op, void *context)
+static ssize_t sfi_atomic_fetch(struct fid_ep *ep, const void *buffer, size_t count, void *desc,
+				void *result, void *result_desc, fi_addr_t to, uint64_t address,
+				uint64_t key, enum fi_datatype datatype, enum fi_op op,
+				void *context)
 {
-	return atomic_fetchmsg(ep, MSG(ONE_IOC(buffer, count), 1, context), ONE_IOC(result, count),
-			       NULL, 1, TX_FLAGS(ep));
+	return sfi_atomic_fetchmsg(ep, MSG(ONE_IOC(buffer, count), 1, context),
+				   ONE_IOC(result, count), NULL, 1, TX_FLAGS(ep));
 }
 
-static ssize_t atomic_fetchv(struct fid_ep *ep, const struct fi_ioc *iov, void **desc, size_t count,
-			     struct fi_ioc *results, void **result_desc, size_t result_count,
-			     fi_addr_t to, uint64_t address, uint64_t key,
-			     enum fi_datatype datatype, enum fi_op op, void *context)
+static ssize_t sfi_atomic_fetchv(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
+				 size_t count, struct fi_ioc *results, void **result_desc,
+				 size_t result_count, fi_addr_t to, uint64_t address, uint64_t key,
+				 enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return atomic_fetchmsg(ep, MSG(iov, count, context), results, NULL, result_count,
-			       TX_FLAGS(ep));
+	return sfi_atomic_fetchmsg(ep, MSG(iov, count, context), results, NULL, result_count,
+				   TX_FLAGS(ep));
 }
 
-static ssize_t atomic_compare(struct fid_ep *ep, const void *buffer, size_t count, void *desc,
-			      const void *compared, void *compare_desc, void *result,
-			      void *result_desc, fi_addr_t to, uint64_t address, uint64_t key,
-			      enum fi_datatype datatype, enum fi_op op, void *context)
+static ssize_t sfi_atomic_compare(struct fid_ep *ep, const void *buffer, size_t count, void *desc,
+				  const void *compared, void *compare_desc, void *result,
+				  void *result_desc, fi_addr_t to, uint64_t address, uint64_t key,
+				  enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return atomic_comparemsg(ep, MSG(ONE_IOC(buffer, count), 1, context),
-				 ONE_IOC(compared, count), NULL, 1, ONE_IOC(result, count), NULL, 1,
-				 TX_FLAGS(ep));
+	return sfi_atomic_comparemsg(ep, MSG(ONE_IOC(buffer, count), 1, context),
+				     ONE_IOC(compared, count), NULL, 1, ONE_IOC(result, count),
+				     NULL, 1, TX_FLAGS(ep));
 }
 
-static ssize_t atomic_comparev(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
-			       size_t count, const struct fi_ioc *compares, void **compare_desc,
-			       size_t compare_count, struct fi_ioc *results, void **result_desc,
-			       size_t result_count, fi_addr_t to, uint64_t address, uint64_t key,
-			       enum fi_datatype datatype, enum fi_op op, void *context)
+static ssize_t sfi_atomic_comparev(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
+				   size_t count, const struct fi_ioc *compares, void **compare_desc,
+				   size_t compare_count, struct fi_ioc *results, void **result_desc,
+				   size_t result_count, fi_addr_t to, uint64_t address,
+				   uint64_t key, enum fi_datatype datatype, enum fi_op op,
+				   void *context)
 {
-	return atomic_comparemsg(ep, MSG(iov, count, context), compares, NULL, compare_count,
-				 results, NULL, result_count, TX_FLAGS(ep));
+	return sfi_atomic_comparemsg(ep, MSG(iov, count, context), compares, NULL, compare_count,
+				     results, NULL, result_count, TX_FLAGS(ep));
 }
 
 static int most_values(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op, size_t *count,
@@ -225,44 +229,44 @@ static int most_values(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op 
 {
 	size_t limit = size_limit(OBJECT(ep, endpoint), TRANSFER_ATOMIC, 0);
 	struct fi_atomic_attr attr;
-	int err = atomic_query(NULL, datatype, op, &attr, family);
+	int err = sfi_atomic_query(NULL, datatype, op, &attr, family);
 
 	if (!err)
 		*count = MIN(attr.count, limit / attr.size);
 	return err;
 }
 
-static int atomic_writevalid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op,
-			     size_t *count)
+static int sfi_atomic_writevalid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op,
+				 size_t *count)
 {
 	return most_values(ep, datatype, op, count, 0);
 }
 
-static int atomic_fetchvalid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op,
-			     size_t *count)
+static int sfi_atomic_fetchvalid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op,
+				 size_t *count)
 {
 	return most_values(ep, datatype, op, count, FI_FETCH_ATOMIC);
 }
 
-static int atomic_comparevalid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op,
-			       size_t *count)
+static int sfi_atomic_comparevalid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op,
+				   size_t *count)
 {
 	return most_values(ep, datatype, op, count, FI_COMPARE_ATOMIC);
 }
 
-struct fi_ops_atomic atomic_ops = {
-	.size = sizeof(atomic_ops),
-	.write = atomic_write,
-	.writev = atomic_writev,
-	.writemsg = atomic_writemsg,
-	.inject = atomic_inject,
-	.readwrite = atomic_fetch,
-	.readwritev = atomic_fetchv,
-	.readwritemsg = atomic_fetchmsg,
-	.compwrite = atomic_compare,
-	.compwritev = atomic_comparev,
-	.compwritemsg = atomic_comparemsg,
-	.writevalid = atomic_writevalid,
-	.readwritevalid = atomic_fetchvalid,
-	.compwritevalid = atomic_comparevalid,
+struct fi_ops_atomic sfi_atomic_ops = {
+	.size = sizeof(sfi_atomic_ops),
+	.write = sfi_atomic_write,
+	.writev = sfi_atomic_writev,
+	.writemsg = sfi_atomic_writemsg,
+	.inject = sfi_atomic_inject,
+	.readwrite = sfi_atomic_fetch,
+	.readwritev = sfi_atomic_fetchv,
+	.readwritemsg = sfi_atomic_fetchmsg,
+	.compwrite = sfi_atomic_compare,
+	.compwritev = sfi_atomic_comparev,
+	.compwritemsg = sfi_atomic_comparemsg,
+	.writevalid = sfi_atomic_writevalid,
+	.readwritevalid = sfi_atomic_fetchvalid,
+	.compwritevalid = sfi_atomic_comparevalid,
 };

@@ -7,7 +7,7 @@
 
 static int insert_one(struct av *av, const struct address *address, fi_addr_t *index)
 {
-	struct av_entry *entry = av_find(av, address);
+	struct av_entry *entry = sfi_av_find(av, address);
 
 	*index = FI_ADDR_NOTAVAIL;
 	if (address->version != WIRE_VERSION || !address->qkey)
@@ -18,22 +18,22 @@ static int insert_one(struct av *av, const struct address *address, fi_addr_t *i
 		*index = entry->index;
 		return 0;
 	}
-	entry = av_add(av, address);
+	entry = sfi_av_add(av, address);
 	if (!entry)
 		return -FI_ENOMEM;
 	*index = entry->index;
 	/* It may have sent to us already, and its messages now have a source. */
 	list_for_each (endpoint, &av->endpoints, struct endpoint, av_link) {
-		struct peer *peer = peer_find(endpoint, address);
+		struct peer *peer = sfi_peer_find(endpoint, address);
 
 		if (peer)
-			peer_attach(peer, entry);
+			sfi_peer_attach(peer, entry);
 	}
 	return 0;
 }
 
-static int av_insert(struct fid_av *fid, const void *addresses, size_t count, fi_addr_t *indexes,
-		     uint64_t flags, void *context)
+static int sfi_av_insert(struct fid_av *fid, const void *addresses, size_t count,
+			 fi_addr_t *indexes, uint64_t flags, void *context)
 {
 	struct av *av = OBJECT(fid, av);
 	int inserted = 0;
@@ -66,16 +66,16 @@ static int remove_one(struct av *av, fi_addr_t index)
 	if (--entry->insertions)
 		return 0;
 	list_for_each (endpoint, &av->endpoints, struct endpoint, av_link) {
-		struct peer *peer = peer_find(endpoint, &entry->address);
+		struct peer *peer = sfi_peer_find(endpoint, &entry->address);
 
 		if (peer)
-			peer_detach(peer);
+			sfi_peer_detach(peer);
 	}
-	av_delete(av, entry);
+	sfi_av_delete(av, entry);
 	return 0;
 }
 
-static int av_remove(struct fid_av *fid, fi_addr_t *indexes, size_t count, uint64_t flags)
+static int sfi_av_remove(struct fid_av *fid, fi_addr_t *indexes, size_t count, uint64_t flags)
 {
 	struct av *av = OBJECT(fid, av);
 	int err = 0;
@@ -88,7 +88,7 @@ static int av_remove(struct fid_av *fid, fi_addr_t *indexes, size_t count, uint6
 	return err;
 }
 
-static int av_lookup(struct fid_av *fid, fi_addr_t index, void *address, size_t *size)
+static int sfi_av_lookup(struct fid_av *fid, fi_addr_t index, void *address, size_t *size)
 {
 	struct av *av = OBJECT(fid, av);
 	const struct av_entry *entry;
@@ -101,7 +101,7 @@ static int av_lookup(struct fid_av *fid, fi_addr_t index, void *address, size_t 
 	return entry ? 0 : -FI_EINVAL;
 }
 
-static const char *av_text(struct fid_av *fid, const void *bytes, char *buffer, size_t *size)
+static const char *sfi_av_text(struct fid_av *fid, const void *bytes, char *buffer, size_t *size)
 {
 	char host[INET6_ADDRSTRLEN];
 	struct address address;
@@ -113,13 +113,13 @@ static const char *av_text(struct fid_av *fid, const void *bytes, char *buffer, 
 	return buffer;
 }
 
-static int av_close(struct fid *fid)
+static int sfi_av_close(struct fid *fid)
 {
 	struct av *av = OBJECT(fid, av);
-	int err = domain_remove_object(av->domain, &av->users);
+	int err = sfi_domain_remove_object(av->domain, &av->users);
 
 	if (!err)
-		av_free(av);
+		sfi_av_free(av);
 	return err;
 }
 
@@ -129,19 +129,20 @@ static UNSUPPORTED(int, no_insertsym, struct fid_av *av, const char *node, size_
 		   const char *service, size_t services, fi_addr_t *indexes, uint64_t flags,
 		   void *context);
 
-static struct fi_ops fid_ops = FID_OPS(av_close, no_bind, no_control);
+static struct fi_ops fid_ops = FID_OPS(sfi_av_close, sfi_no_bind, sfi_no_control);
 
 static struct fi_ops_av av_ops = {
 	.size = sizeof(av_ops),
-	.insert = av_insert,
+	.insert = sfi_av_insert,
 	.insertsvc = no_insertsvc,
 	.insertsym = no_insertsym,
-	.remove = av_remove,
-	.lookup = av_lookup,
-	.straddr = av_text,
+	.remove = sfi_av_remove,
+	.lookup = sfi_av_lookup,
+	.straddr = sfi_av_text,
 };
 
-int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid, void *context)
+int sfi_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid,
+		void *context)
 {
 	struct av *av;
 
@@ -152,13 +153,13 @@ int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **
 	av = calloc(1, sizeof(*av));
 	if (!av)
 		return -FI_ENOMEM;
-	av_init(av);
-	hash_init(&av->peers, peer_hash);
+	sfi_av_init(av);
+	sfi_hash_init(&av->peers, sfi_peer_hash);
 	if (attr->type == FI_AV_UNSPEC)
 		attr->type = FI_AV_TABLE;
 	av->fid = (struct fid_av){ { FI_CLASS_AV, context, &fid_ops }, &av_ops };
 	av->domain = OBJECT(domain, domain);
-	domain_add_object(av->domain);
+	sfi_domain_add_object(av->domain);
 	*fid = &av->fid;
 	return 0;
 }

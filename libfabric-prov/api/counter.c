@@ -5,17 +5,17 @@
 static uint64_t read_field(struct counter *counter, struct tally *field)
 {
 	GUARD(counter->domain);
-	progress_run(counter->domain);
+	sfi_progress_run(counter->domain);
 	field->changed = false;
 	return field->count;
 }
 
-static uint64_t read_value(struct fid_cntr *fid)
+static uint64_t sfi_counter_read(struct fid_cntr *fid)
 {
 	return read_field(OBJECT(fid, counter), &OBJECT(fid, counter)->value);
 }
 
-static uint64_t read_errors(struct fid_cntr *fid)
+static uint64_t sfi_counter_read_errors(struct fid_cntr *fid)
 {
 	return read_field(OBJECT(fid, counter), &OBJECT(fid, counter)->errors);
 }
@@ -27,22 +27,22 @@ static int write_field(struct counter *counter, struct tally *field, uint64_t va
 	return 0;
 }
 
-static int add_value(struct fid_cntr *fid, uint64_t value)
+static int sfi_counter_add(struct fid_cntr *fid, uint64_t value)
 {
 	return write_field(OBJECT(fid, counter), &OBJECT(fid, counter)->value, value, true);
 }
 
-static int set_value(struct fid_cntr *fid, uint64_t value)
+static int sfi_counter_set(struct fid_cntr *fid, uint64_t value)
 {
 	return write_field(OBJECT(fid, counter), &OBJECT(fid, counter)->value, value, false);
 }
 
-static int add_errors(struct fid_cntr *fid, uint64_t value)
+static int sfi_counter_add_errors(struct fid_cntr *fid, uint64_t value)
 {
 	return write_field(OBJECT(fid, counter), &OBJECT(fid, counter)->errors, value, true);
 }
 
-static int set_errors(struct fid_cntr *fid, uint64_t value)
+static int sfi_counter_set_errors(struct fid_cntr *fid, uint64_t value)
 {
 	return write_field(OBJECT(fid, counter), &OBJECT(fid, counter)->errors, value, false);
 }
@@ -61,18 +61,18 @@ static bool is_settled(void *argument)
 	       goal->counter->errors.count != goal->errors;
 }
 
-static int counter_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
+static int sfi_counter_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
 {
 	struct counter *counter = OBJECT(fid, counter);
 	struct goal goal = { .counter = counter, .threshold = threshold };
-	uint64_t deadline = deadline_after(timeout);
+	uint64_t deadline = sfi_deadline_after(timeout);
 	int err;
 
 	GUARD(counter->domain);
 	goal.errors = counter->errors.count;
 	/* Unlike a CQ's wait, this one has no result that stands for a signal. */
 	do
-		err = wait_until(&counter->waiter, is_settled, &goal, deadline);
+		err = sfi_wait_until(&counter->waiter, is_settled, &goal, deadline);
 	while (err == -FI_EINTR);
 	return !err && counter->value.count < threshold ? -FI_EAVAIL : err;
 }
@@ -84,48 +84,48 @@ static bool has_changed(void *argument)
 	return counter->value.changed || counter->errors.changed;
 }
 
-int counter_try_wait(struct counter *counter)
+int sfi_counter_try_wait(struct counter *counter)
 {
 	int err;
 
 	GUARD(counter->domain);
-	err = wait_try(&counter->waiter, has_changed, counter);
+	err = sfi_wait_try(&counter->waiter, has_changed, counter);
 	counter->value.changed = counter->errors.changed = false;
 	return err;
 }
 
-static int counter_control(struct fid *fid, int command, void *argument)
+static int sfi_counter_control(struct fid *fid, int command, void *argument)
 {
-	return wait_control(&OBJECT(fid, counter)->waiter, command, argument);
+	return sfi_wait_control(&OBJECT(fid, counter)->waiter, command, argument);
 }
 
-static int counter_close(struct fid *fid)
+static int sfi_counter_close(struct fid *fid)
 {
 	struct counter *counter = OBJECT(fid, counter);
-	int err = domain_remove_object(counter->domain, &counter->users);
+	int err = sfi_domain_remove_object(counter->domain, &counter->users);
 
 	if (err)
 		return err;
-	waiter_close(&counter->waiter);
+	sfi_waiter_close(&counter->waiter);
 	free(counter);
 	return 0;
 }
 
-static struct fi_ops fid_ops = FID_OPS(counter_close, no_bind, counter_control);
+static struct fi_ops fid_ops = FID_OPS(sfi_counter_close, sfi_no_bind, sfi_counter_control);
 
 static struct fi_ops_cntr counter_ops = {
 	.size = sizeof(counter_ops),
-	.read = read_value,
-	.readerr = read_errors,
-	.add = add_value,
-	.set = set_value,
-	.wait = counter_wait,
-	.adderr = add_errors,
-	.seterr = set_errors,
+	.read = sfi_counter_read,
+	.readerr = sfi_counter_read_errors,
+	.add = sfi_counter_add,
+	.set = sfi_counter_set,
+	.wait = sfi_counter_wait,
+	.adderr = sfi_counter_add_errors,
+	.seterr = sfi_counter_set_errors,
 };
 
-int counter_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **fid,
-		 void *context)
+int sfi_counter_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **fid,
+		     void *context)
 {
 	struct counter *counter;
 	int err;
@@ -137,12 +137,12 @@ int counter_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fi
 		return -FI_ENOMEM;
 	counter->fid = (struct fid_cntr){ { FI_CLASS_CNTR, context, &fid_ops }, &counter_ops };
 	counter->domain = OBJECT(domain, domain);
-	err = waiter_open(&counter->waiter, counter->domain, attr->wait_obj);
+	err = sfi_waiter_open(&counter->waiter, counter->domain, attr->wait_obj);
 	if (err) {
 		free(counter);
 		return err;
 	}
-	domain_add_object(counter->domain);
+	sfi_domain_add_object(counter->domain);
 	*fid = &counter->fid;
 	return 0;
 }

@@ -2,18 +2,18 @@
 /* The calls of fi_cq(3). */
 #include "api/api.h"
 
-static ssize_t cq_read_from(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources)
+static ssize_t sfi_cq_read_from(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources)
 {
 	struct cq *cq = OBJECT(fid, cq);
 
 	GUARD(cq->domain);
-	progress_run(cq->domain);
-	return cq_take(cq, buffer, count, sources);
+	sfi_progress_run(cq->domain);
+	return sfi_cq_take(cq, buffer, count, sources);
 }
 
-static ssize_t cq_read(struct fid_cq *fid, void *buffer, size_t count)
+static ssize_t sfi_cq_read(struct fid_cq *fid, void *buffer, size_t count)
 {
-	return cq_read_from(fid, buffer, count, NULL);
+	return sfi_cq_read_from(fid, buffer, count, NULL);
 }
 
 /* Field by field, since the caller's structure may be an older, shorter one. */
@@ -38,13 +38,13 @@ static void describe_error(struct fi_cq_err_entry *to, const struct completion *
 #endif
 }
 
-static ssize_t cq_read_error(struct fid_cq *fid, struct fi_cq_err_entry *entry, uint64_t flags)
+static ssize_t sfi_cq_read_error(struct fid_cq *fid, struct fi_cq_err_entry *entry, uint64_t flags)
 {
 	struct cq *cq = OBJECT(fid, cq);
 	const struct completion *error;
 
 	GUARD(cq->domain);
-	error = cq_take_error(cq);
+	error = sfi_cq_take_error(cq);
 	if (error)
 		describe_error(entry, error, cq->domain->fabric->fid.api_version);
 	return error ? 1 : -FI_EAGAIN;
@@ -75,8 +75,8 @@ static bool ends_wait(void *argument)
 }
 
 /* A threshold is only a hint, and the first entry ends the wait. */
-static ssize_t cq_wait_from(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources,
-			    const void *threshold, int timeout)
+static ssize_t sfi_cq_wait_from(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources,
+				const void *threshold, int timeout)
 {
 	struct cq *cq = OBJECT(fid, cq);
 	struct sleeper sleeper = { .cq = cq };
@@ -85,81 +85,82 @@ static ssize_t cq_wait_from(struct fid_cq *fid, void *buffer, size_t count, fi_a
 
 	GUARD(cq->domain);
 	sleeper.signals_seen = cq->signals_seen;
-	wait_until(&cq->waiter, ends_wait, &sleeper, deadline_after(timeout));
+	sfi_wait_until(&cq->waiter, ends_wait, &sleeper, sfi_deadline_after(timeout));
 	signals = signal_count(cq);
 	/* We may have cleared the signal before the other sleepers saw it. */
 	if (signals != sleeper.signals_seen)
-		waiter_wake(&cq->waiter);
-	result = cq_take(cq, buffer, count, sources);
+		sfi_waiter_wake(&cq->waiter);
+	result = sfi_cq_take(cq, buffer, count, sources);
 	if (result == -FI_EAGAIN)
 		cq->signals_seen = signals;
 	return result;
 }
 
-static ssize_t cq_wait(struct fid_cq *fid, void *buffer, size_t count, const void *threshold,
-		       int timeout)
+static ssize_t sfi_cq_wait(struct fid_cq *fid, void *buffer, size_t count, const void *threshold,
+			   int timeout)
 {
-	return cq_wait_from(fid, buffer, count, NULL, threshold, timeout);
+	return sfi_cq_wait_from(fid, buffer, count, NULL, threshold, timeout);
 }
 
-int cq_try_wait(struct cq *cq)
+int sfi_cq_try_wait(struct cq *cq)
 {
 	GUARD(cq->domain);
-	return wait_try(&cq->waiter, has_entries, cq);
+	return sfi_wait_try(&cq->waiter, has_entries, cq);
 }
 
 /* Comes from another thread even in a domain that has no lock. */
-static int cq_signal(struct fid_cq *fid)
+static int sfi_cq_signal(struct fid_cq *fid)
 {
 	struct cq *cq = OBJECT(fid, cq);
 
 	if (cq->waiter.signal < 0)
 		return refuse(FI_EINVAL, CQ, "nothing waits on a CQ with FI_WAIT_NONE");
 	__atomic_add_fetch(&cq->signals, 1, __ATOMIC_RELEASE);
-	waiter_interrupt(&cq->waiter);
+	sfi_waiter_interrupt(&cq->waiter);
 	return 0;
 }
 
-static const char *cq_error_text(struct fid_cq *fid, int device_status, const void *data,
-				 char *buffer, size_t size)
+static const char *sfi_cq_error_text(struct fid_cq *fid, int device_status, const void *data,
+				     char *buffer, size_t size)
 {
-	return return_text(device_status ? ibv_wc_status_str(device_status)
-					 : "no error in the device",
-			   buffer, size);
+	return sfi_return_text(device_status ? ibv_wc_status_str(device_status)
+					     : "no error in the device",
+			       buffer, size);
 }
 
-static int cq_control(struct fid *fid, int command, void *argument)
+static int sfi_cq_control(struct fid *fid, int command, void *argument)
 {
-	return wait_control(&OBJECT(fid, cq)->waiter, command, argument);
+	return sfi_wait_control(&OBJECT(fid, cq)->waiter, command, argument);
 }
 
-static int cq_close(struct fid *fid)
+static int sfi_cq_close(struct fid *fid)
 {
 	struct cq *cq = OBJECT(fid, cq);
-	int err = domain_remove_object(cq->domain, &cq->users);
+	int err = sfi_domain_remove_object(cq->domain, &cq->users);
 
 	if (err)
 		return err;
-	waiter_close(&cq->waiter);
+	sfi_waiter_close(&cq->waiter);
 	free(cq->ring);
 	free(cq);
 	return 0;
 }
 
-static struct fi_ops fid_ops = FID_OPS(cq_close, no_bind, cq_control);
+static struct fi_ops fid_ops = FID_OPS(sfi_cq_close, sfi_no_bind, sfi_cq_control);
 
 static struct fi_ops_cq cq_ops = {
 	.size = sizeof(cq_ops),
-	.read = cq_read,
-	.readfrom = cq_read_from,
-	.readerr = cq_read_error,
-	.sread = cq_wait,
-	.sreadfrom = cq_wait_from,
-	.signal = cq_signal,
-	.strerror = cq_error_text,
+	.read = sfi_cq_read,
+	.readfrom = sfi_cq_read_from,
+	.readerr = sfi_cq_read_error,
+	.sread = sfi_cq_wait,
+	.sreadfrom = sfi_cq_wait_from,
+	.signal = sfi_cq_signal,
+	.strerror = sfi_cq_error_text,
 };
 
-int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **fid, void *context)
+int sfi_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **fid,
+		void *context)
 {
 	static const size_t entry_sizes[] = {
 		[FI_CQ_FORMAT_UNSPEC] = sizeof(struct fi_cq_entry),
@@ -179,12 +180,12 @@ int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **
 	cq->fid = (struct fid_cq){ { FI_CLASS_CQ, context, &fid_ops }, &cq_ops };
 	cq->domain = OBJECT(domain, domain);
 	cq->entry_size = entry_sizes[attr->format];
-	err = waiter_open(&cq->waiter, cq->domain, attr->wait_obj);
+	err = sfi_waiter_open(&cq->waiter, cq->domain, attr->wait_obj);
 	if (err) {
 		free(cq);
 		return err;
 	}
-	domain_add_object(cq->domain);
+	sfi_domain_add_object(cq->domain);
 	*fid = &cq->fid;
 	return 0;
 }

@@ -12,20 +12,20 @@
 static void destroy_domain(struct domain *domain)
 {
 	if (domain->has_thread)
-		wait_stop_thread(domain);
+		sfi_wait_stop_thread(domain);
 	if (domain->comp_channel)
 		ibv_destroy_comp_channel(domain->comp_channel);
 	if (domain->timer >= 0)
 		close(domain->timer);
-	hash_free(&domain->mrs_by_key);
-	ids_free(&domain->mrs);
+	sfi_hash_free(&domain->mrs_by_key);
+	sfi_ids_free(&domain->mrs);
 	if (domain->device)
-		device_close(domain->device);
+		sfi_device_close(domain->device);
 	pthread_mutex_destroy(&domain->lock);
 	free(domain);
 }
 
-static int domain_close(struct fid *fid)
+static int sfi_domain_close(struct fid *fid)
 {
 	struct domain *domain = OBJECT(fid, domain);
 	unsigned int objects;
@@ -35,13 +35,13 @@ static int domain_close(struct fid *fid)
 	domain_unlock(domain);
 	if (objects)
 		return refuse(FI_EBUSY, DOMAIN, "the domain still has %u open objects", objects);
-	fabric_remove_domain(domain);
+	sfi_fabric_remove_domain(domain);
 	destroy_domain(domain);
 	return 0;
 }
 
 /* An EQ would never hear anything, so there is nothing to keep. */
-static int domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
+static int sfi_domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
 	if (other->fclass != FI_CLASS_EQ || flags)
 		return refuse(FI_EINVAL, DOMAIN, "a domain binds only an EQ, without flags");
@@ -60,19 +60,19 @@ static UNSUPPORTED(int, no_query_collective, struct fid_domain *domain,
 		   enum fi_collective_op operation, struct fi_collective_attr *attr,
 		   uint64_t flags);
 
-static struct fi_ops fid_ops = FID_OPS(domain_close, domain_bind, no_control);
+static struct fi_ops fid_ops = FID_OPS(sfi_domain_close, sfi_domain_bind, sfi_no_control);
 
 static struct fi_ops_domain domain_ops = {
 	.size = sizeof(domain_ops),
-	.av_open = av_open,
-	.cq_open = cq_open,
-	.endpoint = endpoint_open,
+	.av_open = sfi_av_open,
+	.cq_open = sfi_cq_open,
+	.endpoint = sfi_endpoint_open,
 	.scalable_ep = no_scalable_ep,
-	.cntr_open = counter_open,
+	.cntr_open = sfi_counter_open,
 	.poll_open = no_poll_open,
 	.stx_ctx = no_stx_ctx,
 	.srx_ctx = no_srx_ctx,
-	.query_atomic = atomic_query,
+	.query_atomic = sfi_atomic_query,
 	.query_collective = no_query_collective,
 };
 
@@ -89,25 +89,25 @@ static int open_descriptors(struct domain *domain)
 static int set_up_domain(struct domain *domain, const struct fi_domain_attr *attr)
 {
 	bool automatic = attr->data_progress == FI_PROGRESS_AUTO;
-	int err = device_open(attr->name, &domain->device);
+	int err = sfi_device_open(attr->name, &domain->device);
 
-	hash_init(&domain->mrs_by_key, mr_hash);
-	err = err ?: fill_random(&domain->secret, sizeof(domain->secret));
-	err = err ?: random_iova_offset(&domain->iova_offset);
+	sfi_hash_init(&domain->mrs_by_key, sfi_mr_hash);
+	err = err ?: sfi_fill_random(&domain->secret, sizeof(domain->secret));
+	err = err ?: sfi_random_iova_offset(&domain->iova_offset);
 	err = err ?: open_descriptors(domain);
 	if (err)
 		return err;
 	domain->mr_mode =
 		attr->mr_mode & LEGACY_MR_BASIC ? BASIC_MR_MODE : attr->mr_mode & BASIC_MR_MODE;
-	domain->key_space = device_new_key_space(domain->device);
+	domain->key_space = sfi_device_new_key_space(domain->device);
 	domain->needs_lock = automatic || attr->threading != FI_THREAD_DOMAIN;
 	domain->threading = domain->needs_lock ? FI_THREAD_SAFE : FI_THREAD_DOMAIN;
-	return automatic ? wait_start_thread(domain) : 0;
+	return automatic ? sfi_wait_start_thread(domain) : 0;
 }
 
 /* The capabilities in info play no part: every domain can do everything. */
-int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
-		void *context)
+int sfi_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
+		    void *context)
 {
 	struct domain *domain;
 	int err;
@@ -121,7 +121,7 @@ int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_doma
 	domain->fid = (struct fid_domain){
 		.fid = { FI_CLASS_DOMAIN, context, &fid_ops },
 		.ops = &domain_ops,
-		.mr = &mr_ops,
+		.mr = &sfi_mr_ops,
 	};
 	domain->timer = -1;
 	domain->fabric = OBJECT(fabric, fabric);
@@ -130,7 +130,7 @@ int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_doma
 		destroy_domain(domain);
 		return err;
 	}
-	fabric_add_domain(domain);
+	sfi_fabric_add_domain(domain);
 	*fid = &domain->fid;
 	return 0;
 }

@@ -76,7 +76,7 @@ static int bind_counter(struct endpoint *endpoint, struct counter *counter, uint
 	return 0;
 }
 
-static int endpoint_bind(struct fid *fid, struct fid *other, uint64_t flags)
+static int sfi_endpoint_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
 	struct endpoint *endpoint = OBJECT(fid, endpoint);
 
@@ -114,7 +114,7 @@ static int choose_qkey(struct endpoint *endpoint)
 	if (endpoint->unreliable && *qkey == WIRE_SERVICE_QKEY)
 		return 0;
 	do {
-		err = fill_random(qkey, sizeof(*qkey));
+		err = sfi_fill_random(qkey, sizeof(*qkey));
 		/* The high bit is for privileged users. */
 		*qkey &= INT32_MAX;
 	} while (!err && (!*qkey || *qkey == WIRE_SERVICE_QKEY));
@@ -140,7 +140,7 @@ static int open_channel(struct endpoint *endpoint)
 		.unreliable = endpoint->unreliable,
 	};
 
-	return qp_open(&config, &endpoint->channel);
+	return sfi_qp_open(&config, &endpoint->channel);
 }
 
 static int enable(struct endpoint *endpoint)
@@ -158,12 +158,12 @@ static int enable(struct endpoint *endpoint)
 	address->version = WIRE_VERSION;
 	address->wants = wants(endpoint);
 	address->secret = endpoint->unreliable ? 0 : endpoint->domain->secret;
-	err = choose_qkey(endpoint) ?: device_gid(endpoint->domain->device, address->gid);
+	err = choose_qkey(endpoint) ?: sfi_device_gid(endpoint->domain->device, address->gid);
 	err = err ?: open_channel(endpoint);
 	if (err)
 		return err;
 	if (endpoint->service)
-		pin_charge(&endpoint->pin_budget, address, sizeof(*address));
+		sfi_pin_charge(&endpoint->pin_budget, address, sizeof(*address));
 	list_append(&endpoint->domain->endpoints, &endpoint->link);
 	return 0;
 }
@@ -182,7 +182,7 @@ static int control_flags(struct endpoint *endpoint, int command, uint64_t *flags
 	return 0;
 }
 
-static int endpoint_control(struct fid *fid, int command, void *argument)
+static int sfi_endpoint_control(struct fid *fid, int command, void *argument)
 {
 	struct endpoint *endpoint = OBJECT(fid, endpoint);
 
@@ -206,7 +206,7 @@ static void unbind_reports(struct endpoint *endpoint)
 	}
 }
 
-static int endpoint_close(struct fid *fid)
+static int sfi_endpoint_close(struct fid *fid)
 {
 	struct endpoint *endpoint = OBJECT(fid, endpoint);
 	struct domain *domain = endpoint->domain;
@@ -215,37 +215,37 @@ static int endpoint_close(struct fid *fid)
 	GUARD(domain);
 	unbind_reports(endpoint);
 	if (endpoint->channel) {
-		match_fail_posted(endpoint, FI_ECANCELED);
-		err = linger_endpoint(endpoint);
+		sfi_match_fail_posted(endpoint, FI_ECANCELED);
+		err = sfi_linger_endpoint(endpoint);
 		list_remove(&domain->endpoints, &endpoint->link);
 		endpoint_submit(endpoint);
-		completion_end_all(endpoint, FI_ECANCELED);
+		sfi_completion_end_all(endpoint, FI_ECANCELED);
 		endpoint->channel->ops->close(endpoint->channel);
 	}
-	match_destroy(endpoint);
+	sfi_match_destroy(endpoint);
 	list_for_each (peer, &endpoint->peers, struct peer, link) {
-		inbox_discard(peer);
-		peer_free(peer);
+		sfi_inbox_discard(peer);
+		sfi_peer_free(peer);
 	}
 	if (endpoint->av) {
 		list_remove(&endpoint->av->endpoints, &endpoint->av_link);
 		endpoint->av->users--;
 	}
 	domain->objects--;
-	ids_free(&endpoint->operations);
-	ids_free(&endpoint->open_cts);
+	sfi_ids_free(&endpoint->operations);
+	sfi_ids_free(&endpoint->open_cts);
 	free(endpoint->slots);
 	free(endpoint);
 	return err;
 }
 
-static ssize_t endpoint_cancel(fid_t fid, void *context)
+static ssize_t sfi_endpoint_cancel(fid_t fid, void *context)
 {
 	GUARD(OBJECT(fid, endpoint)->domain);
-	return match_cancel(OBJECT(fid, endpoint), context);
+	return sfi_match_cancel(OBJECT(fid, endpoint), context);
 }
 
-static int endpoint_name(fid_t fid, void *address, size_t *size)
+static int sfi_endpoint_name(fid_t fid, void *address, size_t *size)
 {
 	struct endpoint *endpoint = OBJECT(fid, endpoint);
 	struct address name = endpoint->address;
@@ -281,13 +281,13 @@ static UNSUPPORTED(int, no_shutdown, struct fid_ep *ep, uint64_t flags);
 static UNSUPPORTED(int, no_join, struct fid_ep *ep, const void *address, uint64_t flags,
 		   struct fid_mc **group, void *context);
 
-static struct fi_ops fid_ops = FID_OPS(endpoint_close, endpoint_bind, endpoint_control);
+static struct fi_ops fid_ops = FID_OPS(sfi_endpoint_close, sfi_endpoint_bind, sfi_endpoint_control);
 
 static struct fi_ops_ep endpoint_ops = {
 	.size = sizeof(endpoint_ops),
-	.cancel = endpoint_cancel,
-	.getopt = options_get,
-	.setopt = options_set,
+	.cancel = sfi_endpoint_cancel,
+	.getopt = sfi_options_get,
+	.setopt = sfi_options_set,
 	.tx_ctx = no_tx_ctx,
 	.rx_ctx = no_rx_ctx,
 	.rx_size_left = no_size_left,
@@ -297,7 +297,7 @@ static struct fi_ops_ep endpoint_ops = {
 static struct fi_ops_cm connection_ops = {
 	.size = sizeof(connection_ops),
 	.setname = no_setname,
-	.getname = endpoint_name,
+	.getname = sfi_endpoint_name,
 	.getpeer = no_getpeer,
 	.connect = no_connect,
 	.listen = no_listen,
@@ -307,8 +307,8 @@ static struct fi_ops_cm connection_ops = {
 	.join = no_join,
 };
 
-int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
-		  void *context)
+int sfi_endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
+		      void *context)
 {
 	struct endpoint *endpoint;
 
@@ -318,8 +318,8 @@ int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 	endpoint = calloc(1, sizeof(*endpoint));
 	if (!endpoint)
 		return -FI_ENOMEM;
-	endpoint->slots = slot_pool_create();
-	endpoint->match = endpoint->slots ? match_create() : NULL;
+	endpoint->slots = sfi_slot_pool_create();
+	endpoint->match = endpoint->slots ? sfi_match_create() : NULL;
 	if (!endpoint->match) {
 		free(endpoint->slots);
 		free(endpoint);
@@ -329,13 +329,13 @@ int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 		.fid = { FI_CLASS_EP, context, &fid_ops },
 		.ops = &endpoint_ops,
 		.cm = &connection_ops,
-		.msg = &msg_ops,
-		.rma = &rma_ops,
-		.tagged = &tagged_ops,
-		.atomic = &atomic_ops,
+		.msg = &sfi_msg_ops,
+		.rma = &sfi_rma_ops,
+		.tagged = &sfi_tagged_ops,
+		.atomic = &sfi_atomic_ops,
 	};
 	endpoint->domain = OBJECT(domain, domain);
-	endpoint->caps = info_full_caps(info->caps);
+	endpoint->caps = sfi_info_full_caps(info->caps);
 	endpoint->follows_contexts = info->ep_attr->protocol == PROTOCOL_WITH_CONTEXTS;
 	endpoint->unreliable = info->ep_attr->type == FI_EP_DGRAM;
 	endpoint->queue_size = (info->tx_attr ? info->tx_attr->size : 0) ?: DEFAULT_QUEUE_SIZE;
@@ -347,8 +347,8 @@ int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 		endpoint->service = endpoint->address.qp_number;
 		endpoint->address.qp_number = 0;
 	}
-	options_init(&endpoint->options, info);
-	domain_add_object(endpoint->domain);
+	sfi_options_init(&endpoint->options, info);
+	sfi_domain_add_object(endpoint->domain);
 	*fid = &endpoint->fid;
 	return 0;
 }

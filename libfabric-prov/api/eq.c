@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The calls of fi_eq(3). No control operation is asynchronous, so an EQ holds only what is written.
- */
+/* The calls of fi_eq(3). Nothing is asynchronous, so an EQ holds only what is written to it. */
 #include "api/api.h"
 
 #include <poll.h>
@@ -23,8 +22,8 @@ struct eq {
 	struct list events;
 };
 
-static ssize_t eq_read(struct fid_eq *fid, uint32_t *type, void *buffer, size_t size,
-		       uint64_t flags)
+static ssize_t sfi_eq_read(struct fid_eq *fid, uint32_t *type, void *buffer, size_t size,
+			   uint64_t flags)
 {
 	struct eq *eq = OBJECT(fid, eq);
 	struct eq_entry *entry;
@@ -47,13 +46,13 @@ static ssize_t eq_read(struct fid_eq *fid, uint32_t *type, void *buffer, size_t 
 	return (ssize_t)size;
 }
 
-static ssize_t eq_read_error(struct fid_eq *fid, struct fi_eq_err_entry *entry, uint64_t flags)
+static ssize_t sfi_eq_read_error(struct fid_eq *fid, struct fi_eq_err_entry *entry, uint64_t flags)
 {
 	return -FI_EAGAIN;
 }
 
-static ssize_t eq_write(struct fid_eq *fid, uint32_t type, const void *buffer, size_t size,
-			uint64_t flags)
+static ssize_t sfi_eq_write(struct fid_eq *fid, uint32_t type, const void *buffer, size_t size,
+			    uint64_t flags)
 {
 	struct eq *eq = OBJECT(fid, eq);
 	struct eq_entry *entry;
@@ -72,42 +71,42 @@ static ssize_t eq_write(struct fid_eq *fid, uint32_t type, const void *buffer, s
 	return (ssize_t)size;
 }
 
-static ssize_t eq_wait(struct fid_eq *fid, uint32_t *type, void *buffer, size_t size, int timeout,
-		       uint64_t flags)
+static ssize_t sfi_eq_wait(struct fid_eq *fid, uint32_t *type, void *buffer, size_t size,
+			   int timeout, uint64_t flags)
 {
 	struct pollfd readable = { .fd = OBJECT(fid, eq)->fd, .events = POLLIN };
-	uint64_t deadline = deadline_after(timeout);
+	uint64_t deadline = sfi_deadline_after(timeout);
 
 	for (;;) {
-		ssize_t result = eq_read(fid, type, buffer, size, flags);
-		int left = milliseconds_until(deadline);
+		ssize_t result = sfi_eq_read(fid, type, buffer, size, flags);
+		int left = sfi_milliseconds_until(deadline);
 
 		if (result != -FI_EAGAIN || !left)
 			return result;
 		if (poll(&readable, 1, left) < 0 && errno == EINTR)
-			return eq_read(fid, type, buffer, size, flags);
+			return sfi_eq_read(fid, type, buffer, size, flags);
 	}
 }
 
-int eq_try_wait(struct fid *fid)
+int sfi_eq_try_wait(struct fid *fid)
 {
 	struct pollfd readable = { .fd = OBJECT(fid, eq)->fd, .events = POLLIN };
 
 	return poll(&readable, 1, 0) ? -FI_EAGAIN : 0;
 }
 
-static const char *eq_error_text(struct fid_eq *fid, int code, const void *data, char *buffer,
-				 size_t size)
+static const char *sfi_eq_error_text(struct fid_eq *fid, int code, const void *data, char *buffer,
+				     size_t size)
 {
-	return return_text(fi_strerror(code), buffer, size);
+	return sfi_return_text(fi_strerror(code), buffer, size);
 }
 
-static int eq_control(struct fid *fid, int command, void *argument)
+static int sfi_eq_control(struct fid *fid, int command, void *argument)
 {
-	return wait_control_fd(OBJECT(fid, eq)->fd, command, argument);
+	return sfi_wait_control_fd(OBJECT(fid, eq)->fd, command, argument);
 }
 
-static int eq_close(struct fid *fid)
+static int sfi_eq_close(struct fid *fid)
 {
 	struct eq *eq = OBJECT(fid, eq);
 
@@ -122,20 +121,21 @@ static int eq_close(struct fid *fid)
 	return 0;
 }
 
-static struct fi_ops fid_ops = FID_OPS(eq_close, no_bind, eq_control);
+static struct fi_ops fid_ops = FID_OPS(sfi_eq_close, sfi_no_bind, sfi_eq_control);
 
 static struct fi_ops_eq eq_ops = {
 	.size = sizeof(eq_ops),
-	.read = eq_read,
-	.readerr = eq_read_error,
-	.write = eq_write,
-	.sread = eq_wait,
-	.strerror = eq_error_text,
+	.read = sfi_eq_read,
+	.readerr = sfi_eq_read_error,
+	.write = sfi_eq_write,
+	.sread = sfi_eq_wait,
+	.strerror = sfi_eq_error_text,
 };
 
-int eq_open(struct fid_fabric *fid, struct fi_eq_attr *attr, struct fid_eq **result, void *context)
+int sfi_eq_open(struct fid_fabric *fid, struct fi_eq_attr *attr, struct fid_eq **result,
+		void *context)
 {
-	int err = wait_check_kind(attr->wait_obj);
+	int err = sfi_wait_check_kind(attr->wait_obj);
 	struct eq *eq;
 
 	if (err)

@@ -3,26 +3,26 @@
 #include "api/api.h"
 
 /* After the program's own exit handlers, and before libfabric's. */
-__attribute__((destructor)) static void linger_at_exit(void)
+__attribute__((destructor)) static void sfi_linger_at_exit(void)
 {
-	fabric_seize_domains(linger_domains);
+	sfi_fabric_seize_domains(sfi_linger_domains);
 }
 
 static int try_wait_one(struct fid *fid)
 {
 	switch (fid->fclass) {
 	case FI_CLASS_CQ:
-		return cq_try_wait(OBJECT(fid, cq));
+		return sfi_cq_try_wait(OBJECT(fid, cq));
 	case FI_CLASS_CNTR:
-		return counter_try_wait(OBJECT(fid, counter));
+		return sfi_counter_try_wait(OBJECT(fid, counter));
 	case FI_CLASS_EQ:
-		return eq_try_wait(fid);
+		return sfi_eq_try_wait(fid);
 	default:
 		return refuse(FI_EINVAL, FABRIC, "only CQs, counters and EQs can be waited on");
 	}
 }
 
-static int try_wait(struct fid_fabric *fabric, struct fid **fids, int count)
+static int sfi_fabric_try_wait(struct fid_fabric *fabric, struct fid **fids, int count)
 {
 	int err = 0;
 
@@ -31,10 +31,10 @@ static int try_wait(struct fid_fabric *fabric, struct fid **fids, int count)
 	return err;
 }
 
-static int fabric_close(struct fid *fid)
+static int sfi_fabric_close(struct fid *fid)
 {
 	struct fabric *fabric = OBJECT(fid, fabric);
-	int err = fabric_remove(fabric);
+	int err = sfi_fabric_remove(fabric);
 
 	if (!err)
 		free(fabric);
@@ -46,18 +46,18 @@ static UNSUPPORTED(int, no_passive_ep, struct fid_fabric *fabric, struct fi_info
 static UNSUPPORTED(int, no_wait_open, struct fid_fabric *fabric, struct fi_wait_attr *attr,
 		   struct fid_wait **set);
 
-static struct fi_ops fid_ops = FID_OPS(fabric_close, no_bind, no_control);
+static struct fi_ops fid_ops = FID_OPS(sfi_fabric_close, sfi_no_bind, sfi_no_control);
 
 static struct fi_ops_fabric fabric_ops = {
 	.size = sizeof(fabric_ops),
-	.domain = domain_open,
+	.domain = sfi_domain_open,
 	.passive_ep = no_passive_ep,
-	.eq_open = eq_open,
+	.eq_open = sfi_eq_open,
 	.wait_open = no_wait_open,
-	.trywait = try_wait,
+	.trywait = sfi_fabric_try_wait,
 };
 
-static int fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *context)
+static int sfi_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *context)
 {
 	struct fabric *fabric;
 
@@ -71,7 +71,7 @@ static int fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, voi
 		.ops = &fabric_ops,
 		.api_version = attr->api_version,
 	};
-	fabric_add(fabric);
+	sfi_fabric_add(fabric);
 	*fid = &fabric->fid;
 	return 0;
 }
@@ -80,10 +80,10 @@ FI_EXT_INI;
 
 FI_EXT_INI
 {
-	provider.version = FI_VERSION(VERSION_MAJOR, VERSION_MINOR);
-	provider.fi_version = fi_version();
-	provider.getinfo = info_get;
-	provider.fabric = fabric_open;
-	settings_read();
-	return &provider;
+	sfi_provider.version = FI_VERSION(VERSION_MAJOR, VERSION_MINOR);
+	sfi_provider.fi_version = fi_version();
+	sfi_provider.getinfo = sfi_info_get;
+	sfi_provider.fabric = sfi_fabric_open;
+	sfi_settings_read();
+	return &sfi_provider;
 }

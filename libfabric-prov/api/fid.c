@@ -4,12 +4,12 @@
 
 #include <stdio.h>
 
-UNSUPPORTED(int, no_bind, struct fid *fid, struct fid *other, uint64_t flags);
-UNSUPPORTED(int, no_control, struct fid *fid, int command, void *argument);
-UNSUPPORTED(int, no_ops_open, struct fid *fid, const char *name, uint64_t flags, void **ops,
+UNSUPPORTED(int, sfi_no_bind, struct fid *fid, struct fid *other, uint64_t flags);
+UNSUPPORTED(int, sfi_no_control, struct fid *fid, int command, void *argument);
+UNSUPPORTED(int, sfi_no_ops_open, struct fid *fid, const char *name, uint64_t flags, void **ops,
 	    void *context);
 
-const char *return_text(const char *text, char *buffer, size_t size)
+const char *sfi_return_text(const char *text, char *buffer, size_t size)
 {
 	if (!buffer || !size)
 		return text;

@@ -171,7 +171,7 @@ static uint64_t caps_for(uint64_t asked, uint64_t supported)
 	return caps & supported;
 }
 
-uint64_t info_full_caps(uint64_t caps)
+uint64_t sfi_info_full_caps(uint64_t caps)
 {
 	/* No capabilities at all stand for every kind, and for nothing that changes behaviour. */
 	return caps_for(caps ?: KINDS, UINT64_MAX);
@@ -275,7 +275,7 @@ static int add_result(struct query *query, const struct endpoint_type *type,
 	describe_domain(info->domain_attr, query, device);
 	info->fabric_attr->fabric = query->fabric.fabric;
 	info->fabric_attr->name = strdup(PROVIDER_NAME);
-	info->nic = nic_describe(device, source->gid);
+	info->nic = sfi_nic_describe(device, source->gid);
 	if (!info->nic || !info->fabric_attr->name || !info->domain_attr->name ||
 	    !copy_address(&info->src_addr, &info->src_addrlen, source) ||
 	    !copy_address(&info->dest_addr, &info->dest_addrlen, destination))
@@ -307,9 +307,9 @@ static int add_results(struct device *device, void *argument)
 	uint8_t gid[sizeof(source.gid)];
 	int err = 0;
 
-	if (device_gid(device, gid) || !suits_device(query, device, gid) ||
-	    !service_address(&query->source, gid, true, &source) ||
-	    !service_address(&query->destination, gid, false, &destination))
+	if (sfi_device_gid(device, gid) || !suits_device(query, device, gid) ||
+	    !sfi_service_address(&query->source, gid, true, &source) ||
+	    !sfi_service_address(&query->destination, gid, false, &destination))
 		return 0;
 	if (query->hints.src_addr && !query->source.number)
 		memcpy(&source, query->hints.src_addr, sizeof(source));
@@ -340,8 +340,8 @@ static void read_hints(struct query *query, const struct fi_info *hints)
 		query->fabric = *hints->fabric_attr;
 }
 
-int info_get(uint32_t version, const char *node, const char *service, uint64_t flags,
-	     const struct fi_info *hints, struct fi_info **info)
+int sfi_info_get(uint32_t version, const char *node, const char *service, uint64_t flags,
+		 const struct fi_info *hints, struct fi_info **info)
 {
 	struct query query = { .tail = &query.results };
 	int err;
@@ -352,16 +352,16 @@ int info_get(uint32_t version, const char *node, const char *service, uint64_t f
 	if (version < FI_VERSION(1, 5))
 		return refuse(FI_ENODATA, CORE, "sefa needs API version 1.5 or later");
 	read_hints(&query, hints);
-	if (!fabric_recognises(query.fabric.fabric, query.domain.domain))
+	if (!sfi_fabric_recognises(query.fabric.fabric, query.domain.domain))
 		return -FI_ENODATA;
 	query.shared = query.domain.domain ? OBJECT(query.domain.domain, domain) : NULL;
 	if (!suits_provider(&query) ||
-	    !service_resolve(flags & FI_SOURCE ? &query.source : &query.destination, node, service,
-			     flags & FI_NUMERICHOST))
+	    !sfi_service_resolve(flags & FI_SOURCE ? &query.source : &query.destination, node,
+				 service, flags & FI_NUMERICHOST))
 		return -FI_ENODATA;
-	err = device_for_each(add_results, &query);
-	service_free(&query.source);
-	service_free(&query.destination);
+	err = sfi_device_for_each(add_results, &query);
+	sfi_service_free(&query.source);
+	sfi_service_free(&query.destination);
 	if (err) {
 		fi_freeinfo(query.results);
 		return err;

@@ -3,16 +3,16 @@
 #include "state/mr.h"
 #include "api/api.h"
 
-static int mr_close(struct fid *fid)
+static int sfi_mr_close(struct fid *fid)
 {
 	struct mr *mr = OBJECT(fid, mr);
 
-	mr_withdraw(mr);
+	sfi_mr_withdraw(mr);
 	free(mr);
 	return 0;
 }
 
-static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
+static int sfi_mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
 	struct mr *mr = OBJECT(fid, mr);
 	struct counter *counter = OBJECT(other, counter);
@@ -30,16 +30,16 @@ static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	return 0;
 }
 
-static int mr_control(struct fid *fid, int command, void *argument)
+static int sfi_mr_control(struct fid *fid, int command, void *argument)
 {
 	return command == FI_ENABLE ? 0 : -FI_ENOSYS;
 }
 
-static struct fi_ops fid_ops = FID_OPS(mr_close, mr_bind, mr_control);
+static struct fi_ops fid_ops = FID_OPS(sfi_mr_close, sfi_mr_bind, sfi_mr_control);
 
-static int register_vector(struct fid *fid, const struct iovec *iov, size_t count, uint64_t access,
-			   uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **result,
-			   void *context)
+static int sfi_mr_regv(struct fid *fid, const struct iovec *iov, size_t count, uint64_t access,
+		       uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **result,
+		       void *context)
 {
 	struct mr *mr;
 	int err;
@@ -60,7 +60,7 @@ static int register_vector(struct fid *fid, const struct iovec *iov, size_t coun
 		.length = iov->iov_len,
 		.access = access,
 	};
-	err = mr_publish(mr);
+	err = sfi_mr_publish(mr);
 	if (err)
 		free(mr);
 	else
@@ -68,17 +68,17 @@ static int register_vector(struct fid *fid, const struct iovec *iov, size_t coun
 	return err;
 }
 
-static int register_one(struct fid *fid, const void *start, size_t length, uint64_t access,
-			uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **result,
-			void *context)
+static int sfi_mr_reg(struct fid *fid, const void *start, size_t length, uint64_t access,
+		      uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **result,
+		      void *context)
 {
-	return register_vector(fid, &(struct iovec){ (void *)start, length }, 1, access, offset,
-			       key, flags, result, context);
+	return sfi_mr_regv(fid, &(struct iovec){ (void *)start, length }, 1, access, offset, key,
+			   flags, result, context);
 }
 
 /* Before API 1.10, which Open MPI and SOS may ask for, the attr ends before iface. */
-static int register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
-			 struct fid_mr **result)
+static int sfi_mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
+			  struct fid_mr **result)
 {
 	uint32_t version = OBJECT(fid, domain)->fabric->fid.api_version;
 
@@ -87,13 +87,13 @@ static int register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_
 	if (version >= FI_VERSION(1, 10) && attr->iface != FI_HMEM_SYSTEM)
 		return refuse(FI_ENOSYS, MR,
 			      "sefa moves only host memory: iface is FI_HMEM_SYSTEM");
-	return register_vector(fid, attr->mr_iov, attr->iov_count, attr->access, attr->offset,
-			       attr->requested_key, flags, result, attr->context);
+	return sfi_mr_regv(fid, attr->mr_iov, attr->iov_count, attr->access, attr->offset,
+			   attr->requested_key, flags, result, attr->context);
 }
 
-struct fi_ops_mr mr_ops = {
-	.size = sizeof(mr_ops),
-	.reg = register_one,
-	.regv = register_vector,
-	.regattr = register_attr,
+struct fi_ops_mr sfi_mr_ops = {
+	.size = sizeof(sfi_mr_ops),
+	.reg = sfi_mr_reg,
+	.regv = sfi_mr_regv,
+	.regattr = sfi_mr_regattr,
 };

@@ -25,8 +25,8 @@ static int add_message_job(struct operation *operation, const struct call *call)
 	enum transfer transfer = call->kind & FI_TAGGED ? TRANSFER_TAGGED : TRANSFER_MSG;
 	const struct fi_msg_tagged *msg = call->msg;
 	struct peer *peer = operation->peer;
-	int err = buffer_set(&operation->source, msg->msg_iov, msg->iov_count,
-			     size_limit(peer->endpoint, transfer, call->flags));
+	int err = sfi_buffer_set(&operation->source, msg->msg_iov, msg->iov_count,
+				 size_limit(peer->endpoint, transfer, call->flags));
 	size_t length = operation->source.length;
 	struct job job = { .operation = operation,
 			   .end = length,
@@ -41,9 +41,9 @@ static int add_message_job(struct operation *operation, const struct call *call)
 	if (unlikely(err))
 		return err;
 	operation->is_rts = !peer->endpoint->unreliable &&
-			    (peer->is_full || (length > settings.eager_size && !injected));
+			    (peer->is_full || (length > sfi_settings.eager_size && !injected));
 	if (operation->is_rts) {
-		operation_set_lkeys(operation, &operation->source, msg->desc);
+		sfi_operation_set_lkeys(operation, &operation->source, msg->desc);
 		job.header.type = PACKET_RTS;
 		job.header.flags |= injected ? FLAG_INJECTED : 0;
 		job.end = 0;
@@ -51,24 +51,24 @@ static int add_message_job(struct operation *operation, const struct call *call)
 		job.header.type = PACKET_START;
 	}
 	/* The application may reuse an injected buffer as soon as we return. */
-	if (injected && (operation->is_rts || call->flags & FI_FENCE || !outbox_is_clear(peer)))
-		err = operation_copy_source(operation);
+	if (injected && (operation->is_rts || call->flags & FI_FENCE || !sfi_outbox_is_clear(peer)))
+		err = sfi_operation_copy_source(operation);
 	if (!err && (operation->is_rts || confirmed))
-		err = operation_assign_id(operation);
+		err = sfi_operation_assign_id(operation);
 	if (unlikely(err))
 		return err;
 	job.header.id = operation->id;
 	operation->awaited = operation->is_rts + confirmed;
-	outbox_fence(operation, call->flags);
-	outbox_request(peer, &job);
+	sfi_outbox_fence(operation, call->flags);
+	sfi_outbox_request(peer, &job);
 	return 0;
 }
 
 static ssize_t send_message(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t kind,
 			    uint64_t flags, bool silent)
 {
-	return transmit(ep, &(struct call){ msg->addr, msg->context, FI_SEND | kind, flags, silent,
-					    add_message_job, msg });
+	return sfi_transmit(ep, &(struct call){ msg->addr, msg->context, FI_SEND | kind, flags,
+						silent, add_message_job, msg });
 }
 
 static int post_receive(struct endpoint *endpoint, const struct fi_msg_tagged *msg, uint64_t kind,
@@ -84,11 +84,11 @@ static int post_receive(struct endpoint *endpoint, const struct fi_msg_tagged *m
 	if (unlikely(flags & FI_DISCARD) && !(flags & (FI_PEEK | FI_CLAIM)))
 		return refuse(FI_EBADFLAGS, EP_DATA, "FI_DISCARD needs FI_PEEK or FI_CLAIM");
 	if (unlikely(flags & FI_PEEK))
-		progress_run(endpoint->domain);
+		sfi_progress_run(endpoint->domain);
 	/* The address of a claim means nothing. */
 	if (endpoint->caps & FI_DIRECTED_RECV && msg->addr != FI_ADDR_UNSPEC &&
 	    (flags & (FI_PEEK | FI_CLAIM)) != FI_CLAIM)
-		err = peer_at(endpoint, msg->addr, &source);
+		err = sfi_peer_at(endpoint, msg->addr, &source);
 	receive = err ? NULL : malloc(sizeof(*receive));
 	if (unlikely(!receive))
 		return err ?: -FI_ENOMEM;
@@ -101,8 +101,9 @@ static int post_receive(struct endpoint *endpoint, const struct fi_msg_tagged *m
 		.ignore = msg->ignore,
 		.flags = flags,
 	};
-	err = buffer_set(&receive->buffer, msg->msg_iov, has_buffer ? msg->iov_count : 0, SIZE_MAX);
-	err = err ?: match_post(receive);
+	err = sfi_buffer_set(&receive->buffer, msg->msg_iov, has_buffer ? msg->iov_count : 0,
+			     SIZE_MAX);
+	err = err ?: sfi_match_post(receive);
 	if (unlikely(err))
 		free(receive);
 	return err;
@@ -126,40 +127,40 @@ static ssize_t receive_message(struct fid_ep *fid, const struct fi_msg_tagged *m
 #define MSG(...) (&(struct fi_msg_tagged){ __VA_ARGS__ })
 #define RX_FLAGS(fid) (OBJECT(fid, endpoint)->rx.flags)
 
-static ssize_t msg_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
-			 fi_addr_t source, void *context)
+static ssize_t sfi_msg_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
+			     fi_addr_t source, void *context)
 {
 	return receive_message(ep, MSG(iov, desc, count, source, 0, 0, context, 0), FI_MSG,
 			       RX_FLAGS(ep));
 }
 
-static ssize_t msg_recv(struct fid_ep *ep, void *buffer, size_t length, void *desc,
-			fi_addr_t source, void *context)
+static ssize_t sfi_msg_recv(struct fid_ep *ep, void *buffer, size_t length, void *desc,
+			    fi_addr_t source, void *context)
 {
-	return msg_recvv(ep, ONE_IOV(buffer, length), &desc, 1, source, context);
+	return sfi_msg_recvv(ep, ONE_IOV(buffer, length), &desc, 1, source, context);
 }
 
-static ssize_t msg_recvmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
+static ssize_t sfi_msg_recvmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
 {
 	return receive_message(
 		ep, MSG(msg->msg_iov, msg->desc, msg->iov_count, msg->addr, 0, 0, msg->context, 0),
 		FI_MSG, flags);
 }
 
-static ssize_t msg_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
-			 fi_addr_t to, void *context)
+static ssize_t sfi_msg_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
+			     fi_addr_t to, void *context)
 {
 	return send_message(ep, MSG(iov, desc, count, to, 0, 0, context, 0), FI_MSG, TX_FLAGS(ep),
 			    false);
 }
 
-static ssize_t msg_send(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
-			fi_addr_t to, void *context)
+static ssize_t sfi_msg_send(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
+			    fi_addr_t to, void *context)
 {
-	return msg_sendv(ep, ONE_IOV(buffer, length), &desc, 1, to, context);
+	return sfi_msg_sendv(ep, ONE_IOV(buffer, length), &desc, 1, to, context);
 }
 
-static ssize_t msg_sendmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
+static ssize_t sfi_msg_sendmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
 {
 	return send_message(ep,
 			    MSG(msg->msg_iov, msg->desc, msg->iov_count, msg->addr, 0, 0,
@@ -167,105 +168,109 @@ static ssize_t msg_sendmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t
 			    FI_MSG, flags, false);
 }
 
-static ssize_t msg_inject(struct fid_ep *ep, const void *buffer, size_t length, fi_addr_t to)
+static ssize_t sfi_msg_inject(struct fid_ep *ep, const void *buffer, size_t length, fi_addr_t to)
 {
 	return send_message(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, 0, 0, NULL, 0), FI_MSG,
 			    FI_INJECT, true);
 }
 
-static ssize_t msg_senddata(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
-			    uint64_t data, fi_addr_t to, void *context)
+static ssize_t sfi_msg_senddata(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
+				uint64_t data, fi_addr_t to, void *context)
 {
 	return send_message(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, 0, 0, context, data),
 			    FI_MSG, TX_FLAGS(ep) | FI_REMOTE_CQ_DATA, false);
 }
 
-static ssize_t msg_injectdata(struct fid_ep *ep, const void *buffer, size_t length, uint64_t data,
-			      fi_addr_t to)
+static ssize_t sfi_msg_injectdata(struct fid_ep *ep, const void *buffer, size_t length,
+				  uint64_t data, fi_addr_t to)
 {
 	return send_message(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, 0, 0, NULL, data), FI_MSG,
 			    FI_INJECT | FI_REMOTE_CQ_DATA, true);
 }
 
-struct fi_ops_msg msg_ops = {
-	.size = sizeof(msg_ops),
-	.recv = msg_recv,
-	.recvv = msg_recvv,
-	.recvmsg = msg_recvmsg,
-	.send = msg_send,
-	.sendv = msg_sendv,
-	.sendmsg = msg_sendmsg,
-	.inject = msg_inject,
-	.senddata = msg_senddata,
-	.injectdata = msg_injectdata,
+struct fi_ops_msg sfi_msg_ops = {
+	.size = sizeof(sfi_msg_ops),
+	.recv = sfi_msg_recv,
+	.recvv = sfi_msg_recvv,
+	.recvmsg = sfi_msg_recvmsg,
+	.send = sfi_msg_send,
+	.sendv = sfi_msg_sendv,
+	.sendmsg = sfi_msg_sendmsg,
+	.inject = sfi_msg_inject,
+	.senddata = sfi_msg_senddata,
+	.injectdata = sfi_msg_injectdata,
 };
 
-static ssize_t tagged_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
-			    fi_addr_t source, uint64_t tag, uint64_t ignore, void *context)
+static ssize_t sfi_tagged_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc,
+				size_t count, fi_addr_t source, uint64_t tag, uint64_t ignore,
+				void *context)
 {
 	return receive_message(ep, MSG(iov, desc, count, source, tag, ignore, context, 0),
 			       FI_TAGGED, RX_FLAGS(ep));
 }
 
-static ssize_t tagged_recv(struct fid_ep *ep, void *buffer, size_t length, void *desc,
-			   fi_addr_t source, uint64_t tag, uint64_t ignore, void *context)
+static ssize_t sfi_tagged_recv(struct fid_ep *ep, void *buffer, size_t length, void *desc,
+			       fi_addr_t source, uint64_t tag, uint64_t ignore, void *context)
 {
-	return tagged_recvv(ep, ONE_IOV(buffer, length), &desc, 1, source, tag, ignore, context);
+	return sfi_tagged_recvv(ep, ONE_IOV(buffer, length), &desc, 1, source, tag, ignore,
+				context);
 }
 
-static ssize_t tagged_recvmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
+static ssize_t sfi_tagged_recvmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg,
+				  uint64_t flags)
 {
 	return receive_message(ep, msg, FI_TAGGED, flags);
 }
 
-static ssize_t tagged_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
-			    fi_addr_t to, uint64_t tag, void *context)
+static ssize_t sfi_tagged_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc,
+				size_t count, fi_addr_t to, uint64_t tag, void *context)
 {
 	return send_message(ep, MSG(iov, desc, count, to, tag, 0, context, 0), FI_TAGGED,
 			    TX_FLAGS(ep), false);
 }
 
-static ssize_t tagged_send(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
-			   fi_addr_t to, uint64_t tag, void *context)
+static ssize_t sfi_tagged_send(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
+			       fi_addr_t to, uint64_t tag, void *context)
 {
-	return tagged_sendv(ep, ONE_IOV(buffer, length), &desc, 1, to, tag, context);
+	return sfi_tagged_sendv(ep, ONE_IOV(buffer, length), &desc, 1, to, tag, context);
 }
 
-static ssize_t tagged_sendmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
+static ssize_t sfi_tagged_sendmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg,
+				  uint64_t flags)
 {
 	return send_message(ep, msg, FI_TAGGED, flags, false);
 }
 
-static ssize_t tagged_inject(struct fid_ep *ep, const void *buffer, size_t length, fi_addr_t to,
-			     uint64_t tag)
+static ssize_t sfi_tagged_inject(struct fid_ep *ep, const void *buffer, size_t length, fi_addr_t to,
+				 uint64_t tag)
 {
 	return send_message(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, tag, 0, NULL, 0),
 			    FI_TAGGED, FI_INJECT, true);
 }
 
-static ssize_t tagged_senddata(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
-			       uint64_t data, fi_addr_t to, uint64_t tag, void *context)
+static ssize_t sfi_tagged_senddata(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
+				   uint64_t data, fi_addr_t to, uint64_t tag, void *context)
 {
 	return send_message(ep, MSG(ONE_IOV(buffer, length), &desc, 1, to, tag, 0, context, data),
 			    FI_TAGGED, TX_FLAGS(ep) | FI_REMOTE_CQ_DATA, false);
 }
 
-static ssize_t tagged_injectdata(struct fid_ep *ep, const void *buffer, size_t length,
-				 uint64_t data, fi_addr_t to, uint64_t tag)
+static ssize_t sfi_tagged_injectdata(struct fid_ep *ep, const void *buffer, size_t length,
+				     uint64_t data, fi_addr_t to, uint64_t tag)
 {
 	return send_message(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, tag, 0, NULL, data),
 			    FI_TAGGED, FI_INJECT | FI_REMOTE_CQ_DATA, true);
 }
 
-struct fi_ops_tagged tagged_ops = {
-	.size = sizeof(tagged_ops),
-	.recv = tagged_recv,
-	.recvv = tagged_recvv,
-	.recvmsg = tagged_recvmsg,
-	.send = tagged_send,
-	.sendv = tagged_sendv,
-	.sendmsg = tagged_sendmsg,
-	.inject = tagged_inject,
-	.senddata = tagged_senddata,
-	.injectdata = tagged_injectdata,
+struct fi_ops_tagged sfi_tagged_ops = {
+	.size = sizeof(sfi_tagged_ops),
+	.recv = sfi_tagged_recv,
+	.recvv = sfi_tagged_recvv,
+	.recvmsg = sfi_tagged_recvmsg,
+	.send = sfi_tagged_send,
+	.sendv = sfi_tagged_sendv,
+	.sendmsg = sfi_tagged_sendmsg,
+	.inject = sfi_tagged_inject,
+	.senddata = sfi_tagged_senddata,
+	.injectdata = sfi_tagged_injectdata,
 };

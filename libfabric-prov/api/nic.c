@@ -39,13 +39,13 @@ static struct fid_nic *copy_nic(const struct nic *model)
 	return &nic->fid;
 }
 
-static int nic_close(struct fid *fid)
+static int sfi_nic_close(struct fid *fid)
 {
 	free(OBJECT(fid, nic));
 	return 0;
 }
 
-static int nic_control(struct fid *fid, int command, void *argument)
+static int sfi_nic_control(struct fid *fid, int command, void *argument)
 {
 	struct fid_nic **result = argument;
 
@@ -56,7 +56,7 @@ static int nic_control(struct fid *fid, int command, void *argument)
 }
 
 /* Appends to what the buffer holds. */
-static int nic_text(const struct fid *fid, char *buffer, size_t size)
+static int sfi_nic_text(const struct fid *fid, char *buffer, size_t size)
 {
 	const struct nic *nic = OBJECT(fid, nic);
 	size_t used = strnlen(buffer, size);
@@ -79,15 +79,15 @@ static int nic_text(const struct fid *fid, char *buffer, size_t size)
 
 static struct fi_ops fid_ops = {
 	.size = sizeof(fid_ops),
-	.close = nic_close,
-	.bind = no_bind,
-	.control = nic_control,
-	.ops_open = no_ops_open,
-	.tostr = nic_text,
+	.close = sfi_nic_close,
+	.bind = sfi_no_bind,
+	.control = sfi_nic_control,
+	.ops_open = sfi_no_ops_open,
+	.tostr = sfi_nic_text,
 };
 
 /* The device is software, so it is on no bus and has no speed of its own. */
-struct fid_nic *nic_describe(const struct device *device, const uint8_t *gid)
+struct fid_nic *sfi_nic_describe(const struct device *device, const uint8_t *gid)
 {
 	struct nic nic = { .fid.fid = { FI_CLASS_NIC, NULL, &fid_ops },
 			   .text = { .driver = PROVIDER_NAME, .network_type = "Ethernet" } };

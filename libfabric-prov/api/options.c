@@ -57,7 +57,7 @@ static const struct option table[] = {
 	       true),
 };
 
-void options_init(struct options *options, const struct fi_info *info)
+void sfi_options_init(struct options *options, const struct fi_info *info)
 {
 	size_t max_size = info->ep_attr->type == FI_EP_DGRAM ? WIRE_MAX_PAYLOAD : MAX_TRANSFER_SIZE;
 
@@ -65,8 +65,8 @@ void options_init(struct options *options, const struct fi_info *info)
 		.min_multi_recv = WIRE_MAX_PAYLOAD,
 		.rnr_retry = RNR_FOREVER,
 		.peer_to_peer = PEER_TO_PEER_DISABLED,
-		.shared_memory = settings.shared_memory != CHOICE_OFF,
-		.device_rdma = settings.use_device_rdma != CHOICE_OFF,
+		.shared_memory = sfi_settings.shared_memory != CHOICE_OFF,
+		.device_rdma = sfi_settings.use_device_rdma != CHOICE_OFF,
 		.emulated_atomics = true,
 		.unsolicited_writes = true,
 	};
@@ -84,7 +84,7 @@ static const struct option *find_option(int level, int number, unsigned int acce
 	return NULL;
 }
 
-int options_get(fid_t fid, int level, int name, void *value, size_t *size)
+int sfi_options_get(fid_t fid, int level, int name, void *value, size_t *size)
 {
 	struct endpoint *endpoint = OBJECT(fid, endpoint);
 	const struct option *option = find_option(level, name, GET);
@@ -118,9 +118,9 @@ static int set_option(struct endpoint *endpoint, const struct option *option, si
 		return refuse(FI_EINVAL, EP_CTRL, "%s is at most %zu", name, most);
 	if (field == &options->rnr_retry && endpoint->channel)
 		return refuse(FI_EINVAL, EP_CTRL, "%s is set before fi_enable", name);
-	if (field == &options->shared_memory && value && settings.shared_memory == CHOICE_OFF)
+	if (field == &options->shared_memory && value && sfi_settings.shared_memory == CHOICE_OFF)
 		return refuse(FI_EINVAL, EP_CTRL, "%s contradicts FI_SEFA_SHARED_MEMORY", name);
-	if (field == &options->device_rdma && settings.use_device_rdma == !value)
+	if (field == &options->device_rdma && sfi_settings.use_device_rdma == !value)
 		return refuse(FI_EINVAL, EP_CTRL, "%s contradicts FI_SEFA_USE_DEVICE_RDMA", name);
 	if (option->access & EARLY && endpoint->channel && memcmp(field, &value, option->size) != 0)
 		return refuse(FI_EOPBADSTATE, EP_CTRL, "%s can change only before fi_enable", name);
@@ -128,7 +128,7 @@ static int set_option(struct endpoint *endpoint, const struct option *option, si
 	return 0;
 }
 
-int options_set(fid_t fid, int level, int name, const void *bytes, size_t size)
+int sfi_options_set(fid_t fid, int level, int name, const void *bytes, size_t size)
 {
 	struct endpoint *endpoint = OBJECT(fid, endpoint);
 	const struct option *option = find_option(level, name, SET);

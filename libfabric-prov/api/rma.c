@@ -43,7 +43,7 @@ static void add_job_per_segment(struct operation *operation, const struct fi_msg
 		};
 
 		if (part)
-			outbox_request(operation->peer, &job);
+			sfi_outbox_request(operation->peer, &job);
 		offset += part;
 	}
 }
@@ -56,13 +56,13 @@ static int add_rma_jobs(struct operation *operation, const struct call *call)
 	bool reads = operation->flags & FI_READ;
 	struct buffer *local = reads ? &operation->result : &operation->source;
 	bool by_sends = !peer->endpoint->options.device_rdma || peer->address.wants & WANTS_SENDS;
-	int err = buffer_set(local, msg->msg_iov, msg->iov_count,
-			     size_limit(peer->endpoint, TRANSFER_RMA, reads ? 0 : flags));
+	int err = sfi_buffer_set(local, msg->msg_iov, msg->iov_count,
+				 size_limit(peer->endpoint, TRANSFER_RMA, reads ? 0 : flags));
 
 	err = err ?: check_segments(msg, local->length);
 	if (unlikely(err))
 		return err;
-	operation_set_lkeys(operation, local, msg->desc);
+	sfi_operation_set_lkeys(operation, local, msg->desc);
 	operation->notice_flags = reads ? FLAG_READ : flags & FI_REMOTE_CQ_DATA ? FLAG_DATA : 0;
 	/* What a service's next incarnation wants is not known yet, so the lookup decides. */
 	operation->needs_notice = operation->notice_flags & FLAG_DATA ||
@@ -71,12 +71,12 @@ static int add_rma_jobs(struct operation *operation, const struct call *call)
 	operation->key = msg->rma_iov_count ? msg->rma_iov[0].key : 0;
 	/* Even a write that leaves now may be refused, and have to be sent again. */
 	if (flags & FI_INJECT && !reads)
-		err = operation_copy_source(operation);
+		err = sfi_operation_copy_source(operation);
 	if (!err && by_sends)
-		err = operation_assign_id(operation);
+		err = sfi_operation_assign_id(operation);
 	if (unlikely(err))
 		return err;
-	outbox_fence(operation, flags);
+	sfi_outbox_fence(operation, flags);
 	add_job_per_segment(operation, msg, local->length, by_sends);
 	return 0;
 }
@@ -84,8 +84,8 @@ static int add_rma_jobs(struct operation *operation, const struct call *call)
 static ssize_t start_rma(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t kind,
 			 uint64_t flags, bool silent)
 {
-	return transmit(ep, &(struct call){ msg->addr, msg->context, FI_RMA | kind, flags, silent,
-					    add_rma_jobs, msg });
+	return sfi_transmit(ep, &(struct call){ msg->addr, msg->context, FI_RMA | kind, flags,
+						silent, add_rma_jobs, msg });
 }
 
 /* The remote range is as long as the local one. */
@@ -93,74 +93,74 @@ static ssize_t start_rma(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64
 	(&(struct fi_msg_rma){ iov, desc, count, peer,                                             \
 			       &(struct fi_rma_iov){ address, SIZE_MAX, key }, 1, context, data })
 
-static ssize_t rma_readv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
-			 fi_addr_t from, uint64_t address, uint64_t key, void *context)
+static ssize_t sfi_rma_readv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
+			     fi_addr_t from, uint64_t address, uint64_t key, void *context)
 {
 	return start_rma(ep, MSG(iov, desc, count, from, address, key, context, 0), FI_READ,
 			 TX_FLAGS(ep), false);
 }
 
-static ssize_t rma_read(struct fid_ep *ep, void *buffer, size_t length, void *desc, fi_addr_t from,
-			uint64_t address, uint64_t key, void *context)
+static ssize_t sfi_rma_read(struct fid_ep *ep, void *buffer, size_t length, void *desc,
+			    fi_addr_t from, uint64_t address, uint64_t key, void *context)
 {
-	return rma_readv(ep, ONE_IOV(buffer, length), &desc, 1, from, address, key, context);
+	return sfi_rma_readv(ep, ONE_IOV(buffer, length), &desc, 1, from, address, key, context);
 }
 
-static ssize_t rma_readmsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)
+static ssize_t sfi_rma_readmsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)
 {
 	return start_rma(ep, msg, FI_READ, flags, false);
 }
 
-static ssize_t rma_writev(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
-			  fi_addr_t to, uint64_t address, uint64_t key, void *context)
+static ssize_t sfi_rma_writev(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
+			      fi_addr_t to, uint64_t address, uint64_t key, void *context)
 {
 	return start_rma(ep, MSG(iov, desc, count, to, address, key, context, 0), FI_WRITE,
 			 TX_FLAGS(ep), false);
 }
 
-static ssize_t rma_write(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
-			 fi_addr_t to, uint64_t address, uint64_t key, void *context)
+static ssize_t sfi_rma_write(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
+			     fi_addr_t to, uint64_t address, uint64_t key, void *context)
 {
-	return rma_writev(ep, ONE_IOV(buffer, length), &desc, 1, to, address, key, context);
+	return sfi_rma_writev(ep, ONE_IOV(buffer, length), &desc, 1, to, address, key, context);
 }
 
-static ssize_t rma_writemsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)
+static ssize_t sfi_rma_writemsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)
 {
 	return start_rma(ep, msg, FI_WRITE, flags, false);
 }
 
-static ssize_t rma_inject(struct fid_ep *ep, const void *buffer, size_t length, fi_addr_t to,
-			  uint64_t address, uint64_t key)
+static ssize_t sfi_rma_inject(struct fid_ep *ep, const void *buffer, size_t length, fi_addr_t to,
+			      uint64_t address, uint64_t key)
 {
 	return start_rma(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, address, key, NULL, 0),
 			 FI_WRITE, FI_INJECT, true);
 }
 
-static ssize_t rma_writedata(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
-			     uint64_t data, fi_addr_t to, uint64_t address, uint64_t key,
-			     void *context)
+static ssize_t sfi_rma_writedata(struct fid_ep *ep, const void *buffer, size_t length, void *desc,
+				 uint64_t data, fi_addr_t to, uint64_t address, uint64_t key,
+				 void *context)
 {
 	return start_rma(ep,
 			 MSG(ONE_IOV(buffer, length), &desc, 1, to, address, key, context, data),
 			 FI_WRITE, TX_FLAGS(ep) | FI_REMOTE_CQ_DATA, false);
 }
 
-static ssize_t rma_injectdata(struct fid_ep *ep, const void *buffer, size_t length, uint64_t data,
-			      fi_addr_t to, uint64_t address, uint64_t key)
+static ssize_t sfi_rma_injectdata(struct fid_ep *ep, const void *buffer, size_t length,
+				  uint64_t data, fi_addr_t to, uint64_t address, uint64_t key)
 {
 	return start_rma(ep, MSG(ONE_IOV(buffer, length), NULL, 1, to, address, key, NULL, data),
 			 FI_WRITE, FI_INJECT | FI_REMOTE_CQ_DATA, true);
 }
 
-struct fi_ops_rma rma_ops = {
-	.size = sizeof(rma_ops),
-	.read = rma_read,
-	.readv = rma_readv,
-	.readmsg = rma_readmsg,
-	.write = rma_write,
-	.writev = rma_writev,
-	.writemsg = rma_writemsg,
-	.inject = rma_inject,
-	.writedata = rma_writedata,
-	.injectdata = rma_injectdata,
+struct fi_ops_rma sfi_rma_ops = {
+	.size = sizeof(sfi_rma_ops),
+	.read = sfi_rma_read,
+	.readv = sfi_rma_readv,
+	.readmsg = sfi_rma_readmsg,
+	.write = sfi_rma_write,
+	.writev = sfi_rma_writev,
+	.writemsg = sfi_rma_writemsg,
+	.inject = sfi_rma_inject,
+	.writedata = sfi_rma_writedata,
+	.injectdata = sfi_rma_injectdata,
 };

@@ -4,7 +4,7 @@
 
 #include <netdb.h>
 
-bool service_resolve(struct service *service, const char *node, const char *name, bool numeric)
+bool sfi_service_resolve(struct service *service, const char *node, const char *name, bool numeric)
 {
 	const struct addrinfo as_gids = {
 		.ai_family = AF_INET6,
@@ -25,7 +25,7 @@ bool service_resolve(struct service *service, const char *node, const char *name
 	return false;
 }
 
-void service_free(struct service *service)
+void sfi_service_free(struct service *service)
 {
 	if (service->hosts)
 		freeaddrinfo(service->hosts);
@@ -56,8 +56,8 @@ static bool find_host(const struct addrinfo *list, bool is_source, struct in6_ad
 	return is_this_host;
 }
 
-bool service_address(const struct service *service, const uint8_t *gid, bool is_source,
-		     struct address *address)
+bool sfi_service_address(const struct service *service, const uint8_t *gid, bool is_source,
+			 struct address *address)
 {
 	struct in6_addr host;
 

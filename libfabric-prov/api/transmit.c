@@ -11,11 +11,11 @@
  */
 static bool can_inject(const struct peer *peer, const struct call *call)
 {
-	if (peer->endpoint->copied > settings.unexpected_size)
+	if (peer->endpoint->copied > sfi_settings.unexpected_size)
 		return false;
 	if (unlikely(peer->just_failed))
 		return true;
-	return outbox_is_clear(peer) && !(peer->needs_sync && call->kind & FI_RMA);
+	return sfi_outbox_is_clear(peer) && !(peer->needs_sync && call->kind & FI_RMA);
 }
 
 static bool has_room(const struct peer *peer, const struct call *call)
@@ -30,13 +30,13 @@ static bool has_room(const struct peer *peer, const struct call *call)
 static void refresh_service(struct peer *peer)
 {
 	if (!peer->operations.first) {
-		progress_run(peer->endpoint->domain);
-		if (lookup_if_idle(peer)) {
+		sfi_progress_run(peer->endpoint->domain);
+		if (sfi_lookup_if_idle(peer)) {
 			endpoint_submit(peer->endpoint);
-			progress_run(peer->endpoint->domain);
+			sfi_progress_run(peer->endpoint->domain);
 		}
 	}
-	lookup_mark_used(peer);
+	sfi_lookup_mark_used(peer);
 }
 
 /* Starts whatever the call would have to wait for. Returns true if it can be taken now. */
@@ -45,17 +45,17 @@ static bool make_room(struct peer *peer, const struct call *call)
 	if (unlikely(peer_is_service(peer)))
 		refresh_service(peer);
 	if (unlikely(peer->needs_sync) && call->kind & FI_RMA && !peer->requests.first)
-		outbox_sync(peer);
-	if (unlikely(!outbox_is_clear(peer) || !has_room(peer, call)))
-		progress_run(peer->endpoint->domain);
+		sfi_outbox_sync(peer);
+	if (unlikely(!sfi_outbox_is_clear(peer) || !has_room(peer, call)))
+		sfi_progress_run(peer->endpoint->domain);
 	if (unlikely(peer->owes_reset))
-		outbox_send_reset(peer);
+		sfi_outbox_send_reset(peer);
 	return has_room(peer, call);
 }
 
 static int start_operation(struct peer *peer, const struct call *call)
 {
-	struct operation *operation = operation_create(peer, call->kind);
+	struct operation *operation = sfi_operation_create(peer, call->kind);
 	int err;
 
 	if (unlikely(!operation))
@@ -68,13 +68,13 @@ static int start_operation(struct peer *peer, const struct call *call)
 	peer->just_failed = false;
 	err = call->add_jobs(operation, call);
 	if (unlikely(err))
-		operation_free(operation);
+		sfi_operation_free(operation);
 	else
-		outbox_settle(operation);
+		sfi_outbox_settle(operation);
 	return err;
 }
 
-ssize_t transmit(struct fid_ep *ep, const struct call *call)
+ssize_t sfi_transmit(struct fid_ep *ep, const struct call *call)
 {
 	struct endpoint *endpoint = OBJECT(ep, endpoint);
 	struct peer *peer;
@@ -86,7 +86,7 @@ ssize_t transmit(struct fid_ep *ep, const struct call *call)
 		return err;
 	if (unlikely(endpoint->unreliable) && !(call->kind & FI_MSG))
 		err = refuse(FI_EOPNOTSUPP, EP_DATA, "FI_EP_DGRAM has only untagged messages");
-	err = err ?: peer_at(endpoint, call->destination, &peer);
+	err = err ?: sfi_peer_at(endpoint, call->destination, &peer);
 	if (!err)
 		err = make_room(peer, call) ? start_operation(peer, call) : -FI_EAGAIN;
 	/* A call that fails must send what FI_MORE has held back. */

@@ -103,7 +103,7 @@ __attribute__((constructor)) static void watch_forks(void)
 	pthread_atfork(NULL, NULL, unlock_in_child);
 }
 
-size_t arithmetic_size(unsigned int datatype, unsigned int operation)
+size_t sfi_arithmetic_size(unsigned int datatype, unsigned int operation)
 {
 	if (datatype >= ARRAY_SIZE(types) || operation > OPERATION_DIFF ||
 	    types[datatype].lacks & BIT(operation))
@@ -142,8 +142,8 @@ static void apply_one(const struct type *type, unsigned int operation, void *tar
 	}
 }
 
-void arithmetic_apply(unsigned int datatype, unsigned int operation, char *target,
-		      const char *operands, const char *compares, char *old, size_t count)
+void sfi_arithmetic_apply(unsigned int datatype, unsigned int operation, char *target,
+			  const char *operands, const char *compares, char *old, size_t count)
 {
 	static const char unused[LARGEST_VALUE];
 	const struct type *type = &types[datatype];

@@ -11,7 +11,7 @@
 #define OPERATION_DIFF (FI_MSWAP + 1)
 
 /* The size of one value, or 0 if the operation does not exist for the type. */
-size_t arithmetic_size(unsigned int datatype, unsigned int operation);
+size_t sfi_arithmetic_size(unsigned int datatype, unsigned int operation);
 
 static inline bool arithmetic_compares(unsigned int operation)
 {
@@ -19,7 +19,7 @@ static inline bool arithmetic_compares(unsigned int operation)
 }
 
 /* Updates count values, each atomically, and copies out what they were. Nothing need be aligned. */
-void arithmetic_apply(unsigned int datatype, unsigned int operation, char *target,
-		      const char *operands, const char *compares, char *old, size_t count);
+void sfi_arithmetic_apply(unsigned int datatype, unsigned int operation, char *target,
+			  const char *operands, const char *compares, char *old, size_t count);
 
 #endif /* SEFA_FI_ARITHMETIC_H */

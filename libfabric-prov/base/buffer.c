@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int buffer_set(struct buffer *buffer, const struct iovec *iov, size_t count, size_t limit)
+int sfi_buffer_set(struct buffer *buffer, const struct iovec *iov, size_t count, size_t limit)
 {
 	if (unlikely(count > IOV_LIMIT))
 		return refuse(FI_EINVAL, EP_DATA, "%zu iovs; the limit is %d", count, IOV_LIMIT);
@@ -21,7 +21,7 @@ int buffer_set(struct buffer *buffer, const struct iovec *iov, size_t count, siz
 	return 0;
 }
 
-void buffer_read(const struct buffer *buffer, size_t offset, void *to, size_t length)
+void sfi_buffer_read(const struct buffer *buffer, size_t offset, void *to, size_t length)
 {
 	struct span span;
 
@@ -30,15 +30,15 @@ void buffer_read(const struct buffer *buffer, size_t offset, void *to, size_t le
 		memcpy((char *)to + done, span.start, span.length);
 }
 
-void buffer_write(const struct buffer *buffer, size_t offset, const void *from, size_t length,
-		  bool ascending)
+void sfi_buffer_write(const struct buffer *buffer, size_t offset, const void *from, size_t length,
+		      bool ascending)
 {
 	struct span span;
 
 	for (size_t done = 0; (span = buffer_span(buffer, offset + done, length - done)).length;
 	     done += span.length) {
 		if (unlikely(ascending))
-			copy_ascending(span.start, (const char *)from + done, span.length);
+			sfi_copy_ascending(span.start, (const char *)from + done, span.length);
 		else
 			memcpy(span.start, (const char *)from + done, span.length);
 	}
@@ -61,7 +61,7 @@ static bool page_allows(uintptr_t page, bool writes)
 	return result >= 0 || errno != EFAULT;
 }
 
-bool memory_allows(const void *start, size_t length, bool writes)
+bool sfi_memory_allows(const void *start, size_t length, bool writes)
 {
 	uintptr_t at = (uintptr_t)start, end = at + length;
 
@@ -84,7 +84,7 @@ bool memory_allows(const void *start, size_t length, bool writes)
 		fits ? sizeof(type) : 0;                                                           \
 	})
 
-void copy_ascending(void *to, const void *from, size_t length)
+void sfi_copy_ascending(void *to, const void *from, size_t length)
 {
 	while (length) {
 		size_t step = STORE_WHOLE(uint64_t, to, from, length);

@@ -30,7 +30,7 @@ static inline void buffer_set_one(struct buffer *buffer, const void *start, size
 #define ONE_IOV(start, length) (&(struct iovec){ (void *)(start), (length) })
 
 /* Checks the count, and the total against limit. */
-int buffer_set(struct buffer *buffer, const struct iovec *iov, size_t count, size_t limit);
+int sfi_buffer_set(struct buffer *buffer, const struct iovec *iov, size_t count, size_t limit);
 
 /* In all that follow, the range must lie within the buffer. */
 static inline struct span buffer_span(const struct buffer *buffer, size_t offset, size_t length)
@@ -46,14 +46,14 @@ static inline struct span buffer_span(const struct buffer *buffer, size_t offset
 	return (struct span){ 0 };
 }
 
-void buffer_read(const struct buffer *buffer, size_t offset, void *to, size_t length);
-void buffer_write(const struct buffer *buffer, size_t offset, const void *from, size_t length,
-		  bool ascending);
+void sfi_buffer_read(const struct buffer *buffer, size_t offset, void *to, size_t length);
+void sfi_buffer_write(const struct buffer *buffer, size_t offset, const void *from, size_t length,
+		      bool ascending);
 
 /* Whether the process may read the range, and write it if writes. It costs a call for each page. */
-bool memory_allows(const void *start, size_t length, bool writes);
+bool sfi_memory_allows(const void *start, size_t length, bool writes);
 
 /* For memory that a reader polls: each byte once, in rising order, and aligned words whole. */
-void copy_ascending(void *to, const void *from, size_t length);
+void sfi_copy_ascending(void *to, const void *from, size_t length);
 
 #endif /* SEFA_FI_BUFFER_H */

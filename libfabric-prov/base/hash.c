@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "base/hash.h"
 
-void hash_init(struct hash *table, uint64_t (*hash_of)(const struct hash_node *node))
+void sfi_hash_init(struct hash *table, uint64_t (*hash_of)(const struct hash_node *node))
 {
 	*table = (struct hash){ .buckets = &table->first_bucket, .hash_of = hash_of };
 }
 
-void hash_free(struct hash *table)
+void sfi_hash_free(struct hash *table)
 {
 	if (table->mask)
 		free(table->buckets);
@@ -38,17 +38,17 @@ static void grow(struct hash *table)
 	for (size_t i = 0; i <= old.mask; i++)
 		hash_for_each (node, &old, i)
 			push(table, node);
-	hash_free(&old);
+	sfi_hash_free(&old);
 }
 
-void hash_insert(struct hash *table, struct hash_node *node)
+void sfi_hash_insert(struct hash *table, struct hash_node *node)
 {
 	if (++table->count > 3 * (table->mask + 1))
 		grow(table);
 	push(table, node);
 }
 
-void hash_remove(struct hash *table, struct hash_node *node)
+void sfi_hash_remove(struct hash *table, struct hash_node *node)
 {
 	struct hash_node **place = bucket_of(table, node);
 

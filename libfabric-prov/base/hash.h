@@ -23,10 +23,10 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
 	return hash ^ hash >> 32;
 }
 
-void hash_init(struct hash *table, uint64_t (*hash_of)(const struct hash_node *node));
-void hash_free(struct hash *table);
-void hash_insert(struct hash *table, struct hash_node *node);
-void hash_remove(struct hash *table, struct hash_node *node);
+void sfi_hash_init(struct hash *table, uint64_t (*hash_of)(const struct hash_node *node));
+void sfi_hash_free(struct hash *table);
+void sfi_hash_insert(struct hash *table, struct hash_node *node);
+void sfi_hash_remove(struct hash *table, struct hash_node *node);
 
 /* Visits the candidates for a hash value, or one bucket by number. The body may remove node. */
 #define hash_for_each(node, table, value)                                                          \

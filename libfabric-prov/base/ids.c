@@ -15,7 +15,7 @@ static bool grow(struct ids *ids)
 	return true;
 }
 
-uint64_t ids_add(struct ids *ids, void *object)
+uint64_t sfi_ids_add(struct ids *ids, void *object)
 {
 	uint32_t index = ids->first_free;
 
@@ -26,7 +26,7 @@ uint64_t ids_add(struct ids *ids, void *object)
 	return (uint64_t)ids->slots[index].generation << 32 | index;
 }
 
-void ids_remove(struct ids *ids, uint64_t id)
+void sfi_ids_remove(struct ids *ids, uint64_t id)
 {
 	struct id_slot *slot = &ids->slots[(uint32_t)id];
 
@@ -36,7 +36,7 @@ void ids_remove(struct ids *ids, uint64_t id)
 	ids->first_free = (uint32_t)id;
 }
 
-void ids_free(struct ids *ids)
+void sfi_ids_free(struct ids *ids)
 {
 	free(ids->slots);
 }

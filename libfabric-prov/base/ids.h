@@ -19,9 +19,9 @@ struct ids {
 };
 
 /* Returns 0, which is never an id, without memory. */
-uint64_t ids_add(struct ids *ids, void *object);
-void ids_remove(struct ids *ids, uint64_t id);
-void ids_free(struct ids *ids);
+uint64_t sfi_ids_add(struct ids *ids, void *object);
+void sfi_ids_remove(struct ids *ids, uint64_t id);
+void sfi_ids_free(struct ids *ids);
 
 static inline void *ids_find(const struct ids *ids, uint64_t id)
 {

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 /* The entry point, in api/fabric.c, fills in the rest. */
-struct fi_provider provider = { .name = PROVIDER_NAME };
+struct fi_provider sfi_provider = { .name = PROVIDER_NAME };
 
-int fill_random(void *bytes, size_t size)
+int sfi_fill_random(void *bytes, size_t size)
 {
 	while (getrandom(bytes, size, 0) < 0)
 		if (errno != EINTR)
@@ -15,15 +15,15 @@ int fill_random(void *bytes, size_t size)
 	return 0;
 }
 
-int random_iova_offset(uint64_t *offset)
+int sfi_random_iova_offset(uint64_t *offset)
 {
-	int err = fill_random(offset, sizeof(*offset));
+	int err = sfi_fill_random(offset, sizeof(*offset));
 
 	*offset = *offset / 2 & -(uint64_t)getpagesize();
 	return err;
 }
 
-uint64_t now_milliseconds(clockid_t clock)
+uint64_t sfi_now_milliseconds(clockid_t clock)
 {
 	struct timespec now;
 
@@ -31,20 +31,20 @@ uint64_t now_milliseconds(clockid_t clock)
 	return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-uint64_t deadline_after(int timeout)
+uint64_t sfi_deadline_after(int timeout)
 {
 	if (timeout <= 0)
 		return timeout ? NO_DEADLINE : 0;
 	/* Part of the present millisecond has gone. */
-	return now_milliseconds(CLOCK_MONOTONIC) + timeout + 1;
+	return sfi_now_milliseconds(CLOCK_MONOTONIC) + timeout + 1;
 }
 
-int milliseconds_until(uint64_t deadline)
+int sfi_milliseconds_until(uint64_t deadline)
 {
 	uint64_t now;
 
 	if (!deadline || deadline == NO_DEADLINE)
 		return deadline ? -1 : 0;
-	now = now_milliseconds(CLOCK_MONOTONIC);
+	now = sfi_now_milliseconds(CLOCK_MONOTONIC);
 	return now < deadline ? (int)MIN(deadline - now, INT32_MAX) : 0;
 }

@@ -29,12 +29,12 @@
 #define PAGE_BYTES 4096
 #define NO_DEADLINE UINT64_MAX
 
-extern struct fi_provider provider;
+extern struct fi_provider sfi_provider;
 
 #define log_warn(subsystem, format, ...)                                                           \
-	FI_WARN(&provider, FI_LOG_##subsystem, format "\n", ##__VA_ARGS__)
+	FI_WARN(&sfi_provider, FI_LOG_##subsystem, format "\n", ##__VA_ARGS__)
 #define log_info(subsystem, format, ...)                                                           \
-	FI_INFO(&provider, FI_LOG_##subsystem, format "\n", ##__VA_ARGS__)
+	FI_INFO(&sfi_provider, FI_LOG_##subsystem, format "\n", ##__VA_ARGS__)
 
 /* Logs the reason, and gives the negative error to return. */
 #define refuse(err, subsystem, ...)                                                                \
@@ -56,13 +56,13 @@ static inline void unlock_guarded_mutex(pthread_mutex_t **mutex)
 	pthread_mutex_lock(guarded)
 
 /* These two return 0 or a negative error. */
-int fill_random(void *bytes, size_t size);
+int sfi_fill_random(void *bytes, size_t size);
 /* Whole pages, and small enough that no address wraps when it is added. */
-int random_iova_offset(uint64_t *offset);
+int sfi_random_iova_offset(uint64_t *offset);
 
-uint64_t now_milliseconds(clockid_t clock);
+uint64_t sfi_now_milliseconds(clockid_t clock);
 /* A negative timeout gives NO_DEADLINE, until which there are always -1 milliseconds. */
-uint64_t deadline_after(int timeout);
-int milliseconds_until(uint64_t deadline);
+uint64_t sfi_deadline_after(int timeout);
+int sfi_milliseconds_until(uint64_t deadline);
 
 #endif /* SEFA_FI_PROVIDER_H */

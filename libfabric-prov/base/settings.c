@@ -2,18 +2,18 @@
 #include "base/settings.h"
 #include "base/wire.h"
 
-#define READ_SIZE(name, ...) (settings.name = read_size(#name, __VA_ARGS__))
-#define READ_CHOICE(name, help) (settings.name = read_choice(#name, help))
+#define READ_SIZE(name, ...) (sfi_settings.name = read_size(#name, __VA_ARGS__))
+#define READ_CHOICE(name, help) (sfi_settings.name = read_choice(#name, help))
 
-struct settings settings;
+struct settings sfi_settings;
 
 static size_t read_size(const char *name, size_t usual, size_t least, size_t most, const char *help)
 {
 	size_t given = usual;
 
-	fi_param_define(&provider, name, FI_PARAM_SIZE_T, "%s (%zu to %zu; default: %zu)", help,
+	fi_param_define(&sfi_provider, name, FI_PARAM_SIZE_T, "%s (%zu to %zu; default: %zu)", help,
 			least, most, usual);
-	fi_param_get_size_t(&provider, name, &given);
+	fi_param_get_size_t(&sfi_provider, name, &given);
 	if (given >= least && given <= most)
 		return given;
 	log_warn(CORE, "%s must be %zu to %zu; using %zu", name, least, most, usual);
@@ -24,17 +24,17 @@ static enum choice read_choice(const char *name, const char *help)
 {
 	int given;
 
-	fi_param_define(&provider, name, FI_PARAM_BOOL, "%s (default: yes)", help);
-	return fi_param_get_bool(&provider, name, &given) ? CHOICE_OPEN
-	       : given					  ? CHOICE_ON
-							  : CHOICE_OFF;
+	fi_param_define(&sfi_provider, name, FI_PARAM_BOOL, "%s (default: yes)", help);
+	return fi_param_get_bool(&sfi_provider, name, &given) ? CHOICE_OPEN
+	       : given					      ? CHOICE_ON
+							      : CHOICE_OFF;
 }
 
-void settings_read(void)
+void sfi_settings_read(void)
 {
-	fi_param_define(&provider, "device", FI_PARAM_STRING,
+	fi_param_define(&sfi_provider, "device", FI_PARAM_STRING,
 			"Offer only this RDMA device (default: all of link type sefa)");
-	fi_param_get_str(&provider, "device", &settings.device);
+	fi_param_get_str(&sfi_provider, "device", &sfi_settings.device);
 	READ_SIZE(eager_size, 128 << 10, 0, WIRE_MAX_EAGER,
 		  "Longest message that is sent before it has been matched");
 	READ_SIZE(unexpected_size, 32 << 20, 0, MAX_TRANSFER_SIZE,

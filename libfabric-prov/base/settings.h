@@ -24,8 +24,8 @@ struct settings {
 	enum choice shared_memory;
 };
 
-extern struct settings settings;
+extern struct settings sfi_settings;
 
-void settings_read(void);
+void sfi_settings_read(void);
 
 #endif /* SEFA_FI_SETTINGS_H */

@@ -28,7 +28,7 @@ static bool payload_fits(const struct packet *packet)
 	}
 }
 
-bool wire_parse(struct packet *packet, const char *bytes, size_t size)
+bool sfi_wire_parse(struct packet *packet, const char *bytes, size_t size)
 {
 	struct header *header = &packet->header;
 	uint8_t type = size ? (uint8_t)bytes[0] : 0;

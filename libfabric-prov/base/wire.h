@@ -180,6 +180,6 @@ static inline bool wire_fills_receive(enum packet_type type)
 }
 
 /* Checks all that can be checked without state. The payload stays in bytes. */
-bool wire_parse(struct packet *packet, const char *bytes, size_t size);
+bool sfi_wire_parse(struct packet *packet, const char *bytes, size_t size);
 
 #endif /* SEFA_FI_WIRE_H */

@@ -32,7 +32,7 @@ static void destroy_device(struct device *device)
 			free(host);
 		}
 	}
-	hash_free(&device->hosts);
+	sfi_hash_free(&device->hosts);
 	free(device->hosts_by_number);
 	if (device->pd)
 		ibv_dealloc_pd(device->pd);
@@ -47,7 +47,7 @@ static int set_up_device(struct device *device, struct ibv_device *verbs)
 	int err;
 
 	pthread_mutex_init(&device->lock, NULL);
-	hash_init(&device->hosts, hash_of_host);
+	sfi_hash_init(&device->hosts, hash_of_host);
 	device->context = ibv_open_device(verbs);
 	if (!device->context)
 		return errno;
@@ -89,7 +89,7 @@ static int share_or_create(struct ibv_device *verbs, struct device **result)
 	return 0;
 }
 
-void device_close(struct device *device)
+void sfi_device_close(struct device *device)
 {
 	GUARD_MUTEX(&devices_lock);
 	if (!--device->users) {
@@ -109,7 +109,7 @@ static int compare_names(const void *a, const void *b)
 			  ibv_get_device_name(*(struct ibv_device *const *)b));
 }
 
-int device_for_each(int (*visit)(struct device *device, void *argument), void *argument)
+int sfi_device_for_each(int (*visit)(struct device *device, void *argument), void *argument)
 {
 	int count, err = 0;
 	struct ibv_device **list = ibv_get_device_list(&count);
@@ -121,16 +121,16 @@ int device_for_each(int (*visit)(struct device *device, void *argument), void *a
 	for (int i = 0; i < count && !err; i++) {
 		struct device *device;
 
-		if (!is_called(list[i], settings.device) || share_or_create(list[i], &device))
+		if (!is_called(list[i], sfi_settings.device) || share_or_create(list[i], &device))
 			continue;
 		err = visit(device, argument);
-		device_close(device);
+		sfi_device_close(device);
 	}
 	ibv_free_device_list(list);
 	return err;
 }
 
-int device_open(const char *name, struct device **device)
+int sfi_device_open(const char *name, struct device **device)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL);
 	struct ibv_device **found = list;
@@ -147,7 +147,7 @@ int device_open(const char *name, struct device **device)
 	return err;
 }
 
-int device_gid(struct device *device, uint8_t *gid)
+int sfi_device_gid(struct device *device, uint8_t *gid)
 {
 	static const union ibv_gid none;
 	union ibv_gid found;
@@ -160,13 +160,13 @@ int device_gid(struct device *device, uint8_t *gid)
 	return 0;
 }
 
-uint32_t device_new_key_space(struct device *device)
+uint32_t sfi_device_new_key_space(struct device *device)
 {
 	GUARD_MUTEX(&device->lock);
 	return ++device->key_spaces;
 }
 
-struct host *device_host(struct device *device, const uint8_t *gid)
+struct host *sfi_device_host(struct device *device, const uint8_t *gid)
 {
 	struct ibv_ah_attr attr = { .is_global = 1, .port_num = 1 };
 	struct host *host;
@@ -189,13 +189,13 @@ struct host *device_host(struct device *device, const uint8_t *gid)
 		free(host);
 		return NULL;
 	}
-	hash_insert(&device->hosts, &host->node);
+	sfi_hash_insert(&device->hosts, &host->node);
 	__atomic_store_n(&device->hosts_by_number[sefadv_ah_number(host->ah)], host,
 			 __ATOMIC_RELEASE);
 	return host;
 }
 
-struct host *device_host_by_number(struct device *device, uint16_t number)
+struct host *sfi_device_host_by_number(struct device *device, uint16_t number)
 {
 	struct host *host = __atomic_load_n(&device->hosts_by_number[number], __ATOMIC_ACQUIRE);
 

@@ -29,9 +29,9 @@ struct device {
 };
 
 /* Calls visit for each sefa device until one call fails. */
-int device_for_each(int (*visit)(struct device *device, void *argument), void *argument);
-int device_open(const char *name, struct device **device);
-void device_close(struct device *device);
+int sfi_device_for_each(int (*visit)(struct device *device, void *argument), void *argument);
+int sfi_device_open(const char *name, struct device **device);
+void sfi_device_close(struct device *device);
 
 static inline const char *device_name(const struct device *device)
 {
@@ -39,10 +39,10 @@ static inline const char *device_name(const struct device *device)
 }
 
 /* Fails if the netdev has no address. */
-int device_gid(struct device *device, uint8_t *gid);
+int sfi_device_gid(struct device *device, uint8_t *gid);
 /* Never 0. */
-uint32_t device_new_key_space(struct device *device);
-struct host *device_host(struct device *device, const uint8_t *gid);
-struct host *device_host_by_number(struct device *device, uint16_t number);
+uint32_t sfi_device_new_key_space(struct device *device);
+struct host *sfi_device_host(struct device *device, const uint8_t *gid);
+struct host *sfi_device_host_by_number(struct device *device, uint16_t number);
 
 #endif /* SEFA_FI_DEVICE_H */

@@ -26,14 +26,14 @@ static inline void pin_count_transfers(struct pin_budget *budget, int change)
 }
 
 /* How much of the span one transfer may pin now. It changes nothing. */
-size_t pin_allowance(const struct pin_budget *budget, const struct span *span);
+size_t sfi_pin_allowance(const struct pin_budget *budget, const struct span *span);
 /* For memory that the device pins by itself. Returns the cost, to be refunded later. */
-size_t pin_charge(struct pin_budget *budget, const void *start, size_t length);
-void pin_refund(struct pin_budget *budget, size_t cost);
+size_t sfi_pin_charge(struct pin_budget *budget, const void *start, size_t length);
+void sfi_pin_refund(struct pin_budget *budget, size_t cost);
 /* Registers and charges the range, for a peer to write at *iova. NULL if it cannot be pinned. */
-struct ibv_mr *pin_register(struct pin_budget *budget, struct device *device, void *start,
-			    size_t length, uint64_t cookie, uint64_t *iova);
-void pin_deregister(struct pin_budget *budget, struct ibv_mr *mr);
-void pin_warn_of_memlock(struct pin_budget *budget);
+struct ibv_mr *sfi_pin_register(struct pin_budget *budget, struct device *device, void *start,
+				size_t length, uint64_t cookie, uint64_t *iova);
+void sfi_pin_deregister(struct pin_budget *budget, struct ibv_mr *mr);
+void sfi_pin_warn_of_memlock(struct pin_budget *budget);
 
 #endif /* SEFA_FI_PIN_H */

@@ -33,7 +33,7 @@ static struct qp *to_qp(struct channel *channel)
 
 static size_t memory_size(void)
 {
-	return (settings.rx_buffers + settings.tx_buffers) * CHANNEL_BUFFER_SIZE;
+	return (sfi_settings.rx_buffers + sfi_settings.tx_buffers) * CHANNEL_BUFFER_SIZE;
 }
 
 static int post_receive(struct qp *qp, char *buffer)
@@ -44,7 +44,7 @@ static int post_receive(struct qp *qp, char *buffer)
 	return ibv_post_recv(&qp->verbs->qp_base, &wr, &bad);
 }
 
-static void qp_post(struct channel *channel, const struct work *work)
+static void sfi_qp_post(struct channel *channel, const struct work *work)
 {
 	struct qp *qp = to_qp(channel);
 	struct ibv_qp_ex *verbs = qp->verbs;
@@ -77,7 +77,7 @@ static void qp_post(struct channel *channel, const struct work *work)
 	ibv_wr_set_ud_addr(verbs, work->host->ah, work->qp_number, work->qkey);
 }
 
-static void qp_submit(struct channel *channel)
+static void sfi_qp_submit(struct channel *channel)
 {
 	channel->has_batch = false;
 	if (unlikely(ibv_wr_complete(to_qp(channel)->verbs)))
@@ -99,7 +99,7 @@ static bool read_packet(struct qp *qp, struct channel_event *event)
 		event->bytes = qp->lent_buffer + qp->grh_size;
 	}
 	if (ah_number != SEFADV_AH_NONE)
-		host = device_host_by_number(qp->device, ah_number);
+		host = sfi_device_host_by_number(qp->device, ah_number);
 	event->gid = host ? host->gid.raw : qp->sender.raw;
 	return host || !sefadv_wc_read_sgid(qp->cq, &qp->sender);
 }
@@ -142,7 +142,7 @@ static bool next_completion(struct qp *qp)
 	return false;
 }
 
-static bool qp_poll(struct channel *channel, struct channel_event *event)
+static bool sfi_qp_poll(struct channel *channel, struct channel_event *event)
 {
 	struct qp *qp = to_qp(channel);
 
@@ -154,7 +154,7 @@ static bool qp_poll(struct channel *channel, struct channel_event *event)
 	return false;
 }
 
-static int qp_check(struct channel *channel)
+static int sfi_qp_check(struct channel *channel)
 {
 	struct ibv_qp_init_attr init;
 	struct ibv_qp_attr attr;
@@ -162,7 +162,7 @@ static int qp_check(struct channel *channel)
 	return ibv_query_qp(&to_qp(channel)->verbs->qp_base, &attr, IBV_QP_STATE, &init);
 }
 
-static void qp_close(struct channel *channel)
+static void sfi_qp_close(struct channel *channel)
 {
 	struct qp *qp = to_qp(channel);
 
@@ -193,8 +193,9 @@ static int make_buffers(struct qp *qp)
 			errno, EP_CTRL,
 			"cannot pin %zu bytes of buffers: %s; %s, or lower FI_SEFA_RX_BUFFERS",
 			memory_size(), strerror(errno), MEMLOCK_CURE);
-	for (size_t i = 0; i < settings.tx_buffers; i++)
-		qp->free_buffers[i] = qp->memory + (settings.rx_buffers + i) * CHANNEL_BUFFER_SIZE;
+	for (size_t i = 0; i < sfi_settings.tx_buffers; i++)
+		qp->free_buffers[i] =
+			qp->memory + (sfi_settings.rx_buffers + i) * CHANNEL_BUFFER_SIZE;
 	return 0;
 }
 
@@ -202,7 +203,7 @@ static int make_cq(struct qp *qp, const struct qp_config *config)
 {
 	struct ibv_cq_init_attr_ex attr = {
 		/* A full CQ only delays senders, so this need not cover every short packet. */
-		.cqe = MIN(CHANNEL_DEPTH + WIRE_WINDOW + settings.rx_buffers,
+		.cqe = MIN(CHANNEL_DEPTH + WIRE_WINDOW + sfi_settings.rx_buffers,
 			   (size_t)qp->device->attr.max_cqe),
 		.channel = config->comp_channel,
 		.wc_flags = IBV_WC_STANDARD_FLAGS,
@@ -246,7 +247,7 @@ static int create_qp(struct qp *qp, struct ibv_qp_init_attr_ex attr, struct sefa
 static int make_lookup_qp(struct qp *qp, const struct qp_config *config)
 {
 	struct ibv_qp_init_attr_ex attr = { .cap = { 1, 1, 1, 1, 0 }, .qp_type = IBV_QPT_DRIVER };
-	struct sefadv_qp_attr extras = { 0, device_new_key_space(qp->device), config->service };
+	struct sefadv_qp_attr extras = { 0, sfi_device_new_key_space(qp->device), config->service };
 	struct sefadv_mr_attr mr_attr = { .flags = SEFADV_MR_APP_KEY,
 					  .key_space = extras.key_space,
 					  .app_key = WIRE_LOOKUP_KEY };
@@ -264,7 +265,7 @@ static int make_data_qp(struct qp *qp, const struct qp_config *config)
 	uint64_t rdma = IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_RDMA_WRITE |
 			IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
 	struct ibv_qp_init_attr_ex attr = {
-		.cap = { CHANNEL_DEPTH, settings.rx_buffers, 1, 1, CHANNEL_MAX_INLINE },
+		.cap = { CHANNEL_DEPTH, sfi_settings.rx_buffers, 1, 1, CHANNEL_MAX_INLINE },
 		.qp_type = config->unreliable ? IBV_QPT_UD : IBV_QPT_DRIVER,
 		.sq_sig_all = 1,
 		.comp_mask = IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
@@ -291,7 +292,7 @@ static int start_qps(struct qp *qp, const struct qp_config *config)
 	int mask = IBV_QP_STATE | IBV_QP_SQ_PSN | (config->unreliable ? 0 : IBV_QP_RNR_RETRY);
 	int err = 0;
 
-	for (size_t i = 0; i < settings.rx_buffers && !err; i++)
+	for (size_t i = 0; i < sfi_settings.rx_buffers && !err; i++)
 		err = post_receive(qp, qp->memory + i * CHANNEL_BUFFER_SIZE);
 	err = err ?: ibv_modify_qp(&qp->verbs->qp_base, &receiving, IBV_QP_STATE);
 	err = err ?: ibv_modify_qp(&qp->verbs->qp_base, &sending, mask);
@@ -300,10 +301,11 @@ static int start_qps(struct qp *qp, const struct qp_config *config)
 	return err ? refuse(err, EP_CTRL, "cannot start the QP: %s", strerror(err)) : 0;
 }
 
-int qp_open(const struct qp_config *config, struct channel **channel)
+int sfi_qp_open(const struct qp_config *config, struct channel **channel)
 {
-	static const struct channel_ops ops = { qp_post, qp_submit, qp_poll, qp_check, qp_close };
-	struct qp *qp = calloc(1, sizeof(*qp) + settings.tx_buffers * sizeof(char *));
+	static const struct channel_ops ops = { sfi_qp_post, sfi_qp_submit, sfi_qp_poll,
+						sfi_qp_check, sfi_qp_close };
+	struct qp *qp = calloc(1, sizeof(*qp) + sfi_settings.tx_buffers * sizeof(char *));
 	int err;
 
 	if (!qp)
@@ -313,7 +315,7 @@ int qp_open(const struct qp_config *config, struct channel **channel)
 		/* If RNR can fail a send, its bytes must stay in a buffer to be sent again. */
 		.max_inline = config->rnr_retry == RNR_FOREVER ? CHANNEL_MAX_INLINE : 0,
 		.free_buffers = qp->free_buffers,
-		.free_buffer_count = settings.tx_buffers,
+		.free_buffer_count = sfi_settings.tx_buffers,
 	};
 	qp->device = config->device;
 	qp->iova_offset = config->iova_offset;
@@ -324,7 +326,7 @@ int qp_open(const struct qp_config *config, struct channel **channel)
 		err = make_lookup_qp(qp, config);
 	err = err ?: make_data_qp(qp, config) ?: start_qps(qp, config);
 	if (err)
-		qp_close(&qp->channel);
+		sfi_qp_close(&qp->channel);
 	else
 		*channel = &qp->channel;
 	return err;

@@ -11,7 +11,7 @@
 struct qp_config {
 	struct device *device;
 	struct ibv_comp_channel *comp_channel;
-	struct address *address; /* qp_open sets its qp_number, if that is 0 */
+	struct address *address; /* sfi_qp_open sets its qp_number, if that is 0 */
 	uint16_t service; /* if not 0, a second QP with this number lets peers read the address */
 	uint32_t key_space; /* of the MRs that peers may reach; 0 for none */
 	uint64_t iova_offset; /* of the domain's MRs */
@@ -20,6 +20,6 @@ struct qp_config {
 	bool unreliable;
 };
 
-int qp_open(const struct qp_config *config, struct channel **channel);
+int sfi_qp_open(const struct qp_config *config, struct channel **channel);
 
 #endif /* SEFA_FI_QP_H */

@@ -29,7 +29,7 @@ static void fail_peer(struct peer *peer, int err, int device_status)
 	if (peer->operations.first && err != FI_ENODEV)
 		log_warn(EP_DATA, "all that is under way with QP %u fails: %s (%s)",
 			 peer->qp_number, fi_strerror(err), ibv_wc_status_str(device_status));
-	recovery_fail_peer(peer, err, device_status);
+	sfi_recovery_fail_peer(peer, err, device_status);
 }
 
 /* Fails a packet's operation, and those of the packets that are stuck behind it. */
@@ -41,10 +41,10 @@ static void fail_from(const struct slot *lost, int err, int device_status)
 		if (slot->kind != SLOT_PACKET || slot->is_stale != lost->is_stale ||
 		    slot->sequence < lost->sequence || !slot->operation)
 			continue;
-		operation_fail(slot->operation, err, device_status);
+		sfi_operation_fail(slot->operation, err, device_status);
 		/* A stale packet's loss was noted already, unless its peer seemed closed. */
 		if (!slot->is_stale || (peer->seems_closed && peer->owes_reset))
-			outbox_note_loss(peer, slot->operation, slot->type);
+			sfi_outbox_note_loss(peer, slot->operation, slot->type);
 	}
 }
 
@@ -54,15 +54,15 @@ static void packet_ended(struct slot *slot, int err, enum ibv_wc_status status)
 	struct peer *peer = slot->peer;
 
 	if (unlikely(status == IBV_WC_RNR_RETRY_EXC_ERR) && slot->buffer && !slot->is_stale) {
-		slot_post(slot_work(slot, IBV_WR_SEND));
+		sfi_slot_post(sfi_slot_work(slot, IBV_WR_SEND));
 		return;
 	}
 	slot->has_ended = true;
-	slot_free_buffer(slot);
+	sfi_slot_free_buffer(slot);
 	if (unlikely(err))
 		fail_from(slot, err, status);
 	if (unlikely(slot->is_stale)) {
-		recovery_free_stale_packets(peer);
+		sfi_recovery_free_stale_packets(peer);
 		return;
 	}
 	if (unlikely(err)) {
@@ -77,8 +77,8 @@ static void packet_ended(struct slot *slot, int err, enum ibv_wc_status status)
 		struct operation *operation = slot->operation;
 
 		list_remove(&peer->in_flight, &slot->link);
-		slot_free(slot);
-		outbox_release(operation);
+		sfi_slot_free(slot);
+		sfi_outbox_release(operation);
 	}
 }
 
@@ -88,7 +88,7 @@ static int redo_by_packets(struct peer *peer, struct job *job)
 	struct operation *operation = job->operation;
 	bool reads = job->kind == JOB_READ;
 
-	if (!operation->id && operation_assign_id(operation))
+	if (!operation->id && sfi_operation_assign_id(operation))
 		return FI_ENOMEM;
 	job->kind = JOB_PACKETS;
 	job->header.type = reads ? PACKET_READ : PACKET_WRITE;
@@ -96,7 +96,7 @@ static int redo_by_packets(struct peer *peer, struct job *job)
 	job->header.length = job->end - job->offset;
 	job->header.offset = reads ? job->offset : 0;
 	job->header.id = operation->id;
-	outbox_request_first(peer, job);
+	sfi_outbox_request_first(peer, job);
 	return 0;
 }
 
@@ -107,7 +107,7 @@ static bool needs_copy(const struct job *piece, enum ibv_wc_status status)
 		buffer_span(job_local_buffer(piece), piece->offset, piece->end - piece->offset);
 
 	return (status == IBV_WC_LOC_PROT_ERR || status == IBV_WC_LOC_QP_OP_ERR) &&
-	       memory_allows(span.start, span.length, piece->kind == JOB_READ);
+	       sfi_memory_allows(span.start, span.length, piece->kind == JOB_READ);
 }
 
 /* Returns the operation's error: none if the piece is being done again. */
@@ -116,15 +116,15 @@ static int retry_piece(struct peer *peer, struct job *piece, bool in_place,
 {
 	piece->bounce = in_place && needs_copy(piece, status);
 	if (piece->bounce || status == IBV_WC_RNR_RETRY_EXC_ERR) {
-		outbox_reply(peer, piece);
+		sfi_outbox_reply(peer, piece);
 		return 0;
 	}
 	/* The receiver would wait for these bytes for ever. */
 	if (piece->kind == JOB_CTS_WRITE)
-		outbox_reply(peer,
-			     &(struct job){ .header = { .type = PACKET_DATA,
-							.status = FI_ECONNABORTED,
-							.reply_to = piece->header.reply_to } });
+		sfi_outbox_reply(peer,
+				 &(struct job){ .header = { .type = PACKET_DATA,
+							    .status = FI_ECONNABORTED,
+							    .reply_to = piece->header.reply_to } });
 	else if (status == IBV_WC_REM_ACCESS_ERR && !piece->operation->err)
 		return redo_by_packets(peer, piece);
 	return error_of(status);
@@ -138,13 +138,14 @@ static void piece_ended(struct slot *slot, int err, enum ibv_wc_status status)
 	struct job piece = slot->piece;
 
 	if (unlikely(peer->endpoint->domain->exiting) && piece.kind == JOB_READ)
-		operation_fail(operation, FI_ECANCELED, 0);
+		sfi_operation_fail(operation, FI_ECANCELED, 0);
 	else if (!err && slot->buffer && piece.kind == JOB_READ)
-		buffer_write(&operation->result, piece.offset, slot->buffer, slot->length, false);
+		sfi_buffer_write(&operation->result, piece.offset, slot->buffer, slot->length,
+				 false);
 	if (!err && slot->announces)
 		operation->needs_notice = false;
 	operation->pieces--;
-	slot_free(slot);
+	sfi_slot_free(slot);
 	if (unlikely(is_stale)) {
 		/* A NOTICE would now go to a peer that has been reset, or to a new incarnation. */
 		if (!err && operation->needs_notice && piece.kind != JOB_READ)
@@ -153,11 +154,11 @@ static void piece_ended(struct slot *slot, int err, enum ibv_wc_status status)
 	} else if (unlikely(err)) {
 		err = retry_piece(peer, &piece, in_place, status);
 	}
-	operation_fail(operation, err, status);
+	sfi_operation_fail(operation, err, status);
 	/* One bad buffer or key is no reason to give up the rest. */
 	if (unlikely(err) && !is_stale && err != FI_EFAULT && err != FI_EACCES)
 		fail_peer(peer, err, status);
-	outbox_release(operation);
+	sfi_outbox_release(operation);
 }
 
 static void probe_ended(struct slot *slot, int err, enum ibv_wc_status status)
@@ -165,7 +166,7 @@ static void probe_ended(struct slot *slot, int err, enum ibv_wc_status status)
 	struct peer *peer = slot->peer;
 	bool is_stale = slot->is_stale;
 
-	slot_free(slot);
+	sfi_slot_free(slot);
 	peer->probing = false;
 	if (!err || is_stale)
 		return;
@@ -176,7 +177,7 @@ static void probe_ended(struct slot *slot, int err, enum ibv_wc_status status)
 		peer->heard = false;
 }
 
-void completion_take(struct slot *slot, enum ibv_wc_status status)
+void sfi_completion_take(struct slot *slot, enum ibv_wc_status status)
 {
 	int err = error_of(status);
 
@@ -187,18 +188,18 @@ void completion_take(struct slot *slot, enum ibv_wc_status status)
 	else if (slot->kind == SLOT_PROBE)
 		probe_ended(slot, err, status);
 	else
-		lookup_ended(slot, err, status);
+		sfi_lookup_ended(slot, err, status);
 }
 
-void completion_end_all(struct endpoint *endpoint, int err)
+void sfi_completion_end_all(struct endpoint *endpoint, int err)
 {
 	struct slot *slots = endpoint->slots->all;
 
 	endpoint->channel->broken = true;
 	for (struct slot *slot = slots; slot < slots + CHANNEL_DEPTH; slot++)
 		if (slot->peer && !slot->has_ended)
-			completion_take(slot, IBV_WC_FATAL_ERR);
+			sfi_completion_take(slot, IBV_WC_FATAL_ERR);
 	list_for_each (peer, &endpoint->peers, struct peer, link)
-		recovery_abandon_peer(peer, err, 0);
-	match_fail_posted(endpoint, err);
+		sfi_recovery_abandon_peer(peer, err, 0);
+	sfi_match_fail_posted(endpoint, err);
 }

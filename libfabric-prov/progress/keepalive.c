@@ -17,9 +17,9 @@ static void check_awaited(struct peer *peer)
 	uint8_t ticks = peer->silent_ticks++;
 
 	if (peer->owes_reset || ticks < FIRST_PINGS || !(ticks % SLOW_TICKS))
-		outbox_send_flags(peer, FLAG_PING);
+		sfi_outbox_send_flags(peer, FLAG_PING);
 	else
-		outbox_probe(peer);
+		sfi_outbox_probe(peer);
 }
 
 /* Tells of a loss, or finds the peer gone. Nothing waits for this, so the interval doubles. */
@@ -31,24 +31,24 @@ static void check_idle(struct peer *peer)
 		if (peer->endpoint->slots->free_count <= RESERVED_SLOTS)
 			return;
 		if (peer_must_be_told(peer))
-			outbox_send_reset(peer);
+			sfi_outbox_send_reset(peer);
 		else if (peer->heard && ticks != 1)
-			outbox_probe(peer);
+			sfi_outbox_probe(peer);
 	}
 	peer->silent_ticks = ticks;
 }
 
-void keepalive_check(struct peer *peer)
+void sfi_keepalive_check(struct peer *peer)
 {
 	if (peer->lost_packet)
-		recovery_fail_peer(peer, FI_ENOMEM, 0);
-	if (peer_is_forgettable(peer))
-		peer_free(peer);
+		sfi_recovery_fail_peer(peer, FI_ENOMEM, 0);
+	if (sfi_peer_is_forgettable(peer))
+		sfi_peer_free(peer);
 	else if (peer->doubts_incarnation)
-		outbox_lookup(peer);
+		sfi_outbox_lookup(peer);
 	else if (peer->entry && !peer_is_awaited(peer) &&
 		 (!peer->reset_flags || peer->seems_closed))
-		peer_unwatch(peer);
+		sfi_peer_unwatch(peer);
 	/* Work under way tests the peer already, however long the network is down. */
 	else if (peer->slots || !peer->qkey)
 		return;

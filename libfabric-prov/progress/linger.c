@@ -51,7 +51,7 @@ static bool make_progress(const struct leavers *leavers)
 	bool busy = false;
 
 	for (struct domain *domain = leavers->first; domain; domain = domain->next_seized)
-		busy |= progress_run(domain);
+		busy |= sfi_progress_run(domain);
 	return busy;
 }
 
@@ -79,12 +79,12 @@ static void stop_waiting_for_matches(struct peer *peer)
 		if (operation->sequence == NOT_SENT)
 			break;
 		if (operation->is_rts && operation->is_injected)
-			rendezvous_push(operation);
+			sfi_rendezvous_push(operation);
 		else if (blocks_fence)
-			operation_abandon(operation, operation->is_rts ? FI_ECANCELED : 0, 0);
+			sfi_operation_abandon(operation, operation->is_rts ? FI_ECANCELED : 0, 0);
 	}
 	if (blocks_fence)
-		outbox_resume(peer->endpoint);
+		sfi_outbox_resume(peer->endpoint);
 }
 
 /* The NOTICE of a read has no operation, since the read has completed. */
@@ -130,7 +130,7 @@ static void look_at(struct peer *peer, struct survey *survey)
 	survey->owes = true;
 	survey->unreachable |= peer->probing || peer->looking_up;
 	if (survey->probes)
-		outbox_probe(peer);
+		sfi_outbox_probe(peer);
 }
 
 /*
@@ -139,24 +139,24 @@ static void look_at(struct peer *peer, struct survey *survey)
  */
 static void wait_for_delivery(const struct leavers *leavers)
 {
-	uint64_t grace = deadline_after((int)MIN(settings.linger, GRACE_MILLISECONDS));
-	int step = (int)MIN(settings.linger, STEP_MILLISECONDS);
-	uint64_t next_step = deadline_after(step);
+	uint64_t grace = sfi_deadline_after((int)MIN(sfi_settings.linger, GRACE_MILLISECONDS));
+	int step = (int)MIN(sfi_settings.linger, STEP_MILLISECONDS);
+	uint64_t next_step = sfi_deadline_after(step);
 	size_t operations = SIZE_MAX, waited = 0;
 
 	for (;;) {
-		struct survey survey = { .probes = step && !milliseconds_until(next_step) };
+		struct survey survey = { .probes = step && !sfi_milliseconds_until(next_step) };
 
 		visit_peers(leavers, look_at, &survey);
 		if (survey.probes) {
 			waited += survey.unreachable ? 0 : step;
-			next_step = deadline_after(step);
+			next_step = sfi_deadline_after(step);
 		}
 		if (survey.operations < operations)
 			waited = 0;
 		operations = MIN(operations, survey.operations);
-		if (survey.owes ? waited >= settings.linger
-				: !survey.sends || !milliseconds_until(grace))
+		if (survey.owes ? waited >= sfi_settings.linger
+				: !survey.sends || !sfi_milliseconds_until(grace))
 			return;
 		wait_a_little(leavers);
 	}
@@ -171,14 +171,14 @@ static void give_up(struct peer *peer, struct survey *survey)
 	if (endpoint->unreliable)
 		return;
 	if (is_owed(peer) || is_sending(peer))
-		recovery_fail_peer(peer, FI_ETIMEDOUT, 0);
+		sfi_recovery_fail_peer(peer, FI_ETIMEDOUT, 0);
 	if (!peer->qkey || !(is_needed || peer->reset_flags))
 		return;
-	recovery_abandon_peer(peer, FI_ECANCELED, 0);
+	sfi_recovery_abandon_peer(peer, FI_ECANCELED, 0);
 	peer->reset_flags |= FLAG_CLOSED;
 	if (peer->reset_flags != FLAG_CLOSED)
-		outbox_send_spare_reset(peer);
-	outbox_send_reset(peer);
+		sfi_outbox_send_spare_reset(peer);
+	sfi_outbox_send_reset(peer);
 }
 
 static void look_for_reset(struct peer *peer, struct survey *survey)
@@ -195,17 +195,17 @@ static void linger(const struct leavers *leavers)
 	make_progress(leavers);
 	wait_for_delivery(leavers);
 	visit_peers(leavers, give_up, &survey);
-	grace = deadline_after((int)MIN(settings.linger, GRACE_MILLISECONDS));
+	grace = sfi_deadline_after((int)MIN(sfi_settings.linger, GRACE_MILLISECONDS));
 	for (;;) {
 		survey.sends = false;
 		visit_peers(leavers, look_for_reset, &survey);
-		if (!survey.sends || !milliseconds_until(grace))
+		if (!survey.sends || !sfi_milliseconds_until(grace))
 			return;
 		wait_a_little(leavers);
 	}
 }
 
-int linger_endpoint(struct endpoint *endpoint)
+int sfi_linger_endpoint(struct endpoint *endpoint)
 {
 	endpoint->inject_error = 0;
 	linger(&(struct leavers){ endpoint->domain, endpoint });
@@ -218,11 +218,11 @@ int linger_endpoint(struct endpoint *endpoint)
 
 static void stop_receiving(struct peer *peer, struct survey *survey)
 {
-	rendezvous_abandon(peer, FI_ECANCELED);
-	match_abandon(peer, FI_ECANCELED);
+	sfi_rendezvous_abandon(peer, FI_ECANCELED);
+	sfi_match_abandon(peer, FI_ECANCELED);
 }
 
-void linger_domains(struct domain *first)
+void sfi_linger_domains(struct domain *first)
 {
 	visit_peers(&(struct leavers){ .first = first }, stop_receiving, &(struct survey){ 0 });
 	linger(&(struct leavers){ .first = first });

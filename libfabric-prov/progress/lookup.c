@@ -15,32 +15,32 @@
 /* Never 0, which stands for a lookup that no operation has used yet. */
 static uint16_t now(void)
 {
-	return (uint16_t)now_milliseconds(CLOCK_MONOTONIC_COARSE) ?: 1;
+	return (uint16_t)sfi_now_milliseconds(CLOCK_MONOTONIC_COARSE) ?: 1;
 }
 
-void lookup_mark_used(struct peer *peer)
+void sfi_lookup_mark_used(struct peer *peer)
 {
 	peer->last_used = now();
 }
 
 /* Trusting a dead incarnation is safe: the operation fails, and the next one looks again. */
-bool lookup_if_idle(struct peer *peer)
+bool sfi_lookup_if_idle(struct peer *peer)
 {
 	if (peer->last_used && (uint16_t)(now() - peer->last_used) > TRUSTED_MILLISECONDS)
 		peer->needs_lookup = true;
 	if (peer->needs_lookup)
-		outbox_lookup(peer);
+		sfi_outbox_lookup(peer);
 	return peer->needs_lookup;
 }
 
 static void enter_incarnation(struct peer *peer, uint16_t qp_number, uint32_t qkey)
 {
 	if (peer->qkey) {
-		recovery_end_incarnation(peer, FI_ECONNRESET, 0);
-		match_end_incarnation(peer, FI_ECONNRESET);
+		sfi_recovery_end_incarnation(peer, FI_ECONNRESET, 0);
+		sfi_match_end_incarnation(peer, FI_ECONNRESET);
 	} else {
 		/* A lookup that is under way may have been answered by an earlier incarnation. */
-		recovery_disown_slots(peer, 0, 0);
+		sfi_recovery_disown_slots(peer, 0, 0);
 	}
 	peer->doubts_incarnation = false;
 	peer->former_losses = 0;
@@ -61,8 +61,8 @@ static void drop_former(struct peer *peer, const struct header *header)
 	if (wire_fills_receive(header->type))
 		peer->former_losses |= FLAG_DROPPED;
 	peer->doubts_incarnation = true;
-	peer_watch(peer);
-	outbox_lookup(peer);
+	sfi_peer_watch(peer);
+	sfi_outbox_lookup(peer);
 }
 
 /* We have left an incarnation that is live, so each side must learn what it has lost. */
@@ -71,15 +71,15 @@ static void return_to_former(struct peer *peer, uint16_t qp_number)
 	uint16_t losses = peer->former_losses;
 
 	enter_incarnation(peer, qp_number, peer->former_qkey);
-	inbox_close_gap(peer, losses);
+	sfi_inbox_close_gap(peer, losses);
 	peer->reset_flags = losses & FLAG_DROPPED;
 	/* We have lost our place in its stream, so the RESET gives up all that it has sent. */
 	peer->expected = UINT64_MAX;
-	outbox_send_reset(peer);
+	sfi_outbox_send_reset(peer);
 	peer->expected = 0;
 }
 
-bool lookup_admits(struct peer *peer, uint16_t qp_number, const struct header *header)
+bool sfi_lookup_admits(struct peer *peer, uint16_t qp_number, const struct header *header)
 {
 	uint32_t qkey = header->qkey;
 
@@ -103,9 +103,9 @@ static void fail_lookup(struct peer *peer, int err, int device_status)
 		 : err == FI_ENOPROTOOPT ? "it runs another version of the provider"
 					 : fi_strerror(err));
 	peer->doubts_incarnation = false;
-	recovery_fail_peer(peer, err, device_status);
-	operation_abandon_up_to(peer, NOT_SENT, err, device_status);
-	outbox_drop_jobs(peer, &peer->requests, err, device_status);
+	sfi_recovery_fail_peer(peer, err, device_status);
+	sfi_operation_abandon_up_to(peer, NOT_SENT, err, device_status);
+	sfi_outbox_drop_jobs(peer, &peer->requests, err, device_status);
 	peer->just_failed = true;
 	if (!peer->owes_reset)
 		peer->reset_flags = 0;
@@ -121,14 +121,14 @@ static void drop_idle_notices(struct peer *peer)
 			operation->needs_notice = false;
 }
 
-void lookup_ended(struct slot *slot, int err, int device_status)
+void sfi_lookup_ended(struct slot *slot, int err, int device_status)
 {
 	struct peer *peer = slot->peer;
 	bool is_stale = slot->is_stale;
 	struct address found;
 
 	memcpy(&found, slot->buffer, sizeof(found));
-	slot_free(slot);
+	sfi_slot_free(slot);
 	peer->looking_up = false;
 	/* What we have heard since may be newer. A request that waits will ask again. */
 	if (is_stale)

@@ -5,14 +5,14 @@
 static void handle_packet(struct peer *peer, const struct packet *packet)
 {
 	static const packet_handler handlers[PACKET_TYPES] = {
-		[PACKET_MESSAGE] = match_take_message, [PACKET_START] = match_take_message,
-		[PACKET_MORE] = match_take_more,       [PACKET_RTS] = match_take_message,
-		[PACKET_CTS] = rendezvous_take_cts,    [PACKET_DATA] = rendezvous_take_data,
-		[PACKET_RESPONSE] = response_take,     [PACKET_WRITE] = target_take_write,
-		[PACKET_READ] = target_take_read,      [PACKET_NOTICE] = target_take_notice,
-		[PACKET_ATOMIC] = target_take_atomic,  [PACKET_RESET] = recovery_take_reset,
-		[PACKET_PUSH] = match_take_push,       [PACKET_SYNC] = outbox_take_sync,
-		[PACKET_SYNCED] = outbox_take_synced,
+		[PACKET_MESSAGE] = sfi_match_take_message, [PACKET_START] = sfi_match_take_message,
+		[PACKET_MORE] = sfi_match_take_more,	   [PACKET_RTS] = sfi_match_take_message,
+		[PACKET_CTS] = sfi_rendezvous_take_cts,	   [PACKET_DATA] = sfi_rendezvous_take_data,
+		[PACKET_RESPONSE] = sfi_response_take,	   [PACKET_WRITE] = sfi_target_take_write,
+		[PACKET_READ] = sfi_target_take_read,	   [PACKET_NOTICE] = sfi_target_take_notice,
+		[PACKET_ATOMIC] = sfi_target_take_atomic,  [PACKET_RESET] = sfi_recovery_take_reset,
+		[PACKET_PUSH] = sfi_match_take_push,	   [PACKET_SYNC] = sfi_outbox_take_sync,
+		[PACKET_SYNCED] = sfi_outbox_take_synced,
 	};
 
 	if (handlers[packet->header.type])
@@ -34,7 +34,7 @@ static void take_packet(struct endpoint *endpoint, const struct channel_event *e
 	const struct header *header = &packet.header;
 	struct peer *peer;
 
-	if (unlikely(!wire_parse(&packet, event->bytes, event->length) ||
+	if (unlikely(!sfi_wire_parse(&packet, event->bytes, event->length) ||
 		     !names_a_sender(endpoint, header))) {
 		log_warn(EP_DATA, "dropped a malformed packet of %u bytes", event->length);
 		return;
@@ -42,16 +42,16 @@ static void take_packet(struct endpoint *endpoint, const struct channel_event *e
 	memcpy(address.gid, event->gid, sizeof(address.gid));
 	address.qp_number = header->service ?: event->qp_number;
 	address.qkey = header->service ? WIRE_SERVICE_QKEY : header->qkey;
-	peer = peer_get(endpoint, &address);
+	peer = sfi_peer_get(endpoint, &address);
 	if (unlikely(!peer)) {
 		log_warn(EP_DATA, "dropped a packet: there is no memory or AH for its sender");
 		if (!endpoint->unreliable && wire_begins_message(header->type))
-			match_report_loss(endpoint, NULL, header->flags & FLAG_TAGGED);
+			sfi_match_report_loss(endpoint, NULL, header->flags & FLAG_TAGGED);
 	} else if (endpoint->unreliable) {
 		if (header->type == PACKET_MESSAGE)
-			match_take_message(peer, &packet);
-	} else if (!header->service || lookup_admits(peer, event->qp_number, header)) {
-		inbox_take(peer, &packet, handle_packet);
+			sfi_match_take_message(peer, &packet);
+	} else if (!header->service || sfi_lookup_admits(peer, event->qp_number, header)) {
+		sfi_inbox_take(peer, &packet, handle_packet);
 	}
 }
 
@@ -61,12 +61,12 @@ static void take_event(struct endpoint *endpoint, const struct channel_event *ev
 		take_packet(endpoint, event);
 	} else if (event->type == EVENT_DONE) {
 		if (unlikely(event->over_memlock))
-			pin_warn_of_memlock(&endpoint->pin_budget);
-		completion_take(event->context, event->status);
+			sfi_pin_warn_of_memlock(&endpoint->pin_budget);
+		sfi_completion_take(event->context, event->status);
 	} else if (event->cookie & CTS_COOKIE) {
-		rendezvous_take_write(endpoint, event->cookie, event->length);
+		sfi_rendezvous_take_write(endpoint, event->cookie, event->length);
 	} else {
-		target_take_immediate(endpoint, event->cookie, event->immediate, event->length);
+		sfi_target_take_immediate(endpoint, event->cookie, event->immediate, event->length);
 	}
 }
 
@@ -75,19 +75,19 @@ static void lose_device(struct endpoint *endpoint)
 	if (!endpoint->reported_broken)
 		log_warn(EP_DATA, "the device has gone; close the endpoint and its domain");
 	endpoint->reported_broken = true;
-	completion_end_all(endpoint, FI_ENODEV);
+	sfi_completion_end_all(endpoint, FI_ENODEV);
 }
 
 /* Returns true if the tick ran, and something had asked for it. */
 static bool tick_if_due(struct domain *domain)
 {
-	uint64_t now = now_milliseconds(CLOCK_MONOTONIC_COARSE);
+	uint64_t now = sfi_now_milliseconds(CLOCK_MONOTONIC_COARSE);
 	bool sending = false, was_wanted = domain->tick_wakes;
 
 	if (now < domain->next_tick)
 		return false;
 	list_for_each (peer, &domain->watched, struct peer, watch_link)
-		keepalive_check(peer);
+		sfi_keepalive_check(peer);
 	list_for_each (endpoint, &domain->endpoints, struct endpoint, link) {
 		int err;
 
@@ -98,11 +98,11 @@ static bool tick_if_due(struct domain *domain)
 			lose_device(endpoint);
 		sending |= endpoint->slots->free_count < CHANNEL_DEPTH;
 	}
-	domain_set_tick(domain, now, sending || domain->watched.first);
+	sfi_domain_set_tick(domain, now, sending || domain->watched.first);
 	return was_wanted;
 }
 
-bool progress_run(struct domain *domain)
+bool sfi_progress_run(struct domain *domain)
 {
 	bool busy = false;
 
@@ -113,7 +113,7 @@ bool progress_run(struct domain *domain)
 		for (; endpoint->channel->ops->poll(endpoint->channel, &event); had_event = true)
 			take_event(endpoint, &event);
 		if (had_event)
-			outbox_resume(endpoint);
+			sfi_outbox_resume(endpoint);
 		endpoint_submit(endpoint);
 		busy |= had_event;
 	}
@@ -124,7 +124,7 @@ bool progress_run(struct domain *domain)
 }
 
 /* Whoever takes an event rearms, so each CQ is always either armed or has an event waiting. */
-void progress_rearm(struct domain *domain)
+void sfi_progress_rearm(struct domain *domain)
 {
 	struct ibv_cq *cq;
 	void *context;

@@ -6,7 +6,7 @@
 #include "progress/progress.h"
 
 /* One that has arrived is kept while an earlier one may yet fail, which would fail it too. */
-void recovery_free_stale_packets(struct peer *peer)
+void sfi_recovery_free_stale_packets(struct peer *peer)
 {
 	uint64_t oldest = UINT64_MAX;
 
@@ -18,32 +18,31 @@ void recovery_free_stale_packets(struct peer *peer)
 
 		if (slot->is_stale && slot->has_ended &&
 		    (slot->sequence <= oldest || !operation || operation->err)) {
-			slot_free(slot);
-			outbox_release(operation);
+			sfi_slot_free(slot);
+			sfi_outbox_release(operation);
 		}
 	}
 }
 
-void recovery_disown_slots(struct peer *peer, int err, int device_status)
+void sfi_recovery_disown_slots(struct peer *peer, int err, int device_status)
 {
 	for_each_slot_of (slot, peer) {
 		slot->is_stale = true;
 		/* Our RESET ends its receive, even if the write gets there. */
 		if (slot->kind == SLOT_RDMA && slot->piece.kind == JOB_CTS_WRITE)
-			operation_fail(slot->operation, err, device_status);
+			sfi_operation_fail(slot->operation, err, device_status);
 	}
 	list_for_each (slot, &peer->in_flight, struct slot, link) {
 		list_remove(&peer->in_flight, &slot->link);
 		if (err && slot->operation) {
-			operation_fail(slot->operation, err, device_status);
-			outbox_note_loss(peer, slot->operation, slot->type);
+			sfi_operation_fail(slot->operation, err, device_status);
+			sfi_outbox_note_loss(peer, slot->operation, slot->type);
 		}
 	}
-	recovery_free_stale_packets(peer);
+	sfi_recovery_free_stale_packets(peer);
 }
 
-/* If it is gone, requests that wait for a service's lookup stay: they are for its next incarnation.
- */
+/* If it is gone, requests that wait for a lookup stay: they are for the next incarnation. */
 static void abandon_all(struct peer *peer, int err, int device_status, bool is_gone)
 {
 	bool keeps_requests = is_gone && peer->needs_lookup;
@@ -51,24 +50,25 @@ static void abandon_all(struct peer *peer, int err, int device_status, bool is_g
 	/* Hold back the replies that these errors make: none may leave ahead of the RESET. */
 	peer->owes_reset = false;
 	peer->resetting = true;
-	rendezvous_abandon(peer, err);
-	match_abandon(peer, err);
-	recovery_disown_slots(peer, is_gone ? 0 : err, device_status);
-	operation_abandon_up_to(peer, keeps_requests ? NOT_SENT - 1 : NOT_SENT, err, device_status);
+	sfi_rendezvous_abandon(peer, err);
+	sfi_match_abandon(peer, err);
+	sfi_recovery_disown_slots(peer, is_gone ? 0 : err, device_status);
+	sfi_operation_abandon_up_to(peer, keeps_requests ? NOT_SENT - 1 : NOT_SENT, err,
+				    device_status);
 	if (!keeps_requests)
-		outbox_drop_jobs(peer, &peer->requests, err, device_status);
-	outbox_drop_jobs(peer, &peer->replies, err, device_status);
+		sfi_outbox_drop_jobs(peer, &peer->requests, err, device_status);
+	sfi_outbox_drop_jobs(peer, &peer->replies, err, device_status);
 	peer->resetting = peer->syncing = peer->lost_packet = false;
 }
 
-void recovery_abandon_peer(struct peer *peer, int err, int device_status)
+void sfi_recovery_abandon_peer(struct peer *peer, int err, int device_status)
 {
 	abandon_all(peer, err, device_status, false);
 }
 
-void recovery_end_incarnation(struct peer *peer, int err, int device_status)
+void sfi_recovery_end_incarnation(struct peer *peer, int err, int device_status)
 {
-	inbox_close_gap(peer, 0);
+	sfi_inbox_close_gap(peer, 0);
 	abandon_all(peer, err, device_status, true);
 	peer->heard = peer->is_full = peer->unsynced = peer->needs_sync = false;
 	peer->needs_lookup = peer_is_service(peer);
@@ -80,17 +80,17 @@ void recovery_end_incarnation(struct peer *peer, int err, int device_status)
 		peer->reset_flags = 0;
 }
 
-void recovery_fail_peer(struct peer *peer, int err, int device_status)
+void sfi_recovery_fail_peer(struct peer *peer, int err, int device_status)
 {
 	/* These are messages whose sends may complete, or have, although we drop them. */
-	if (peer->arriving || peer->lost_packet || rendezvous_is_finishing(peer))
+	if (peer->arriving || peer->lost_packet || sfi_rendezvous_is_finishing(peer))
 		peer->reset_flags |= FLAG_DROPPED;
 	if (err == FI_ECONNREFUSED) {
-		recovery_end_incarnation(peer, err, device_status);
+		sfi_recovery_end_incarnation(peer, err, device_status);
 		return;
 	}
 	peer->seems_closed = false;
-	recovery_abandon_peer(peer, err, device_status);
+	sfi_recovery_abandon_peer(peer, err, device_status);
 	peer->owes_reset = peer->qkey && !peer->endpoint->unreliable;
 	peer->just_failed = true;
 	peer->silent_ticks = 0;
@@ -98,25 +98,25 @@ void recovery_fail_peer(struct peer *peer, int err, int device_status)
 		peer->reset_flags = 0;
 	/* It may only be waiting in a receive, so the tick must bring it the news. */
 	if (peer->reset_flags)
-		peer_watch(peer);
+		sfi_peer_watch(peer);
 }
 
-void recovery_take_reset(struct peer *peer, const struct packet *packet)
+void sfi_recovery_take_reset(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 
-	rendezvous_abandon(peer, FI_ECONNRESET);
-	match_abandon(peer, FI_ECONNRESET);
-	inbox_close_gap(peer, header->flags);
+	sfi_rendezvous_abandon(peer, FI_ECONNRESET);
+	sfi_match_abandon(peer, FI_ECONNRESET);
+	sfi_inbox_close_gap(peer, header->flags);
 	if (header->flags & FLAG_DROPPED)
-		operation_report_dropped(peer);
+		sfi_operation_report_dropped(peer);
 	if (header->flags & FLAG_CLOSED) {
-		recovery_end_incarnation(peer, FI_ECONNREFUSED, 0);
+		sfi_recovery_end_incarnation(peer, FI_ECONNREFUSED, 0);
 		return;
 	}
 	/* Its SYNCED may be among what it has given up. */
 	peer->syncing = false;
 	/* It will not reply to what we sent before this sequence. */
 	if (header->address)
-		operation_abandon_up_to(peer, header->address - 1, FI_ECONNRESET, 0);
+		sfi_operation_abandon_up_to(peer, header->address - 1, FI_ECONNRESET, 0);
 }

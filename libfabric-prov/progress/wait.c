@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-int wait_control_fd(int fd, int command, void *argument)
+int sfi_wait_control_fd(int fd, int command, void *argument)
 {
 	switch (command) {
 	case FI_GETWAIT:
@@ -52,22 +52,22 @@ static int export_fd(struct waiter *waiter)
 	return refuse(err, CORE, "cannot make a descriptor to wait on: %s", fi_strerror(err));
 }
 
-int wait_control(struct waiter *waiter, int command, void *argument)
+int sfi_wait_control(struct waiter *waiter, int command, void *argument)
 {
 	if (command != FI_GETWAIT || waiter->signal < 0)
-		return wait_control_fd(waiter->signal, command, argument);
+		return sfi_wait_control_fd(waiter->signal, command, argument);
 	GUARD(waiter->domain);
-	return export_fd(waiter) ?: wait_control_fd(waiter->exported, command, argument);
+	return export_fd(waiter) ?: sfi_wait_control_fd(waiter->exported, command, argument);
 }
 
 /* True if nothing is left to do, and whatever the device does next will raise an event. */
 static bool arm_device(struct domain *domain)
 {
-	progress_rearm(domain);
-	return !progress_run(domain);
+	sfi_progress_rearm(domain);
+	return !sfi_progress_run(domain);
 }
 
-int wait_try(struct waiter *waiter, wait_condition condition, void *argument)
+int sfi_wait_try(struct waiter *waiter, wait_condition condition, void *argument)
 {
 	struct domain *domain = waiter->domain;
 	eventfd_t ignored;
@@ -140,19 +140,20 @@ static void defer_signals(sigset_t *old)
 	pthread_sigmask(SIG_BLOCK, &deferred, old);
 }
 
-int wait_until(struct waiter *waiter, wait_condition condition, void *argument, uint64_t deadline)
+int sfi_wait_until(struct waiter *waiter, wait_condition condition, void *argument,
+		   uint64_t deadline)
 {
-	bool busy = progress_run(waiter->domain);
+	bool busy = sfi_progress_run(waiter->domain);
 	sigset_t mask;
 	int err = 0;
 
 	if (condition(argument))
 		return 0;
-	if (!milliseconds_until(deadline))
+	if (!sfi_milliseconds_until(deadline))
 		return -FI_ETIMEDOUT;
 	defer_signals(&mask);
 	while (!err && !condition(argument)) {
-		int left = milliseconds_until(deadline);
+		int left = sfi_milliseconds_until(deadline);
 
 		if (!left)
 			err = -FI_ETIMEDOUT;
@@ -161,7 +162,7 @@ int wait_until(struct waiter *waiter, wait_condition condition, void *argument, 
 					 &mask))
 			err = -FI_EINTR;
 		else
-			busy = progress_run(waiter->domain);
+			busy = sfi_progress_run(waiter->domain);
 	}
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 	return condition(argument) ? 0 : err;
@@ -172,19 +173,19 @@ static bool is_stopping(void *domain)
 	return ((struct domain *)domain)->stopping;
 }
 
-static void *run_thread(void *argument)
+static void *sfi_progress_thread(void *argument)
 {
 	struct domain *domain = argument;
 
 	GUARD(domain);
 	while (!domain->stopping)
-		wait_until(&domain->thread_waiter, is_stopping, domain, NO_DEADLINE);
+		sfi_wait_until(&domain->thread_waiter, is_stopping, domain, NO_DEADLINE);
 	return NULL;
 }
 
-int wait_start_thread(struct domain *domain)
+int sfi_wait_start_thread(struct domain *domain)
 {
-	int err = waiter_open(&domain->thread_waiter, domain, FI_WAIT_FD);
+	int err = sfi_waiter_open(&domain->thread_waiter, domain, FI_WAIT_FD);
 	sigset_t all, old;
 
 	if (err)
@@ -192,10 +193,10 @@ int wait_start_thread(struct domain *domain)
 	/* The application's handlers expect its own threads. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
-	err = pthread_create(&domain->thread, NULL, run_thread, domain);
+	err = pthread_create(&domain->thread, NULL, sfi_progress_thread, domain);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	if (err) {
-		waiter_close(&domain->thread_waiter);
+		sfi_waiter_close(&domain->thread_waiter);
 		return refuse(err, DOMAIN, "cannot start the progress thread: %s", strerror(err));
 	}
 	pthread_setname_np(domain->thread, "sefa-progress");
@@ -203,12 +204,12 @@ int wait_start_thread(struct domain *domain)
 	return 0;
 }
 
-void wait_stop_thread(struct domain *domain)
+void sfi_wait_stop_thread(struct domain *domain)
 {
 	domain_lock(domain);
 	domain->stopping = true;
-	waiter_wake(&domain->thread_waiter);
+	sfi_waiter_wake(&domain->thread_waiter);
 	domain_unlock(domain);
 	pthread_join(domain->thread, NULL);
-	waiter_close(&domain->thread_waiter);
+	sfi_waiter_close(&domain->thread_waiter);
 }

@@ -15,12 +15,12 @@ static void take_next(struct peer *peer, const struct packet *packet, packet_han
 
 	/* Our RESET gives up all before expected, so it must leave before that moves on. */
 	if (unlikely(peer->owes_reset) && !(header->flags & FLAG_CLOSED))
-		outbox_send_reset(peer);
+		sfi_outbox_send_reset(peer);
 	peer->expected = header->sequence + 1;
 	peer->is_full = header->flags & FLAG_FULL;
 	handle(peer, packet);
 	if (unlikely(header->flags & FLAG_PING))
-		outbox_send_flags(peer, 0);
+		sfi_outbox_send_flags(peer, 0);
 }
 
 /* Takes those that are next in order, and does not wait for any before floor. */
@@ -36,7 +36,7 @@ static void take_saved(struct peer *peer, uint64_t floor, packet_handler handle)
 	}
 }
 
-void inbox_discard(struct peer *peer)
+void sfi_inbox_discard(struct peer *peer)
 {
 	list_for_each (saved, &peer->out_of_order, struct saved_packet, link) {
 		list_remove(&peer->out_of_order, &saved->link);
@@ -44,15 +44,15 @@ void inbox_discard(struct peer *peer)
 	}
 }
 
-void inbox_close_gap(struct peer *peer, uint16_t flags)
+void sfi_inbox_close_gap(struct peer *peer, uint16_t flags)
 {
 	list_for_each (saved, &peer->out_of_order, struct saved_packet, link)
 		if (wire_begins_message(saved->packet.header.type))
 			flags |= wire_lost_flag(saved->packet.header.flags & FLAG_TAGGED);
-	inbox_discard(peer);
+	sfi_inbox_discard(peer);
 	for (int tagged = 0; tagged < 2; tagged++)
 		if (flags & wire_lost_flag(tagged))
-			match_report_loss(peer->endpoint, peer, tagged);
+			sfi_match_report_loss(peer->endpoint, peer, tagged);
 }
 
 static uint64_t sequence_at(struct link *link)
@@ -73,17 +73,18 @@ static void save_packet(struct peer *peer, const struct packet *packet)
 	saved = malloc(sizeof(*saved) + packet->size);
 	if (!saved) {
 		if (wire_begins_message(packet->header.type))
-			match_report_loss(peer->endpoint, peer, packet->header.flags & FLAG_TAGGED);
-		peer_lose_packet(peer);
+			sfi_match_report_loss(peer->endpoint, peer,
+					      packet->header.flags & FLAG_TAGGED);
+		sfi_peer_lose_packet(peer);
 		return;
 	}
 	saved->packet = *packet;
 	saved->packet.payload = memcpy(saved->payload, packet->payload, packet->size);
 	list_insert_after(&peer->out_of_order, before, &saved->link);
-	peer_watch(peer);
+	sfi_peer_watch(peer);
 }
 
-void inbox_take(struct peer *peer, const struct packet *packet, packet_handler handle)
+void sfi_inbox_take(struct peer *peer, const struct packet *packet, packet_handler handle)
 {
 	uint64_t sequence = packet->header.sequence;
 	uint64_t floor = sequence - packet->header.lag;
@@ -107,9 +108,8 @@ void inbox_take(struct peer *peer, const struct packet *packet, packet_handler h
 		take_saved(peer, 0, handle);
 	} else if (sequence > peer->expected) {
 		save_packet(peer, packet);
-		/* We may have had the missing ones before we forgot it; the reply's lag will say.
-		 */
+		/* The missing ones may have come before we forgot it. Its reply will say. */
 		if (!was_heard)
-			outbox_send_flags(peer, FLAG_PING);
+			sfi_outbox_send_flags(peer, FLAG_PING);
 	}
 }

@@ -51,7 +51,7 @@ static bool is_pushable(const struct envelope *envelope)
 static void end_rts(struct match *match, struct message *message)
 {
 	if (is_pushable(&message->envelope))
-		hash_remove(&match->injected_rts, &message->node);
+		sfi_hash_remove(&match->injected_rts, &message->node);
 	message->envelope.is_rts = false;
 }
 
@@ -68,7 +68,7 @@ static void free_message(struct endpoint *endpoint, struct list *list, struct me
 	list_remove(list, &message->envelope.link);
 	endpoint->unexpected_bytes -= message->size;
 	end_rts(endpoint->match, message);
-	envelope_set_peer(&message->envelope, NULL);
+	sfi_envelope_set_peer(&message->envelope, NULL);
 	if (message->bytes != message->room)
 		free(message->bytes);
 	free(message);
@@ -85,7 +85,7 @@ static void withdraw(struct receive *receive, int err)
 	list_remove(posted_list(receive), &receive->envelope.link);
 	receive->envelope.err = err;
 	if (!(receive->flags & FI_MULTI_RECV) || !--receive->refs)
-		receive_end_unmatched(receive);
+		sfi_receive_end_unmatched(receive);
 }
 
 /* Cuts a receive for one message off the front of a multi-receive buffer. */
@@ -123,7 +123,7 @@ static void place(struct envelope *envelope, const char *bytes, size_t size)
 		memcpy(container_of(envelope, struct message, envelope)->bytes + offset, bytes,
 		       size);
 	else
-		receive_write(receive, offset, bytes, size);
+		sfi_receive_write(receive, offset, bytes, size);
 }
 
 /* Takes a message's next step: a CTS, a wait for MORE, or its end. */
@@ -134,15 +134,15 @@ static void proceed(struct envelope *envelope)
 
 	if (envelope->is_rts) {
 		if (envelope->is_matched)
-			rendezvous_start(receive);
+			sfi_rendezvous_start(receive);
 	} else if (envelope->arrived < envelope->length && !envelope->err) {
 		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a loss has no peer. */
 		peer->arriving = envelope;
-		peer_watch(peer);
+		sfi_peer_watch(peer);
 	} else if (envelope->is_matched) {
-		receive_complete(receive);
+		sfi_receive_complete(receive);
 	} else {
-		envelope_confirm(envelope, FLAG_CONFIRM);
+		sfi_envelope_confirm(envelope, FLAG_CONFIRM);
 	}
 }
 
@@ -152,7 +152,7 @@ static void adopt(struct receive *receive, const struct envelope *message, const
 {
 	uint64_t tag = unlikely(message->is_loss) ? receive->envelope.tag : message->tag;
 
-	envelope_set_peer(&receive->envelope, message->peer);
+	sfi_envelope_set_peer(&receive->envelope, message->peer);
 	receive->envelope = *message;
 	receive->envelope.tag = tag;
 	receive->envelope.link.next = NULL;
@@ -180,13 +180,13 @@ static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *en
 		peer->refs++;
 	list_append(&match->unexpected[envelope_is_tagged(envelope)], &message->envelope.link);
 	if (is_pushable(envelope))
-		hash_insert(&match->injected_rts, &message->node);
+		sfi_hash_insert(&match->injected_rts, &message->node);
 	endpoint->unexpected_bytes += total;
 	place(&message->envelope, bytes, size);
 	proceed(&message->envelope);
 	if (endpoint_is_full(endpoint) && !envelope->is_loss && !peer->told_full &&
 	    !endpoint->unreliable)
-		outbox_send_flags(peer, 0);
+		sfi_outbox_send_flags(peer, 0);
 	return true;
 }
 
@@ -213,7 +213,7 @@ static bool admit(struct endpoint *endpoint, const struct envelope *envelope, co
 	return keep_unexpected(endpoint, envelope, bytes, size);
 }
 
-void match_report_loss(struct endpoint *endpoint, struct peer *peer, bool tagged)
+void sfi_match_report_loss(struct endpoint *endpoint, struct peer *peer, bool tagged)
 {
 	const struct envelope loss = { .peer = peer,
 				       .flags = tagged ? FLAG_TAGGED : 0,
@@ -222,10 +222,10 @@ void match_report_loss(struct endpoint *endpoint, struct peer *peer, bool tagged
 
 	log_warn(EP_DATA, "messages from a peer were lost on their way; a receive will fail");
 	if (!admit(endpoint, &loss, "", 0))
-		cq_overrun(endpoint->rx.cq);
+		sfi_cq_overrun(endpoint->rx.cq);
 }
 
-void match_take_message(struct peer *peer, const struct packet *packet)
+void sfi_match_take_message(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 	const struct envelope envelope = {
@@ -239,11 +239,11 @@ void match_take_message(struct peer *peer, const struct packet *packet)
 	};
 
 	if (unlikely(peer->arriving))
-		match_abandon(peer, FI_ECONNABORTED);
+		sfi_match_abandon(peer, FI_ECONNABORTED);
 	if (!admit(peer->endpoint, &envelope, packet->payload, packet->size) &&
 	    !peer->endpoint->unreliable) {
-		match_report_loss(peer->endpoint, peer, envelope_is_tagged(&envelope));
-		peer_lose_packet(peer);
+		sfi_match_report_loss(peer->endpoint, peer, envelope_is_tagged(&envelope));
+		sfi_peer_lose_packet(peer);
 	}
 }
 
@@ -265,7 +265,7 @@ static void keep_pushed(struct message *message, const struct packet *packet)
 	proceed(envelope);
 }
 
-void match_take_push(struct peer *peer, const struct packet *packet)
+void sfi_match_take_push(struct peer *peer, const struct packet *packet)
 {
 	uint64_t id = packet->header.id;
 
@@ -277,10 +277,10 @@ void match_take_push(struct peer *peer, const struct packet *packet)
 			return;
 		}
 	}
-	rendezvous_take_push(peer, packet);
+	sfi_rendezvous_take_push(peer, packet);
 }
 
-void match_take_more(struct peer *peer, const struct packet *packet)
+void sfi_match_take_more(struct peer *peer, const struct packet *packet)
 {
 	struct envelope *envelope = peer->arriving;
 
@@ -296,7 +296,7 @@ void match_take_more(struct peer *peer, const struct packet *packet)
 }
 
 /* An unexpected one stays, since a peek may have promised it, and fails its receive later. */
-void match_abandon(struct peer *peer, int err)
+void sfi_match_abandon(struct peer *peer, int err)
 {
 	struct envelope *envelope = peer->arriving;
 
@@ -336,18 +336,19 @@ static void peek(struct receive *receive, struct list *list)
 		deliver(receive, list, message);
 		return;
 	}
-	completion = receive_describe(receive, message ? &message->envelope : &receive->envelope);
+	completion =
+		sfi_receive_describe(receive, message ? &message->envelope : &receive->envelope);
 	completion.err = message ? 0 : FI_ENOMSG;
 	if (message && message->envelope.is_loss)
 		completion.entry.tag = receive->envelope.tag;
-	cq_add(receive->endpoint->rx.cq, &completion);
+	sfi_cq_add(receive->endpoint->rx.cq, &completion);
 	if (message && receive->flags & FI_CLAIM) {
 		message->claim = receive->context;
 		list_remove(list, &message->envelope.link);
 		list_append(&receive->endpoint->match->unexpected[CLAIMED],
 			    &message->envelope.link);
 	}
-	receive_free(receive);
+	sfi_receive_free(receive);
 }
 
 static int take_claimed(struct receive *receive)
@@ -382,7 +383,7 @@ static void post_multi(struct receive *parent, struct list *list)
 	}
 }
 
-int match_post(struct receive *receive)
+int sfi_match_post(struct receive *receive)
 {
 	struct list *list =
 		&receive->endpoint->match->unexpected[envelope_is_tagged(&receive->envelope)];
@@ -403,7 +404,7 @@ int match_post(struct receive *receive)
 	return 0;
 }
 
-int match_cancel(struct endpoint *endpoint, void *context)
+int sfi_match_cancel(struct endpoint *endpoint, void *context)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(endpoint->match->posted); i++) {
 		list_for_each (receive, &endpoint->match->posted[i], struct receive,
@@ -417,14 +418,14 @@ int match_cancel(struct endpoint *endpoint, void *context)
 	return -FI_ENOENT;
 }
 
-void match_fail_posted(struct endpoint *endpoint, int err)
+void sfi_match_fail_posted(struct endpoint *endpoint, int err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(endpoint->match->posted); i++)
 		list_for_each (receive, &endpoint->match->posted[i], struct receive, envelope.link)
 			withdraw(receive, err);
 }
 
-void match_end_incarnation(struct peer *peer, int err)
+void sfi_match_end_incarnation(struct peer *peer, int err)
 {
 	struct match *match = peer->endpoint->match;
 
@@ -440,22 +441,22 @@ void match_end_incarnation(struct peer *peer, int err)
 	}
 }
 
-struct match *match_create(void)
+struct match *sfi_match_create(void)
 {
 	struct match *match = calloc(1, sizeof(*match));
 
 	if (match)
-		hash_init(&match->injected_rts, hash_of_message);
+		sfi_hash_init(&match->injected_rts, hash_of_message);
 	return match;
 }
 
-void match_destroy(struct endpoint *endpoint)
+void sfi_match_destroy(struct endpoint *endpoint)
 {
 	struct match *match = endpoint->match;
 
 	for (size_t i = 0; i < ARRAY_SIZE(match->unexpected); i++)
 		list_for_each (message, &match->unexpected[i], struct message, envelope.link)
 			free_message(endpoint, &match->unexpected[i], message);
-	hash_free(&match->injected_rts);
+	sfi_hash_free(&match->injected_rts);
 	free(match);
 }

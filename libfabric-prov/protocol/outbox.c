@@ -15,16 +15,16 @@ static uint64_t oldest_in_flight(const struct peer *peer)
 static bool has_room_for_packet(const struct peer *peer, bool with_buffer)
 {
 	return peer->next_sequence - oldest_in_flight(peer) < WIRE_WINDOW &&
-	       slot_is_within_share(peer, with_buffer);
+	       sfi_slot_is_within_share(peer, with_buffer);
 }
 
-bool outbox_can_reply(const struct peer *peer)
+bool sfi_outbox_can_reply(const struct peer *peer)
 {
 	return !peer->replies.first && !peer->resetting && !peer->owes_reset &&
 	       has_room_for_packet(peer, true);
 }
 
-bool outbox_is_clear(const struct peer *peer)
+bool sfi_outbox_is_clear(const struct peer *peer)
 {
 	return !peer->requests.first && !peer->resetting && !peer->needs_lookup &&
 	       peer->responses_due < MAX_RESPONSES_DUE && has_room_for_packet(peer, true);
@@ -80,19 +80,20 @@ static bool send_packet(struct peer *peer, struct job *job)
 	struct work work;
 
 	/* The peer's share may all be taken by the very packets that a RESET gives up. */
-	if (unlikely(type == PACKET_RESET) ? !slot_is_left(peer, with_buffer)
+	if (unlikely(type == PACKET_RESET) ? !sfi_slot_is_left(peer, with_buffer)
 					   : !has_room_for_packet(peer, with_buffer))
 		return false;
 	if (awaits_response && peer->responses_due >= MAX_RESPONSES_DUE)
 		return false;
-	slot = slot_take(peer, SLOT_PACKET, with_buffer);
+	slot = sfi_slot_take(peer, SLOT_PACKET, with_buffer);
 	header = with_buffer ? (void *)slot->buffer : (void *)inline_bytes;
 	*header = job->header;
 	stamp(peer, header);
 	if (type == PACKET_READ)
 		header->length = length;
 	else if (length)
-		buffer_read(&operation->source, job->offset, (char *)header + header_size, length);
+		sfi_buffer_read(&operation->source, job->offset, (char *)header + header_size,
+				length);
 	if (awaits_response) {
 		operation->awaited++;
 		operation->responses_due++;
@@ -108,15 +109,15 @@ static bool send_packet(struct peer *peer, struct job *job)
 	slot->length = size;
 	slot->sequence = header->sequence;
 	list_append(&peer->in_flight, &slot->link);
-	work = slot_work(slot, IBV_WR_SEND);
+	work = sfi_slot_work(slot, IBV_WR_SEND);
 	work.carrier = with_buffer ? CARRIER_BUFFER : CARRIER_INLINE;
 	work.bytes = header;
-	slot_post(work);
+	sfi_slot_post(work);
 	advance_job(job, length);
 	return true;
 }
 
-void outbox_sync(struct peer *peer)
+void sfi_outbox_sync(struct peer *peer)
 {
 	struct job job = { .header = { .type = PACKET_SYNC, .operation = peer->sync_number + 1 } };
 
@@ -124,16 +125,17 @@ void outbox_sync(struct peer *peer)
 		return;
 	peer->sync_number++;
 	peer->syncing = true;
-	peer_watch(peer);
+	sfi_peer_watch(peer);
 }
 
-void outbox_take_sync(struct peer *peer, const struct packet *packet)
+void sfi_outbox_take_sync(struct peer *peer, const struct packet *packet)
 {
-	outbox_reply(peer, &(struct job){ .header = { .type = PACKET_SYNCED,
-						      .operation = packet->header.operation } });
+	sfi_outbox_reply(peer,
+			 &(struct job){ .header = { .type = PACKET_SYNCED,
+						    .operation = packet->header.operation } });
 }
 
-void outbox_take_synced(struct peer *peer, const struct packet *packet)
+void sfi_outbox_take_synced(struct peer *peer, const struct packet *packet)
 {
 	if (peer->syncing && packet->header.operation == peer->sync_number)
 		peer->syncing = peer->needs_sync = false;
@@ -160,11 +162,11 @@ static bool may_run(struct peer *peer, const struct list *queue, const struct jo
 	if (queue != &peer->requests)
 		return true;
 	if (unlikely(peer->needs_lookup)) {
-		outbox_lookup(peer);
+		sfi_outbox_lookup(peer);
 		return false;
 	}
 	if (unlikely(peer->needs_sync) && (job->kind == JOB_WRITE || job->kind == JOB_READ)) {
-		outbox_sync(peer);
+		sfi_outbox_sync(peer);
 		return false;
 	}
 	return true;
@@ -178,7 +180,7 @@ static bool withhold(struct job *job)
 {
 	struct header *header = &job->header;
 
-	operation_fail(job->operation, FI_ECANCELED, 0);
+	sfi_operation_fail(job->operation, FI_ECANCELED, 0);
 	job->offset = job->end;
 	if (header->type == PACKET_MESSAGE || header->type == PACKET_START) {
 		header->type = PACKET_RTS;
@@ -211,13 +213,14 @@ static bool run_job(struct peer *peer, const struct list *queue, struct job *job
 		return true;
 	do {
 		if (!(job->kind == JOB_PACKETS ? send_packet(peer, job)
-					       : rdma_send_piece(peer, job)))
+					       : sfi_rdma_send_piece(peer, job)))
 			return false;
 	} while (job->offset < job->end);
 	return true;
 }
 
-void outbox_note_loss(struct peer *peer, const struct operation *operation, enum packet_type type)
+void sfi_outbox_note_loss(struct peer *peer, const struct operation *operation,
+			  enum packet_type type)
 {
 	if (wire_begins_message(type))
 		peer->reset_flags |= wire_lost_flag(operation->flags & FI_TAGGED);
@@ -230,7 +233,7 @@ static void submit_job(struct peer *peer, struct list *queue, struct job *job, b
 
 	if (unlikely(peer_channel(peer)->broken)) {
 		if (job->operation)
-			operation_fail(job->operation, FI_ENODEV, 0);
+			sfi_operation_fail(job->operation, FI_ENODEV, 0);
 		return;
 	}
 	if ((first || !queue->first) && run_job(peer, queue, job))
@@ -238,10 +241,10 @@ static void submit_job(struct peer *peer, struct list *queue, struct job *job, b
 	copy = malloc(sizeof(*copy));
 	if (!copy) {
 		if (job->operation) {
-			operation_fail(job->operation, FI_ENOMEM, 0);
-			outbox_note_loss(peer, job->operation, job->header.type);
+			sfi_operation_fail(job->operation, FI_ENOMEM, 0);
+			sfi_outbox_note_loss(peer, job->operation, job->header.type);
 		}
-		peer_lose_packet(peer);
+		sfi_peer_lose_packet(peer);
 		return;
 	}
 	*copy = *job;
@@ -259,14 +262,14 @@ static struct header reset_header(const struct peer *peer)
 				.address = peer->expected };
 }
 
-void outbox_send_spare_reset(struct peer *peer)
+void sfi_outbox_send_spare_reset(struct peer *peer)
 {
 	struct header *header;
 	struct slot *slot;
 
-	if (!slot_is_left(peer, true))
+	if (!sfi_slot_is_left(peer, true))
 		return;
-	slot = slot_take(peer, SLOT_PACKET, true);
+	slot = sfi_slot_take(peer, SLOT_PACKET, true);
 	slot->is_stale = true;
 	slot->length = SEFADV_MAX_INLINE_RECV + 1;
 	header = memset(slot->buffer, 0, slot->length);
@@ -274,10 +277,10 @@ void outbox_send_spare_reset(struct peer *peer)
 	stamp(peer, header);
 	/* The real one gets the same number, so only the first to arrive counts. */
 	slot->sequence = --peer->next_sequence;
-	slot_post(slot_work(slot, IBV_WR_SEND));
+	sfi_slot_post(sfi_slot_work(slot, IBV_WR_SEND));
 }
 
-void outbox_send_reset(struct peer *peer)
+void sfi_outbox_send_reset(struct peer *peer)
 {
 	struct job job = { .header = reset_header(peer) };
 
@@ -286,62 +289,62 @@ void outbox_send_reset(struct peer *peer)
 	submit_job(peer, &peer->replies, &job, true);
 }
 
-void outbox_probe(struct peer *peer)
+void sfi_outbox_probe(struct peer *peer)
 {
 	if (peer->probing || peer_channel(peer)->broken || !peer->qkey ||
-	    !slot_is_left(peer, false))
+	    !sfi_slot_is_left(peer, false))
 		return;
 	/* An empty write needs no key. */
-	slot_post(slot_work(slot_take(peer, SLOT_PROBE, false), IBV_WR_RDMA_WRITE));
+	sfi_slot_post(sfi_slot_work(sfi_slot_take(peer, SLOT_PROBE, false), IBV_WR_RDMA_WRITE));
 	peer->probing = true;
 }
 
-void outbox_lookup(struct peer *peer)
+void sfi_outbox_lookup(struct peer *peer)
 {
 	struct work work;
 
-	if (peer->looking_up || peer_channel(peer)->broken || !slot_is_within_share(peer, true))
+	if (peer->looking_up || peer_channel(peer)->broken || !sfi_slot_is_within_share(peer, true))
 		return;
-	work = slot_work(slot_take(peer, SLOT_LOOKUP, true), IBV_WR_RDMA_READ);
+	work = sfi_slot_work(sfi_slot_take(peer, SLOT_LOOKUP, true), IBV_WR_RDMA_READ);
 	work.qp_number = peer->address.qp_number;
 	work.qkey = WIRE_SERVICE_QKEY;
 	work.length = sizeof(struct address);
 	work.has_app_key = true;
 	work.key = WIRE_LOOKUP_KEY;
-	slot_post(work);
+	sfi_slot_post(work);
 	peer->looking_up = true;
 }
 
-void outbox_request(struct peer *peer, struct job *job)
+void sfi_outbox_request(struct peer *peer, struct job *job)
 {
 	submit_job(peer, &peer->requests, job, false);
 }
 
-void outbox_request_first(struct peer *peer, struct job *job)
+void sfi_outbox_request_first(struct peer *peer, struct job *job)
 {
 	submit_job(peer, &peer->requests, job, true);
 }
 
-void outbox_reply(struct peer *peer, struct job *job)
+void sfi_outbox_reply(struct peer *peer, struct job *job)
 {
 	if (unlikely(peer->owes_reset))
-		outbox_send_reset(peer);
+		sfi_outbox_send_reset(peer);
 	submit_job(peer, &peer->replies, job, false);
 }
 
-void outbox_send_flags(struct peer *peer, uint16_t flags)
+void sfi_outbox_send_flags(struct peer *peer, uint16_t flags)
 {
 	/* A reply that is waiting will carry FLAG_FULL too, and also tests the peer. */
 	if (!peer->replies.first)
-		outbox_reply(peer,
-			     &(struct job){ .header = { .type = PACKET_FLAGS, .flags = flags } });
+		sfi_outbox_reply(
+			peer, &(struct job){ .header = { .type = PACKET_FLAGS, .flags = flags } });
 }
 
-void outbox_fence(struct operation *operation, uint64_t flags)
+void sfi_outbox_fence(struct operation *operation, uint64_t flags)
 {
 	if (unlikely(flags & FI_FENCE))
-		outbox_request(operation->peer,
-			       &(struct job){ .kind = JOB_FENCE, .operation = operation });
+		sfi_outbox_request(operation->peer,
+				   &(struct job){ .kind = JOB_FENCE, .operation = operation });
 }
 
 /* A read is complete whether or not its target has heard of it, so its NOTICE holds nothing. */
@@ -359,10 +362,10 @@ static void send_notice(struct operation *operation)
 	};
 
 	operation->needs_notice = false;
-	outbox_reply(operation->peer, &job);
+	sfi_outbox_reply(operation->peer, &job);
 }
 
-void outbox_settle(struct operation *operation)
+void sfi_outbox_settle(struct operation *operation)
 {
 	if (operation->refs || operation->awaited)
 		return;
@@ -370,14 +373,14 @@ void outbox_settle(struct operation *operation)
 	if (operation->needs_notice && !operation->err)
 		send_notice(operation);
 	if (!operation->refs)
-		operation_complete(operation);
+		sfi_operation_complete(operation);
 }
 
-void outbox_release(struct operation *operation)
+void sfi_outbox_release(struct operation *operation)
 {
 	if (operation) {
 		operation->refs--;
-		outbox_settle(operation);
+		sfi_outbox_settle(operation);
 	}
 }
 
@@ -389,7 +392,7 @@ static void drop_job(struct peer *peer, struct list *queue, struct job *job)
 	free(job);
 	if (!--peer->jobs)
 		list_remove(&peer->endpoint->blocked, &peer->blocked_link);
-	outbox_release(operation);
+	sfi_outbox_release(operation);
 }
 
 static void run_queue(struct peer *peer, struct list *queue)
@@ -400,7 +403,7 @@ static void run_queue(struct peer *peer, struct list *queue)
 		drop_job(peer, queue, job);
 }
 
-void outbox_resume(struct endpoint *endpoint)
+void sfi_outbox_resume(struct endpoint *endpoint)
 {
 	struct link *last = list_last(&endpoint->blocked);
 	bool more = last;
@@ -416,14 +419,14 @@ void outbox_resume(struct endpoint *endpoint)
 	}
 }
 
-void outbox_drop_jobs(struct peer *peer, struct list *queue, int err, int device_status)
+void sfi_outbox_drop_jobs(struct peer *peer, struct list *queue, int err, int device_status)
 {
 	struct job *job;
 
 	while ((job = list_first(queue, struct job, link))) {
 		if (job->operation) {
-			operation_fail(job->operation, err, device_status);
-			outbox_note_loss(peer, job->operation, job->header.type);
+			sfi_operation_fail(job->operation, err, device_status);
+			sfi_outbox_note_loss(peer, job->operation, job->header.type);
 		}
 		drop_job(peer, queue, job);
 	}

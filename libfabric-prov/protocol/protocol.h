@@ -8,60 +8,60 @@
 struct receive;
 
 /* The final response to a request. The bytes need only last for the call. */
-void response_send(struct peer *peer, const struct header *request, int err, const void *bytes,
-		   size_t length);
+void sfi_response_send(struct peer *peer, const struct header *request, int err, const void *bytes,
+		       size_t length);
 /* Reports an error in one packet of a request whose final response is still to come. */
-void response_send_nak(struct peer *peer, const struct header *request, int err);
-void response_take(struct peer *peer, const struct packet *packet);
+void sfi_response_send_nak(struct peer *peer, const struct header *request, int err);
+void sfi_response_take(struct peer *peer, const struct packet *packet);
 
-void target_take_immediate(struct endpoint *endpoint, uint64_t cookie, uint32_t data,
-			   size_t length);
-void target_take_notice(struct peer *peer, const struct packet *packet);
-void target_take_write(struct peer *peer, const struct packet *packet);
-void target_take_read(struct peer *peer, const struct packet *packet);
-void target_take_atomic(struct peer *peer, const struct packet *packet);
+void sfi_target_take_immediate(struct endpoint *endpoint, uint64_t cookie, uint32_t data,
+			       size_t length);
+void sfi_target_take_notice(struct peer *peer, const struct packet *packet);
+void sfi_target_take_write(struct peer *peer, const struct packet *packet);
+void sfi_target_take_read(struct peer *peer, const struct packet *packet);
+void sfi_target_take_atomic(struct peer *peer, const struct packet *packet);
 
 /* Tells the cookie of a CTS from that of an application's MR. No id has this bit. */
 #define CTS_COOKIE (1ull << 31)
 /* The receiver's side. */
-void rendezvous_start(struct receive *receive);
-void rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t length);
-void rendezvous_take_data(struct peer *peer, const struct packet *packet);
+void sfi_rendezvous_start(struct receive *receive);
+void sfi_rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t length);
+void sfi_rendezvous_take_data(struct peer *peer, const struct packet *packet);
 /* For an RTS that has been matched already. */
-void rendezvous_take_push(struct peer *peer, const struct packet *packet);
+void sfi_rendezvous_take_push(struct peer *peer, const struct packet *packet);
 /* Whether a message has had its last CTS, so that its send can complete without us. */
-bool rendezvous_is_finishing(const struct peer *peer);
-void rendezvous_abandon(struct peer *peer, int err);
+bool sfi_rendezvous_is_finishing(const struct peer *peer);
+void sfi_rendezvous_abandon(struct peer *peer, int err);
 /* The sender's. */
-void rendezvous_take_cts(struct peer *peer, const struct packet *packet);
+void sfi_rendezvous_take_cts(struct peer *peer, const struct packet *packet);
 /* Sends the bytes of an injected RTS without waiting for a CTS. */
-void rendezvous_push(struct operation *operation);
+void sfi_rendezvous_push(struct operation *operation);
 
 /* NULL without memory. */
-struct match *match_create(void);
-void match_destroy(struct endpoint *endpoint);
+struct match *sfi_match_create(void);
+void sfi_match_destroy(struct endpoint *endpoint);
 /* Takes the receive over, unless it fails. Its envelope has tag, flags and peer. */
-int match_post(struct receive *receive);
-int match_cancel(struct endpoint *endpoint, void *context);
-void match_take_message(struct peer *peer, const struct packet *packet);
-void match_take_more(struct peer *peer, const struct packet *packet);
-void match_take_push(struct peer *peer, const struct packet *packet);
+int sfi_match_post(struct receive *receive);
+int sfi_match_cancel(struct endpoint *endpoint, void *context);
+void sfi_match_take_message(struct peer *peer, const struct packet *packet);
+void sfi_match_take_more(struct peer *peer, const struct packet *packet);
+void sfi_match_take_push(struct peer *peer, const struct packet *packet);
 /* Fails the receive that the next message from the peer, which may be NULL, could have matched. */
-void match_report_loss(struct endpoint *endpoint, struct peer *peer, bool tagged);
+void sfi_match_report_loss(struct endpoint *endpoint, struct peer *peer, bool tagged);
 /* Ends the peer's half-arrived message. */
-void match_abandon(struct peer *peer, int err);
+void sfi_match_abandon(struct peer *peer, int err);
 /* The ids of its unmatched messages mean nothing now, so they get no CTS and no RESPONSE. */
-void match_end_incarnation(struct peer *peer, int err);
-void match_fail_posted(struct endpoint *endpoint, int err);
+void sfi_match_end_incarnation(struct peer *peer, int err);
+void sfi_match_fail_posted(struct endpoint *endpoint, int err);
 
 typedef void (*packet_handler)(struct peer *peer, const struct packet *packet);
 /* Calls handle for each packet that is now next in order, and keeps one that is early. */
-void inbox_take(struct peer *peer, const struct packet *packet, packet_handler handle);
+void sfi_inbox_take(struct peer *peer, const struct packet *packet, packet_handler handle);
 /*
  * A gap will never be filled. Drops what waits behind it, and reports a loss for each kind of
  * message that was among that, or that a FLAG_LOST in flags names.
  */
-void inbox_close_gap(struct peer *peer, uint16_t flags);
-void inbox_discard(struct peer *peer);
+void sfi_inbox_close_gap(struct peer *peer, uint16_t flags);
+void sfi_inbox_discard(struct peer *peer);
 
 #endif /* SEFA_FI_PROTOCOL_H */

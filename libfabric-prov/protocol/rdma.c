@@ -19,7 +19,7 @@ static enum carrier choose_carrier(const struct peer *peer, const struct job *jo
 	}
 	if (job->operation->lkeys[span->part] != SEFADV_LKEY_UNREGISTERED)
 		return CARRIER_REGISTERED;
-	allowed = pin_allowance(&peer->endpoint->pin_budget, span);
+	allowed = sfi_pin_allowance(&peer->endpoint->pin_budget, span);
 	if (!allowed && peer->pinned_slots)
 		return CARRIER_NONE;
 	/* If other peers hold the whole budget we copy, since one of them may be dead. */
@@ -40,7 +40,7 @@ static void post_piece(struct slot *slot, enum carrier carrier, const struct spa
 	const struct address *target = &slot->peer->address;
 	const struct job *piece = &slot->piece;
 	struct work work =
-		slot_work(slot, piece->kind == JOB_READ ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE);
+		sfi_slot_work(slot, piece->kind == JOB_READ ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE);
 	char inline_bytes[MAX_INLINE_WRITE];
 
 	/* The receiver of a long message counts its bytes by their immediates. */
@@ -59,23 +59,23 @@ static void post_piece(struct slot *slot, enum carrier carrier, const struct spa
 	if (carrier == CARRIER_REGISTERED)
 		work.lkey = operation->lkeys[span->part];
 	if (!slot->in_place && piece->kind != JOB_READ)
-		buffer_read(&operation->source, piece->offset, work.bytes, work.length);
-	slot_post(work);
+		sfi_buffer_read(&operation->source, piece->offset, work.bytes, work.length);
+	sfi_slot_post(work);
 }
 
-bool rdma_send_piece(struct peer *peer, struct job *job)
+bool sfi_rdma_send_piece(struct peer *peer, struct job *job)
 {
 	struct operation *operation = job->operation;
 	struct span span;
 	enum carrier carrier = choose_carrier(peer, job, &span);
 	struct slot *slot;
 
-	if (!carrier || !slot_is_within_share(peer, carrier == CARRIER_BUFFER))
+	if (!carrier || !sfi_slot_is_within_share(peer, carrier == CARRIER_BUFFER))
 		return false;
 	/* An ordered 128-byte block may straddle two pieces, so they must go one at a time. */
 	if (peer->endpoint->options.write_in_order && job->kind == JOB_WRITE && operation->pieces)
 		return false;
-	slot = slot_take(peer, SLOT_RDMA, carrier == CARRIER_BUFFER);
+	slot = sfi_slot_take(peer, SLOT_RDMA, carrier == CARRIER_BUFFER);
 	slot->operation = operation;
 	slot->length = span.length;
 	slot->in_place = carrier == CARRIER_REGISTERED || carrier == CARRIER_UNREGISTERED;
@@ -84,7 +84,7 @@ bool rdma_send_piece(struct peer *peer, struct job *job)
 	slot->piece = *job;
 	slot->piece.end = job->offset + span.length;
 	if (carrier == CARRIER_UNREGISTERED)
-		slot_pin(slot, &span);
+		sfi_slot_pin(slot, &span);
 	post_piece(slot, carrier, &span);
 
 	operation->refs++;

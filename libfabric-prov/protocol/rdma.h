@@ -6,6 +6,6 @@
 #include "protocol/slot.h"
 
 /* Returns false if there is no room. */
-bool rdma_send_piece(struct peer *peer, struct job *job);
+bool sfi_rdma_send_piece(struct peer *peer, struct job *job);
 
 #endif /* SEFA_FI_RDMA_H */

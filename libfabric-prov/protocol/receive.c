@@ -2,7 +2,7 @@
 #include "protocol/receive.h"
 #include "protocol/protocol.h"
 
-void envelope_set_peer(struct envelope *envelope, struct peer *peer)
+void sfi_envelope_set_peer(struct envelope *envelope, struct peer *peer)
 {
 	if (envelope->peer)
 		envelope->peer->refs--;
@@ -11,32 +11,33 @@ void envelope_set_peer(struct envelope *envelope, struct peer *peer)
 		peer->refs++;
 }
 
-void envelope_confirm(struct envelope *envelope, uint16_t flags)
+void sfi_envelope_confirm(struct envelope *envelope, uint16_t flags)
 {
 	if (unlikely(envelope->flags & flags)) {
 		envelope->flags &= ~(FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
-		response_send(envelope->peer, &(struct header){ .id = envelope->id }, envelope->err,
-			      NULL, 0);
+		sfi_response_send(envelope->peer, &(struct header){ .id = envelope->id },
+				  envelope->err, NULL, 0);
 	}
 }
 
-void receive_free(struct receive *receive)
+void sfi_receive_free(struct receive *receive)
 {
-	envelope_set_peer(&receive->envelope, NULL);
+	sfi_envelope_set_peer(&receive->envelope, NULL);
 	free(receive);
 }
 
-void receive_write(struct receive *receive, size_t offset, const char *bytes, size_t size)
+void sfi_receive_write(struct receive *receive, size_t offset, const char *bytes, size_t size)
 {
 	bool ascending = receive->endpoint->options.receive_in_order ||
 			 receive->envelope.flags & FLAG_ASCENDING;
 
 	if (offset < receive->buffer.length)
-		buffer_write(&receive->buffer, offset, bytes,
-			     MIN(size, receive->buffer.length - offset), ascending);
+		sfi_buffer_write(&receive->buffer, offset, bytes,
+				 MIN(size, receive->buffer.length - offset), ascending);
 }
 
-struct completion receive_describe(const struct receive *receive, const struct envelope *envelope)
+struct completion sfi_receive_describe(const struct receive *receive,
+				       const struct envelope *envelope)
 {
 	return (struct completion){
 		.entry = { .op_context = receive->context,
@@ -50,28 +51,28 @@ struct completion receive_describe(const struct receive *receive, const struct e
 	};
 }
 
-void receive_end_unmatched(struct receive *receive)
+void sfi_receive_end_unmatched(struct receive *receive)
 {
-	struct completion completion = receive_describe(receive, &receive->envelope);
+	struct completion completion = sfi_receive_describe(receive, &receive->envelope);
 
 	completion.entry.flags |= receive->flags & FI_MULTI_RECV;
 	if (!completion.err)
 		completion.entry.flags = FI_MULTI_RECV;
-	cq_add(receive->endpoint->rx.cq, &completion);
+	sfi_cq_add(receive->endpoint->rx.cq, &completion);
 	if (completion.err)
 		counter_count(receive->endpoint->counters[ROLE_RECV], true);
-	receive_free(receive);
+	sfi_receive_free(receive);
 }
 
-void receive_complete(struct receive *receive)
+void sfi_receive_complete(struct receive *receive)
 {
 	struct envelope *envelope = &receive->envelope;
-	struct completion completion = receive_describe(receive, envelope);
+	struct completion completion = sfi_receive_describe(receive, envelope);
 	struct receive *parent = receive->parent;
 	bool releases = parent && !--parent->refs;
 	bool reports;
 
-	envelope_confirm(envelope, FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
+	sfi_envelope_confirm(envelope, FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
 	if (unlikely(envelope->length > receive->buffer.length) && !(receive->flags & FI_DISCARD)) {
 		completion.entry.len = receive->buffer.length;
 		completion.overflow = envelope->length - receive->buffer.length;
@@ -84,13 +85,13 @@ void receive_complete(struct receive *receive)
 	/* The entry of a buffer's last part also releases the buffer, if there is such an entry. */
 	if (releases && reports && !parent->envelope.err) {
 		completion.entry.flags |= FI_MULTI_RECV;
-		receive_free(parent);
+		sfi_receive_free(parent);
 		releases = false;
 	}
 	if (reports)
-		cq_add(receive->endpoint->rx.cq, &completion);
+		sfi_cq_add(receive->endpoint->rx.cq, &completion);
 	counter_count(receive->endpoint->counters[ROLE_RECV], completion.err);
 	if (releases)
-		receive_end_unmatched(parent);
-	receive_free(receive);
+		sfi_receive_end_unmatched(parent);
+	sfi_receive_free(receive);
 }

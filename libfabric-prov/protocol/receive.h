@@ -40,17 +40,17 @@ static inline bool envelope_is_tagged(const struct envelope *envelope)
 }
 
 /* Moves its reference to another peer, or to none. */
-void envelope_set_peer(struct envelope *envelope, struct peer *peer);
+void sfi_envelope_set_peer(struct envelope *envelope, struct peer *peer);
 /* Sends the RESPONSE, once, if the sender has asked for it with one of these flags. */
-void envelope_confirm(struct envelope *envelope, uint16_t flags);
+void sfi_envelope_confirm(struct envelope *envelope, uint16_t flags);
 
 /* Places bytes of the message, as far as the buffer goes. */
-void receive_write(struct receive *receive, size_t offset, const char *bytes, size_t size);
-struct completion receive_describe(const struct receive *receive, const struct envelope *envelope);
-/* Both report it and free it. The second is for one without a message, or a multi-receive buffer.
- */
-void receive_complete(struct receive *receive);
-void receive_end_unmatched(struct receive *receive);
-void receive_free(struct receive *receive);
+void sfi_receive_write(struct receive *receive, size_t offset, const char *bytes, size_t size);
+struct completion sfi_receive_describe(const struct receive *receive,
+				       const struct envelope *envelope);
+/* Both report and free it. The second is for one with no message, or a multi-receive buffer. */
+void sfi_receive_complete(struct receive *receive);
+void sfi_receive_end_unmatched(struct receive *receive);
+void sfi_receive_free(struct receive *receive);
 
 #endif /* SEFA_FI_RECEIVE_H */

@@ -46,7 +46,7 @@ static void send_cts(struct receive *receive, const struct cts *cts, bool last)
 		job.header.key = cts->mr->rkey;
 		job.header.address = cts->address;
 	}
-	outbox_reply(receive->envelope.peer, &job);
+	sfi_outbox_reply(receive->envelope.peer, &job);
 }
 
 /* Makes a CTS for the next bytes, and pins them if it may. On failure it sets the receive's err. */
@@ -54,7 +54,7 @@ static struct cts *create_cts(struct receive *receive, void *start, size_t lengt
 {
 	struct endpoint *endpoint = receive->endpoint;
 	struct cts *cts = malloc(sizeof(*cts));
-	uint64_t id = cts ? ids_add(&endpoint->open_cts, cts) : 0;
+	uint64_t id = cts ? sfi_ids_add(&endpoint->open_cts, cts) : 0;
 
 	if (!id) {
 		free(cts);
@@ -67,13 +67,13 @@ static struct cts *create_cts(struct receive *receive, void *start, size_t lengt
 			     .length = length,
 			     .missing = length };
 	if (pins)
-		cts->mr = pin_register(&endpoint->pin_budget, endpoint->domain->device, start,
-				       length, id | CTS_COOKIE, &cts->address);
+		cts->mr = sfi_pin_register(&endpoint->pin_budget, endpoint->domain->device, start,
+					   length, id | CTS_COOKIE, &cts->address);
 	/* What cannot be pinned comes in DATA packets, unless we could not write it either. */
 	if (!pins || cts->mr || errno == ENOMEM || errno == EPERM ||
-	    memory_allows(start, length, true))
+	    sfi_memory_allows(start, length, true))
 		return cts;
-	ids_remove(&endpoint->open_cts, id);
+	sfi_ids_remove(&endpoint->open_cts, id);
 	free(cts);
 	receive->envelope.err = FI_EFAULT;
 	return NULL;
@@ -92,9 +92,8 @@ static bool add_cts(struct peer *peer, struct receive *receive)
 	if (allows_rdma(receive) && left > WIRE_MAX_PAYLOAD) {
 		/* The sender can start on an earlier CTS while this one is being pinned. */
 		endpoint_submit(peer->endpoint);
-		allowed = pin_allowance(budget, &span);
-		/* Wait only for our own: another peer may never give its part of the budget back.
-		 */
+		allowed = sfi_pin_allowance(budget, &span);
+		/* Wait only for our own: another peer may never give its share back. */
 		if (!allowed && !is_first)
 			return false;
 		length = allowed ?: MIN(left, SMALLEST_PINNED_PIECE);
@@ -117,7 +116,7 @@ static bool add_cts(struct peer *peer, struct receive *receive)
 static void complete_if_done(struct receive *receive)
 {
 	if (!receive->refs && !is_linked(&receive->envelope.link))
-		receive_complete(receive);
+		sfi_receive_complete(receive);
 }
 
 /* Serves the peer's receives in the order of their matches, as far as the pin budget goes. */
@@ -138,12 +137,12 @@ static void send_more_cts(struct peer *peer)
 	}
 }
 
-void rendezvous_start(struct receive *receive)
+void sfi_rendezvous_start(struct receive *receive)
 {
 	struct peer *peer = receive->envelope.peer;
 
 	list_append(&peer->needs_cts, &receive->envelope.link);
-	peer_watch(peer);
+	sfi_peer_watch(peer);
 	send_more_cts(peer);
 }
 
@@ -155,10 +154,10 @@ static void end_cts(struct cts *cts, int err)
 	list_remove(&receive->envelope.peer->open_cts, &cts->link);
 	if (!receive->envelope.peer->open_cts.first)
 		pin_count_transfers(&endpoint->pin_budget, -1);
-	ids_remove(&endpoint->open_cts, cts->id);
+	sfi_ids_remove(&endpoint->open_cts, cts->id);
 	/* The sender must have lost its access by the time the application has its buffer back. */
 	if (cts->mr)
-		pin_deregister(&endpoint->pin_budget, cts->mr);
+		sfi_pin_deregister(&endpoint->pin_budget, cts->mr);
 	free(cts);
 	receive->envelope.err = receive->envelope.err ?: err;
 	receive->refs--;
@@ -176,7 +175,7 @@ static void count_bytes(struct cts *cts, size_t length, int err)
 	send_more_cts(peer);
 }
 
-void rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t length)
+void sfi_rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t length)
 {
 	struct cts *cts = ids_find(&endpoint->open_cts, cookie & ~CTS_COOKIE);
 
@@ -184,7 +183,7 @@ void rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t le
 		count_bytes(cts, length, 0);
 }
 
-void rendezvous_take_data(struct peer *peer, const struct packet *packet)
+void sfi_rendezvous_take_data(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 	struct cts *cts = ids_find(&peer->endpoint->open_cts, header->reply_to);
@@ -195,8 +194,8 @@ void rendezvous_take_data(struct peer *peer, const struct packet *packet)
 	if (!err && header->offset + packet->size > cts->length)
 		err = FI_EIO;
 	if (!err)
-		receive_write(cts->receive, cts->offset + header->offset, packet->payload,
-			      packet->size);
+		sfi_receive_write(cts->receive, cts->offset + header->offset, packet->payload,
+				  packet->size);
 	count_bytes(cts, packet->size, err);
 }
 
@@ -204,12 +203,12 @@ static int place_pushed(struct receive *receive, const struct packet *packet)
 {
 	if (packet->size != receive->envelope.length)
 		return FI_EIO;
-	receive_write(receive, 0, packet->payload, packet->size);
+	sfi_receive_write(receive, 0, packet->payload, packet->size);
 	return 0;
 }
 
 /* An injected message is short, so it has one open CTS or is still waiting for it. */
-void rendezvous_take_push(struct peer *peer, const struct packet *packet)
+void sfi_rendezvous_take_push(struct peer *peer, const struct packet *packet)
 {
 	list_for_each (cts, &peer->open_cts, struct cts, link) {
 		if (cts->receive->envelope.id == packet->header.id) {
@@ -227,7 +226,7 @@ void rendezvous_take_push(struct peer *peer, const struct packet *packet)
 	}
 }
 
-bool rendezvous_is_finishing(const struct peer *peer)
+bool sfi_rendezvous_is_finishing(const struct peer *peer)
 {
 	list_for_each (cts, &peer->open_cts, struct cts, link)
 		if (!is_linked(&cts->receive->envelope.link))
@@ -235,7 +234,7 @@ bool rendezvous_is_finishing(const struct peer *peer)
 	return false;
 }
 
-void rendezvous_abandon(struct peer *peer, int err)
+void sfi_rendezvous_abandon(struct peer *peer, int err)
 {
 	list_for_each (receive, &peer->needs_cts, struct receive, envelope.link) {
 		list_remove(&peer->needs_cts, &receive->envelope.link);
@@ -247,20 +246,20 @@ void rendezvous_abandon(struct peer *peer, int err)
 }
 
 /* A CTS for a send that we have given up gets an error, so that its receive ends. */
-void rendezvous_take_cts(struct peer *peer, const struct packet *packet)
+void sfi_rendezvous_take_cts(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
-	struct operation *operation = operation_find(peer, header->reply_to);
+	struct operation *operation = sfi_operation_find(peer, header->reply_to);
 	struct job job = { .header = { .type = PACKET_DATA, .reply_to = header->id } };
 
 	if (!operation || !operation->awaited || !operation->is_rts ||
 	    header->offset + header->length > operation->source.length) {
 		job.header.status = FI_ECONNRESET;
-		outbox_reply(peer, &job);
+		sfi_outbox_reply(peer, &job);
 		return;
 	}
 	if (header->status)
-		operation_fail(operation, FI_ECONNABORTED, 0);
+		sfi_operation_fail(operation, FI_ECONNABORTED, 0);
 	if (header->flags & FLAG_LAST) {
 		operation->is_rts = false;
 		operation->awaited--;
@@ -274,11 +273,11 @@ void rendezvous_take_cts(struct peer *peer, const struct packet *packet)
 		job.header.address = header->address;
 	}
 	if (header->length)
-		outbox_reply(peer, &job);
-	outbox_settle(operation);
+		sfi_outbox_reply(peer, &job);
+	sfi_outbox_settle(operation);
 }
 
-void rendezvous_push(struct operation *operation)
+void sfi_rendezvous_push(struct operation *operation)
 {
 	struct job job = { .operation = operation,
 			   .end = operation->source.length,
@@ -286,6 +285,6 @@ void rendezvous_push(struct operation *operation)
 
 	operation->is_rts = false;
 	operation->awaited--;
-	outbox_reply(operation->peer, &job);
-	outbox_settle(operation);
+	sfi_outbox_reply(operation->peer, &job);
+	sfi_outbox_settle(operation);
 }

@@ -2,8 +2,8 @@
 /* The RESPONSE that ends an atomic, RMA by sends, or a message that asked to be confirmed. */
 #include "protocol/protocol.h"
 
-void response_send(struct peer *peer, const struct header *request, int err, const void *bytes,
-		   size_t length)
+void sfi_response_send(struct peer *peer, const struct header *request, int err, const void *bytes,
+		       size_t length)
 {
 	struct job job = {
 		.end = length,
@@ -15,51 +15,51 @@ void response_send(struct peer *peer, const struct header *request, int err, con
 	};
 
 	if (!length) {
-		outbox_reply(peer, &job);
+		sfi_outbox_reply(peer, &job);
 		return;
 	}
-	job.operation = operation_create(peer, 0);
+	job.operation = sfi_operation_create(peer, 0);
 	if (!job.operation) {
-		peer_lose_packet(peer);
+		sfi_peer_lose_packet(peer);
 		return;
 	}
 	buffer_set_one(&job.operation->source, bytes, length);
-	if (outbox_can_reply(peer) || !operation_copy_source(job.operation))
-		outbox_reply(peer, &job);
+	if (sfi_outbox_can_reply(peer) || !sfi_operation_copy_source(job.operation))
+		sfi_outbox_reply(peer, &job);
 	else
-		peer_lose_packet(peer);
-	outbox_settle(job.operation);
+		sfi_peer_lose_packet(peer);
+	sfi_outbox_settle(job.operation);
 }
 
-void response_send_nak(struct peer *peer, const struct header *request, int err)
+void sfi_response_send_nak(struct peer *peer, const struct header *request, int err)
 {
-	outbox_reply(peer, &(struct job){ .header = { .type = PACKET_RESPONSE,
-						      .status = err,
-						      .reply_to = request->id } });
+	sfi_outbox_reply(peer, &(struct job){ .header = { .type = PACKET_RESPONSE,
+							  .status = err,
+							  .reply_to = request->id } });
 }
 
-void response_take(struct peer *peer, const struct packet *packet)
+void sfi_response_take(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
-	struct operation *operation = operation_find(peer, header->reply_to);
+	struct operation *operation = sfi_operation_find(peer, header->reply_to);
 
 	if (!operation)
 		return;
-	operation_fail(operation, (int)header->status, 0);
+	sfi_operation_fail(operation, (int)header->status, 0);
 	/* A RESPONSE cannot stand for the CTS that an RTS awaits. */
 	if (!(header->flags & FLAG_LAST) || operation->awaited <= operation->is_rts)
 		return;
 	if (packet->size && header->offset + packet->size > operation->result.length)
-		operation_fail(operation, FI_EIO, 0);
+		sfi_operation_fail(operation, FI_EIO, 0);
 	else if (unlikely(peer->endpoint->domain->exiting) && packet->size)
-		operation_fail(operation, FI_ECANCELED, 0);
+		sfi_operation_fail(operation, FI_ECANCELED, 0);
 	else if (!header->status)
-		buffer_write(&operation->result, header->offset, packet->payload, packet->size,
-			     false);
+		sfi_buffer_write(&operation->result, header->offset, packet->payload, packet->size,
+				 false);
 	if (operation->responses_due) {
 		operation->responses_due--;
 		peer->responses_due--;
 	}
 	operation->awaited--;
-	outbox_settle(operation);
+	sfi_outbox_settle(operation);
 }

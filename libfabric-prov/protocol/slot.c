@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "protocol/slot.h"
 
-struct slot_pool *slot_pool_create(void)
+struct slot_pool *sfi_slot_pool_create(void)
 {
 	struct slot_pool *pool = calloc(1, sizeof(*pool));
 
@@ -10,19 +10,19 @@ struct slot_pool *slot_pool_create(void)
 	return pool;
 }
 
-bool slot_is_within_share(const struct peer *peer, bool with_buffer)
+bool sfi_slot_is_within_share(const struct peer *peer, bool with_buffer)
 {
 	return peer->slots < peer->endpoint->slots->free_count &&
 	       (!with_buffer || peer->buffers < peer_channel(peer)->free_buffer_count);
 }
 
-bool slot_is_left(const struct peer *peer, bool with_buffer)
+bool sfi_slot_is_left(const struct peer *peer, bool with_buffer)
 {
 	return peer->endpoint->slots->free_count &&
 	       (!with_buffer || peer_channel(peer)->free_buffer_count);
 }
 
-struct slot *slot_take(struct peer *peer, enum slot_kind kind, bool with_buffer)
+struct slot *sfi_slot_take(struct peer *peer, enum slot_kind kind, bool with_buffer)
 {
 	struct slot_pool *pool = peer->endpoint->slots;
 	struct slot *slot = list_first(&pool->free, struct slot, link);
@@ -40,13 +40,13 @@ struct slot *slot_take(struct peer *peer, enum slot_kind kind, bool with_buffer)
 	return slot;
 }
 
-void slot_pin(struct slot *slot, const struct span *span)
+void sfi_slot_pin(struct slot *slot, const struct span *span)
 {
-	slot->pinned = pin_charge(&slot->peer->endpoint->pin_budget, span->start, span->length);
+	slot->pinned = sfi_pin_charge(&slot->peer->endpoint->pin_budget, span->start, span->length);
 	slot->peer->pinned_slots++;
 }
 
-void slot_free_buffer(struct slot *slot)
+void sfi_slot_free_buffer(struct slot *slot)
 {
 	struct channel *channel = peer_channel(slot->peer);
 
@@ -57,12 +57,12 @@ void slot_free_buffer(struct slot *slot)
 	}
 }
 
-void slot_free(struct slot *slot)
+void sfi_slot_free(struct slot *slot)
 {
 	struct endpoint *endpoint = slot->peer->endpoint;
 
-	slot_free_buffer(slot);
-	pin_refund(&endpoint->pin_budget, slot->pinned);
+	sfi_slot_free_buffer(slot);
+	sfi_pin_refund(&endpoint->pin_budget, slot->pinned);
 	slot->peer->pinned_slots -= !!slot->pinned;
 	slot->peer->slots--;
 	slot->peer = NULL;
@@ -70,7 +70,7 @@ void slot_free(struct slot *slot)
 	endpoint->slots->free_count++;
 }
 
-struct work slot_work(struct slot *slot, enum ibv_wr_opcode opcode)
+struct work sfi_slot_work(struct slot *slot, enum ibv_wr_opcode opcode)
 {
 	return (struct work){ .opcode = opcode,
 			      .context = slot,
@@ -82,7 +82,7 @@ struct work slot_work(struct slot *slot, enum ibv_wr_opcode opcode)
 			      .length = slot->length };
 }
 
-void slot_post(struct work work)
+void sfi_slot_post(struct work work)
 {
 	struct channel *channel = peer_channel(((struct slot *)work.context)->peer);
 

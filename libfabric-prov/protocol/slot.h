@@ -72,21 +72,21 @@ struct slot_pool {
 		if (slot->peer == (owner))
 
 /* NULL without memory. free releases it. */
-struct slot_pool *slot_pool_create(void);
+struct slot_pool *sfi_slot_pool_create(void);
 
 /* A peer gets at most half of what is left, so that one that is stuck cannot take it all. */
-bool slot_is_within_share(const struct peer *peer, bool with_buffer);
+bool sfi_slot_is_within_share(const struct peer *peer, bool with_buffer);
 /* For what must leave even if the peer has had its share. */
-bool slot_is_left(const struct peer *peer, bool with_buffer);
-struct slot *slot_take(struct peer *peer, enum slot_kind kind, bool with_buffer);
+bool sfi_slot_is_left(const struct peer *peer, bool with_buffer);
+struct slot *sfi_slot_take(struct peer *peer, enum slot_kind kind, bool with_buffer);
 /* Charges the pin budget for the span until the slot is freed. */
-void slot_pin(struct slot *slot, const struct span *span);
-void slot_free_buffer(struct slot *slot);
+void sfi_slot_pin(struct slot *slot, const struct span *span);
+void sfi_slot_free_buffer(struct slot *slot);
 /* The caller must still drop the slot's reference to its operation. */
-void slot_free(struct slot *slot);
+void sfi_slot_free(struct slot *slot);
 
 /* A work request to the slot's peer, on its buffer if it has one. */
-struct work slot_work(struct slot *slot, enum ibv_wr_opcode opcode);
-void slot_post(struct work work);
+struct work sfi_slot_work(struct slot *slot, enum ibv_wr_opcode opcode);
+void sfi_slot_post(struct work work);
 
 #endif /* SEFA_FI_SLOT_H */

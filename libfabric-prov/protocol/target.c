@@ -32,17 +32,18 @@ static void report_access(struct endpoint *endpoint, const struct peer *peer, st
 	bool writes = kind & FI_REMOTE_WRITE;
 
 	if (header->flags & FLAG_DATA)
-		cq_add(endpoint->rx.cq,
-		       &(struct completion){ .entry = { .flags = kind | FI_REMOTE_CQ_DATA,
-							.len = header->length,
-							.data = header->data },
-					     .source = peer_index(peer) });
+		sfi_cq_add(endpoint->rx.cq,
+			   &(struct completion){ .entry = { .flags = kind | FI_REMOTE_CQ_DATA,
+							    .len = header->length,
+							    .data = header->data },
+						 .source = peer_index(peer) });
 	counter_count(endpoint->counters[writes ? ROLE_REMOTE_WRITE : ROLE_REMOTE_READ], false);
 	if (writes && mr)
 		counter_count(mr->counter, false);
 }
 
-void target_take_immediate(struct endpoint *endpoint, uint64_t cookie, uint32_t data, size_t length)
+void sfi_target_take_immediate(struct endpoint *endpoint, uint64_t cookie, uint32_t data,
+			       size_t length)
 {
 	struct header header = { .flags = data == WIRE_NO_DATA ? 0 : FLAG_DATA,
 				 .data = data,
@@ -52,13 +53,13 @@ void target_take_immediate(struct endpoint *endpoint, uint64_t cookie, uint32_t 
 		      FI_RMA | FI_REMOTE_WRITE, &header);
 }
 
-void target_take_notice(struct peer *peer, const struct packet *packet)
+void sfi_target_take_notice(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 
 	if (may_access(peer, header, FI_RMA))
 		report_access(
-			peer->endpoint, peer, mr_by_key(peer->endpoint->domain, header->key),
+			peer->endpoint, peer, sfi_mr_by_key(peer->endpoint->domain, header->key),
 			FI_RMA | (header->flags & FLAG_READ ? FI_REMOTE_READ : FI_REMOTE_WRITE),
 			header);
 }
@@ -69,39 +70,39 @@ static const struct mr *locate_range(const struct peer *peer, const struct heade
 	struct mr *mr = NULL;
 
 	if (may_access(peer, header, FI_RMA | access))
-		mr = mr_for_peer(peer->endpoint->domain, header->key, header->address,
-				 header->length, access, bytes);
+		mr = sfi_mr_for_peer(peer->endpoint->domain, header->key, header->address,
+				     header->length, access, bytes);
 	if (mr && header->flags & FLAG_AFTER_NAK)
-		mr_refresh(mr);
+		sfi_mr_refresh(mr);
 	return mr;
 }
 
 /* Each packet names the whole range, so a write that is out of bounds touches nothing. */
-void target_take_write(struct peer *peer, const struct packet *packet)
+void sfi_target_take_write(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 	char *bytes;
 	const struct mr *mr = locate_range(peer, header, FI_REMOTE_WRITE, &bytes);
-	bool allowed = mr && mr_is_backed(mr, bytes + header->offset, packet->size, true);
+	bool allowed = mr && sfi_mr_is_backed(mr, bytes + header->offset, packet->size, true);
 
 	if (allowed)
-		copy_ascending(bytes + header->offset, packet->payload, packet->size);
+		sfi_copy_ascending(bytes + header->offset, packet->payload, packet->size);
 	if (header->offset + packet->size == header->length)
-		response_send(peer, header, allowed ? 0 : FI_EACCES, NULL, 0);
+		sfi_response_send(peer, header, allowed ? 0 : FI_EACCES, NULL, 0);
 	else if (!allowed)
-		response_send_nak(peer, header, FI_EACCES);
+		sfi_response_send_nak(peer, header, FI_EACCES);
 }
 
-void target_take_read(struct peer *peer, const struct packet *packet)
+void sfi_target_take_read(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 	char *bytes;
 	const struct mr *mr = locate_range(peer, header, FI_REMOTE_READ, &bytes);
 
-	if (mr && mr_is_backed(mr, bytes, header->length, false))
-		response_send(peer, header, 0, bytes, header->length);
+	if (mr && sfi_mr_is_backed(mr, bytes, header->length, false))
+		sfi_response_send(peer, header, 0, bytes, header->length);
 	else
-		response_send(peer, header, FI_EACCES, NULL, 0);
+		sfi_response_send(peer, header, FI_EACCES, NULL, 0);
 }
 
 /* Finds where each segment lies. Returns the number of values, or a negative error. */
@@ -120,12 +121,12 @@ static ssize_t locate_segments(struct peer *peer, const struct packet *packet, s
 		if (segments[i].count > WIRE_MAX_PAYLOAD / size - count)
 			return -FI_EMSGSIZE;
 		count += segments[i].count;
-		mrs[i] = mr_for_peer(peer->endpoint->domain, segments[i].key, segments[i].address,
-				     segments[i].count * size,
-				     access | (header->flags & FLAG_READ ? FI_REMOTE_READ : 0),
-				     &values[i]);
+		mrs[i] = sfi_mr_for_peer(peer->endpoint->domain, segments[i].key,
+					 segments[i].address, segments[i].count * size,
+					 access | (header->flags & FLAG_READ ? FI_REMOTE_READ : 0),
+					 &values[i]);
 		if (!mrs[i] ||
-		    !mr_is_backed(mrs[i], values[i], segments[i].count * size, !reads_only))
+		    !sfi_mr_is_backed(mrs[i], values[i], segments[i].count * size, !reads_only))
 			return -FI_EACCES;
 	}
 	if (packet->size != header->length * sizeof(*segments) + arrays * count * size)
@@ -134,10 +135,10 @@ static ssize_t locate_segments(struct peer *peer, const struct packet *packet, s
 }
 
 /* Every segment is checked before any is changed. */
-void target_take_atomic(struct peer *peer, const struct packet *packet)
+void sfi_target_take_atomic(struct peer *peer, const struct packet *packet)
 {
 	struct header header = packet->header;
-	size_t size = arithmetic_size(header.datatype, header.operation);
+	size_t size = sfi_arithmetic_size(header.datatype, header.operation);
 	const char *operands = packet->payload + header.length * sizeof(struct wire_segment);
 	bool fetches = header.flags & FLAG_READ;
 	struct mr *mrs[IOV_LIMIT] = { 0 };
@@ -150,13 +151,13 @@ void target_take_atomic(struct peer *peer, const struct packet *packet)
 	if (size)
 		count = locate_segments(peer, packet, size, segments, mrs, values);
 	if (count < 0) {
-		response_send(peer, &header, (int)-count, NULL, 0);
+		sfi_response_send(peer, &header, (int)-count, NULL, 0);
 		return;
 	}
 	for (size_t i = 0; i < header.length; done += segments[i++].count * size)
-		arithmetic_apply(header.datatype, header.operation, values[i], operands + done,
-				 operands + count * size + done, old + done, segments[i].count);
-	response_send(peer, &header, 0, old, fetches ? done : 0);
+		sfi_arithmetic_apply(header.datatype, header.operation, values[i], operands + done,
+				     operands + count * size + done, old + done, segments[i].count);
+	sfi_response_send(peer, &header, 0, old, fetches ? done : 0);
 	header.length = done;
 	report_access(peer->endpoint, peer, mrs[0],
 		      FI_ATOMIC | (fetches ? FI_REMOTE_READ : FI_REMOTE_WRITE), &header);

@@ -6,22 +6,22 @@ static uint64_t hash_of_entry(const struct hash_node *node)
 	return address_hash(&container_of(node, struct av_entry, node)->address);
 }
 
-void av_init(struct av *av)
+void sfi_av_init(struct av *av)
 {
-	hash_init(&av->entries, hash_of_entry);
+	sfi_hash_init(&av->entries, hash_of_entry);
 }
 
-void av_free(struct av *av)
+void sfi_av_free(struct av *av)
 {
 	for (size_t i = 0; i * AV_CHUNK < av->size; i++)
 		free(av->chunks[i]);
 	free(av->chunks);
-	hash_free(&av->entries);
-	hash_free(&av->peers);
+	sfi_hash_free(&av->entries);
+	sfi_hash_free(&av->peers);
 	free(av);
 }
 
-struct av_entry *av_find(const struct av *av, const struct address *address)
+struct av_entry *sfi_av_find(const struct av *av, const struct address *address)
 {
 	hash_for_each (node, &av->entries, address_hash(address)) {
 		struct av_entry *entry = container_of(node, struct av_entry, node);
@@ -44,7 +44,7 @@ static bool add_chunk(struct av *av)
 	return chunks[count];
 }
 
-struct av_entry *av_add(struct av *av, const struct address *address)
+struct av_entry *sfi_av_add(struct av *av, const struct address *address)
 {
 	struct av_entry *entry;
 	uint32_t index;
@@ -61,12 +61,12 @@ struct av_entry *av_add(struct av *av, const struct address *address)
 	}
 	entry = av_entry_at(av, index);
 	*entry = (struct av_entry){ .address = *address, .index = index, .insertions = 1 };
-	hash_insert(&av->entries, &entry->node);
+	sfi_hash_insert(&av->entries, &entry->node);
 	return entry;
 }
 
-void av_delete(struct av *av, struct av_entry *entry)
+void sfi_av_delete(struct av *av, struct av_entry *entry)
 {
-	hash_remove(&av->entries, &entry->node);
+	sfi_hash_remove(&av->entries, &entry->node);
 	av->lowest_hole = av->holes++ ? MIN(av->lowest_hole, entry->index) : entry->index;
 }

@@ -33,12 +33,12 @@ struct av {
 	struct hash peers;
 };
 
-void av_init(struct av *av);
-void av_free(struct av *av);
+void sfi_av_init(struct av *av);
+void sfi_av_free(struct av *av);
 /* Gives the address the lowest free index, as FI_AV_TABLE promises. NULL without memory. */
-struct av_entry *av_add(struct av *av, const struct address *address);
-void av_delete(struct av *av, struct av_entry *entry);
-struct av_entry *av_find(const struct av *av, const struct address *address);
+struct av_entry *sfi_av_add(struct av *av, const struct address *address);
+void sfi_av_delete(struct av *av, struct av_entry *entry);
+struct av_entry *sfi_av_find(const struct av *av, const struct address *address);
 
 static inline struct av_entry *av_entry_at(const struct av *av, fi_addr_t index)
 {

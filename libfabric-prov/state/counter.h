@@ -21,7 +21,7 @@ struct counter {
 static inline void counter_change(struct counter *counter, struct tally *field, uint64_t value)
 {
 	*field = (struct tally){ value, true };
-	waiter_wake(&counter->waiter);
+	sfi_waiter_wake(&counter->waiter);
 }
 
 /* The counter may be NULL. */

@@ -20,25 +20,25 @@ static bool grow(struct cq *cq)
 	return true;
 }
 
-void cq_overrun(struct cq *cq)
+void sfi_cq_overrun(struct cq *cq)
 {
 	if (!cq)
 		return;
 	log_warn(CQ, "no memory for a completion; read the CQ more often");
 	cq->overrun = true;
-	waiter_wake(&cq->waiter);
+	sfi_waiter_wake(&cq->waiter);
 }
 
-void cq_add(struct cq *cq, const struct completion *completion)
+void sfi_cq_add(struct cq *cq, const struct completion *completion)
 {
 	if (!cq)
 		return;
 	if (unlikely(cq->tail - cq->head == cq->capacity) && !grow(cq)) {
-		cq_overrun(cq);
+		sfi_cq_overrun(cq);
 		return;
 	}
 	*entry_at(cq, cq->tail++) = *completion;
-	waiter_wake(&cq->waiter);
+	sfi_waiter_wake(&cq->waiter);
 }
 
 static ssize_t announce_error(struct completion *completion, size_t count)
@@ -51,7 +51,7 @@ static ssize_t announce_error(struct completion *completion, size_t count)
 	return -completion->err;
 }
 
-ssize_t cq_take(struct cq *cq, char *buffer, size_t count, fi_addr_t *sources)
+ssize_t sfi_cq_take(struct cq *cq, char *buffer, size_t count, fi_addr_t *sources)
 {
 	size_t taken = 0;
 
@@ -69,7 +69,7 @@ ssize_t cq_take(struct cq *cq, char *buffer, size_t count, fi_addr_t *sources)
 	return (ssize_t)taken;
 }
 
-const struct completion *cq_take_error(struct cq *cq)
+const struct completion *sfi_cq_take_error(struct cq *cq)
 {
 	return cq->head != cq->tail && entry_at(cq, cq->head)->err ? entry_at(cq, cq->head++)
 								   : NULL;

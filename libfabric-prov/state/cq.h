@@ -29,12 +29,12 @@ struct cq {
 };
 
 /* A NULL CQ takes and drops anything. */
-void cq_add(struct cq *cq, const struct completion *completion);
+void sfi_cq_add(struct cq *cq, const struct completion *completion);
 /* For want of memory, an entry is missing. Reads give -FI_EOVERRUN after the others. */
-void cq_overrun(struct cq *cq);
+void sfi_cq_overrun(struct cq *cq);
 /* Returns what fi_cq_readfrom does. */
-ssize_t cq_take(struct cq *cq, char *buffer, size_t count, fi_addr_t *sources);
-/* The next entry if it is an error, or else NULL. It lasts until the next cq_add. */
-const struct completion *cq_take_error(struct cq *cq);
+ssize_t sfi_cq_take(struct cq *cq, char *buffer, size_t count, fi_addr_t *sources);
+/* The next entry if it is an error, or else NULL. It lasts until the next sfi_cq_add. */
+const struct completion *sfi_cq_take_error(struct cq *cq);
 
 #endif /* SEFA_FI_CQ_H */

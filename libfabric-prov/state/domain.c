@@ -10,13 +10,13 @@
 /* The coarse clock must have reached the tick by the time the timer wakes a sleeper. */
 #define CLOCK_LAG_MILLISECONDS 20
 
-void domain_add_object(struct domain *domain)
+void sfi_domain_add_object(struct domain *domain)
 {
 	GUARD(domain);
 	domain->objects++;
 }
 
-int domain_remove_object(struct domain *domain, const unsigned int *users)
+int sfi_domain_remove_object(struct domain *domain, const unsigned int *users)
 {
 	GUARD(domain);
 	if (*users)
@@ -25,7 +25,7 @@ int domain_remove_object(struct domain *domain, const unsigned int *users)
 	return 0;
 }
 
-bool domain_seize(struct domain *domain)
+bool sfi_domain_seize(struct domain *domain)
 {
 	__atomic_store_n(&domain->needs_lock, true, __ATOMIC_SEQ_CST);
 	for (int naps = 0; naps < SEIZE_NAPS; naps++) {
@@ -39,7 +39,7 @@ bool domain_seize(struct domain *domain)
 	return false;
 }
 
-void domain_set_tick(struct domain *domain, uint64_t now, bool wakes)
+void sfi_domain_set_tick(struct domain *domain, uint64_t now, bool wakes)
 {
 	uint64_t wake = wakes ? now + TICK_MILLISECONDS + CLOCK_LAG_MILLISECONDS : 0;
 	struct itimerspec timer = { .it_value = { (time_t)(wake / 1000),
@@ -51,8 +51,8 @@ void domain_set_tick(struct domain *domain, uint64_t now, bool wakes)
 	domain->tick_wakes = wakes;
 }
 
-void domain_schedule_tick(struct domain *domain)
+void sfi_domain_schedule_tick(struct domain *domain)
 {
 	if (!domain->tick_wakes)
-		domain_set_tick(domain, now_milliseconds(CLOCK_MONOTONIC_COARSE), true);
+		sfi_domain_set_tick(domain, sfi_now_milliseconds(CLOCK_MONOTONIC_COARSE), true);
 }

@@ -20,7 +20,7 @@ struct domain {
 	struct device *device;
 	enum fi_threading threading;
 	bool needs_lock;
-	bool in_call; /* a call is running without the mutex; only domain_seize asks */
+	bool in_call; /* a call is running without the mutex; only sfi_domain_seize asks */
 	pthread_mutex_t lock;
 	unsigned int objects; /* open children */
 	struct list endpoints; /* those enabled */
@@ -47,7 +47,7 @@ struct domain {
 	struct waiter thread_waiter;
 };
 
-/* The process's exit may set needs_lock from another thread: see domain_seize. */
+/* The process's exit may set needs_lock from another thread: see sfi_domain_seize. */
 static inline void domain_lock(struct domain *domain)
 {
 	if (!__atomic_load_n(&domain->needs_lock, __ATOMIC_RELAXED)) {
@@ -82,15 +82,15 @@ static inline void unlock_guarded_domain(struct domain **domain)
  * Takes the mutex even of a domain that has done without, for a caller that the application does
  * not serialise. False if a call does not end, as when a signal handler exits from within it.
  */
-bool domain_seize(struct domain *domain);
+bool sfi_domain_seize(struct domain *domain);
 
 /* These two take the lock. A child can go only if users, its count of bindings, is zero. */
-void domain_add_object(struct domain *domain);
-int domain_remove_object(struct domain *domain, const unsigned int *users);
+void sfi_domain_add_object(struct domain *domain);
+int sfi_domain_remove_object(struct domain *domain, const unsigned int *users);
 
 /* The next tick is a second after now. If wakes, it also wakes a thread that sleeps. */
-void domain_set_tick(struct domain *domain, uint64_t now, bool wakes);
+void sfi_domain_set_tick(struct domain *domain, uint64_t now, bool wakes);
 /* Makes sure that a tick comes, even if the application only sleeps. */
-void domain_schedule_tick(struct domain *domain);
+void sfi_domain_schedule_tick(struct domain *domain);
 
 #endif /* SEFA_FI_DOMAIN_H */

@@ -95,7 +95,7 @@ struct endpoint {
 /* If so, its packets ask senders to keep their data until it is matched. */
 static inline bool endpoint_is_full(const struct endpoint *endpoint)
 {
-	return endpoint->unexpected_bytes > settings.unexpected_size;
+	return endpoint->unexpected_bytes > sfi_settings.unexpected_size;
 }
 
 /* Starts the work that has been posted. If that breaks the channel, the tick ends the work. */
@@ -103,7 +103,7 @@ static inline void endpoint_submit(struct endpoint *endpoint)
 {
 	if (endpoint->channel->has_batch) {
 		endpoint->channel->ops->submit(endpoint->channel);
-		domain_schedule_tick(endpoint->domain);
+		sfi_domain_schedule_tick(endpoint->domain);
 	}
 }
 

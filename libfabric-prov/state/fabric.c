@@ -16,13 +16,13 @@ __attribute__((constructor)) static void watch_forks(void)
 	pthread_atfork(NULL, NULL, forget_in_child);
 }
 
-void fabric_add(struct fabric *fabric)
+void sfi_fabric_add(struct fabric *fabric)
 {
 	GUARD_MUTEX(&fabrics_lock);
 	list_append(&fabrics, &fabric->link);
 }
 
-int fabric_remove(struct fabric *fabric)
+int sfi_fabric_remove(struct fabric *fabric)
 {
 	GUARD_MUTEX(&fabrics_lock);
 	if (fabric->domains.first || __atomic_load_n(&fabric->event_queues, __ATOMIC_ACQUIRE))
@@ -31,20 +31,20 @@ int fabric_remove(struct fabric *fabric)
 	return 0;
 }
 
-void fabric_add_domain(struct domain *domain)
+void sfi_fabric_add_domain(struct domain *domain)
 {
 	GUARD_MUTEX(&fabrics_lock);
 	list_append(&domain->fabric->domains, &domain->link);
 }
 
-void fabric_remove_domain(struct domain *domain)
+void sfi_fabric_remove_domain(struct domain *domain)
 {
 	GUARD_MUTEX(&fabrics_lock);
 	list_remove(&domain->fabric->domains, &domain->link);
 }
 
 /* Every provider is shown the same hints, so a handle is only compared, never followed. */
-bool fabric_recognises(const struct fid_fabric *fabric, const struct fid_domain *domain)
+bool sfi_fabric_recognises(const struct fid_fabric *fabric, const struct fid_domain *domain)
 {
 	GUARD_MUTEX(&fabrics_lock);
 	list_for_each (open, &fabrics, struct fabric, link) {
@@ -59,7 +59,7 @@ bool fabric_recognises(const struct fid_fabric *fabric, const struct fid_domain 
 	return !fabric && !domain;
 }
 
-void fabric_seize_domains(void (*visit)(struct domain *first))
+void sfi_fabric_seize_domains(void (*visit)(struct domain *first))
 {
 	struct domain *first = NULL, **last = &first;
 
@@ -67,7 +67,7 @@ void fabric_seize_domains(void (*visit)(struct domain *first))
 		return;
 	list_for_each (fabric, &fabrics, struct fabric, link) {
 		list_for_each (domain, &fabric->domains, struct domain, link) {
-			if (!domain_seize(domain))
+			if (!sfi_domain_seize(domain))
 				continue;
 			domain->exiting = true;
 			*last = domain;

@@ -12,14 +12,14 @@ struct fabric {
 	unsigned int event_queues; /* atomic */
 };
 
-void fabric_add(struct fabric *fabric);
+void sfi_fabric_add(struct fabric *fabric);
 /* Fails if it still has a domain or an EQ. */
-int fabric_remove(struct fabric *fabric);
-void fabric_add_domain(struct domain *domain);
-void fabric_remove_domain(struct domain *domain);
+int sfi_fabric_remove(struct fabric *fabric);
+void sfi_fabric_add_domain(struct domain *domain);
+void sfi_fabric_remove_domain(struct domain *domain);
 /* True if each handle that is not NULL is ours and open, and they belong together. */
-bool fabric_recognises(const struct fid_fabric *fabric, const struct fid_domain *domain);
+bool sfi_fabric_recognises(const struct fid_fabric *fabric, const struct fid_domain *domain);
 /* For exit: calls visit with all domains that can be seized, linked by next_seized. */
-void fabric_seize_domains(void (*visit)(struct domain *first));
+void sfi_fabric_seize_domains(void (*visit)(struct domain *first));
 
 #endif /* SEFA_FI_FABRIC_H */

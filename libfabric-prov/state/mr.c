@@ -12,12 +12,12 @@
 #define PIN_AGAIN_MILLISECONDS 1000
 #define WRITING_ACCESS (FI_RECV | FI_READ | FI_REMOTE_WRITE)
 
-uint64_t mr_hash(const struct hash_node *node)
+uint64_t sfi_mr_hash(const struct hash_node *node)
 {
 	return hash_mix(0, container_of(node, struct mr, node)->fid.key);
 }
 
-struct mr *mr_by_key(struct domain *domain, uint64_t key)
+struct mr *sfi_mr_by_key(struct domain *domain, uint64_t key)
 {
 	hash_for_each (node, &domain->mrs_by_key, hash_mix(0, key)) {
 		struct mr *mr = container_of(node, struct mr, node);
@@ -33,10 +33,10 @@ static bool covers(const struct mr *mr, uint64_t offset, uint64_t length)
 	return offset <= mr->length && length <= mr->length - offset;
 }
 
-struct mr *mr_for_peer(struct domain *domain, uint64_t key, uint64_t address, uint64_t length,
-		       uint64_t access, char **bytes)
+struct mr *sfi_mr_for_peer(struct domain *domain, uint64_t key, uint64_t address, uint64_t length,
+			   uint64_t access, char **bytes)
 {
-	struct mr *mr = mr_by_key(domain, key);
+	struct mr *mr = sfi_mr_by_key(domain, key);
 	uint64_t offset = address;
 
 	if (mr && domain->mr_mode & FI_MR_VIRT_ADDR)
@@ -51,17 +51,17 @@ struct mr *mr_for_peer(struct domain *domain, uint64_t key, uint64_t address, ui
 	return NULL;
 }
 
-bool mr_is_backed(const struct mr *mr, const char *bytes, size_t length, bool writes)
+bool sfi_mr_is_backed(const struct mr *mr, const char *bytes, size_t length, bool writes)
 {
-	if ((mr->pinned && !mr->is_stale) || memory_allows(bytes, length, writes))
+	if ((mr->pinned && !mr->is_stale) || sfi_memory_allows(bytes, length, writes))
 		return true;
 	log_warn(MR, "refused a peer %zu bytes at %p: they are not mapped, or not %s", length,
 		 (const void *)bytes, writes ? "writable" : "readable");
 	return false;
 }
 
-uint32_t mr_lkey(struct domain *domain, const void *descriptor, const struct iovec *range,
-		 bool writes)
+uint32_t sfi_mr_lkey(struct domain *domain, const void *descriptor, const struct iovec *range,
+		     bool writes)
 {
 	const struct mr *mr = ids_find(&domain->mrs, (uintptr_t)descriptor);
 
@@ -108,9 +108,9 @@ static void pin(struct mr *mr)
 			 errno == ENOMEM || errno == EPERM ? "; " MEMLOCK_CURE : "");
 }
 
-void mr_refresh(struct mr *mr)
+void sfi_mr_refresh(struct mr *mr)
 {
-	uint64_t now = now_milliseconds(CLOCK_MONOTONIC_COARSE);
+	uint64_t now = sfi_now_milliseconds(CLOCK_MONOTONIC_COARSE);
 
 	mr->is_stale = now < mr->next_pin;
 	if (mr->is_stale)
@@ -127,13 +127,13 @@ static int choose_key(struct mr *mr)
 	uint64_t *key = &mr->fid.key;
 
 	do {
-		int err = fill_random(key, sizeof(*key));
+		int err = sfi_fill_random(key, sizeof(*key));
 
 		if (err)
 			return err;
 		if (domain->mr_mode & FI_MR_VIRT_ADDR)
 			*key = (*key & ~WIRE_BASE_MASK) | ((uintptr_t)mr->start & WIRE_BASE_MASK);
-	} while (*key == FI_KEY_NOTAVAIL || mr_by_key(domain, *key));
+	} while (*key == FI_KEY_NOTAVAIL || sfi_mr_by_key(domain, *key));
 	return 0;
 }
 
@@ -144,7 +144,7 @@ static bool is_mapped(const struct mr *mr)
 	return !mr->length || !msync(mr->start - skipped, mr->length + skipped, MS_ASYNC);
 }
 
-int mr_publish(struct mr *mr)
+int sfi_mr_publish(struct mr *mr)
 {
 	struct domain *domain = mr->domain;
 	int err;
@@ -153,26 +153,26 @@ int mr_publish(struct mr *mr)
 	err = domain->mr_mode & FI_MR_PROV_KEY ? choose_key(mr) : 0;
 	if (err)
 		return err;
-	if (mr->access & REMOTE_ACCESS && mr_by_key(domain, mr->fid.key))
+	if (mr->access & REMOTE_ACCESS && sfi_mr_by_key(domain, mr->fid.key))
 		return refuse(FI_ENOKEY, MR, "key %#llx is in use in this domain",
 			      (unsigned long long)mr->fid.key);
-	mr->id = ids_add(&domain->mrs, mr);
+	mr->id = sfi_ids_add(&domain->mrs, mr);
 	if (!mr->id)
 		return -FI_ENOMEM;
 	pin(mr);
 	if (!mr->pinned && domain->mr_mode & FI_MR_ALLOCATED && !is_mapped(mr)) {
-		ids_remove(&domain->mrs, mr->id);
+		sfi_ids_remove(&domain->mrs, mr->id);
 		return refuse(FI_EFAULT, MR,
 			      "with FI_MR_ALLOCATED, all of a region must be mapped");
 	}
 	mr->fid.mem_desc = (void *)(uintptr_t)mr->id;
 	if (mr->access & REMOTE_ACCESS)
-		hash_insert(&domain->mrs_by_key, &mr->node);
+		sfi_hash_insert(&domain->mrs_by_key, &mr->node);
 	domain->objects++;
 	return 0;
 }
 
-void mr_withdraw(struct mr *mr)
+void sfi_mr_withdraw(struct mr *mr)
 {
 	struct domain *domain = mr->domain;
 
@@ -180,8 +180,8 @@ void mr_withdraw(struct mr *mr)
 	if (mr->pinned)
 		ibv_dereg_mr(mr->pinned);
 	if (mr->access & REMOTE_ACCESS)
-		hash_remove(&domain->mrs_by_key, &mr->node);
-	ids_remove(&domain->mrs, mr->id);
+		sfi_hash_remove(&domain->mrs_by_key, &mr->node);
+	sfi_ids_remove(&domain->mrs, mr->id);
 	if (mr->counter)
 		mr->counter->users--;
 	domain->objects--;

@@ -20,20 +20,20 @@ struct mr {
 };
 
 /* These two take the domain's lock. The first pins the MR if it can, and gives it its key. */
-int mr_publish(struct mr *mr);
-void mr_withdraw(struct mr *mr);
+int sfi_mr_publish(struct mr *mr);
+void sfi_mr_withdraw(struct mr *mr);
 
-uint64_t mr_hash(const struct hash_node *node);
-struct mr *mr_by_key(struct domain *domain, uint64_t key);
+uint64_t sfi_mr_hash(const struct hash_node *node);
+struct mr *sfi_mr_by_key(struct domain *domain, uint64_t key);
 /* The MR with this key, if it allows the access to the range, which is then at *bytes. */
-struct mr *mr_for_peer(struct domain *domain, uint64_t key, uint64_t address, uint64_t length,
-		       uint64_t access, char **bytes);
+struct mr *sfi_mr_for_peer(struct domain *domain, uint64_t key, uint64_t address, uint64_t length,
+			   uint64_t access, char **bytes);
 /* Pins it again after the device has refused a legal access: it may have been remapped. */
-void mr_refresh(struct mr *mr);
+void sfi_mr_refresh(struct mr *mr);
 /* Whether the bytes may be touched. A pinned MR is trusted: fi_mr(3) has it stay mapped. */
-bool mr_is_backed(const struct mr *mr, const char *bytes, size_t length, bool writes);
+bool sfi_mr_is_backed(const struct mr *mr, const char *bytes, size_t length, bool writes);
 /* Descriptors are optional, so one that does not cover the range counts as none. */
-uint32_t mr_lkey(struct domain *domain, const void *descriptor, const struct iovec *range,
-		 bool writes);
+uint32_t sfi_mr_lkey(struct domain *domain, const void *descriptor, const struct iovec *range,
+		     bool writes);
 
 #endif /* SEFA_FI_MR_H */

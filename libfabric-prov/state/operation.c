@@ -2,7 +2,7 @@
 #include "state/operation.h"
 #include "state/mr.h"
 
-struct operation *operation_create(struct peer *peer, uint64_t flags)
+struct operation *sfi_operation_create(struct peer *peer, uint64_t flags)
 {
 	struct operation *operation = malloc(sizeof(*operation));
 
@@ -24,7 +24,7 @@ struct operation *operation_create(struct peer *peer, uint64_t flags)
 	return operation;
 }
 
-void operation_free(struct operation *operation)
+void sfi_operation_free(struct operation *operation)
 {
 	struct endpoint *endpoint = operation->peer->endpoint;
 
@@ -34,7 +34,7 @@ void operation_free(struct operation *operation)
 		pin_count_transfers(&endpoint->pin_budget, -1);
 	}
 	if (operation->id)
-		ids_remove(&endpoint->operations, operation->id);
+		sfi_ids_remove(&endpoint->operations, operation->id);
 	if (operation->copy)
 		endpoint->copied -= operation->source.length;
 	free(operation->copy);
@@ -49,42 +49,42 @@ static void report(const struct operation *operation)
 	if (!(operation->flags & FI_SEND))
 		role = operation->flags & FI_READ ? ROLE_READ : ROLE_WRITE;
 	if (operation->reports_success || unlikely(operation->err))
-		cq_add(endpoint->tx.cq,
-		       &(struct completion){
-			       .entry = { .op_context = operation->context,
-					  .flags = operation->flags },
-			       .source = FI_ADDR_NOTAVAIL,
-			       .err = operation->err,
-			       .device_status = operation->device_status,
-			       .fails_read = operation->is_silent && endpoint->follows_contexts,
-		       });
+		sfi_cq_add(endpoint->tx.cq,
+			   &(struct completion){
+				   .entry = { .op_context = operation->context,
+					      .flags = operation->flags },
+				   .source = FI_ADDR_NOTAVAIL,
+				   .err = operation->err,
+				   .device_status = operation->device_status,
+				   .fails_read = operation->is_silent && endpoint->follows_contexts,
+			   });
 	counter_count(endpoint->counters[role], operation->err);
 }
 
-void operation_complete(struct operation *operation)
+void sfi_operation_complete(struct operation *operation)
 {
 	if (operation->flags)
 		report(operation);
-	operation_free(operation);
+	sfi_operation_free(operation);
 }
 
-void operation_report_dropped(struct peer *peer)
+void sfi_operation_report_dropped(struct peer *peer)
 {
 	log_warn(EP_DATA, "a peer has dropped a message from this endpoint");
 	report(&(struct operation){
 		.peer = peer, .flags = FI_SEND, .is_silent = true, .err = FI_ECONNRESET });
 }
 
-void operation_set_lkeys(struct operation *operation, const struct buffer *buffer,
-			 void **descriptors)
+void sfi_operation_set_lkeys(struct operation *operation, const struct buffer *buffer,
+			     void **descriptors)
 {
 	for (size_t i = 0; i < buffer->count; i++)
-		operation->lkeys[i] = mr_lkey(operation->peer->endpoint->domain,
-					      descriptors ? descriptors[i] : NULL,
-					      &buffer->parts[i], buffer == &operation->result);
+		operation->lkeys[i] = sfi_mr_lkey(operation->peer->endpoint->domain,
+						  descriptors ? descriptors[i] : NULL,
+						  &buffer->parts[i], buffer == &operation->result);
 }
 
-char *operation_allocate_source(struct operation *operation, size_t length)
+char *sfi_operation_allocate_source(struct operation *operation, size_t length)
 {
 	operation->copy = malloc(length ?: 1);
 	if (operation->copy) {
@@ -95,32 +95,32 @@ char *operation_allocate_source(struct operation *operation, size_t length)
 	return operation->copy;
 }
 
-int operation_copy_source(struct operation *operation)
+int sfi_operation_copy_source(struct operation *operation)
 {
 	struct buffer original = operation->source;
 
-	if (!operation_allocate_source(operation, original.length))
+	if (!sfi_operation_allocate_source(operation, original.length))
 		return -FI_ENOMEM;
-	buffer_read(&original, 0, operation->copy, original.length);
+	sfi_buffer_read(&original, 0, operation->copy, original.length);
 	return 0;
 }
 
-int operation_assign_id(struct operation *operation)
+int sfi_operation_assign_id(struct operation *operation)
 {
-	operation->id = ids_add(&operation->peer->endpoint->operations, operation);
-	peer_watch(operation->peer);
+	operation->id = sfi_ids_add(&operation->peer->endpoint->operations, operation);
+	sfi_peer_watch(operation->peer);
 	return operation->id ? 0 : -FI_ENOMEM;
 }
 
 /* An id can be guessed, so a reply counts only if a packet of the operation has left. */
-struct operation *operation_find(struct peer *peer, uint64_t id)
+struct operation *sfi_operation_find(struct peer *peer, uint64_t id)
 {
 	struct operation *found = ids_find(&peer->endpoint->operations, id);
 
 	return found && found->peer == peer && found->sequence != NOT_SENT ? found : NULL;
 }
 
-void operation_fail(struct operation *operation, int err, int device_status)
+void sfi_operation_fail(struct operation *operation, int err, int device_status)
 {
 	if (operation->err || !err)
 		return;
@@ -130,19 +130,19 @@ void operation_fail(struct operation *operation, int err, int device_status)
 		operation->peer->endpoint->inject_error = err;
 }
 
-void operation_abandon(struct operation *operation, int err, int device_status)
+void sfi_operation_abandon(struct operation *operation, int err, int device_status)
 {
-	operation_fail(operation, err, device_status);
+	sfi_operation_fail(operation, err, device_status);
 	operation->awaited = 0;
 	operation->peer->responses_due -= operation->responses_due;
 	operation->responses_due = 0;
 	if (!operation->refs)
-		operation_complete(operation);
+		sfi_operation_complete(operation);
 }
 
-void operation_abandon_up_to(struct peer *peer, uint64_t last, int err, int device_status)
+void sfi_operation_abandon_up_to(struct peer *peer, uint64_t last, int err, int device_status)
 {
 	list_for_each (operation, &peer->operations, struct operation, link)
 		if (operation->awaited && operation->sequence <= last)
-			operation_abandon(operation, err, device_status);
+			sfi_operation_abandon(operation, err, device_status);
 }

@@ -19,7 +19,7 @@ struct operation {
 	uint64_t sequence; /* of its first packet */
 	uint64_t id; /* 0 until a reply is awaited */
 
-	/* It ends when refs and awaited are 0: whoever lowers either calls outbox_settle. */
+	/* It ends when refs and awaited are 0: whoever lowers either calls sfi_outbox_settle. */
 	uint32_t refs; /* its jobs and its slots */
 	uint32_t awaited; /* replies: RESPONSEs, and the last CTS */
 	uint32_t responses_due; /* of those, the ones for RMA and atomics */
@@ -42,28 +42,28 @@ struct operation {
 };
 
 /* NULL without memory. */
-struct operation *operation_create(struct peer *peer, uint64_t flags);
+struct operation *sfi_operation_create(struct peer *peer, uint64_t flags);
 /* The first reports it to the CQ and the counter. Both free it. */
-void operation_complete(struct operation *operation);
-void operation_free(struct operation *operation);
+void sfi_operation_complete(struct operation *operation);
+void sfi_operation_free(struct operation *operation);
 /* The peer has dropped a message whose send may have completed long ago. */
-void operation_report_dropped(struct peer *peer);
+void sfi_operation_report_dropped(struct peer *peer);
 
-void operation_set_lkeys(struct operation *operation, const struct buffer *buffer,
-			 void **descriptors);
+void sfi_operation_set_lkeys(struct operation *operation, const struct buffer *buffer,
+			     void **descriptors);
 /* Gives it a source of its own, for the caller to fill. NULL without memory. */
-char *operation_allocate_source(struct operation *operation, size_t length);
-int operation_copy_source(struct operation *operation);
+char *sfi_operation_allocate_source(struct operation *operation, size_t length);
+int sfi_operation_copy_source(struct operation *operation);
 /* Gives it an id, for the peer to reply to. */
-int operation_assign_id(struct operation *operation);
+int sfi_operation_assign_id(struct operation *operation);
 /* The operation that a reply from this peer names, or NULL. */
-struct operation *operation_find(struct peer *peer, uint64_t id);
+struct operation *sfi_operation_find(struct peer *peer, uint64_t id);
 
 /* Records its first error. 0 is none. */
-void operation_fail(struct operation *operation, int err, int device_status);
+void sfi_operation_fail(struct operation *operation, int err, int device_status);
 /* Stops waiting for replies to it. Only for a message may err be 0. */
-void operation_abandon(struct operation *operation, int err, int device_status);
+void sfi_operation_abandon(struct operation *operation, int err, int device_status);
 /* The same for each that awaits a reply, and whose sequence is at most last. */
-void operation_abandon_up_to(struct peer *peer, uint64_t last, int err, int device_status);
+void sfi_operation_abandon_up_to(struct peer *peer, uint64_t last, int err, int device_status);
 
 #endif /* SEFA_FI_OPERATION_H */

@@ -8,14 +8,14 @@ static uint64_t hash_of_pair(const struct endpoint *endpoint, const struct addre
 	return hash_mix(address_hash(address), (uintptr_t)endpoint);
 }
 
-uint64_t peer_hash(const struct hash_node *node)
+uint64_t sfi_peer_hash(const struct hash_node *node)
 {
 	const struct peer *peer = container_of(node, struct peer, node);
 
 	return hash_of_pair(peer->endpoint, &peer->address);
 }
 
-struct peer *peer_find(const struct endpoint *endpoint, const struct address *address)
+struct peer *sfi_peer_find(const struct endpoint *endpoint, const struct address *address)
 {
 	hash_for_each (node, &endpoint->av->peers, hash_of_pair(endpoint, address)) {
 		struct peer *peer = container_of(node, struct peer, node);
@@ -26,15 +26,15 @@ struct peer *peer_find(const struct endpoint *endpoint, const struct address *ad
 	return NULL;
 }
 
-struct peer *peer_get(struct endpoint *endpoint, const struct address *address)
+struct peer *sfi_peer_get(struct endpoint *endpoint, const struct address *address)
 {
-	struct peer *peer = peer_find(endpoint, address);
+	struct peer *peer = sfi_peer_find(endpoint, address);
 	struct av_entry *entry;
 	struct host *host;
 
 	if (peer)
 		return peer;
-	host = device_host(endpoint->domain->device, address->gid);
+	host = sfi_device_host(endpoint->domain->device, address->gid);
 	peer = host ? calloc(1, sizeof(*peer)) : NULL;
 	if (!peer)
 		return NULL;
@@ -48,17 +48,17 @@ struct peer *peer_get(struct endpoint *endpoint, const struct address *address)
 	}
 	/* Beyond any number that an earlier peer with this address has used. */
 	peer->next_sequence = endpoint->packets_sent;
-	hash_insert(&endpoint->av->peers, &peer->node);
+	sfi_hash_insert(&endpoint->av->peers, &peer->node);
 	list_append(&endpoint->peers, &peer->link);
-	entry = av_find(endpoint->av, address);
+	entry = sfi_av_find(endpoint->av, address);
 	if (entry)
-		peer_attach(peer, entry);
+		sfi_peer_attach(peer, entry);
 	else
-		peer_watch(peer);
+		sfi_peer_watch(peer);
 	return peer;
 }
 
-int peer_at(struct endpoint *endpoint, fi_addr_t index, struct peer **peer)
+int sfi_peer_at(struct endpoint *endpoint, fi_addr_t index, struct peer **peer)
 {
 	struct av_entry *entry = av_entry(endpoint->av, index);
 
@@ -67,11 +67,11 @@ int peer_at(struct endpoint *endpoint, fi_addr_t index, struct peer **peer)
 			      (unsigned long long)index);
 	*peer = entry->first_peer;
 	if (!*peer || (*peer)->endpoint != endpoint)
-		*peer = peer_get(endpoint, &entry->address);
+		*peer = sfi_peer_get(endpoint, &entry->address);
 	return *peer ? 0 : -FI_ENOMEM;
 }
 
-void peer_attach(struct peer *peer, struct av_entry *entry)
+void sfi_peer_attach(struct peer *peer, struct av_entry *entry)
 {
 	peer->entry = entry;
 	if (!peer_is_service(peer) || peer->needs_lookup)
@@ -87,50 +87,50 @@ static void leave_entry(struct peer *peer)
 	peer->entry = NULL;
 }
 
-void peer_free(struct peer *peer)
+void sfi_peer_free(struct peer *peer)
 {
 	leave_entry(peer);
-	peer_unwatch(peer);
+	sfi_peer_unwatch(peer);
 	list_remove(&peer->endpoint->peers, &peer->link);
-	hash_remove(&peer->endpoint->av->peers, &peer->node);
+	sfi_hash_remove(&peer->endpoint->av->peers, &peer->node);
 	free(peer);
 }
 
 /* While it may send again we keep our place in its stream, or its next packet might wait. */
-bool peer_is_forgettable(const struct peer *peer)
+bool sfi_peer_is_forgettable(const struct peer *peer)
 {
 	return !peer->entry && !peer->heard && !peer_must_be_told(peer) &&
 	       !peer->doubts_incarnation && !peer_is_awaited(peer) && !peer->slots && !peer->jobs &&
 	       !peer->refs && !peer->lost_packet;
 }
 
-void peer_detach(struct peer *peer)
+void sfi_peer_detach(struct peer *peer)
 {
 	leave_entry(peer);
-	if (peer_is_forgettable(peer))
-		peer_free(peer);
+	if (sfi_peer_is_forgettable(peer))
+		sfi_peer_free(peer);
 	else
-		peer_watch(peer);
+		sfi_peer_watch(peer);
 }
 
-void peer_watch(struct peer *peer)
+void sfi_peer_watch(struct peer *peer)
 {
 	struct domain *domain = peer->endpoint->domain;
 
 	if (!is_linked(&peer->watch_link))
 		list_append(&domain->watched, &peer->watch_link);
-	domain_schedule_tick(domain);
+	sfi_domain_schedule_tick(domain);
 }
 
-void peer_unwatch(struct peer *peer)
+void sfi_peer_unwatch(struct peer *peer)
 {
 	if (is_linked(&peer->watch_link))
 		list_remove(&peer->endpoint->domain->watched, &peer->watch_link);
 }
 
-void peer_lose_packet(struct peer *peer)
+void sfi_peer_lose_packet(struct peer *peer)
 {
 	log_warn(EP_DATA, "no memory for a packet; all that is under way with its peer will fail");
 	peer->lost_packet = true;
-	peer_watch(peer);
+	sfi_peer_watch(peer);
 }

@@ -69,25 +69,25 @@ struct peer {
 	bool doubts_incarnation : 1; /* the former one has spoken; a lookup says which is live */
 };
 
-uint64_t peer_hash(const struct hash_node *node);
-struct peer *peer_find(const struct endpoint *endpoint, const struct address *address);
+uint64_t sfi_peer_hash(const struct hash_node *node);
+struct peer *sfi_peer_find(const struct endpoint *endpoint, const struct address *address);
 /* These two make the peer if need be. */
-struct peer *peer_get(struct endpoint *endpoint, const struct address *address);
-int peer_at(struct endpoint *endpoint, fi_addr_t index, struct peer **peer);
+struct peer *sfi_peer_get(struct endpoint *endpoint, const struct address *address);
+int sfi_peer_at(struct endpoint *endpoint, fi_addr_t index, struct peer **peer);
 /* Whether it can be freed without any loss. */
-bool peer_is_forgettable(const struct peer *peer);
+bool sfi_peer_is_forgettable(const struct peer *peer);
 /* It must have been abandoned, and nothing may refer to it. */
-void peer_free(struct peer *peer);
+void sfi_peer_free(struct peer *peer);
 
 /* The AV has gained or lost its address. */
-void peer_attach(struct peer *peer, struct av_entry *entry);
-void peer_detach(struct peer *peer);
+void sfi_peer_attach(struct peer *peer, struct av_entry *entry);
+void sfi_peer_detach(struct peer *peer);
 
-/* Has the tick look at it, until peer_unwatch. */
-void peer_watch(struct peer *peer);
-void peer_unwatch(struct peer *peer);
+/* Has the tick look at it, until sfi_peer_unwatch. */
+void sfi_peer_watch(struct peer *peer);
+void sfi_peer_unwatch(struct peer *peer);
 /* There was no memory for a packet to or from it. */
-void peer_lose_packet(struct peer *peer);
+void sfi_peer_lose_packet(struct peer *peer);
 
 /* How work reaches it. */
 static inline struct channel *peer_channel(const struct peer *peer)

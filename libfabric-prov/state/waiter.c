@@ -4,7 +4,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-int wait_check_kind(enum fi_wait_obj kind)
+int sfi_wait_check_kind(enum fi_wait_obj kind)
 {
 	if (kind == FI_WAIT_NONE || kind == FI_WAIT_UNSPEC || kind == FI_WAIT_FD ||
 	    kind == FI_WAIT_YIELD)
@@ -12,9 +12,9 @@ int wait_check_kind(enum fi_wait_obj kind)
 	return refuse(FI_ENOSYS, CORE, "the wait object must be NONE, UNSPEC, FD or YIELD");
 }
 
-int waiter_open(struct waiter *waiter, struct domain *domain, enum fi_wait_obj kind)
+int sfi_waiter_open(struct waiter *waiter, struct domain *domain, enum fi_wait_obj kind)
 {
-	int err = wait_check_kind(kind);
+	int err = sfi_wait_check_kind(kind);
 
 	*waiter = (struct waiter){
 		.domain = domain, .signal = -1, .exported = -1, .exported_signal = -1
@@ -27,7 +27,7 @@ int waiter_open(struct waiter *waiter, struct domain *domain, enum fi_wait_obj k
 	return 0;
 }
 
-void waiter_close(struct waiter *waiter)
+void sfi_waiter_close(struct waiter *waiter)
 {
 	if (waiter->signal >= 0)
 		close(waiter->signal);
@@ -37,7 +37,7 @@ void waiter_close(struct waiter *waiter)
 	}
 }
 
-void waiter_wake(struct waiter *waiter)
+void sfi_waiter_wake(struct waiter *waiter)
 {
 	if (waiter->exported_armed)
 		eventfd_write(waiter->exported_signal, 1);
@@ -49,7 +49,7 @@ void waiter_wake(struct waiter *waiter)
 	waiter->armed = waiter->exported_armed = false;
 }
 
-void waiter_interrupt(struct waiter *waiter)
+void sfi_waiter_interrupt(struct waiter *waiter)
 {
 	int exported = __atomic_load_n(&waiter->exported_signal, __ATOMIC_ACQUIRE);
 

@@ -16,7 +16,7 @@ struct domain;
 struct waiter {
 	struct domain *domain;
 	int signal; /* an eventfd; -1 with FI_WAIT_NONE */
-	bool armed; /* someone may be asleep in wait_until */
+	bool armed; /* someone may be asleep in sfi_wait_until */
 	unsigned int sleepers;
 	unsigned int unwoken; /* sleepers that have yet to see the last signal */
 	uint64_t signals;
@@ -27,12 +27,12 @@ struct waiter {
 	bool exported_armed; /* since fi_trywait */
 };
 
-int wait_check_kind(enum fi_wait_obj kind);
-int waiter_open(struct waiter *waiter, struct domain *domain, enum fi_wait_obj kind);
-void waiter_close(struct waiter *waiter);
+int sfi_wait_check_kind(enum fi_wait_obj kind);
+int sfi_waiter_open(struct waiter *waiter, struct domain *domain, enum fi_wait_obj kind);
+void sfi_waiter_close(struct waiter *waiter);
 /* Wakes whoever sleeps on it. It needs the domain's lock. */
-void waiter_wake(struct waiter *waiter);
+void sfi_waiter_wake(struct waiter *waiter);
 /* Makes both signals readable, without the lock. */
-void waiter_interrupt(struct waiter *waiter);
+void sfi_waiter_interrupt(struct waiter *waiter);
 
 #endif /* SEFA_FI_WAITER_H */

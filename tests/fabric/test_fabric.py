@@ -35,7 +35,7 @@ def test_a_leak_in_the_provider_is_found(cluster):
     command = ["fabric-test-address", "loses_a_cq"]
     result = cluster.run(command, user=ROOT, env=sanitizer_env(cluster, "address"), check=False)
     assert result.returncode != 0
-    assert re.search(r"Direct leak .*\n.*\n.* in cq_open ", result.stderr)
+    assert re.search(r"Direct leak .*\n.*\n.* in sfi_cq_open ", result.stderr)
 
 
 @pytest.mark.parametrize(

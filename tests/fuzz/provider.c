@@ -35,10 +35,10 @@ static void open_domain(void)
 	const struct fi_provider *sefa = fi_prov_ini();
 	static struct fid_fabric *fabric;
 
-	settings.linger = 0;
-	settings.rx_buffers = settings.tx_buffers = 8;
-	settings.eager_size = 20000;
-	settings.unexpected_size = 50000;
+	sfi_settings.linger = 0;
+	sfi_settings.rx_buffers = sfi_settings.tx_buffers = 8;
+	sfi_settings.eager_size = 20000;
+	sfi_settings.unexpected_size = 50000;
 	info = fi_allocinfo();
 	REQUIRE(info);
 	info->ep_attr->type = FI_EP_RDM;
