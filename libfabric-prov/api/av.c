@@ -7,21 +7,17 @@
 
 static int insert_one(struct av *av, const struct address *address, fi_addr_t *index)
 {
-	struct av_entry *entry = sfi_av_find(av, address);
+	struct av_entry *entry;
 
-	*index = FI_ADDR_NOTAVAIL;
 	if (address->version != WIRE_VERSION || !address->qkey)
 		return refuse(FI_EADDRNOTAVAIL, AV,
 			      "not an address from fi_getname of this version of the provider");
-	if (entry) {
-		entry->insertions++;
-		*index = entry->index;
-		return 0;
-	}
-	entry = sfi_av_add(av, address);
+	entry = sfi_av_find(av, address) ?: sfi_av_add(av, address);
 	if (!entry)
 		return -FI_ENOMEM;
 	*index = entry->index;
+	if (entry->insertions++)
+		return 0;
 	/* It may have sent to us already, and its messages now have a source. */
 	list_for_each (endpoint, &av->endpoints, struct endpoint, av_link) {
 		struct peer *peer = sfi_peer_find(endpoint, address);
@@ -43,7 +39,7 @@ static int sfi_av_insert(struct fid_av *fid, const void *addresses, size_t count
 	GUARD(av->domain);
 	for (size_t i = 0; i < count; i++) {
 		struct address address;
-		fi_addr_t index;
+		fi_addr_t index = FI_ADDR_NOTAVAIL;
 		int err;
 
 		memcpy(&address, (const char *)addresses + i * sizeof(address), sizeof(address));

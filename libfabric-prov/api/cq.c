@@ -16,10 +16,16 @@ static ssize_t sfi_cq_read(struct fid_cq *fid, void *buffer, size_t count)
 	return sfi_cq_read_from(fid, buffer, count, NULL);
 }
 
-/* Field by field, since the caller's structure may be an older, shorter one. */
-static void describe_error(struct fi_cq_err_entry *to, const struct completion *from,
-			   uint32_t api_version)
+static ssize_t sfi_cq_read_error(struct fid_cq *fid, struct fi_cq_err_entry *to, uint64_t flags)
 {
+	struct cq *cq = OBJECT(fid, cq);
+	const struct completion *from;
+
+	GUARD(cq->domain);
+	from = sfi_cq_take_error(cq);
+	if (!from)
+		return -FI_EAGAIN;
+	/* Field by field, since the caller's structure may be an older, shorter one. */
 	to->op_context = from->entry.op_context;
 	to->flags = from->entry.flags;
 	to->len = from->entry.len;
@@ -33,21 +39,10 @@ static void describe_error(struct fi_cq_err_entry *to, const struct completion *
 		to->err_data = NULL;
 	to->err_data_size = 0;
 #if FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) >= FI_VERSION(1, 20)
-	if (api_version >= FI_VERSION(1, 20))
+	if (cq->domain->fabric->fid.api_version >= FI_VERSION(1, 20))
 		to->src_addr = from->source;
 #endif
-}
-
-static ssize_t sfi_cq_read_error(struct fid_cq *fid, struct fi_cq_err_entry *entry, uint64_t flags)
-{
-	struct cq *cq = OBJECT(fid, cq);
-	const struct completion *error;
-
-	GUARD(cq->domain);
-	error = sfi_cq_take_error(cq);
-	if (error)
-		describe_error(entry, error, cq->domain->fabric->fid.api_version);
-	return error ? 1 : -FI_EAGAIN;
+	return 1;
 }
 
 static bool has_entries(void *argument)

@@ -8,26 +8,20 @@ __attribute__((destructor)) static void sfi_linger_at_exit(void)
 	sfi_fabric_seize_domains(sfi_linger_domains);
 }
 
-static int try_wait_one(struct fid *fid)
-{
-	switch (fid->fclass) {
-	case FI_CLASS_CQ:
-		return sfi_cq_try_wait(OBJECT(fid, cq));
-	case FI_CLASS_CNTR:
-		return sfi_counter_try_wait(OBJECT(fid, counter));
-	case FI_CLASS_EQ:
-		return sfi_eq_try_wait(fid);
-	default:
-		return refuse(FI_EINVAL, FABRIC, "only CQs, counters and EQs can be waited on");
-	}
-}
-
 static int sfi_fabric_try_wait(struct fid_fabric *fabric, struct fid **fids, int count)
 {
 	int err = 0;
 
-	for (int i = 0; i < count && !err; i++)
-		err = try_wait_one(fids[i]);
+	for (int i = 0; i < count && !err; i++) {
+		if (fids[i]->fclass == FI_CLASS_CQ)
+			err = sfi_cq_try_wait(OBJECT(fids[i], cq));
+		else if (fids[i]->fclass == FI_CLASS_CNTR)
+			err = sfi_counter_try_wait(OBJECT(fids[i], counter));
+		else if (fids[i]->fclass == FI_CLASS_EQ)
+			err = sfi_eq_try_wait(fids[i]);
+		else
+			err = refuse(FI_EINVAL, FABRIC, "fi_trywait takes CQs, counters and EQs");
+	}
 	return err;
 }
 

@@ -57,7 +57,7 @@ struct query {
 	struct fi_domain_attr domain;
 	struct fi_fabric_attr fabric;
 	const struct domain *shared; /* the open domain that the hints name, or NULL */
-	struct service source, destination;
+	struct service source, destination; /* the arguments name one; the other stays zeroed */
 	struct fi_info *results, **tail;
 };
 

@@ -23,14 +23,13 @@ static void add_job_per_segment(struct operation *operation, const struct fi_msg
 				size_t length, bool by_sends)
 {
 	bool reads = operation->flags & FI_READ;
+	enum job_kind rdma = reads ? JOB_READ : JOB_WRITE;
 	size_t offset = 0;
 
 	for (const struct fi_rma_iov *remote = msg->rma_iov; offset < length; remote++) {
 		size_t part = MIN(remote->len, length - offset);
 		struct job job = {
-			.kind = by_sends ? JOB_PACKETS
-				: reads	 ? JOB_READ
-					 : JOB_WRITE,
+			.kind = by_sends ? JOB_PACKETS : rdma,
 			.operation = operation,
 			.offset = offset,
 			.end = offset + part,

@@ -119,7 +119,7 @@ static bool is_sending(const struct peer *peer)
 	return false;
 }
 
-static void look_at(struct peer *peer, struct survey *survey)
+static void look_for_debts(struct peer *peer, struct survey *survey)
 {
 	if (!peer->operations.first && !peer->slots && !peer->jobs)
 		return;
@@ -134,10 +134,11 @@ static void look_at(struct peer *peer, struct survey *survey)
 }
 
 /*
- * The limit is for a peer that does not poll. It starts again whenever an operation ends, and time
+ * Waits for as long as look finds something owed, or for the grace if it finds only sends. The
+ * linger limit is for a peer that does not poll. It restarts whenever an operation ends, and time
  * counts only while probes come back: how long an outage may last is for the device to say.
  */
-static void wait_for_delivery(const struct leavers *leavers)
+static void wait_for_peers(const struct leavers *leavers, peer_visitor look)
 {
 	uint64_t grace = sfi_deadline_after((int)MIN(sfi_settings.linger, GRACE_MILLISECONDS));
 	int step = (int)MIN(sfi_settings.linger, STEP_MILLISECONDS);
@@ -147,7 +148,7 @@ static void wait_for_delivery(const struct leavers *leavers)
 	for (;;) {
 		struct survey survey = { .probes = step && !sfi_milliseconds_until(next_step) };
 
-		visit_peers(leavers, look_at, &survey);
+		visit_peers(leavers, look, &survey);
 		if (survey.probes) {
 			waited += survey.unreachable ? 0 : step;
 			next_step = sfi_deadline_after(step);
@@ -189,20 +190,10 @@ static void look_for_reset(struct peer *peer, struct survey *survey)
 /* Delivers what is owed, gives up the rest, and waits for the RESETs that say so. */
 static void linger(const struct leavers *leavers)
 {
-	struct survey survey = { 0 };
-	uint64_t grace;
-
 	make_progress(leavers);
-	wait_for_delivery(leavers);
-	visit_peers(leavers, give_up, &survey);
-	grace = sfi_deadline_after((int)MIN(sfi_settings.linger, GRACE_MILLISECONDS));
-	for (;;) {
-		survey.sends = false;
-		visit_peers(leavers, look_for_reset, &survey);
-		if (!survey.sends || !sfi_milliseconds_until(grace))
-			return;
-		wait_a_little(leavers);
-	}
+	wait_for_peers(leavers, look_for_debts);
+	visit_peers(leavers, give_up, &(struct survey){ 0 });
+	wait_for_peers(leavers, look_for_reset);
 }
 
 int sfi_linger_endpoint(struct endpoint *endpoint)

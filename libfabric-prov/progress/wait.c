@@ -10,18 +10,13 @@
 
 int sfi_wait_control_fd(int fd, int command, void *argument)
 {
-	switch (command) {
-	case FI_GETWAIT:
-		if (fd < 0)
-			return -FI_ENODATA;
-		*(int *)argument = fd;
-		return 0;
-	case FI_GETWAITOBJ:
+	if (command == FI_GETWAITOBJ)
 		*(enum fi_wait_obj *)argument = fd < 0 ? FI_WAIT_NONE : FI_WAIT_FD;
-		return 0;
-	default:
-		return -FI_ENOSYS;
-	}
+	else if (command == FI_GETWAIT && fd >= 0)
+		*(int *)argument = fd;
+	else
+		return command == FI_GETWAIT ? -FI_ENODATA : -FI_ENOSYS;
+	return 0;
 }
 
 static bool add_to_epoll(int epoll, int fd)

@@ -7,16 +7,11 @@
 #include "protocol/protocol.h"
 #include "protocol/receive.h"
 
-/* The index of each list, which for the first two is whether its items are tagged. */
-enum {
-	UNTAGGED,
-	TAGGED,
-	CLAIMED
-};
+#define CLAIMED 2
 
 struct match {
-	struct list posted[TAGGED + 1];
-	struct list unexpected[CLAIMED + 1];
+	struct list posted[2]; /* untagged, then tagged */
+	struct list unexpected[3]; /* the same, and then the CLAIMED ones */
 	struct hash injected_rts; /* the unmatched ones, by peer and id, for a PUSH to find */
 };
 

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "protocol/outbox.h"
-#include "protocol/rdma.h"
+/*
+ * Sending. Each peer has two queues of jobs: requests, which keep the application's order, and
+ * replies, which pass them so that two peers never wait for each other. A job runs within the call
+ * that submits it if it can, and otherwise from sfi_outbox_resume. Nothing here polls or receives.
+ */
+#include "protocol/protocol.h"
 
 /* Bounds the responses that a peer may have to keep for us. */
 #define MAX_RESPONSES_DUE 256

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "protocol/rdma.h"
+/* Posts an RDMA job, a bounded piece at a time. progress/completion.c ends the pieces. */
+#include "protocol/protocol.h"
 
 #define LARGEST_PIECE (16 << 20)
 #define MAX_INLINE_WRITE (CHANNEL_MAX_INLINE - 16)

@@ -44,6 +44,7 @@ static bool add_chunk(struct av *av)
 	return chunks[count];
 }
 
+/* FI_AV_TABLE promises the lowest free index. */
 struct av_entry *sfi_av_add(struct av *av, const struct address *address)
 {
 	struct av_entry *entry;
@@ -60,7 +61,7 @@ struct av_entry *sfi_av_add(struct av *av, const struct address *address)
 		return NULL;
 	}
 	entry = av_entry_at(av, index);
-	*entry = (struct av_entry){ .address = *address, .index = index, .insertions = 1 };
+	*entry = (struct av_entry){ .address = *address, .index = index };
 	sfi_hash_insert(&av->entries, &entry->node);
 	return entry;
 }

@@ -35,7 +35,7 @@ struct av {
 
 void sfi_av_init(struct av *av);
 void sfi_av_free(struct av *av);
-/* Gives the address the lowest free index, as FI_AV_TABLE promises. NULL without memory. */
+/* Gives the address the lowest free index, and no insertion yet. NULL without memory. */
 struct av_entry *sfi_av_add(struct av *av, const struct address *address);
 void sfi_av_delete(struct av *av, struct av_entry *entry);
 struct av_entry *sfi_av_find(const struct av *av, const struct address *address);
