@@ -66,6 +66,7 @@ static void packet_ended(struct slot *slot, int err, enum ibv_wc_status status)
 		return;
 	}
 	if (unlikely(err)) {
+		peer->reset_timed_out = slot->type == PACKET_RESET && err == FI_ETIMEDOUT;
 		fail_peer(peer, err, status);
 		return;
 	}

@@ -7,6 +7,7 @@
 #define SLOW_TICKS 64
 /* Checks that can wait leave this many slots alone, since one to a dead host lasts for minutes. */
 #define RESERVED_SLOTS (CHANNEL_DEPTH * 3 / 4)
+#define MAX_DORMANT_PEERS 128
 
 /*
  * A ping makes the peer send any RESET that it owes us. But pings pile up at a peer that does not
@@ -38,6 +39,24 @@ static void check_idle(struct peer *peer)
 	peer->silent_ticks = ticks;
 }
 
+/*
+ * Stops sending RESETs to a peer outside the AV whose host seems dead. It may yet speak again, and
+ * would wait for ever without its RESET, so the newest such peers are kept.
+ */
+static void make_dormant(struct peer *peer)
+{
+	struct peer *oldest = NULL;
+	size_t count = 0;
+
+	sfi_peer_unwatch(peer);
+	/* Every other peer outside the AV is watched. */
+	list_for_each (other, &peer->endpoint->peers, struct peer, link)
+		if (!other->entry && !is_linked(&other->watch_link) && !other->refs && !count++)
+			oldest = other;
+	if (count > MAX_DORMANT_PEERS)
+		sfi_peer_free(oldest);
+}
+
 void sfi_keepalive_check(struct peer *peer)
 {
 	if (peer->lost_packet)
@@ -54,6 +73,8 @@ void sfi_keepalive_check(struct peer *peer)
 		return;
 	else if (peer_is_awaited(peer))
 		check_awaited(peer);
+	else if (!peer->entry && peer->owes_reset && peer->reset_timed_out)
+		make_dormant(peer);
 	else
 		check_idle(peer);
 }

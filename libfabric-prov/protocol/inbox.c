@@ -90,6 +90,9 @@ void sfi_inbox_take(struct peer *peer, const struct packet *packet, packet_handl
 	uint64_t floor = sequence - packet->header.lag;
 	bool was_heard = peer->heard;
 
+	if (unlikely(peer->reset_timed_out))
+		sfi_peer_watch(peer);
+	peer->reset_timed_out = false;
 	peer->heard = true;
 	peer->silent_ticks = 0;
 	/* A RESET is taken at once, since what is missing before it will never come. */

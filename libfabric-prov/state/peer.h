@@ -63,6 +63,7 @@ struct peer {
 	bool owes_reset : 1;
 	bool resetting : 1; /* nothing else leaves until the RESET has arrived */
 	bool seems_closed : 1; /* so its RESET goes only ahead of another packet */
+	bool reset_timed_out : 1; /* and nothing has been heard from it since */
 	bool just_failed : 1; /* and no operation has been started since */
 	bool lost_packet : 1; /* for lack of memory, so the next tick fails the peer */
 	bool needs_lookup : 1; /* no request leaves until the service has been looked up */

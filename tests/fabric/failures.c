@@ -89,6 +89,45 @@ TEST(a_sender_learns_that_a_granted_message_was_given_up)
 		progress();
 }
 
+TEST(senders_on_a_dead_host_are_forgotten_but_for_the_last_128)
+{
+	const size_t senders = 160, least_peer_size = 200;
+	struct side *sender;
+	size_t before;
+
+	OK(setenv("FI_SEFA_RX_BUFFERS", "2", 1));
+	OK(setenv("FI_SEFA_TX_BUFFERS", "2", 1));
+	a = side_open((struct plan){ 0 });
+	b = side_open((struct plan){ .host = 2 });
+	introduce(b, a);
+	memory = pages(8);
+	expose(a, memory, 8, 0);
+	/* Each atomic reaches a's device, and a responds only once their host has gone. */
+	a->is_paused = true;
+	for (size_t i = 0; i < senders; i++) {
+		sender = i < senders - 1 ? side_open((struct plan){ .shares = b }) : b;
+		POST(fi_atomic(sender->ep, &(uint64_t){ 1 }, 1, NULL, b->peer, 0, 0, FI_UINT64,
+			       FI_SUM, NULL));
+		if (sender != b)
+			side_stop(sender);
+	}
+	stays_quiet(b);
+	b->is_paused = true;
+	on_host(1, "echo 2 >/sys/class/infiniband/sefa0/sefa/give_up");
+	on_host(0, "ip link set host2-0 nomaster");
+	a->is_paused = false;
+	UNTIL (*(volatile uint64_t *)memory == senders)
+		progress();
+	before = heap_bytes();
+	UNTIL (heap_bytes() + (senders - 128) * least_peer_size <= before)
+		progress();
+	/* The last one is still waiting for its response, and must learn that none will come. */
+	on_host(0, "ip link set host2-0 master br0");
+	b->is_paused = false;
+	ENDS(b, FI_ECONNRESET);
+	exchange(b, a, 8);
+}
+
 TEST(closing_waits_out_an_outage)
 {
 	char in[4];

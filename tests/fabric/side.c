@@ -17,6 +17,9 @@ static bool is_child;
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
 
+/* GCC has the function, but not its header. */
+size_t __sanitizer_get_current_allocated_bytes(void);
+
 /* With only malloc's caller on record, the suppressions leave just the provider's own blocks. */
 const char *__lsan_default_options(void)
 {
@@ -241,9 +244,13 @@ void exchange(struct side *from, struct side *to, size_t size)
 
 size_t heap_bytes(void)
 {
+#ifdef __SANITIZE_ADDRESS__
+	return __sanitizer_get_current_allocated_bytes();
+#else
 	struct mallinfo2 info = mallinfo2();
 
 	return info.uordblks + info.hblkhd;
+#endif
 }
 
 void has_resources(const char *kind, int wanted)
