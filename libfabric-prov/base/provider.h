@@ -3,14 +3,13 @@
 #ifndef SEFA_FI_PROVIDER_H
 #define SEFA_FI_PROVIDER_H
 
-#include "base/settings.h"
-
 #include <errno.h>
 #include <pthread.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
 #include <rdma/providers/fi_log.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>

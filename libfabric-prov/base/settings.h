@@ -3,7 +3,7 @@
 #ifndef SEFA_FI_SETTINGS_H
 #define SEFA_FI_SETTINGS_H
 
-#include <stddef.h>
+#include "base/provider.h"
 
 /* A switch that the environment may leave to the application. */
 enum choice {

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/list.h"
+#include "base/settings.h"
 
 #include <infiniband/sefadv.h>
 
