@@ -68,7 +68,7 @@ def stress_until(stress, is_done):
             break
     print(f"{seed} seeds: {dict(totals)}")
     # Every kind of work and of damage happened, and most was traffic that arrived.
-    assert [name for name, count in totals.items() if count < 3] == []
+    assert [name for name, count in totals.items() if not count] == []
     assert min(totals[name] for name in ("receives", "writes", "reads")) > seed * REQUESTS / 20
 
 

@@ -31,18 +31,16 @@ struct record {
 	u32 deliveries;
 };
 
-#define FOR_EACH_COUNT(X)                                                                          \
-	X(sends)                                                                                   \
-	X(datagrams)                                                                               \
-	X(writes) X(writes_with_imm) X(reads) X(writes_read_back) X(receives)                      \
-		X(unregistered_buffers) X(efa_requests) X(flushed_requests) X(flushed_receives)    \
-			X(bad_local_keys) X(bad_remote_keys) X(bad_qps) X(rnr_failures)            \
-				X(cq_events) X(qps_failed) X(qps_drained) X(qps_reset)             \
-					X(qps_destroyed_busy) X(mrs_deregistered) X(ahs_destroyed) \
-						X(ports_reset) X(devices_closed)                   \
-							X(same_host_requests) X(retransmits)       \
-								X(rnr_retries) X(held_completions) \
-									X(doorbells_polled)
+/* clang-format off */
+#define FOR_EACH_COUNT(X) \
+	X(sends) X(datagrams) X(writes) X(writes_with_imm) X(reads) X(writes_read_back) \
+	X(receives) X(unregistered_buffers) X(efa_requests) X(flushed_requests) \
+	X(flushed_receives) X(bad_local_keys) X(bad_remote_keys) X(bad_qps) X(rnr_failures) \
+	X(cq_events) X(qps_failed) X(qps_drained) X(qps_reset) X(qps_destroyed_busy) \
+	X(mrs_deregistered) X(ahs_destroyed) X(ports_reset) X(devices_closed) \
+	X(same_host_requests) X(retransmits) X(rnr_retries) X(held_completions) \
+	X(doorbells_polled)
+/* clang-format on */
 
 #define COUNT_FIELD(name) u64 name;
 extern struct counts {

@@ -209,7 +209,7 @@ static void sabotage(struct process *process)
 		user_destroy_ah(&device->ahs[netdev]);
 		make_ah(process, netdev);
 		count(ahs_destroyed);
-	} else if (choice < 39) {
+	} else if (choice < 38) {
 		/* All but the last, which would stop the NIC. */
 		for (int fault = 0; fault < SEFA_FAULT_UNRESPONSIVE; fault++)
 			sefa_faults_set(&device->context.nic->faults, fault, one_in(8) ? 5 : 0);
