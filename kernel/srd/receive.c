@@ -198,30 +198,25 @@ static void ack_packets(struct srd_conn_state *c, u64 now, const struct srd_plac
 			u32 count)
 {
 	const struct srd_placement *placement;
-	u64 start = 0, end = 0;
-	bool whole = true, urgent = false, deferred = true;
+	bool whole = true, acked = false, urgent = false, deferred = true;
 
 	for (placement = placements; placement < placements + count; placement++) {
+		u64 number = placement->state.number;
+
 		whole &= may_ack(c, placement);
 		if (!(placement->state.flags & SRD_PLACE_LAST))
 			continue;
 		if (whole) {
-			if (placement->state.number != end) {
-				srd_acks_add(&c->acks, start, end);
-				start = placement->state.number;
-			}
-			end = placement->state.number + 1 + placement->nr_coalesced;
+			srd_acks_add(&c->acks, number, number + 1 + placement->nr_coalesced);
+			acked = true;
 			urgent |= placement->state.flags & SRD_PLACE_ACK_NOW;
 			deferred &= !!(placement->state.flags & SRD_PLACE_ACK_LATER);
 		}
 		whole = true;
 	}
-	if (!end)
-		return;
-	srd_acks_add(&c->acks, start, end);
-	if (deferred)
+	if (acked && deferred)
 		srd_acks_defer(c, now);
-	else
+	else if (acked)
 		srd_acks_owe(c, now, urgent);
 }
 
