@@ -7,6 +7,7 @@
 #define PATTERN_STARTS 4093
 /* A request leaves only if the peer has shown, this lately, that it has the connection. */
 #define CONFIRMATION_LIFE (15 * SECOND)
+#define GIVE_UP_AFTER_GOODBYE (2 * SECOND)
 /* How much of a give-up time may go on getting through, after a cut has ended. */
 #define TIME_TO_RESUME (SECOND / 2)
 #define TIME_TO_RESUME_WITH_LOSS (5 * SECOND)
@@ -172,14 +173,23 @@ static bool is_excused(const struct request *request, u8 status)
 
 	if (request->is_late)
 		return false;
-	/* While packets of its own NIC's last life are about, the peer may connect to that. */
+	/*
+	 * While packets of its own NIC's last life are about, the peer may connect to that.
+	 * The request learns of it only by leaving, which may be long after its confirmation.
+	 */
 	if (status == SEFA_STATUS_REMOTE_ABORT)
 		return was_absent(&nics[request->from],
-				  before(request->posted_at, network_longest_way())) ||
+				  before(confirmed_at, network_longest_way())) ||
 		       was_absent(peer, confirmed_at) || was_cut_off(request, confirmed_at);
 	if (status == SEFA_STATUS_UNREACHABLE &&
 	    (was_absent(peer, known_at) ||
 	     network_has_rejected(request->from, request->to, known_at)))
+		return true;
+	/* A goodbye that was on its way looks newer than the job, and shortens its give-up time. */
+	if (status == SEFA_STATUS_UNREACHABLE &&
+	    was_absent(peer, before(known_at, network_longest_way())) &&
+	    network_time_cut(request->from, request->to, request->posted_at, now) >=
+		    GIVE_UP_AFTER_GOODBYE - TIME_TO_RESUME)
 		return true;
 	return (status == SEFA_STATUS_UNRESPONSIVE || status == SEFA_STATUS_UNREACHABLE) &&
 	       now >= request->posted_at + give_up &&
