@@ -76,20 +76,27 @@ static void compare_ordered_with_plain(bool is_lost_at_first)
 	static const u32 mtus[] = { 1452, 1472, 8972 }, lengths[] = { 60000, 300000 };
 	struct bulk bulk = { .is_lost_at_first = is_lost_at_first };
 	struct cost plain = { 0 }, ordered = { 0 };
+	struct srd_congestion *cc, warm;
+	u32 sender;
 
 	bulk.op = chance(5000) ? SRD_OP_READ : SRD_OP_WRITE;
 	bulk.length = lengths[random_below(ARRAY_SIZE(lengths))];
-	bulk.at_once = chance(5000) ? 1 : 4;
+	/* One short message is a single batch, whose loss may double the count. */
+	bulk.at_once = chance(5000) && !(is_lost_at_first && bulk.length < SRD_BATCH_BYTES) ? 1 : 4;
 	scenario.mtu = mtus[random_below(ARRAY_SIZE(mtus))];
 	scenario.slow_copies = 10000;
 	warm_up(bulk.op);
-	/* Each goes first in turn, since the window changes as they go. */
+	sender = bulk.op == SRD_OP_READ ? B : A;
+	cc = &nics[sender].links[!sender]->conn.state.congestion;
+	warm = *cc;
 	for (int round = 0; round < 32; round++) {
-		bool is_ordered = (round + 1) & 2;
+		bool is_ordered = round & 1;
 
+		/* Each round gets the same window and burst, whatever the last one lost. */
+		*cc = warm;
 		add_cost(is_ordered ? &ordered : &plain, &bulk, is_ordered ? SRD_ORDERED : 0);
 	}
-	/* How much is lost depends on the window, so those figures vary more. */
+	/* Whether a loss cuts the window is a matter of chance, so those figures vary more. */
 	EXPECT(ordered.batches * 100 <= plain.batches * (is_lost_at_first ? 125 : 102));
 	EXPECT(ordered.wire_bytes * 100 <= plain.wire_bytes * (is_lost_at_first ? 115 : 102));
 	EXPECT(ordered.slow_packets <= plain.slow_packets + 8 * ordered.batches);
