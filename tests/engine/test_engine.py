@@ -136,19 +136,49 @@ RACES = {
 }
 
 
-@pytest.mark.full
-@pytest.mark.parametrize("race", RACES)
-def test_a_race_is_found_without_its_fix(tmp_path, race):
-    complaint, *mutations = RACES[race]
-    shutil.copytree(CHECKOUT / "kernel", tmp_path / "kernel")
+# The same for rules that one thread can break alone.
+MISTAKES = {
+    "a_missing_lock": (
+        r"(peer|transport|account)\.[ch]:\d+: assertion failed.*owner",
+        (
+            "kernel/nic/link/peer.c",
+            "spin_lock_bh(&peer->lock);\n\tsrd_conn_close(",
+            "spin_lock_bh(&peer->lock); spin_unlock(&peer->lock); srd_conn_close(",
+        ),
+    ),
+    "sleeping_in_softirq": (
+        "assertion failed: !shim_task.rcu_depth",
+        ("kernel/nic/responder/admit.c", "*response), GFP_ATOMIC", "*response), GFP_KERNEL"),
+    ),
+    "a_leak": (
+        "LeakSanitizer.*sefa_route_refresh",
+        ("kernel/nic/link/peer.c", "sefa_route_release(&peer->route);", ""),
+    ),
+}
+
+
+def assert_found(directory, sanitizer, complaint, *mutations):
+    shutil.copytree(CHECKOUT / "kernel", directory / "kernel")
     for name, right, wrong in mutations:
-        (tmp_path / name).write_text((tmp_path / name).read_text().replace(right, wrong))
-    program = build(tmp_path, "tsan", tmp_path / "kernel")
+        (directory / name).write_text((directory / name).read_text().replace(right, wrong))
+    program = build(directory, sanitizer, directory / "kernel")
     for seed in range(1, 101):
         if (result := run(program, seed, REQUESTS)).returncode:
             break
     print(f"seed {seed}: {result.stderr[:200]}")
     assert re.search(complaint, result.stderr, re.DOTALL), result.stderr[:12000]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("race", RACES)
+def test_a_race_is_found_without_its_fix(tmp_path, race):
+    assert_found(tmp_path, "tsan", *RACES[race])
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_a_mistake_is_found(tmp_path, mistake):
+    assert_found(tmp_path, "asan", *MISTAKES[mistake])
 
 
 def test_the_benchmark_gives_every_figure(user_build):
