@@ -33,6 +33,11 @@ static void make_mr(struct kunit *test, struct sefa_fixture *f)
 	KUNIT_ASSERT_EQ(test, sefa_keys_register(&f->pd, f->mr, &app_key), 0);
 }
 
+static void stop_polling(struct sefa_qp *qp)
+{
+	sefa_doorbell_stop_polling(qp, SEFA_IN_SOFTIRQ);
+}
+
 static void make_queues(struct kunit *test, struct sefa_fixture *f)
 {
 	const struct sefa_qp_config config = {
@@ -48,6 +53,7 @@ static void make_queues(struct kunit *test, struct sefa_fixture *f)
 		.rq_ring = f->rq,
 		.rq_doorbell = &f->rq_doorbell,
 		.rq_depth = SEFA_TEST_DEPTH,
+		.polling_idle = stop_polling,
 	};
 
 	f->cq = (struct sefa_cq){

@@ -243,6 +243,23 @@ static void a_process_that_awaits_every_request_is_not_hurried(struct kunit *tes
 	KUNIT_EXPECT_EQ(test, ring_with_others_active(f, 2, 0), 2);
 }
 
+static void polling_that_did_not_pay_is_tried_again_later(struct kunit *test)
+{
+	struct sefa_fixture *f = running(test);
+	struct sefa_polling *polling = &f->qp->sq->polling;
+	u16 i;
+
+	polling->backoff = 20;
+	/* So that it stays recent, however slow the machine. */
+	polling->stopped_at = ktime_get_ns() + 100 * NSEC_PER_SEC;
+	for (i = 0; i < SEFA_TEST_DEPTH - 1; i++)
+		ring_with_others_active(f, i, 0);
+	KUNIT_EXPECT_EQ(test, sefa_counter_read(f->nic, SEFA_POLLING_STARTS), 0);
+	polling->stopped_at = 0;
+	ring_with_others_active(f, i, 0);
+	KUNIT_EXPECT_EQ(test, sefa_counter_read(f->nic, SEFA_POLLING_STARTS), 1);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(counters_wrap_at_16_bits),
 	KUNIT_CASE(false_producers_are_ignored),
@@ -253,6 +270,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_reader_that_arms_in_mid_poll_loses_nothing),
 	KUNIT_CASE(a_softirq_has_one_budget_for_all_peers),
 	KUNIT_CASE(a_process_that_awaits_every_request_is_not_hurried),
+	KUNIT_CASE(polling_that_did_not_pay_is_tried_again_later),
 	{}
 };
 

@@ -3,7 +3,8 @@
  * Polling makes one batch of many doorbells, but delays each request by up to a
  * period. It starts after a streak of hurried doorbells, and stops when it finds
  * little. A process that waits for each reply can look hurried too, and often only
- * polling tells the two apart. So each time it has not paid, the streak doubles.
+ * polling tells the two apart. So each time it has not paid, the streak doubles
+ * for a while.
  */
 #include <linux/sizes.h>
 
@@ -11,12 +12,12 @@
 #include "doorbell.h"
 #include "ring.h"
 
-/* A run costs what a doorbell does, and must leave the process time to post, on any machine. */
+/* A timer run costs about one doorbell, so a period of several leaves the process time to post. */
 #define DOORBELLS_PER_PERIOD 3
 #define SHORTEST_PERIOD_NS (50 * NSEC_PER_USEC)
 #define LONGEST_PERIOD_NS NSEC_PER_MSEC
 #define SHORTEST_STREAK 4
-#define MOST_BACKOFF 10
+#define BACKOFF_LIFE_NS (256 * NSEC_PER_MSEC)
 #define MOST_IDLE_RUNS 4
 /* A doorbell that starts this many requests, or KiB, is a batch already. */
 #define BATCH 16
@@ -43,7 +44,8 @@ void sefa_doorbell_stop_polling(struct sefa_qp *qp, enum sefa_context context)
 	spin_lock_bh(&qp->sq->lock);
 	set_polling(qp, false);
 	polling->streak = 0;
-	polling->backoff = polling->saved > 0 ? 0 : min_t(u32, polling->backoff + 1, MOST_BACKOFF);
+	polling->backoff = polling->saved > 0 ? 0 : polling->backoff + 1;
+	polling->stopped_at = ktime_get_ns();
 	spin_unlock_bh(&qp->sq->lock);
 	/* Either the process sees that it must ring, or we see its word. */
 	smp_mb();
@@ -101,6 +103,14 @@ static void track_streak(struct sefa_sq *sq, const struct sefa_pass *pass, u64 b
 		polling->usual_ns = (3 * usual + min(cost, 2 * usual)) / 4;
 }
 
+static u64 needed_streak(const struct sefa_polling *polling, u64 now)
+{
+	/* The process may since have begun to post in bursts shorter than the doubled streak. */
+	if (now > polling->stopped_at + BACKOFF_LIFE_NS)
+		return SHORTEST_STREAK;
+	return (u64)SHORTEST_STREAK << min(polling->backoff, 32U);
+}
+
 bool sefa_doorbell_ring(struct sefa_qp *qp, enum sefa_context context,
 			enum sefa_doorbell_source source, u64 began_at)
 {
@@ -112,7 +122,7 @@ bool sefa_doorbell_ring(struct sefa_qp *qp, enum sefa_context context,
 	sefa_count(qp->nic, SEFA_DOORBELLS, 1);
 	spin_lock_bh(&qp->sq->lock);
 	track_streak(qp->sq, &pass, began_at);
-	starts = !polling->on && polling->streak >= SHORTEST_STREAK << polling->backoff;
+	starts = !polling->on && polling->streak >= needed_streak(polling, began_at);
 	if (starts) {
 		set_polling(qp, true);
 		polling->idle_runs = 0;

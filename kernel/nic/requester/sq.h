@@ -15,16 +15,17 @@ enum sefa_retry {
 	SEFA_RETRY_DUE, /* the timer has run */
 };
 
-/* Of the doorbell word, by a timer. Under the send queue's lock. */
+/* For polling the doorbell word from a timer. Under the send queue's lock. */
 struct sefa_polling {
 	u32 usual_ns; /* a running mean of what small doorbells cost; 0 before the first */
 	u64 hurried_until; /* a doorbell that begins before this is hurried */
 	u32 streak; /* hurried doorbells in a row */
-	u32 backoff; /* how often the streak that starts polling has doubled */
+	u32 backoff; /* how often in a row polling has not paid */
+	u64 stopped_at;
 
 	bool on;
 	u32 idle_runs; /* of the timer, in a row */
-	s64 saved; /* requests that it has found, less its runs */
+	s64 saved; /* doorbells: the requests that it has found, less its runs */
 	struct hrtimer timer;
 };
 
