@@ -76,7 +76,7 @@ struct sefa_gso *sefa_gso_alloc(u32 size, u32 segment_size);
 void sefa_gso_write(struct sefa_gso *gso, u32 offset, const void *bytes, u32 length);
 /* The path chooses the source port. Returns false if the route has been released. */
 bool sefa_gso_address(struct sefa_gso *gso, const struct sefa_route *route, u16 path);
-/* Takes the batch over. No lock may be held, since the host may deliver it at once. */
+/* Takes the batch over. No spinlock may be held, since the host may deliver it at once. */
 void sefa_gso_send(struct sefa_gso *gso);
 /* In any context. */
 void sefa_gso_free(struct sefa_gso *gso);
@@ -84,7 +84,7 @@ void sefa_gso_free(struct sefa_gso *gso);
 /* The most GRO batches that the host delivers without letting other softirqs run. */
 #define SEFA_GRO_PER_CALL 4
 
-/* A GRO batch: the same, as it is received. */
+/* A GRO batch is packets from one peer, back to back. Only the last may be shorter. */
 struct sefa_gro {
 	const void *buffer; /* the host's */
 	struct in6_addr from;

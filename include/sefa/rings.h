@@ -88,7 +88,7 @@ struct sefa_buf_desc {
 
 /*
  * sefa_wqe.native_flags. APP_KEY: the remote key is app_key_hi:remote.key in
- * the target QP's key space, and remote.addr is an offset into the region.
+ * the responder's key space, and remote.addr is an offset into the region.
  */
 #define SEFA_WQE_APP_KEY 0x01
 

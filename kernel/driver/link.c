@@ -21,7 +21,7 @@ static struct sefa_port *open_port(struct net_device *netdev, const char *name)
 
 static void close_port(struct sefa_port *port)
 {
-	/* A peer may miss the goodbye, and then asks for as long as it waits. */
+	/* A peer that misses the goodbye retries for the give-up time, and is answered so long. */
 	sefa_port_close(port, sefa_nic_say_goodbye(port->nic) ? port->give_up : 0);
 	sefa_nic_destroy(port->nic);
 	kfree(port);

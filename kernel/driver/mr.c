@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Memory MRs. */
+/* Registering and deregistering MRs. */
 #include "../memory/pinned.h"
 #include "../memory/unmap.h"
 #include "command.h"

@@ -78,7 +78,7 @@ static struct sefa_stack *open_stack(const struct sefa_port *port, int vrf)
 static void set_stack(struct sefa_port *port, struct sefa_stack *stack)
 {
 	rcu_assign_pointer(port->stack, stack);
-	/* Pairs with sefa_route_refresh(): a route of this generation has seen the change. */
+	/* Pairs with renew_route(): a route of this generation has seen the change. */
 	smp_store_release(&sefa_stacks_generation, sefa_stacks_generation + 1);
 }
 

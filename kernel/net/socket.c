@@ -88,7 +88,7 @@ static bool has_packets(struct sock *sk)
 	       !skb_queue_empty_lockless(&udp_sk(sk)->reader_queue);
 }
 
-/* Each queued batch brings a call, so a call may leave some behind. */
+/* Called once for each queued batch, so later calls take what this one leaves. */
 static void data_ready(struct sock *sk)
 {
 	const struct sefa_stack *stack = rcu_dereference_sk_user_data(sk);

@@ -15,8 +15,8 @@
  *	cq->lock
  *	faults->lock
  *
- * No lock is held while a packet is sent, or while more than a little payload is
- * copied. The exception is a batch with inline or UD bytes, which the peer's lock keeps.
+ * No spinlock is held while a packet is sent, or while more than a little payload
+ * is copied. The exception is a batch with inline or UD bytes, which the peer's lock keeps.
  *
  * Lifetime. The driver destroys a QP before its CQs and PD, MRs and AHs before
  * their PD, and all of them before the NIC.

@@ -46,7 +46,7 @@ void sefa_pd_put_ah(struct sefa_pd *pd, struct sefa_ah *ah)
 	struct sefa_qp *qp;
 
 	mutex_lock(&pd->lock);
-	/* The search is long, and a process can have many AHs that lead nowhere. */
+	/* Cancelling scans every send queue, so it is skipped if there is no connection. */
 	if (sefa_ah_put(pd, ah) && sefa_peer_exists(pd->nic, &gid))
 		list_for_each_entry(qp, &pd->qps, node)
 			sefa_sq_cancel(qp, number);

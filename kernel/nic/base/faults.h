@@ -17,7 +17,7 @@
 #define SEFA_MOST_DELAYED 64 /* packets */
 
 enum sefa_fault {
-	SEFA_FAULT_REORDER, /* of requests */
+	SEFA_FAULT_REORDER, /* of requests and of packets */
 	SEFA_FAULT_DELAY,
 	SEFA_FAULT_RNR,
 	SEFA_FAULT_LOSS,

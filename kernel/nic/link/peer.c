@@ -12,7 +12,7 @@
 #include "../objects/qp.h"
 #include "transmit.h"
 
-/* Of peers that called first. One made for a request is charged to a cgroup instead. */
+/* A limit on the peers that connect to us. Those that we connect to are charged to a cgroup. */
 #define MAX_PASSIVE_PEERS 16384
 #define MOST_SLACK_NS NSEC_PER_MSEC
 /* In batches. The timers of many peers run in one softirq, so each gets little. */
@@ -95,7 +95,7 @@ void sefa_peer_transmit_later(struct sefa_peer *peer)
 }
 
 /*
- * Most packets move the deadline later, and the timer does not follow: a spare run costs less.
+ * The timer only moves earlier: a run that finds nothing due costs less than re-arming often.
  * The slack lets the timers of many peers share an interrupt.
  */
 void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline)

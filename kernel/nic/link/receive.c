@@ -12,7 +12,7 @@
 #include "receive.h"
 #include "transmit.h"
 
-/* Completions wait for the end of a round, and so do the receives that their process will post. */
+/* A round is kept short, since its completions are written only at its end. */
 #define PLACEMENTS_PER_ROUND 24
 /* Up to here, the copy takes less time than giving up the lock. */
 #define PLACED_UNDER_LOCK 256

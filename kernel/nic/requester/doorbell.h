@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* A send queue's doorbell, which a timer polls while it is rung faster than that pays. */
+/* A send queue's doorbell. While the process would ring it often, a timer polls it instead. */
 #ifndef SEFA_NIC_REQUESTER_DOORBELL_H
 #define SEFA_NIC_REQUESTER_DOORBELL_H
 
 #include "../objects/qp.h"
 #include "pass.h"
 
-/* The process began to pay for it at began_at. Returns true if polling has started. */
+/* began_at is when the process entered the kernel for this post. True if polling has started. */
 bool sefa_doorbell_ring(struct sefa_qp *qp, enum sefa_context context,
 			enum sefa_doorbell_source source, u64 began_at);
-/* Every later post must already be sure to ring. Reads the word once more. */
+/* The caller must first make sure that later posts ring. Reads the word once more. */
 void sefa_doorbell_stop_polling(struct sefa_qp *qp, enum sefa_context context);
 
 void sefa_doorbell_init(struct sefa_qp *qp);

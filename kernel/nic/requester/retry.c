@@ -11,7 +11,7 @@
 /* Retries at a time. A queue full of refused sends must not flood the responder. */
 #define SMALLEST_BURST 16
 #define LARGEST_BURST 256
-/* A second is needed only if the responder's MR has moved meanwhile. */
+/* Of one request. It needs more than one only if the responder's MR has moved meanwhile. */
 #define MOST_RECUTS 4
 /* However slow the machine, the next post must have time to overtake a delayed one. */
 #define DOORBELLS_PER_DELAY 8

@@ -16,7 +16,7 @@
 struct sefa_inbound *sefa_responder_admit(struct sefa_nic *nic, const struct in6_addr *from,
 					  const struct srd_header *header, bool in_packets,
 					  u8 *status);
-/* Returns true if the message was delivered. A whole one is, inside its QP's gate. */
+/* Returns true if it was delivered, as a whole one always is inside its QP's gate. */
 bool sefa_responder_finish(struct sefa_inbound *inbound, bool whole);
 struct sefa_outbound *sefa_responder_admit_read(struct sefa_nic *nic, const struct in6_addr *from,
 						const struct srd_header *header, u8 *status);
