@@ -8,11 +8,6 @@
 #define hweight64(x) ((u32)__builtin_popcountll(x))
 #define __ffs64(x) ((u32)__builtin_ctzll(x))
 
-static inline int fls(u32 x)
-{
-	return x ? 32 - __builtin_clz(x) : 0;
-}
-
 /* Only within the first word. */
 #define assign_bit(n, word, value)                                                                 \
 	((value) ? __atomic_fetch_or(word, BIT(n), __ATOMIC_RELAXED)                               \

@@ -27,7 +27,6 @@
 #define __release(lock) ((void)0)
 
 #define barrier() __asm__ volatile("" ::: "memory")
-#define OPTIMIZER_HIDE_VAR(x) __asm__("" : "+r"(x))
 
 /* ThreadSanitizer takes these as marked accesses that order nothing, as KCSAN does. */
 #define READ_ONCE(x) __atomic_load_n(&(x), __ATOMIC_RELAXED)

@@ -9,6 +9,5 @@
 #define ERR_CAST(p) ((void *)(p))
 #define PTR_ERR(p) ((long)(p))
 #define IS_ERR(p) unlikely((unsigned long)(p) >= -4095UL)
-#define PTR_ERR_OR_ZERO(p) (IS_ERR(p) ? (int)PTR_ERR(p) : 0)
 
 #endif /* SHIM_LINUX_ERR_H */

@@ -8,7 +8,6 @@ struct mutex {
 	struct shim_lock lock;
 };
 
-#define DEFINE_MUTEX(name) struct mutex name
 #define mutex_init(mutex) shim_lock_init(&(mutex)->lock, #mutex)
 #define mutex_destroy(mutex) shim_assert(!READ_ONCE((mutex)->lock.owner))
 #define mutex_lock(mutex) (might_sleep(), shim_lock(&(mutex)->lock))

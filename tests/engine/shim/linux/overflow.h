@@ -3,6 +3,5 @@
 #define SHIM_LINUX_OVERFLOW_H
 
 #define struct_size(p, member, count) (sizeof(*(p)) + (count) * sizeof((p)->member[0]))
-#define check_add_overflow __builtin_add_overflow
 
 #endif /* SHIM_LINUX_OVERFLOW_H */

@@ -7,7 +7,6 @@
 typedef struct shim_lock spinlock_t;
 
 #define spin_lock_init(lock) shim_lock_init(lock, #lock)
-#define DEFINE_SPINLOCK(name) spinlock_t name
 
 /* Softirqs take every spinlock of the NIC's, so each needs bottom halves off. */
 static __always_inline void spin_lock(spinlock_t *lock)
