@@ -11,7 +11,7 @@ from harness.full_parts import PARTS, part_of
 from harness.seeds import parse_seeds
 from harness.shared_vm import SharedVm
 from sefarun import build, packages, parts
-from sefarun.config import Config
+from sefarun.config import Config, usual_kernel
 from sefarun.shell import Failure
 
 outcomes = {}
@@ -46,7 +46,7 @@ def is_chosen(item):
 
 def wanted_config(item):
     """A mark on a parameter wins over one on the function, and that over one on the module."""
-    usual = "debug" if item.config.getoption("full") else Config.kernel
+    usual = "debug" if item.config.getoption("full") else usual_kernel()
     settings = {"kernel": item.config.getoption("kernel") or usual}
     for node in item.listchain():
         for mark in node.own_markers:
@@ -82,7 +82,7 @@ def pytest_runtestloop(session):
         if "debug" in kernels and len(kernels) > 1 and not session.config.getoption("set_up"):
             session.config.add_cleanup(build_debug_kernel_when_idle())
             # Their roots and providers are still needed first.
-            usual = Config.kernel
+            usual = usual_kernel()
             configs = [replace(c, kernel=usual) if c.kernel == "debug" else c for c in configs]
         for config in {(c.kernel, c.root, c.link_type): c for c in configs}.values():
             parts.prepare(config)

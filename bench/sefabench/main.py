@@ -11,7 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from sefarun import build, kernels, packages, parts
-from sefarun.config import Config
+from sefarun.config import Config, usual_kernel
 from sefarun.shell import Failure, say
 
 from . import engine, plot, table
@@ -53,7 +53,7 @@ def _parse() -> argparse.Namespace:
     add("--no-peers", action="store_true", help="measure only ours")
     add("--json", type=Path, metavar="FILE", help="also write every sample here")
     add("--plots", type=Path, metavar="DIR", help="draw the case 'sizes' as two SVG files here")
-    add("--kernel", default=Config.kernel, help="as for sefa-run")
+    add("--kernel", default=usual_kernel(), help="as for sefa-run")
     add("--root", default=Config.root, help="as for sefa-run")
     where = parser.add_mutually_exclusive_group().add_argument
     where("--two-vms", action="store_true", help="over virtio-net, rather than veth")

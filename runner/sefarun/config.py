@@ -10,6 +10,11 @@ from .shell import cpu_count
 LINK_TYPES = ("sefa", "efa", "none")
 
 
+def usual_kernel() -> str:
+    """Only Debian's archive has the series that the tests use."""
+    return "6.12" if is_debian() else "host"
+
+
 @dataclass(frozen=True)
 class Config:
     link_type: str = "sefa"
@@ -21,7 +26,7 @@ class Config:
     netem: str = ""
     segment: bool = False
     ipv6: bool = False
-    kernel: str = "6.12" if is_debian() else "host"
+    kernel: str = field(default_factory=usual_kernel)
     # A name or a directory; see roots.py.
     root: str = "/"
     cpus: int = min(cpu_count(), 8)
