@@ -42,6 +42,5 @@ def plug_in(cluster: Cluster, host: int, initial: bool = False) -> None:
 
 def unplug(cluster: Cluster, host: int) -> None:
     """Brings the virtio device back, so that the hosts can be made anew."""
-    # The host's sysfs may show the initial namespace, where the device then is already.
-    is_here = "[ -e /sys/class/net/eth0/device ] && grep -q ' eth0:' /proc/net/dev"
+    is_here = "ip -details -oneline link | grep -q ': eth0: .* parentbus virtio'"
     cluster.administer(host, f"if {is_here}; then ip link set eth0 netns 1; fi")
