@@ -108,9 +108,6 @@ class Cluster:
     def _connect(self) -> None:
         config = self.config
         loading = self.spawn(["modprobe", "-a", "ib_uverbs", "sefa"], SWITCH, ROOT, ADMIN_ENV)
-        if self.kernel.version() >= (7, 0):
-            # Linux 7.3 does not find modprobe in this guest, so it loads nothing on demand.
-            self.administer(SWITCH, "modprobe -a bridge veth sch_netem")
         self.administer(SWITCH, network.build_switch(config))
         self.administer_each(self.hosts, lambda host: network.connect_host(config, host))
         if config.segment:

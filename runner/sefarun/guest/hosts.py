@@ -7,7 +7,9 @@
 import ctypes
 import os
 import resource
+import threading
 import time
+from collections.abc import Callable
 
 from . import protocol
 
@@ -67,7 +69,7 @@ def _keep_namespaces(host: int) -> list[int]:
         _write("/proc/sys/net/ipv6/conf/default/router_solicitations", "0")
     descriptors = []
     for kind, link in _namespace_links(host).items():
-        descriptors.append(os.open(f"/proc/self/ns/{kind}", os.O_RDONLY))
+        descriptors.append(os.open(f"/proc/thread-self/ns/{kind}", os.O_RDONLY))
         os.symlink(f"/proc/1/fd/{descriptors[-1]}", _clear(link))
     os.symlink(_namespace_links(host)["net"], _clear(f"/run/netns/host{host}"))
     return descriptors
@@ -100,11 +102,28 @@ def _mount_other_root(root: str, visible: list[str]) -> None:
         _mount(path, protocol.OTHER_ROOT + path, flags=BIND_TREE)
 
 
+def _in_a_thread(function: Callable[..., None], *arguments: object) -> None:
+    """Waits for it, and raises what it raised."""
+    errors: list[Exception] = []
+
+    def call() -> None:
+        try:
+            function(*arguments)
+        except Exception as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=call)
+    thread.start()
+    thread.join()
+    if errors:
+        raise errors[0]
+
+
 class Hosts:
     def __init__(self) -> None:
         _mount("work", WORK, "9p", WORK_OPTIONS)
         resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 1 << 19))
-        self._initial = _keep_namespaces(0)
+        _keep_namespaces(0)
         self._others: dict[int, list[int]] = {}
 
     def make(
@@ -136,19 +155,18 @@ class Hosts:
             # sefa-on looks for this, to keep its caller in the root.
             _write(f"{root}/.sefa-root", "")
         for host in range(1, count + 1):
-            self._make_host(host, directory, root, visible)
+            _in_a_thread(self._make_host, host, directory, root, visible)
 
     def _make_host(self, host: int, directory: str, root: str, visible: list[str]) -> None:
+        """Not for the main thread: since Linux 7.3, once that of process 1 leaves its mount
+        namespace, the kernel has no root to find modprobe in.
+        """
         _check(libc.unshare(sum(NAMESPACES.values())), "unshare")
-        try:
-            self._others[host] = _keep_namespaces(host)
-            _mount_host_files()
-            if root:
-                _mount_other_root(root, visible)
-            # Mounted over the root, the caller's directory would hide the whole guest.
-            if directory != "/":
-                for top in {"", root and protocol.OTHER_ROOT}:
-                    _mount(WORK, top + directory, flags=BIND)
-        finally:
-            for descriptor in self._initial:
-                _check(libc.setns(descriptor, 0), "setns")
+        self._others[host] = _keep_namespaces(host)
+        _mount_host_files()
+        if root:
+            _mount_other_root(root, visible)
+        # Mounted over the root, the caller's directory would hide the whole guest.
+        if directory != "/":
+            for top in {"", root and protocol.OTHER_ROOT}:
+                _mount(WORK, top + directory, flags=BIND)
