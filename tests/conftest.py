@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Fixtures, options and the order of the tests; docs/contributing.md says how to use them."""
 
+import contextlib
 import os
 from dataclasses import replace
 
 import pytest
 
-from harness.background import build_debug_kernel_when_idle
+from harness.background import building_debug_kernel
 from harness.full_parts import PARTS, part_of
 from harness.seeds import parse_seeds
 from harness.shared_vm import SharedVm
@@ -80,7 +81,9 @@ def pytest_runtestloop(session):
         packages.require("run", "test", "package", *["debug-kernel"] * ("debug" in kernels))
         build.user_space("test-programs")
         if "debug" in kernels and len(kernels) > 1 and not session.config.getoption("set_up"):
-            session.config.add_cleanup(build_debug_kernel_when_idle())
+            background = contextlib.ExitStack()
+            session.config.add_cleanup(background.close)
+            background.enter_context(building_debug_kernel())
             # Their roots and providers are still needed first.
             usual = usual_kernel()
             configs = [replace(c, kernel=usual) if c.kernel == "debug" else c for c in configs]

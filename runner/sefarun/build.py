@@ -97,7 +97,7 @@ def module(kernel: Kernel) -> Path:
     return directory / "lib/modules" / kernel.release
 
 
-def _cmake(directory: Path, options: list[str], targets: list[str], env: dict[str, str]) -> None:
+def cmake(directory: Path, options: list[str], targets: list[str], env: dict[str, str]) -> None:
     with locked(directory):
         if not (directory / "Makefile").exists():
             say(f"building the providers in {directory}")
@@ -109,7 +109,7 @@ def _cmake(directory: Path, options: list[str], targets: list[str], env: dict[st
 
 def user_targets(*targets: str) -> Path:
     """Returns the build directory, which has lib/ and bin/."""
-    _cmake(user_build(), [], list(targets), {})
+    cmake(user_build(), [], list(targets), {})
     return user_build()
 
 
@@ -134,7 +134,7 @@ def providers_for(root: Root) -> Path:
         env["LDFLAGS"] = shlex.quote(f"-L{root.path}/usr/lib/x86_64-linux-gnu")
         env["PKG_CONFIG_SYSROOT_DIR"] = str(root.path)
         env["PKG_CONFIG_LIBDIR"] = f"{root.path}/usr/lib/x86_64-linux-gnu/pkgconfig"
-    _cmake(directory, options, ["sefa", "sefa-fi"], env)
+    cmake(directory, options, ["sefa", "sefa-fi"], env)
     return directory / "lib"
 
 

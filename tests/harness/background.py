@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Building the debug kernel in the time that tests on other kernels leave idle."""
+"""Work for the CPU time that the tests leave idle. As a program, it runs its arguments so."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -10,23 +11,31 @@ from sefarun.paths import PACKAGE
 
 # The scheduler may weigh sessions against each other before it looks at a process's priority.
 SCRIPT = """
-    echo 19 >/proc/self/autogroup
-    exec chrt --idle 0 "$0" -c "from sefarun import kernels; kernels.find('debug')"
+    [ ! -e /proc/self/autogroup ] || echo 19 >/proc/self/autogroup
+    exec chrt --idle 0 "$@"
 """
 
 
-def build_debug_kernel_when_idle():
-    """Returns a function that ends it. The first test to need the kernel waits, or says why not."""
-    builder = subprocess.Popen(
-        ["sh", "-c", SCRIPT, sys.executable],
-        cwd=PACKAGE.parent,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+@contextlib.contextmanager
+def when_idle(*command, **options):
+    """Gives the process, and ends it with its children on the way out."""
+    words = ["sh", "-c", SCRIPT, "sh", *command]
+    process = subprocess.Popen(words, start_new_session=True, **options)
+    try:
+        yield process
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
 
-    def end():
-        if builder.poll() is None:
-            os.killpg(builder.pid, signal.SIGKILL)
-            builder.wait()
 
-    return end
+def building_debug_kernel():
+    """The first test to need the kernel waits for it, or says why it cannot be built."""
+    script = "from sefarun import kernels; kernels.find('debug')"
+    return when_idle(sys.executable, "-c", script, cwd=PACKAGE.parent, stderr=subprocess.DEVNULL)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with when_idle(*sys.argv[1:]) as started:
+        sys.exit(started.wait())
