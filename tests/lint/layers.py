@@ -77,13 +77,9 @@ def _code(path: Path) -> str:
 
 
 def sources(top: Path) -> list[PurePath]:
-    """Without what kbuild generates, and without a file that only gathers other .c files."""
-    return sorted(
-        path.relative_to(top)
-        for path in top.rglob("*.[ch]")
-        if not path.name.endswith(".mod.c")
-        and not any(name.endswith(".c") for name in INCLUDE.findall(path.read_text()))
-    )
+    """Without those that kbuild generates."""
+    found = (path.relative_to(top) for path in top.rglob("*.[ch]"))
+    return sorted(name for name in found if not name.name.endswith(".mod.c"))
 
 
 def _includes(code: Mapping[PurePath, str]) -> Iterator[Use]:
