@@ -42,7 +42,7 @@ def run_suite(cluster, directory, modules):
 @pytest.mark.parametrize(
     "passes",
     [
-        on("debian12", 16, link_type="efa"),
+        on("debian12", 16, link_type="efa", full=True),
         on("debian13", 20, link_type="efa", root="debian13"),
         on("debian12-6.1", 16, link_type="efa", kernel="6.1", full=True),
         on("debian13-6.1", 20, link_type="efa", root="debian13", kernel="6.1", full=True),
@@ -67,7 +67,7 @@ NOT_ON_EFA = re.compile(
 @pytest.mark.parametrize(
     "passes",
     [
-        on("efa-debian12", 45, link_type="efa"),
+        on("efa-debian12", 45, link_type="efa", full=True),
         on("sefa-debian12", 45),
         on("efa-debian13", 46, link_type="efa", root="debian13", full=True),
         on("sefa-debian13", 46, root="debian13", **REPEAT),
@@ -101,7 +101,7 @@ SRD_RUNS = {
 @pytest.mark.parametrize(
     "link",
     [
-        on("debian12", link_type="efa", settings=EFA1),
+        on("debian12", link_type="efa", settings=EFA1, full=True),
         on("debian12-6.1", link_type="efa", settings=EFA1, kernel="6.1", full=True),
     ],
 )
@@ -128,7 +128,7 @@ def test_perftest_of_debian_13(cluster, tool, link):
     "link",
     [
         on("1.17", link_type="efa"),
-        on("2.1", link_type="efa", root="debian13"),
+        on("2.1", link_type="efa", root="debian13", full=True),
         on("1.17-6.1", link_type="efa", kernel="6.1", full=True),
         on("2.1-6.1", link_type="efa", root="debian13", kernel="6.1", full=True),
         on("2.6", link_type="efa", root="conda", **REPEAT),

@@ -4,7 +4,7 @@
 import pytest
 from tunnels import make_tunnel
 
-from harness.programs import run_test
+from harness.programs import on, run_test
 
 pytestmark = [pytest.mark.cluster(link_type="none"), pytest.mark.rebuilds]
 
@@ -24,9 +24,10 @@ NETDEVS = {
     "link-local-only": MACVLAN,
 }
 GIDS = {"ipv6-only": "2001:0db8:0007:", "link-local-only": "fe80:"}
+QUICK = ("bridge", "macvlan", "wireguard", "link-local-only")
 
 
-@pytest.mark.parametrize("kind", NETDEVS)
+@pytest.mark.parametrize("kind", [on(kind, full=kind not in QUICK) for kind in NETDEVS])
 def test_traffic_and_then_the_netdev_goes(cluster, kind):
     if kind in ("tun", "wireguard"):
         make_tunnel(cluster, kind)

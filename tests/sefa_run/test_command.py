@@ -37,7 +37,7 @@ def qemu_is_left(directory):
     "arguments",
     [
         "",
-        "--rails 4",
+        pytest.param("--rails 4", marks=pytest.mark.full),
         pytest.param("--rails 4 --separate-rails", marks=pytest.mark.full),
         pytest.param("--rails 2 --ipv6", marks=pytest.mark.full),
         pytest.param("--rails 2 --type efa", marks=pytest.mark.full),
