@@ -73,7 +73,8 @@ static void cancel(struct sefa_request *request, u32 ah)
 	u64 now;
 
 	local_bh_disable();
-	peer = READ_ONCE(request->peer);
+	/* Pairs with send_remote(): the peer has been set up. */
+	peer = smp_load_acquire(&request->peer);
 	if (peer) {
 		now = ktime_get_ns();
 		spin_lock(&peer->lock);

@@ -54,7 +54,8 @@ static void send_remote(struct sefa_qp *qp, const struct sefa_ah *ah,
 	while ((request = sefa_request_pop(list))) {
 		request->out.message.give_up_s = give_up_s;
 		request->out.message.peer_known_at = known_at;
-		WRITE_ONCE(request->peer, peer);
+		/* Pairs with cancel(), which may never have seen this peer before. */
+		smp_store_release(&request->peer, peer);
 		srd_send(&peer->conn, &request->out.message, now);
 	}
 	pass->batches += sefa_peer_transmit(peer, now, SEFA_SEND_BUDGET - pass->batches);
