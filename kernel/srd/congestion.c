@@ -95,7 +95,7 @@ static void track_rtt(struct srd_congestion *cc, u64 now, u32 rtt)
 /* In a fast fabric a few marks only show busy paths. Elsewhere any mark counts, as for TCP. */
 static bool marks_show_congestion(const struct srd_round *round)
 {
-	return round->marks > (round->rtt > CLASSIC_ECN_RTT ? 0 : round->packets / 2);
+	return round->marks > (round->rtt > CLASSIC_ECN_RTT ? 0 : round->packets * 3 / 4);
 }
 
 static void update_window(struct srd_conn_state *c)

@@ -306,12 +306,12 @@ HEURISTICS = {
     "a cut if most packets are marked": (
         "sefa-sim-scale incast",
         "resent < 0.01",
-        ("kernel/srd/congestion.c", "round->packets / 2", "U32_MAX"),
+        ("kernel/srd/congestion.c", "round->packets * 3 / 4", "U32_MAX"),
     ),
     "no cut for a few marks in a fabric": (
         "sefa-sim-scale small-permutation",
         "mean_over_ideal_rate > 0.9",
-        ("kernel/srd/congestion.c", "round->packets / 2", "0"),
+        ("kernel/srd/congestion.c", "round->packets * 3 / 4", "0"),
     ),
     "a cut for any mark elsewhere": (
         "sefa-sim-pair stream 10g-ecn-beside-tcp fast",
