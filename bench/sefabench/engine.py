@@ -32,5 +32,5 @@ def rows_of(outputs: Iterable[str]) -> list[Row]:
 
 def measure(repeats: int) -> list[Row]:
     packages.require("run", "bench")
-    program = build.user_targets(PROGRAM) / "bin" / PROGRAM
+    program = build.user_space(PROGRAM) / "bin" / PROGRAM
     return rows_of(run(program) for _ in range(repeats))

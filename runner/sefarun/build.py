@@ -107,14 +107,10 @@ def cmake(directory: Path, options: list[str], targets: list[str], env: dict[str
             run("make", "-s", f"-j{cpu_count()}", "-C", directory, target, env=env)
 
 
-def user_targets(*targets: str) -> Path:
-    """Returns the build directory, which has lib/ and bin/."""
-    cmake(user_build(), [], list(targets), {})
-    return user_build()
-
-
 def user_space(*more_targets: str) -> Path:
-    return user_targets("all", *more_targets)
+    """Returns the build directory, which has lib/ and bin/."""
+    cmake(user_build(), [], ["all", *more_targets], {})
+    return user_build()
 
 
 def providers_for(root: Root) -> Path:
