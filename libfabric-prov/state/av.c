@@ -35,8 +35,11 @@ struct av_entry *sfi_av_find(const struct av *av, const struct address *address)
 static bool add_chunk(struct av *av)
 {
 	size_t count = av->size / AV_CHUNK;
-	struct av_entry **chunks = reallocarray(av->chunks, count + 1, sizeof(struct av_entry *));
+	struct av_entry **chunks = av->chunks;
 
+	/* The array doubles, so it is full whenever count is 0 or a power of two. */
+	if (!(count & (count - 1)))
+		chunks = reallocarray(chunks, 2 * count ?: 1, sizeof(struct av_entry *));
 	if (!chunks)
 		return false;
 	av->chunks = chunks;
