@@ -183,15 +183,6 @@ enum {
 	SEFA_ATTR_KICK_QP_HANDLE = SEFA_DRIVER_NS,
 };
 
-/* Native, on UVERBS_OBJECT_CQ: the caller spins on this empty CQ, and lends its CPU. */
-enum {
-	SEFA_METHOD_CQ_IDLE = SEFA_DRIVER_NS,
-};
-
-enum {
-	SEFA_ATTR_IDLE_CQ_HANDLE = SEFA_DRIVER_NS,
-};
-
 /* On UVERBS_OBJECT_MR: which interconnects reach the region. None is named. */
 enum {
 	SEFA_METHOD_MR_QUERY = SEFA_DRIVER_NS,

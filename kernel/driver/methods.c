@@ -21,30 +21,8 @@ DECLARE_UVERBS_NAMED_METHOD(SEFA_METHOD_QP_KICK,
 
 ADD_UVERBS_METHODS(sefa_qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(SEFA_METHOD_QP_KICK));
 
-/*
- * A long run of packets uses up the softirq's budget, and ksoftirqd then waits
- * out the time slice of the very process that spins for them. Enabling bottom
- * halves runs what is pending, as any call on a socket would.
- */
-static int UVERBS_HANDLER(SEFA_METHOD_CQ_IDLE)(struct uverbs_attr_bundle *attrs)
-{
-	struct ib_cq *ib = uverbs_attr_get_obj(attrs, SEFA_ATTR_IDLE_CQ_HANDLE);
-
-	local_bh_disable();
-	sefa_count(sefa_ib_of(cq, ib)->cq.nic, SEFA_IDLE_POLLS, 1);
-	local_bh_enable();
-	return 0;
-}
-
-DECLARE_UVERBS_NAMED_METHOD(SEFA_METHOD_CQ_IDLE,
-			    UVERBS_ATTR_IDR(SEFA_ATTR_IDLE_CQ_HANDLE, UVERBS_OBJECT_CQ,
-					    UVERBS_ACCESS_READ, UA_MANDATORY));
-
-ADD_UVERBS_METHODS(sefa_cq_methods, UVERBS_OBJECT_CQ, &UVERBS_METHOD(SEFA_METHOD_CQ_IDLE));
-
 const struct uapi_definition sefa_native_methods[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &sefa_qp_methods),
-	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_CQ, &sefa_cq_methods),
 	{}
 };
 

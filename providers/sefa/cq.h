@@ -17,7 +17,6 @@ struct sefa_cq {
 	uint32_t depth;
 	uint32_t entry_size;
 	uint32_t consumer;
-	uint32_t empty_polls; /* in a row; needs no lock */
 	/* For each slot: its QP was reset or destroyed after the NIC wrote it. */
 	bool *stale;
 	/* Copies of the current entry and of the request that it ended. */

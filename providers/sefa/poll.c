@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Reading completions. The classic call is a loop over the extended calls' parts. */
 #include "cq.h"
-#include "method.h"
 #include "qp.h"
 
 #include <endian.h>
 #include <sefa/abi.h>
 #include <string.h>
-
-/* Far longer than the call takes, and far shorter than a time slice. */
-#define EMPTY_POLLS_PER_CALL 512
 
 _Static_assert(SEFADV_VENDOR_ERR_MEMLOCK == SEFA_STATUS_LOCAL_MEMLOCK, "public constant");
 _Static_assert(SEFADV_MAX_INLINE_RECV == SEFA_CQE_INLINE_SIZE, "public constant");
@@ -71,20 +67,6 @@ static inline bool is_empty(const struct sefa_cq *cq)
 
 	return !is_written(cq, position) &&
 	       position == __atomic_load_n(&cq->consumer, __ATOMIC_RELAXED);
-}
-
-/* Racing pollers may lose counts, which only delays the call. */
-static inline bool finds_nothing(struct sefa_cq *cq)
-{
-	bool empty = is_empty(cq);
-	uint32_t polls = empty ? __atomic_load_n(&cq->empty_polls, __ATOMIC_RELAXED) + 1 : 0;
-
-	__atomic_store_n(&cq->empty_polls, polls % EMPTY_POLLS_PER_CALL, __ATOMIC_RELAXED);
-	if (!unlikely(polls == EMPTY_POLLS_PER_CALL))
-		return empty;
-	sefa_call(cq->ex.context, UVERBS_OBJECT_CQ, SEFA_METHOD_CQ_IDLE, SEFA_ATTR_IDLE_CQ_HANDLE,
-		  cq->ex.handle);
-	return is_empty(cq);
 }
 
 static inline bool is_receive(const struct sefa_cqe *entry)
@@ -172,7 +154,7 @@ static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 
 	if (unlikely(attr && attr->comp_mask))
 		return EINVAL;
-	if (finds_nothing(cq))
+	if (is_empty(cq))
 		return ENOENT;
 	sefa_lock(&cq->lock);
 	if (advance(cq))
@@ -267,7 +249,7 @@ int sefa_poll_cq(struct ibv_cq *ibv_cq, int count, struct ibv_wc *wc)
 	struct ibv_cq_ex *ex = &cq->ex;
 	int found = 0;
 
-	if (finds_nothing(cq))
+	if (is_empty(cq))
 		return 0;
 	sefa_lock(&cq->lock);
 	while (found < count && advance(cq))

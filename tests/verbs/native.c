@@ -243,20 +243,6 @@ TEST(a_batch_takes_one_kick)
 	EQUAL(port_counter(1, "doorbells") - kicks, 1);
 }
 
-TEST(a_process_that_spins_lends_its_cpu)
-{
-	struct node *node = node_open((struct shape){ 0 });
-	uint64_t calls = port_counter(1, "idle_polls");
-	struct ibv_poll_cq_attr attr = { 0 };
-	struct ibv_wc wc;
-
-	for (int i = 0; i < 10 * 512; i++) {
-		EQUAL(ibv_poll_cq(node->cq, 1, &wc), 0);
-		EQUAL(ibv_start_poll(node->cq_ex, &attr), ENOENT);
-	}
-	EQUAL(port_counter(1, "idle_polls") - calls, 20);
-}
-
 TEST(a_region_ends_with_its_mapping_if_asked_to)
 {
 	struct sefadv_mr_attr attr = { SEFADV_MR_UNTIL_UNMAPPED };

@@ -67,7 +67,6 @@
 	X(RESTARTS, remote_restart_events) \
 	X(DOORBELLS, doorbells) \
 	X(POLLING_STARTS, doorbell_watch_events) \
-	X(IDLE_POLLS, idle_polls) \
 	X(DEFERRED_SENDS, deferred_send_events) \
 	X(HELD_CQES, held_completions) \
 	X(TIMER_RUNS, timer_runs)
