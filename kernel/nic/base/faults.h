@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Faults to inject, which make the NIC as awkward as a real network may be, from a seed. A new
- * one takes a number here, a call of sefa_fault_strikes() where it acts, and a file in
- * driver/sysfs.c.
+ * one takes a number here, a call of sefa_fault_strikes() where it acts, a file in
+ * driver/sysfs.c and a name in runner/sefarun/options.py.
  */
 #ifndef SEFA_NIC_BASE_FAULTS_H
 #define SEFA_NIC_BASE_FAULTS_H
