@@ -117,14 +117,22 @@ static void report(u64 time)
 }
 
 /* Each entry of a table begins with its name. */
+static const char *name_of(const void *entry)
+{
+	const char *name;
+
+	memcpy(&name, entry, sizeof(name));
+	return name;
+}
+
 static const void *choose(const char *name, const void *table, size_t count, size_t size)
 {
 	for (size_t i = 0; i < count; i++)
-		if (!strcmp(name, *(const char *const *)(table + i * size)))
+		if (!strcmp(name, name_of(table + i * size)))
 			return table + i * size;
 	fprintf(stderr, "sefa-sim-pair: '%s' is not one of:", name);
 	for (size_t i = 0; i < count; i++)
-		fprintf(stderr, " %s", *(const char *const *)(table + i * size));
+		fprintf(stderr, " %s", name_of(table + i * size));
 	fputc('\n', stderr);
 	_Exit(2);
 }
