@@ -42,7 +42,7 @@ def test_a_leak_in_the_provider_is_found(cluster):
     "link",
     [
         on("remote", full=True),
-        on("local"),
+        on("local", full=True),
         on("lossy", **LOSSY),
         on("libfabric-2.1", root="debian13", settings=SHUFFLE, **REPEAT),
         on("libfabric-2.6", root="conda", settings=SHUFFLE, **REPEAT),

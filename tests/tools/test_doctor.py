@@ -127,6 +127,7 @@ def test_the_link_with_the_best_route_asks(cluster):
 
 
 @pytest.mark.rebuilds
+@pytest.mark.full
 def test_the_path_mtu(cluster):
     cluster.administer(SWITCH, f"ip link set {port(2, 0)} mtu 1500")
     # A bridge allows for a VLAN tag.

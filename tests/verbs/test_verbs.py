@@ -27,7 +27,7 @@ def run_in_root(cluster, name, argument):
     "where",
     [
         on("sefa-remote", "remote"),
-        on("sefa-local", "local"),
+        on("sefa-local", "local", full=True),
         on("efa-remote", "remote", link_type="efa"),
         on("efa-local", "local", link_type="efa", full=True),
         on("sefa-6.1", "remote", kernel="6.1", full=True),
@@ -119,7 +119,7 @@ def test_native(cluster, name, where):
     "link",
     [
         on("lossy-1280", mtu=1280, **LOSSY),
-        on("lossy-ipv6-1280", ipv6=True, mtu=1280, **LOSSY),
+        on("lossy-ipv6-1280", ipv6=True, mtu=1280, full=True, **LOSSY),
         on("ipv6", ipv6=True, full=True),
         on("1500", mtu=1500, full=True),
         on("faults", settings=ALL_FAULTS),
