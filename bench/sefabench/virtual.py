@@ -121,6 +121,14 @@ class OneVm(_Virtual):
     def on_cpu_of(self, host: int) -> str:
         return f"taskset -c {self._cpu(host)}"
 
+    def prepare(
+        self, setting: Setting, link_type: str, queues: tuple[str, ...], module: Path | None = None
+    ) -> None:
+        # Two of our links in one namespace would take the same-host path, and never the veth.
+        if setting.wiring == Wiring.FOR_RXE and link_type in ("sefa", "efa"):
+            setting = replace(setting, wiring=Wiring.DIRECT)
+        super().prepare(setting, link_type, queues, module)
+
     def _wire(self, setting: Setting) -> None:
         if "\nCONFIG_RPS=y\n" not in self._only.kernel.configuration():
             raise Unavailable("needs a kernel with CONFIG_RPS")

@@ -53,3 +53,13 @@ def test_the_module_that_is_asked_for_is_the_one_that_runs(bed, tmp_path):
         assert tools.pingpong_latency(bed, "sefa", rounds=10) > 0
         count = "sefa-on 0 grep -c marked_build /proc/kallsyms || true"
         assert int(bed.administer(CLIENT, count)) == (module == marked)
+
+
+@pytest.mark.full
+@pytest.mark.cluster(kernel="6.12")
+def test_beside_rxe_ours_still_crosses_the_veth(bed):
+    bed.prepare(Setting(Wiring.FOR_RXE), "sefa", ())
+    tools.pingpong_latency(bed, "sefa", rounds=10)
+    sends, local = (bed.counter_file(CLIENT, name) for name in ("send_wrs", "same_host_wrs"))
+    assert int(bed.run(CLIENT, f"cat {sends}")) >= 10
+    assert int(bed.run(CLIENT, f"cat {local}")) == 0
