@@ -58,10 +58,12 @@ void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent)
 	acks->arrived_at = now;
 	acks->owed = true;
 	if (urgent || acks->delay_until != SRD_NEVER ||
-	    acks->prompt_replies < REPLIES_BEFORE_DELAYING)
+	    acks->prompt_replies < REPLIES_BEFORE_DELAYING) {
 		acks->urgent = true;
-	else
+	} else {
 		acks->delay_until = now + srd_max_ack_delay(c);
+		srd_report(c, SRD_EVENT_ACK_DELAYED, 1);
+	}
 }
 
 /* The packet's burst goes on, and its end will ask for the ack. If that is lost, a probe will. */

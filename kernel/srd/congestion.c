@@ -53,6 +53,7 @@ static void cut_window(struct srd_conn_state *c)
 	cc->recovery_end = c->recovery.next_number;
 	cc->undo_window = 0;
 	cc->slow_start = false;
+	srd_report(c, SRD_EVENT_WINDOW_CUT, 1);
 }
 
 void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *record, u32 bytes)

@@ -89,6 +89,8 @@ enum srd_event {
 	SRD_EVENT_UNRESPONSIVE, /* gave up on the peer */
 	SRD_EVENT_IMPAIRED, /* dropped a path, or found an MTU black hole */
 	SRD_EVENT_RESTARTED, /* the peer had lost its state */
+	SRD_EVENT_ACK_DELAYED, /* to ride on a reply */
+	SRD_EVENT_WINDOW_CUT,
 };
 
 struct srd_ops {

@@ -184,6 +184,7 @@ static void a_reader_that_arms_in_mid_poll_loses_nothing(struct kunit *test)
 		ring(f, i + 1);
 	}
 	producer = f->cq.producer;
+	KUNIT_EXPECT_GT(test, sefa_counter_read(f->nic, SEFA_CQ_LOCATES), 0);
 	sefa_cq_reads_at(&f->cq, 0);
 	KUNIT_EXPECT_EQ(test, f->cq.producer, producer);
 	KUNIT_EXPECT_EQ(test, f->cqes[1].req_id, 1);

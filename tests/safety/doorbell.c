@@ -129,8 +129,12 @@ TEST(every_kind_of_store_rings)
 	struct queue queue = open_queue();
 
 	for (size_t i = 0; i < sizeof(kinds) / sizeof(*kinds); i++) {
+		uint64_t decoded;
+
 		post_with(&queue, kinds[i].store);
+		decoded = port_counter(1, "decoded_doorbells");
 		EQUAL(post_with(&queue, kinds[i].store), kinds[i].faults);
+		EQUAL(port_counter(1, "decoded_doorbells") - decoded, kinds[i].faults == 1);
 		/* A read is the process's own to make, and the next post must still be heard. */
 		EQUAL(*(volatile uint32_t *)queue.doorbell, queue.posted);
 	}

@@ -77,6 +77,8 @@ static void conn_event(struct srd_conn *conn, enum srd_event event, u32 amount)
 	totals.resent += event == SRD_EVENT_RETRANSMIT;
 	totals.impaired += event == SRD_EVENT_IMPAIRED;
 	totals.given_up += event == SRD_EVENT_UNRESPONSIVE;
+	totals.delayed_acks += event == SRD_EVENT_ACK_DELAYED;
+	totals.window_cuts += event == SRD_EVENT_WINDOW_CUT;
 }
 
 static const struct srd_ops ops = {

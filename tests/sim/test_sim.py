@@ -99,6 +99,12 @@ def test_a_busy_cpu_gets_full_batches(user_build, network, cpu):
     assert min(in_a_pair(user_build, f"stream {network} {cpu}", 3)["batch_bytes"]) > 56000
 
 
+def test_delayed_acks_and_cuts_of_the_window_are_counted(user_build):
+    assert min(in_a_pair(user_build, "ping-pong 100g fast", 1)["delayed_acks"]) > 10000
+    assert max(in_a_pair(user_build, "stream 100g fast", 1)["delayed_acks"]) == 0
+    assert min(in_a_pair(user_build, "stream 1g-beside-tcp fast", 1)["window_cuts"]) > 0
+
+
 @pytest.mark.parametrize("network", ["200m", "1g", "10g", "10g-ecn"])
 def test_a_link_is_shared_with_tcp(user_build, network):
     shares = in_a_pair(user_build, f"stream {network}-beside-tcp fast", 8)["share"]

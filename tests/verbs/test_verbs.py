@@ -58,6 +58,11 @@ def test_writes(cluster, name, where):
     run_in_root(cluster, name, where)
 
 
+@pytest.mark.parametrize("name", cases_in("verbs/batches.c"))
+def test_batches(cluster, name):
+    run_test(cluster, "verbs-test", name, "remote")
+
+
 ENDINGS = cases_in("verbs/endings.c")
 
 

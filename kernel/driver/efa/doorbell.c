@@ -57,6 +57,7 @@ static bool doorbell_touched(struct sefa_doorbell_trap *trap, const struct vm_fa
 		smp_store_release(&qp->config.sq_doorbell->producer, (__force __le32)word);
 	trap->polling |= sefa_doorbell_ring(qp, SEFA_IN_FAULT,
 					    stored ? SEFA_READ_WORD : SEFA_READ_MARKS, began_at);
+	sefa_count(qp->nic, SEFA_DECODED_DOORBELLS, stored);
 	trap->post_began_at = 0;
 	if (!trap->polling) {
 		if (stored)

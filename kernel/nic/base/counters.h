@@ -69,6 +69,12 @@
 	X(POLLING_STARTS, doorbell_watch_events) \
 	X(DEFERRED_SENDS, deferred_send_events) \
 	X(HELD_CQES, held_completions) \
+	X(TX_BATCHES, tx_batches) \
+	X(RX_COALESCED, rx_coalesced_pkts) \
+	X(DELAYED_ACKS, delayed_acks) \
+	X(WINDOW_CUTS, window_cut_events) \
+	X(DECODED_DOORBELLS, decoded_doorbells) \
+	X(CQ_LOCATES, cq_locate_events) \
 	X(TIMER_RUNS, timer_runs)
 
 #define SEFA_COUNTER_NUMBER(id, name) SEFA_##id,

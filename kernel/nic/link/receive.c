@@ -239,6 +239,7 @@ static bool coalesce(struct reception *rx, struct sefa_peer *peer,
 	       srd_receive_coalesced(&peer->conn, leader, header, placement))
 		rx->next += leader->size;
 	sefa_count(rx->nic, SEFA_RX_PKTS, placement->nr_coalesced);
+	sefa_count(rx->nic, SEFA_RX_COALESCED, placement->nr_coalesced);
 	return rx->next < rx->gro->size;
 }
 

@@ -147,6 +147,7 @@ static bool build_next(struct sefa_peer *peer, struct workspace *space, u64 now)
 	drop = mtu >= space->batch.segment_size ? build(peer, space, now) : SEFA_TX_DROP_NO_ROUTE;
 	leave_sources(space);
 	if (likely(!drop)) {
+		sefa_count(peer->nic, SEFA_TX_BATCHES, 1);
 		sefa_count(peer->nic, SEFA_TX_PKTS, space->batch.nr_packets);
 		sefa_count(peer->nic, SEFA_TX_BYTES, space->batch.size);
 		return true;

@@ -54,6 +54,7 @@ static void locate_reader(struct sefa_cq *cq)
 	if (cq->locate_reader && !tells &&
 	    (is_filling || (cq->nr_held && !cq->delayed && !cq->timer_set))) {
 		cq->located_at = cq->producer;
+		sefa_count(cq->nic, SEFA_CQ_LOCATES, 1);
 		cq->locate_reader(cq);
 	}
 }

@@ -111,6 +111,8 @@ static void report(u64 time)
 	printf("mb_per_s %.1f us_per_message %.2f batch_bytes %.0f acks_per_message %.3f ",
 	       bytes / us, us / completed, bytes / (double)batches,
 	       (double)totals.bare_packets / completed);
+	printf("delayed_acks %.0f window_cuts %.0f ", (double)totals.delayed_acks,
+	       (double)totals.window_cuts);
 	printf("round_trip_us %.1f resent_per_message %.3f timers_per_ms %.3f share %.3f\n",
 	       (double)round_trips / completed / US, (double)totals.resent / completed,
 	       (double)totals.timer_runs * 1000 / us, bytes / (bytes + (double)tcp_bytes));
