@@ -2,9 +2,13 @@
 """The one VM that the tests take turns in."""
 
 import contextlib
+import re
 
 from sefarun.cluster import Cluster
 from sefarun.shell import Failure
+
+# The RDMA core's own: a failed insertion into its table of methods can leave an empty node.
+CORE_LEAK = re.compile(r"radix_tree_insert\+.*\n\s*uapi_add_get_elm\+")
 
 
 class SharedVm:
@@ -42,7 +46,8 @@ class SharedVm:
             return
         scan = "echo scan >kmemleak"
         script = f"cd /sys/kernel/debug; {scan}; sleep 5; {scan}; cat kmemleak"
-        if leaks := self._cluster.administer(1, script):
+        reports = re.split(r"(?=unreferenced object)", self._cluster.administer(1, script))
+        if leaks := "".join(report for report in reports if not CORE_LEAK.search(report)):
             raise Failure(f"kernel memory has leaked:\n{leaks[:6000]}")
 
     def _kill(self):
