@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "command.h"
 
-#define COUNTER_NAME(id, name) #name,
-static const char *const counter_names[] = { SEFA_DEVICE_COUNTERS(COUNTER_NAME) };
-
 void sefa_count_command(struct sefa_device *device)
 {
 	atomic64_inc(&device->counters[SEFA_SUBMITTED_CMDS]);
@@ -17,7 +14,7 @@ static __printf(3, 4) void report(struct sefa_device *device, enum sefa_device_c
 	struct va_format line = { .fmt = format, .va = &arguments };
 
 	va_start(arguments, format);
-	sefa_report_command(device->nic, counter_names[counter], &line);
+	sefa_report_command(device->nic, sefa_device_counter_name(counter), &line);
 	va_end(arguments);
 }
 

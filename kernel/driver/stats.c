@@ -6,6 +6,11 @@
 static const struct rdma_stat_desc port_counters[] = { SEFA_COUNTERS(DESCRIPTION) };
 static const struct rdma_stat_desc device_counters[] = { SEFA_DEVICE_COUNTERS(DESCRIPTION) };
 
+const char *sefa_device_counter_name(enum sefa_device_counter counter)
+{
+	return device_counters[counter].name;
+}
+
 /* They are cheap to read, so the core need not cache them. */
 static struct rdma_hw_stats *alloc_port_stats(struct ib_device *ib, u32 port)
 {

@@ -75,4 +75,7 @@ extern const struct uapi_definition sefa_native_methods[];
 extern const struct uapi_definition sefa_efa_methods[];
 extern const struct attribute_group sefa_attribute_group;
 
+/* stats.c */
+const char *sefa_device_counter_name(enum sefa_device_counter counter);
+
 #endif /* SEFA_DRIVER_VERBS_H */
