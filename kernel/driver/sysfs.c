@@ -185,9 +185,9 @@ static ssize_t give_up_store(struct device *dev, struct device_attribute *attrib
 	struct sefa_device *device = device_of(dev);
 	u32 seconds;
 
-	if (kstrtou32(text, 10, &seconds) || !seconds || seconds > SEFA_MAX_GIVE_UP_S)
+	if (kstrtou32(text, 10, &seconds) || !seconds || seconds > SRD_MAX_GIVE_UP_S)
 		return refuse(dev, attribute, -EINVAL, "must be a number of seconds from 1 to %u",
-			      SEFA_MAX_GIVE_UP_S);
+			      SRD_MAX_GIVE_UP_S);
 	sefa_link_set_give_up(device, seconds);
 	return size;
 }

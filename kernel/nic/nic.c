@@ -11,8 +11,6 @@
 /* Nothing acknowledges one, so it goes by several paths. */
 #define GOODBYES 3
 
-static_assert(SEFA_MAX_GIVE_UP_S <= SRD_MAX_GIVE_UP_S);
-
 static void port_dropped(struct sefa_nic *nic, enum sefa_port_drop reason)
 {
 	static const u8 counters[] = {

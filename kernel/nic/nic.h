@@ -37,6 +37,7 @@
 #ifndef SEFA_NIC_NIC_H
 #define SEFA_NIC_NIC_H
 
+#include "../srd/srd.h"
 #include "base/report.h"
 #include "objects/ah.h"
 #include "objects/cq.h"
@@ -45,8 +46,6 @@
 #include "requester/doorbell.h"
 
 struct seq_file;
-
-#define SEFA_MAX_GIVE_UP_S 86400U
 
 /* nic.c */
 int sefa_nics_init(void);
