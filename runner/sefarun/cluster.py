@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import environment, network
+from . import environment, gpus, network, topology
 from .config import Config
 from .guest import protocol
 from .machine import Machine
@@ -89,13 +89,15 @@ class Cluster:
         links = {f"/lib/modules/{self.kernel.release}": str(self._parts.modules)}
         if self.user_build:
             links |= environment.provider_links(self.user_build / "lib")
+        if config.gpus:
+            links |= gpus.links(self.user_build)
         files: dict[str, str] = {}
         for top in filter(None, (Path("/"), other)):
             files |= environment.files(config, top)
             links |= environment.command_links(top)
         arguments = {
             "now": time.time(),
-            "count": config.hosts,
+            "views": [self._view(host) for host in self.hosts],
             "directory": str(config.directory),
             "memlock": config.memlock,
             "files": files,
@@ -105,10 +107,17 @@ class Cluster:
         }
         self.machine.request(protocol.MAKE_HOSTS, "making the hosts", arguments).wait(SETUP_SECONDS)
 
+    def _view(self, host: int) -> dict[str, dict[str, str]]:
+        """The files and links that this host alone has."""
+        files = {gpus.LIST: topology.gpu_list(self.config, host)} if self.config.gpus else {}
+        return {"files": files, "links": {}}
+
     def _connect(self) -> None:
         config = self.config
         loading = self.spawn(["modprobe", "-a", "ib_uverbs", "sefa"], SWITCH, ROOT, ADMIN_ENV)
         self.administer(SWITCH, network.build_switch(config))
+        if config.gpus:
+            self.administer(SWITCH, gpus.OPEN_UDMABUF)
         self.administer_each(self.hosts, lambda host: network.connect_host(config, host))
         if config.segment:
             self.set_link(segment=True)
@@ -172,11 +181,12 @@ class Cluster:
         root = self._parts.root
         given = {"PATH": SYSTEM_PATH, "HOME": "/tmp", **(env or {})}
         given["PATH"] += f":{self.user_build / 'bin'}"
+        cuda = gpus.libraries(self.user_build)
         return self.spawn(
             command,
             host,
             user or User.caller(),
-            environment.variables(self.config, given, root, self._parts.root_providers),
+            environment.variables(self.config, given, root, self._parts.root_providers, cuda),
             directory or self.config.directory,
             sinks,
             terminal,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .archive import is_debian
+from .instances import INSTANCES, PLAIN, Instance
 from .shell import cpu_count
 
 LINK_TYPES = ("sefa", "efa", "none")
@@ -17,9 +18,12 @@ def usual_kernel() -> str:
 
 @dataclass(frozen=True)
 class Config:
+    # A name in instances.py, or empty.
+    instance: str = ""
     link_type: str = "sefa"
     hosts: int = 2
     rails: int = 1
+    gpus: int = 0
     # A network for each rail, instead of one for all.
     separate_rails: bool = False
     mtu: int = 9000
@@ -41,6 +45,15 @@ class Config:
     settings: tuple[tuple[str, str], ...] = ()
     # A stream socket that carries a virtio-net device's frames, to another VM.
     cable: int | None = None
+
+    @property
+    def shape(self) -> Instance:
+        return INSTANCES[self.instance] if self.instance else PLAIN
+
+    @property
+    def numa_nodes(self) -> int:
+        """A node with no CPU would have no NIC near it."""
+        return min(self.shape.numa_nodes, self.cpus)
 
     def machine(self) -> tuple[str, int, int, Path, int | None]:
         """What only a new boot can change."""

@@ -35,7 +35,7 @@ def _defaults(config: Config) -> dict[str, str]:
 
 
 def variables(
-    config: Config, given: Mapping[str, str], root: Root | None, providers: Path | None
+    config: Config, given: Mapping[str, str], root: Root | None, providers: Path | None, cuda: Path
 ) -> dict[str, str]:
     """The given variables win over our defaults. providers is the build for the other root."""
     settings = {**_defaults(config), **given}
@@ -50,6 +50,9 @@ def variables(
         prepend("LD_LIBRARY_PATH", providers)
         prepend("FI_PROVIDER_PATH", providers)
         prepend("RDMAV_DRIVERS", "sefa")
+    if config.gpus:
+        # Ahead of a real CUDA in the loader's cache.
+        prepend("LD_LIBRARY_PATH", cuda)
     return settings
 
 

@@ -119,6 +119,7 @@ def _add_cluster_options(parser: argparse.ArgumentParser, default: Config) -> No
     for name, low, high, meaning in (
         ("hosts", 1, 64, "number of hosts"),
         ("rails", 1, 8, "netdevs on each host, each with a device"),
+        ("gpus", 0, 16, "stand-in GPUs on each host"),
         ("mtu", 1280, LARGEST_MTU, "MTU of those netdevs"),
     ):
         value = getattr(default, name)
@@ -203,6 +204,7 @@ def parse(arguments: list[str]) -> Options:
         link_type=given.type,
         hosts=given.hosts,
         rails=given.rails,
+        gpus=given.gpus,
         separate_rails=given.separate_rails,
         mtu=given.mtu,
         netem=DEMO_NETEM if given.netem is None and not command else (given.netem or "").strip(),

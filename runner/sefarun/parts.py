@@ -4,7 +4,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import build, kernels, packages, qemu, roots
+from . import build, gpus, kernels, packages, qemu, roots
 from .config import Config
 
 
@@ -27,4 +27,6 @@ def prepare(config: Config) -> Parts:
     packages.require("run")
     qemu.program()
     kernel = kernels.find(config.kernel)
+    if config.gpus:
+        gpus.check_kernel(kernel)
     return Parts(kernel, build.module(kernel), build.user_space()).with_root_of(config)

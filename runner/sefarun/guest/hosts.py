@@ -20,6 +20,9 @@ WORK = "/run/sefa/work"
 # Files are cached, so that programs can be mapped, but names are looked up afresh.
 WORK_OPTIONS = "trans=virtio,version=9p2000.L,msize=512000,cache=mmap"
 
+# The arguments of _mount_view.
+View = dict[str, dict[str, str]]
+
 libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -94,9 +97,19 @@ def _mount_host_files() -> None:
         _mount("/dev/null", "/proc/kallsyms", flags=BIND)
 
 
+def _mount_view(files: dict[str, str], links: dict[str, str]) -> None:
+    """Each directory that is named holds these and nothing else, for this host alone."""
+    for directory in {protocol.OWN_FILES, *map(os.path.dirname, (*files, *links))}:
+        _mount("tmpfs", directory, "tmpfs", "mode=755")
+    for path, text in files.items():
+        _write(path, text)
+    for path, target in links.items():
+        os.symlink(target, path)
+
+
 def _mount_other_root(root: str, visible: list[str]) -> None:
     _mount(root, protocol.OTHER_ROOT, flags=BIND)
-    for path in ("/run", *visible):
+    for path in ("/run", protocol.OWN_FILES, *visible):
         _mount(path, protocol.OTHER_ROOT + path, flags=BIND)
     for path in ("/proc", "/sys", "/dev"):
         _mount(path, protocol.OTHER_ROOT + path, flags=BIND_TREE)
@@ -125,12 +138,13 @@ class Hosts:
         resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 1 << 19))
         _keep_namespaces(0)
         self._others: dict[int, list[int]] = {}
+        self._links: set[str] = set()
 
     def make(
         self,
         *,
         now: float,
-        count: int,
+        views: list[View],
         directory: str,
         memlock: int | None,
         files: dict[str, str],
@@ -138,7 +152,10 @@ class Hosts:
         root: str,
         visible: list[str],
     ) -> None:
-        """Replaces the hosts. root is another distribution's, or empty; visible shows in it."""
+        """Replaces the hosts with one for each view.
+
+        root is another distribution's, or empty; visible shows in it.
+        """
         while self._others:
             _drop_namespaces(*self._others.popitem())
         time.clock_settime(time.CLOCK_REALTIME, now)
@@ -149,21 +166,27 @@ class Hosts:
         for top in {"", root}:
             for path in (*visible, directory):
                 _open_path_to(top + path)
+        for path in self._links.difference(links):
+            _clear(path)
+        self._links = set(links)
         for path, target in links.items():
             os.symlink(target, _clear(path))
         if root:
             # sefa-on looks for this, to keep its caller in the root.
             _write(f"{root}/.sefa-root", "")
-        for host in range(1, count + 1):
-            _in_a_thread(self._make_host, host, directory, root, visible)
+        for host, view in enumerate(views, 1):
+            _in_a_thread(self._make_host, host, view, directory, root, visible)
 
-    def _make_host(self, host: int, directory: str, root: str, visible: list[str]) -> None:
+    def _make_host(
+        self, host: int, view: View, directory: str, root: str, visible: list[str]
+    ) -> None:
         """Not for the main thread: since Linux 7.3, once that of process 1 leaves its mount
         namespace, the kernel has no root to find modprobe in.
         """
         _check(libc.unshare(sum(NAMESPACES.values())), "unshare")
         self._others[host] = _keep_namespaces(host)
         _mount_host_files()
+        _mount_view(**view)
         if root:
             _mount_other_root(root, visible)
         # Mounted over the root, the caller's directory would hide the whole guest.

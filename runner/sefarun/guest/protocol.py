@@ -18,6 +18,8 @@ AGENT = 0
 
 # Where each host has the root of --root; sefa-on.c knows it too.
 OTHER_ROOT = "/run/sefa/root"
+# A directory that each host has to itself.
+OWN_FILES = "/run/sefa/own"
 
 
 def frame(kind: int, number: int, payload: bytes = b"") -> bytes:
