@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+add_subdirectory(cuda)
 add_subdirectory(demo)
 
 install(FILES man/sefa-run.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
