@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""User space other than the caller's own: another distribution's root, or a conda prefix."""
+"""User space other than the caller's own: another distribution's root, or a prefix."""
 
 import shlex
 import shutil
@@ -72,6 +72,9 @@ def find(name: str) -> Root | None:
         return Root(path, is_prefix=True)
     if (path / "etc").is_dir() and (path / "usr/bin").is_dir():
         return Root(path, is_prefix=False)
+    # What "make install" leaves. A root has lib/ as well, so this comes last.
+    if (path / "lib").is_dir():
+        return Root(path, is_prefix=True)
     raise Failure(
-        f"--root takes {', '.join(NAMES)}, a root directory or a conda prefix; {path} is none"
+        f"--root takes {', '.join(NAMES)}, a root directory or a prefix with lib/; {path} is none"
     )
