@@ -94,7 +94,7 @@ class Cluster:
         files: dict[str, str] = {}
         for top in filter(None, (Path("/"), other)):
             files |= environment.files(config, top)
-            links |= environment.command_links(top)
+            links |= environment.command_links(config, top)
         arguments = {
             "now": time.time(),
             "views": [self._view(host) for host in self.hosts],

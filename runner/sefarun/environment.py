@@ -69,8 +69,8 @@ def files(config: Config, top: Path) -> dict[str, str]:
     return {str(top / name): text for name, text in texts.items()}
 
 
-def command_links(top: Path) -> dict[str, str]:
-    names = ("sefa-on", "ssh", "sudo")
+def command_links(config: Config, top: Path) -> dict[str, str]:
+    names = ["sefa-on", "ssh", "sudo"] + (["nvidia-smi"] if config.gpus else [])
     return {str(top / "usr/bin" / name): f"/run/sefa/bin/{name}" for name in names}
 
 

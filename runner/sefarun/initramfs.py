@@ -33,7 +33,7 @@ def _cpio_entry(name: str, mode: int, data: bytes = b"") -> bytes:
 def make(modules: Path) -> bytes:
     files = {"init": GUEST / "init", "busybox": Path(system_program("busybox"))}
     files["sefa/bin/sefa-on"] = build.sefa_on()
-    files.update({f"sefa/bin/{name}": GUEST / name for name in ("ssh", "sudo")})
+    files.update({f"sefa/bin/{name}": GUEST / name for name in ("ssh", "sudo", "nvidia-smi")})
     files.update({f"sefa/guest/{path.name}": path for path in GUEST.glob("*.py")})
     files["sefa/guest/sefa.driver"] = GUEST / "sefa.driver"
     for number, path in enumerate(_boot_modules(modules)):
