@@ -9,6 +9,11 @@
 /* Before, a pin for reading took the zero page, or a file's, where a write makes a copy. */
 #define SEFA_READ_PINS_UNSHARE (KERNEL_VERSION(6, 2, 0) <= LINUX_VERSION_CODE)
 
+#if KERNEL_VERSION(6, 2, 0) > LINUX_VERSION_CODE
+#define dma_buf_map_attachment_unlocked dma_buf_map_attachment
+#define dma_buf_unmap_attachment_unlocked dma_buf_unmap_attachment
+#endif
+
 #if KERNEL_VERSION(6, 3, 0) > LINUX_VERSION_CODE
 #define vm_flags_set(area, flags) ((area)->vm_flags |= (flags))
 #define vm_flags_clear(area, flags) ((area)->vm_flags &= ~(flags))
@@ -17,9 +22,30 @@
 #if KERNEL_VERSION(6, 11, 0) > LINUX_VERSION_CODE
 #define SEFA_CREATE_CQ_ARG struct ib_udata
 #define sefa_create_cq_udata(arg) (arg)
+#define SEFA_REG_DMABUF_MR_ARGS struct ib_udata *udata
 #else
 #define SEFA_CREATE_CQ_ARG struct uverbs_attr_bundle
 #define sefa_create_cq_udata(arg) (&(arg)->driver_udata)
+#if KERNEL_VERSION(6, 17, 0) > LINUX_VERSION_CODE
+#define SEFA_REG_DMABUF_MR_ARGS struct uverbs_attr_bundle *attrs
+#else
+#define SEFA_REG_DMABUF_MR_ARGS struct ib_dmah *dmah, struct uverbs_attr_bundle *attrs
+#endif
+#endif
+
+#if KERNEL_VERSION(6, 13, 0) > LINUX_VERSION_CODE
+#define SEFA_IMPORT_NS(name) MODULE_IMPORT_NS(name)
+#else
+#define SEFA_IMPORT_NS(name) MODULE_IMPORT_NS(#name)
+#endif
+
+/* Where a device may be incoherent, unmapping its buffers would discard what the CPU wrote. */
+#if !defined(CONFIG_ARCH_HAS_SYNC_DMA_FOR_CPU) && !defined(CONFIG_ARCH_HAS_SYNC_DMA_FOR_DEVICE)
+#define sefa_set_dma_coherent(dev) do {} while (0)
+#elif KERNEL_VERSION(7, 2, 0) <= LINUX_VERSION_CODE
+#define sefa_set_dma_coherent(dev) dev_set_dma_coherent(dev)
+#else
+#define sefa_set_dma_coherent(dev) ((dev)->dma_coherent = true)
 #endif
 
 /* Timers run in softirq, like the rest of the data path. */

@@ -98,6 +98,8 @@ enum sefadv_mr_flags {
 	SEFADV_MR_APP_KEY = 1 << 0,
 	/* Refuse its keys once any of its memory has been unmapped or replaced. */
 	SEFADV_MR_UNTIL_UNMAPPED = 1 << 1,
+	/* Its memory is in a dma-buf, and addr is only the address that its keys take. */
+	SEFADV_MR_DMABUF = 1 << 2,
 };
 
 struct sefadv_mr_attr {
@@ -106,6 +108,9 @@ struct sefadv_mr_attr {
 	uint64_t app_key;
 	uint64_t cookie; /* any value, for sefadv_wc_read_mr_cookie */
 	uint64_t iova_offset; /* whole pages; added to the addresses that lkey and rkey take */
+	uint64_t dmabuf_offset; /* as far into a page as addr is */
+	int32_t dmabuf_fd;
+	uint32_t reserved; /* 0 */
 };
 
 /* ibv_reg_mr with options. */

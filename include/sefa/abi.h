@@ -65,7 +65,15 @@ enum {
 	SEFA_REG_MR_APP_KEY = 1 << 0,
 	/* Its keys name nothing once any of its memory has been unmapped or replaced. */
 	SEFA_REG_MR_UNTIL_UNMAPPED = 1 << 1,
+	/* It lies in dmabuf_fd, and the core's start is its offset there. */
+	SEFA_REG_MR_DMABUF = 1 << 2,
 };
+
+/*
+ * A mapping of a dma-buf with this name (DMA_BUF_SET_NAME) stands for GPU memory. Both link
+ * types register it by address even if it is PROT_NONE, as if with SEFA_REG_MR_UNTIL_UNMAPPED.
+ */
+#define SEFA_GPU_DMABUF_NAME "sefa-gpu"
 
 /* Native, and optional. */
 struct sefa_reg_mr_cmd {
@@ -73,6 +81,8 @@ struct sefa_reg_mr_cmd {
 	__u32 key_space;
 	__aligned_u64 app_key;
 	__aligned_u64 cookie; /* for sefa_cqe.write.mr_cookie */
+	__s32 dmabuf_fd;
+	__u32 reserved;
 };
 
 enum {
@@ -198,7 +208,7 @@ enum {
 
 _Static_assert(sizeof(struct sefa_alloc_context_resp) == 24, "ABI layout");
 _Static_assert(sizeof(struct sefa_query_device_resp) == 24, "ABI layout");
-_Static_assert(sizeof(struct sefa_reg_mr_cmd) == 24, "ABI layout");
+_Static_assert(sizeof(struct sefa_reg_mr_cmd) == 32, "ABI layout");
 _Static_assert(sizeof(struct sefa_create_cq_cmd) == 16, "ABI layout");
 _Static_assert(sizeof(struct sefa_create_cq_resp) == 40, "ABI layout");
 _Static_assert(sizeof(struct sefa_create_qp_cmd) == 16, "ABI layout");

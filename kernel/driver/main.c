@@ -2,6 +2,7 @@
 #include <linux/module.h>
 #include <rdma/rdma_netlink.h>
 
+#include "../memory/dmabuf.h"
 #include "../net/netdev.h"
 #include "efa/parent.h"
 #include "register.h"
@@ -23,9 +24,12 @@ static int __init sefa_init(void)
 {
 	int err;
 
-	err = sefa_nics_init();
+	err = sefa_dmabuf_init();
 	if (err)
 		return err;
+	err = sefa_nics_init();
+	if (err)
+		goto err_exit_dmabuf;
 	err = sefa_ports_init();
 	if (err)
 		goto err_exit_nics;
@@ -45,6 +49,8 @@ err_exit_ports:
 	sefa_ports_exit();
 err_exit_nics:
 	sefa_nics_exit();
+err_exit_dmabuf:
+	sefa_dmabuf_exit();
 	return err;
 }
 
@@ -56,6 +62,7 @@ static void __exit sefa_exit(void)
 	sefa_parents_exit();
 	sefa_ports_exit();
 	sefa_nics_exit();
+	sefa_dmabuf_exit();
 }
 
 module_init(sefa_init);

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Registering and deregistering MRs. */
+#include "../memory/dmabuf.h"
+#include "../memory/gpu.h"
 #include "../memory/pinned.h"
 #include "../memory/unmap.h"
 #include "command.h"
 
-#define NATIVE_FLAGS (SEFA_REG_MR_APP_KEY | SEFA_REG_MR_UNTIL_UNMAPPED)
+#define NATIVE_FLAGS (SEFA_REG_MR_APP_KEY | SEFA_REG_MR_UNTIL_UNMAPPED | SEFA_REG_MR_DMABUF)
 #define KNOWN_ACCESS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE)
 
 #define refuse(device, ...) sefa_refuse(device, SEFA_REG_MR_ERR, __VA_ARGS__)
@@ -15,13 +17,28 @@ struct sefa_ib_mr {
 	struct sefa_unmap_notifier *notifier; /* or NULL */
 };
 
-static int check(struct sefa_device *device, const struct sefa_reg_mr_cmd *command, u64 length,
-		 u64 iova, int access)
+/* What the three ways to ask for an MR come to. */
+struct registration {
+	struct sefa_reg_mr_cmd command;
+	u64 start; /* an address, or an offset in the dma-buf */
+	u64 length;
+	u64 iova;
+	int access;
+};
+
+static int check_command(struct sefa_device *device, const struct sefa_reg_mr_cmd *command)
 {
 	u32 known_flags = device->type->native ? NATIVE_FLAGS : 0;
 
-	if (command->flags & ~known_flags)
-		return refuse(device, -EOPNOTSUPP, "unknown MR flags in %#x", command->flags);
+	if (command->flags & ~known_flags || command->reserved)
+		return refuse(device, -EOPNOTSUPP, "the MR command has an unknown flag or field");
+	if (command->flags & SEFA_REG_MR_DMABUF && command->flags & SEFA_REG_MR_UNTIL_UNMAPPED)
+		return refuse(device, -EINVAL, "an MR in a dma-buf has no mapping to follow");
+	return 0;
+}
+
+static int check(struct sefa_device *device, u64 length, u64 iova, int access)
+{
 	if (access & ~(KNOWN_ACCESS | IB_ACCESS_OPTIONAL))
 		return refuse(device, -EOPNOTSUPP,
 			      "an MR can have only LOCAL_WRITE, REMOTE_READ and REMOTE_WRITE access");
@@ -37,26 +54,50 @@ static int check(struct sefa_device *device, const struct sefa_reg_mr_cmd *comma
 	return 0;
 }
 
-static struct sefa_mr *pin(struct sefa_device *device, u64 start, u64 length, int access)
+static struct sefa_backing *pin_pages(struct sefa_device *device, const struct registration *what)
 {
-	u8 rights = (access & IB_ACCESS_LOCAL_WRITE ? SEFA_MAY_LOCAL_WRITE : 0) |
-		    (access & IB_ACCESS_REMOTE_READ ? SEFA_MAY_REMOTE_READ : 0) |
-		    (access & IB_ACCESS_REMOTE_WRITE ? SEFA_MAY_REMOTE_WRITE : 0);
-	struct sefa_backing *backing =
-		sefa_pin_for_mr(start, length, rights & SEFA_MAY_LOCAL_WRITE);
-	struct sefa_mr *mr = sefa_mr_create(backing, length, rights);
+	bool writable = what->access & IB_ACCESS_LOCAL_WRITE;
+	struct sefa_backing *backing = sefa_pin_for_mr(what->start, what->length, writable);
 
-	if (mr == ERR_PTR(-EDQUOT))
+	if (backing == ERR_PTR(-EDQUOT))
 		return ERR_PTR(refuse(device, -ENOMEM,
 				      "an MR of %llu bytes would pass the memlock limit of %lu; raise ulimit -l",
-				      length, rlimit(RLIMIT_MEMLOCK)));
-	if (IS_ERR(mr))
-		refuse(device, PTR_ERR(mr), "%llu bytes are not all mapped for %s", length,
-		       access & IB_ACCESS_LOCAL_WRITE ? "writing" : "reading");
-	return mr;
+				      what->length, rlimit(RLIMIT_MEMLOCK)));
+	if (IS_ERR(backing))
+		refuse(device, PTR_ERR(backing), "%llu bytes are not all mapped for %s",
+		       what->length, writable ? "writing" : "reading");
+	return backing;
 }
 
-static void unpin(struct sefa_ib_mr *mr)
+static struct sefa_backing *find_backing(struct sefa_device *device, struct registration *what)
+{
+	bool in_dmabuf = what->command.flags & SEFA_REG_MR_DMABUF;
+	struct sefa_backing *backing;
+	const char *why;
+
+	if (in_dmabuf)
+		backing = sefa_dmabuf_get(what->command.dmabuf_fd, what->start, what->length, &why);
+	else
+		backing = sefa_gpu_get(what->start, what->length, &why);
+	if (!backing)
+		return pin_pages(device, what);
+	if (IS_ERR(backing))
+		refuse(device, PTR_ERR(backing), "cannot register %llu bytes of %s: %s",
+		       what->length, in_dmabuf ? "a dma-buf" : "GPU memory", why);
+	/* A real GPU's driver revokes such an MR when its memory is freed. */
+	if (!in_dmabuf)
+		what->command.flags |= SEFA_REG_MR_UNTIL_UNMAPPED;
+	return backing;
+}
+
+static u8 rights_of(int access)
+{
+	return (access & IB_ACCESS_LOCAL_WRITE ? SEFA_MAY_LOCAL_WRITE : 0) |
+	       (access & IB_ACCESS_REMOTE_READ ? SEFA_MAY_REMOTE_READ : 0) |
+	       (access & IB_ACCESS_REMOTE_WRITE ? SEFA_MAY_REMOTE_WRITE : 0);
+}
+
+static void release(struct sefa_ib_mr *mr)
 {
 	if (!IS_ERR_OR_NULL(mr->notifier))
 		sefa_unmap_unfollow(mr->notifier);
@@ -79,18 +120,14 @@ static int add_keys(struct ib_pd *pd, struct sefa_mr *mr,
 	return err;
 }
 
-static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
-				 SEFA_REG_MR_ARGS)
+static struct ib_mr *register_mr(struct ib_pd *pd, struct registration *what)
 {
 	struct sefa_device *device = sefa_device_of(pd->device);
-	struct sefa_reg_mr_cmd command;
 	struct sefa_ib_mr *mr;
 	int err;
 
-	if (sefa_reg_mr_has_dma_handle())
-		return ERR_PTR(-EOPNOTSUPP);
-	err = sefa_read_command(device, SEFA_REG_MR_ERR, udata, &command, sizeof(command)) ?:
-	      check(device, &command, length, iova, access) ?: sefa_claim(device, SEFA_MAX_MR);
+	err = check(device, what->length, what->iova, what->access) ?:
+	      sefa_claim(device, SEFA_MAX_MR);
 	if (err)
 		return ERR_PTR(err);
 	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
@@ -98,28 +135,28 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 		err = -ENOMEM;
 		goto err_unclaim;
 	}
-	mr->mr = pin(device, start, length, access);
+	mr->mr = sefa_mr_create(find_backing(device, what), what->length, rights_of(what->access));
 	err = PTR_ERR_OR_ZERO(mr->mr);
 	if (err)
 		goto err_free;
-	mr->mr->iova = iova;
+	mr->mr->iova = what->iova;
 	/* Only now, since pinning may itself replace pages. */
-	if (command.flags & SEFA_REG_MR_UNTIL_UNMAPPED)
-		mr->notifier = sefa_unmap_follow(start, length, &mr->mr->stale);
+	if (what->command.flags & SEFA_REG_MR_UNTIL_UNMAPPED)
+		mr->notifier = sefa_unmap_follow(what->start, what->length, &mr->mr->stale);
 	err = PTR_ERR_OR_ZERO(mr->notifier);
 	if (err)
 		refuse(device, err, "cannot follow an MR's mapping; is CONFIG_MMU_NOTIFIER set?");
 	else
-		err = add_keys(pd, mr->mr, &command);
+		err = add_keys(pd, mr->mr, &what->command);
 	if (err)
-		goto err_unpin;
+		goto err_release;
 	mr->ib.lkey = mr->mr->keys[SEFA_LKEY].name.value;
 	mr->ib.rkey = mr->mr->keys[SEFA_RKEY].name.value;
-	mr->ib.length = length;
+	mr->ib.length = what->length;
 	return &mr->ib;
 
-err_unpin:
-	unpin(mr);
+err_release:
+	release(mr);
 err_free:
 	kfree(mr);
 err_unclaim:
@@ -127,12 +164,39 @@ err_unclaim:
 	return ERR_PTR(err);
 }
 
+static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+				 SEFA_REG_MR_ARGS)
+{
+	struct registration what = { {}, start, length, iova, access };
+	struct sefa_device *device = sefa_device_of(pd->device);
+	int err;
+
+	if (sefa_reg_mr_has_dma_handle())
+		return ERR_PTR(-EOPNOTSUPP);
+	err = sefa_read_command(device, SEFA_REG_MR_ERR, udata, &what.command,
+				sizeof(what.command)) ?:
+	      check_command(device, &what.command);
+	return err ? ERR_PTR(err) : register_mr(pd, &what);
+}
+
+static struct ib_mr *reg_user_mr_dmabuf(struct ib_pd *pd, u64 offset, u64 length, u64 iova, int fd,
+					int access, SEFA_REG_DMABUF_MR_ARGS)
+{
+	struct registration what = {
+		{ .flags = SEFA_REG_MR_DMABUF, .dmabuf_fd = fd }, offset, length, iova, access
+	};
+
+	if (sefa_reg_mr_has_dma_handle())
+		return ERR_PTR(-EOPNOTSUPP);
+	return register_mr(pd, &what);
+}
+
 static int dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
 {
 	struct sefa_ib_mr *mr = sefa_ib_of(mr, ib);
 
 	sefa_keys_deregister(sefa_pd_of(ib->pd), mr->mr);
-	unpin(mr);
+	release(mr);
 	sefa_unclaim(sefa_device_of(ib->device), SEFA_MAX_MR);
 	kfree(mr);
 	return 0;
@@ -141,4 +205,5 @@ static int dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
 const struct ib_device_ops sefa_mr_ops = {
 	.dereg_mr = dereg_mr,
 	.reg_user_mr = reg_user_mr,
+	.reg_user_mr_dmabuf = reg_user_mr_dmabuf,
 };

@@ -4,7 +4,6 @@
  * single requests too, and gives their charge back before it can unpin.
  */
 #include <linux/capability.h>
-#include <linux/highmem.h>
 #include <linux/mm.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
@@ -12,47 +11,27 @@
 #include <linux/uaccess.h>
 
 #include "../compat.h"
+#include "pages.h"
 #include "pinned.h"
 
 /* Between two chances to reschedule. */
 #define PAGES_PER_STEP 1024UL
 
 struct pinned {
-	struct sefa_backing backing;
+	struct sefa_pages pages;
 	struct mm_struct *mm;
 	bool writable;
-	unsigned long nr_pages;
-	struct page *pages[];
+	struct page *array[];
 };
 
 static struct pinned *pinned_of(struct sefa_backing *backing)
 {
-	return container_of(backing, struct pinned, backing);
-}
-
-static struct page *page_at(struct sefa_backing *backing, u64 offset)
-{
-	return pinned_of(backing)->pages[(backing->page_offset + offset) >> PAGE_SHIFT];
-}
-
-static void *pinned_map(struct sefa_backing *backing, u64 offset, u32 *length)
-{
-	u32 in_page = offset_in_page(backing->page_offset + offset);
-
-	*length = min_t(u32, *length, PAGE_SIZE - in_page);
-	return kmap_local_page(page_at(backing, offset)) + in_page;
-}
-
-static void pinned_unmap(struct sefa_backing *backing, u64 offset, void *bytes, bool written)
-{
-	kunmap_local(bytes);
-	if (written)
-		flush_dcache_page(page_at(backing, offset));
+	return container_of(backing, struct pinned, pages.backing);
 }
 
 static void pinned_uncharge(struct sefa_backing *backing)
 {
-	atomic64_sub(pinned_of(backing)->nr_pages, &pinned_of(backing)->mm->pinned_vm);
+	atomic64_sub(pinned_of(backing)->pages.count, &pinned_of(backing)->mm->pinned_vm);
 }
 
 static void unpin_pages(struct page **pages, unsigned long count, bool dirty)
@@ -69,14 +48,14 @@ static void pinned_release(struct sefa_backing *backing)
 {
 	struct pinned *pinned = pinned_of(backing);
 
-	unpin_pages(pinned->pages, pinned->nr_pages, pinned->writable);
+	unpin_pages(pinned->array, pinned->pages.count, pinned->writable);
 	mmdrop(pinned->mm);
 	kvfree(pinned);
 }
 
 static const struct sefa_backing_ops pinned_ops = {
-	.map = pinned_map,
-	.unmap = pinned_unmap,
+	.map = sefa_pages_map,
+	.unmap = sefa_pages_unmap,
 	.uncharge = pinned_uncharge,
 	.release = pinned_release,
 };
@@ -97,14 +76,14 @@ static int pin_pages(struct pinned *pinned, unsigned long start, bool unshare)
 	unsigned long done;
 	int count;
 
-	for (done = 0; done < pinned->nr_pages; done += count, start += count * PAGE_SIZE) {
-		count = min(pinned->nr_pages - done, PAGES_PER_STEP);
+	for (done = 0; done < pinned->pages.count; done += count, start += count * PAGE_SIZE) {
+		count = min(pinned->pages.count - done, PAGES_PER_STEP);
 		if (unshare)
-			count = pin_unshared(start, count, pinned->pages + done);
+			count = pin_unshared(start, count, pinned->array + done);
 		else
-			count = pin_user_pages_fast(start, count, flags, pinned->pages + done);
+			count = pin_user_pages_fast(start, count, flags, pinned->array + done);
 		if (count <= 0) {
-			unpin_pages(pinned->pages, done, false);
+			unpin_pages(pinned->array, done, false);
 			return count ?: -EFAULT;
 		}
 		cond_resched();
@@ -129,18 +108,21 @@ static struct sefa_backing *pin(u64 start, u64 length, bool writable, bool unsha
 		goto err_uncharge;
 
 	err = -ENOMEM;
-	pinned = kvmalloc(struct_size(pinned, pages, nr_pages), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	pinned = kvmalloc(struct_size(pinned, array, nr_pages), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!pinned)
 		goto err_uncharge;
-	pinned->backing = (struct sefa_backing){ &pinned_ops, offset_in_page(start) };
+	pinned->pages = (struct sefa_pages){
+		.backing = { &pinned_ops, offset_in_page(start) },
+		.array = pinned->array,
+		.count = nr_pages,
+	};
 	pinned->mm = mm;
 	pinned->writable = writable;
-	pinned->nr_pages = nr_pages;
 	err = pin_pages(pinned, start & PAGE_MASK, unshare);
 	if (err)
 		goto err_uncharge;
 	mmgrab(mm);
-	return &pinned->backing;
+	return &pinned->pages.backing;
 
 err_uncharge:
 	kvfree(pinned);

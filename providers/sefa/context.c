@@ -104,6 +104,7 @@ static const struct verbs_context_ops context_ops = {
 	.query_port = query_port,
 	.query_qp = sefa_query_qp,
 	.query_qp_data_in_order = sefa_query_qp_data_in_order,
+	.reg_dmabuf_mr = sefa_reg_dmabuf_mr,
 	.reg_mr = sefa_reg_mr,
 	.req_notify_cq = sefa_req_notify_cq,
 };

@@ -23,6 +23,7 @@ enum {
 	VERBS_MATCH_MODALIAS = 2,
 	VERBS_QP_EX = 1 << 1,
 	VERBS_LOG_ERR = 1,
+	VERBS_MR_TYPE_DMABUF = 3,
 };
 
 struct verbs_match_ent {
@@ -148,7 +149,8 @@ struct verbs_context_ops {
 #else
 	void *read_counters;
 #endif
-	void *reg_dm_mr, *reg_dmabuf_mr;
+	void *reg_dm_mr;
+	struct ibv_mr *(*reg_dmabuf_mr)(struct ibv_pd *, uint64_t, size_t, uint64_t, int, int);
 	struct ibv_mr *(*reg_mr)(struct ibv_pd *, void *, size_t, uint64_t, int);
 #if VERBS_RELEASE >= 59
 	void *reg_mr_ex;

@@ -7,6 +7,7 @@
 
 _Static_assert(SEFADV_AH_NONE == SEFA_AH_NONE, "public constant");
 _Static_assert((int)SEFADV_MR_APP_KEY == (int)SEFA_REG_MR_APP_KEY, "public constant");
+_Static_assert((int)SEFADV_MR_DMABUF == (int)SEFA_REG_MR_DMABUF, "public constant");
 
 struct ibv_pd *sefa_alloc_pd(struct ibv_context *context)
 {
@@ -50,21 +51,27 @@ static struct ibv_mr *register_region(struct ibv_pd *pd, void *addr, size_t leng
 			  .key_space = options->key_space,
 			  .app_key = options->app_key,
 			  .cookie = options->cookie,
+			  .dmabuf_fd = options->dmabuf_fd,
+			  .reserved = options->reserved,
 		  } };
 	struct {
 		VERBS_RESPONSE(reg_mr);
 	} resp = { 0 };
+	bool in_dmabuf = options->flags & SEFADV_MR_DMABUF;
+	void *start = in_dmabuf ? (void *)(uintptr_t)options->dmabuf_offset : addr;
 	struct verbs_mr *mr = calloc(1, sizeof(*mr));
 	int err;
 
 	if (!mr)
 		return NULL;
-	err = ibv_cmd_reg_mr(pd, addr, length, iova, access, mr, &cmd, sizeof(cmd), &resp,
+	err = ibv_cmd_reg_mr(pd, start, length, iova, access, mr, &cmd, sizeof(cmd), &resp,
 			     sizeof(resp));
 	if (err) {
 		free(mr);
 		return null_with_errno(err);
 	}
+	if (in_dmabuf)
+		mr->type = VERBS_MR_TYPE_DMABUF;
 	return &mr->mr;
 }
 
@@ -73,12 +80,25 @@ struct ibv_mr *sefa_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_
 	return register_region(pd, addr, length, iova, access, &(struct sefadv_mr_attr){ 0 });
 }
 
+struct ibv_mr *sefa_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova,
+				  int fd, int access)
+{
+	struct sefadv_mr_attr options = {
+		.flags = SEFADV_MR_DMABUF,
+		.dmabuf_offset = offset,
+		.dmabuf_fd = fd,
+	};
+
+	return register_region(pd, NULL, length, iova, access, &options);
+}
+
 /* Also does what ibv_reg_mr does around a provider, since ibv_dereg_mr undoes it. */
 struct ibv_mr *sefadv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, unsigned int access,
 			     const struct sefadv_mr_attr *attr, uint32_t inlen)
 {
 	struct sefadv_mr_attr options;
 	struct ibv_mr *mr;
+	bool is_pinned;
 	int err;
 
 	if (!sefadv_is_supported(pd->context->device))
@@ -86,13 +106,15 @@ struct ibv_mr *sefadv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, unsig
 	err = sefa_copy_attr(to_sefa_context(pd->context), &options, sizeof(options), attr, inlen);
 	if (err)
 		return null_with_errno(err);
-	if (ibv_dontfork_range(addr, length))
+	is_pinned = !(options.flags & SEFADV_MR_DMABUF);
+	if (is_pinned && ibv_dontfork_range(addr, length))
 		return NULL;
 	mr = register_region(pd, addr, length, (uintptr_t)addr + options.iova_offset, (int)access,
 			     &options);
 	if (!mr) {
 		err = errno;
-		ibv_dofork_range(addr, length);
+		if (is_pinned)
+			ibv_dofork_range(addr, length);
 		return null_with_errno(err);
 	}
 	mr->pd = pd;

@@ -63,6 +63,31 @@ def test_batches(cluster, name):
     run_test(cluster, "verbs-test", name, "remote")
 
 
+DMABUF = cases_in("verbs/dmabuf.c")
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        on("sefa-remote", "remote", kernel="debug"),
+        on("efa-remote", "remote", link_type="efa"),
+        on("sefa-local", "local", full=True),
+        on("sefa-newest", "remote", kernel="newest", full=True),
+        on("efa-newest", "remote", link_type="efa", kernel="newest", full=True),
+        on("sefa-rdma-core-65", "remote", root="conda", **REPEAT),
+        on("efa-rdma-core-65", "remote", link_type="efa", root="conda", **REPEAT),
+    ],
+)
+@pytest.mark.parametrize("name", [name for name in DMABUF if not name.startswith("native")])
+def test_dmabuf(cluster, name, where):
+    run_in_root(cluster, name, where)
+
+
+@pytest.mark.parametrize("name", [name for name in DMABUF if name.startswith("native")])
+def test_native_dmabuf(cluster, name):
+    run_test(cluster, "verbs-test", name, "remote")
+
+
 ENDINGS = cases_in("verbs/endings.c")
 
 
