@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #
 # The stand-in GPU. Its libraries have NVIDIA's names, so they go in a directory of their own,
-# which only sefa-run's guests search.
+# which only sefa-run's guests search. They are not installed: sefa-run builds them from its copy
+# of the sources.
 find_package(Threads REQUIRED)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sefa/cuda)
 # The runtime finds libcuda beside itself, whatever search paths the other libraries have.
@@ -30,7 +31,6 @@ function(add_stand_in target name release map)
 	set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.${release}
 		LINK_DEPENDS ${script})
 	add_dependencies(stand-in-gpu ${target})
-	install(TARGETS ${target} DESTINATION ${CMAKE_INSTALL_LIBDIR}/sefa/cuda)
 endfunction()
 
 add_stand_in(cuda cuda 1 driver/libcuda.map
@@ -56,5 +56,4 @@ file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 foreach(library libcuda.so.1 libcudart.so.13 libnvidia-ml.so.1)
 	string(REGEX REPLACE "\\.[0-9]+$" "" link ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${library})
 	file(CREATE_LINK ${library} ${link} SYMBOLIC)
-	install(FILES ${link} DESTINATION ${CMAKE_INSTALL_LIBDIR}/sefa/cuda)
 endforeach()
