@@ -36,7 +36,7 @@ struct sefa_device {
 	struct sefa_nic *nic;
 	struct sefa_link link;
 	struct list_head link_node;
-	struct platform_device *parent;
+	struct sefa_pci_slot *slot; /* NULL if it is not on PCI */
 	struct dentry *debug_directory;
 
 	struct mutex lock; /* for the next three; the last two change only with no context open */

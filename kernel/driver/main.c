@@ -4,7 +4,7 @@
 
 #include "../memory/dmabuf.h"
 #include "../net/netdev.h"
-#include "efa/parent.h"
+#include "pci/declare.h"
 #include "register.h"
 
 static int add_native_link(const char *name, struct net_device *netdev)
@@ -33,18 +33,18 @@ static int __init sefa_init(void)
 	err = sefa_ports_init();
 	if (err)
 		goto err_exit_nics;
-	err = sefa_parents_init();
+	err = sefa_pci_init();
 	if (err)
 		goto err_exit_ports;
 	err = sefa_devices_init();
 	if (err)
-		goto err_exit_parents;
+		goto err_exit_pci;
 	rdma_link_register(&native_link_ops);
 	rdma_link_register(&efa_link_ops);
 	return 0;
 
-err_exit_parents:
-	sefa_parents_exit();
+err_exit_pci:
+	sefa_pci_exit();
 err_exit_ports:
 	sefa_ports_exit();
 err_exit_nics:
@@ -59,7 +59,7 @@ static void __exit sefa_exit(void)
 	rdma_link_unregister(&efa_link_ops);
 	rdma_link_unregister(&native_link_ops);
 	sefa_devices_exit();
-	sefa_parents_exit();
+	sefa_pci_exit();
 	sefa_ports_exit();
 	sefa_nics_exit();
 	sefa_dmabuf_exit();

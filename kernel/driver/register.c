@@ -6,10 +6,10 @@
  * ib_unregister_driver() would do that too, but would take real EFAs along.
  */
 #include <linux/debugfs.h>
-#include <net/addrconf.h>
+#include <net/ipv6.h>
 
-#include "efa/parent.h"
 #include "link.h"
+#include "parent.h"
 #include "register.h"
 #include "verbs.h"
 
@@ -112,10 +112,7 @@ static void dealloc_driver(struct ib_device *ib)
 		blocking_notifier_chain_unregister(&device->port->listeners, &device->listener);
 		sefa_link_detach(device);
 	}
-	if (device->type->native)
-		platform_device_unregister(device->parent);
-	else if (device->parent)
-		sefa_pci_parent_remove(device->parent);
+	sefa_parent_remove(device);
 	remove_later(device);
 }
 
@@ -155,7 +152,6 @@ static void set_ops(struct sefa_device *device)
 
 static int set_up(struct sefa_device *device, const char *name, struct net_device *netdev)
 {
-	struct platform_device *parent;
 	int err;
 
 	device->link.features = &device->type->features;
@@ -168,21 +164,12 @@ static int set_up(struct sefa_device *device, const char *name, struct net_devic
 	device->listener.notifier_call = port_changed;
 	blocking_notifier_chain_register(&device->port->listeners, &device->listener);
 
-	/* libsefa knows its devices by the parent's modalias, SEFA_MODALIAS. */
-	if (device->type->native)
-		parent = platform_device_register_simple("sefa", PLATFORM_DEVID_AUTO, NULL, 0);
-	else
-		parent = sefa_pci_parent_add();
-	if (IS_ERR(parent))
-		return PTR_ERR(parent);
-	device->parent = parent;
-	device->ib.dev.parent = &parent->dev;
-	device->debug_directory = debugfs_create_dir(dev_name(&parent->dev), debug_root);
+	err = sefa_parent_add(device, name, netdev);
+	if (err)
+		return err;
+	device->debug_directory = debugfs_create_dir(dev_name(device->ib.dev.parent), debug_root);
 	debugfs_create_file("objects", 0400, device->debug_directory, device, &objects_fops);
 	debugfs_create_file("peers", 0400, device->debug_directory, device->nic, &peers_fops);
-
-	if (netdev->addr_len == ETH_ALEN)
-		addrconf_addr_eui48((u8 *)&device->ib.node_guid, netdev->dev_addr);
 	return 0;
 }
 

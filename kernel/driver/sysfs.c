@@ -4,6 +4,7 @@
 
 #include "../net/netdev.h"
 #include "link.h"
+#include "parent.h"
 #include "verbs.h"
 
 /* A file for one limit or one fault. */
@@ -79,6 +80,7 @@ static ssize_t profile_store(struct device *dev, struct device_attribute *attrib
 	if (err)
 		return err;
 	sefa_device_set_profile(device, &type->profiles[i]);
+	sefa_parent_show_profile(device);
 	unlock_changed(device);
 	return size;
 }

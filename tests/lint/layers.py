@@ -44,7 +44,7 @@ KERNEL = Layout(
         "nic/link",
         "nic/requester",
         "nic",
-        "driver/efa",
+        "driver/efa driver/pci",
         "driver",
         "tests",
     ),
