@@ -53,7 +53,7 @@ def wanted_config(item):
         for mark in node.own_markers:
             if mark.name == "cluster":
                 settings.update(mark.kwargs)
-    return Config(**settings)
+    return Config.of(**settings)
 
 
 def boot_order(item):

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """A cluster of hosts in one VM: running commands on them, and their links and devices."""
 
-import itertools
 import os
 import shlex
 import time
@@ -9,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import environment, gpus, network, topology
+from . import environment, gpus, network, topology, view
 from .config import Config
 from .guest import protocol
 from .machine import Machine
@@ -68,7 +67,7 @@ class Cluster:
         """Replaces all hosts, links and devices, which is much quicker than a new boot."""
         assert config.machine() == self.config.machine()
         self._delete_links()
-        self.administer(SWITCH, network.delete_switch(self.config))
+        self.administer(SWITCH, network.delete_switch(self.config) + topology.DELETE_SWITCHES)
         if (config.root, config.link_type) != (self.config.root, self.config.link_type):
             self._parts = self._parts.with_root_of(config)
         self.config = config
@@ -97,7 +96,7 @@ class Cluster:
             links |= environment.command_links(config, top)
         arguments = {
             "now": time.time(),
-            "views": [self._view(host) for host in self.hosts],
+            "views": [view.of_host(config, host) for host in self.hosts],
             "directory": str(config.directory),
             "memlock": config.memlock,
             "files": files,
@@ -106,11 +105,6 @@ class Cluster:
             "visible": [str(self.user_build.parent if IS_INSTALLED else CHECKOUT)],
         }
         self.machine.request(protocol.MAKE_HOSTS, "making the hosts", arguments).wait(SETUP_SECONDS)
-
-    def _view(self, host: int) -> dict[str, dict[str, str]]:
-        """The files and links that this host alone has."""
-        files = {gpus.LIST: topology.gpu_list(self.config, host)} if self.config.gpus else {}
-        return {"files": files, "links": {}}
 
     def _connect(self) -> None:
         config = self.config
@@ -122,10 +116,13 @@ class Cluster:
         if config.segment:
             self.set_link(segment=True)
         loading.wait(SETUP_SECONDS)
+        if topology.is_on_pci(config):
+            self.administer(SWITCH, "".join(topology.add_switches(config, h) for h in self.hosts))
         if config.link_type != "none":
-            for host, rail in itertools.product(self.hosts, range(config.rails)):
-                self.add_link(host, self.device(host, rail), config.link_type, f"eth{rail}")
-        for name, value in config.settings:
+            for host in self.hosts:
+                links = {self.device(host, rail): f"eth{rail}" for rail in range(config.rails)}
+                self.administer(SWITCH, network.add_links(host, config.link_type, links))
+        for name, value in config.all_settings():
             self.set_device(name, value)
         if config.netem:
             self.set_link(netem=config.netem)
@@ -134,7 +131,7 @@ class Cluster:
     def add_link(self, host: int, name: str, link_type: str, netdev: str = "eth0") -> None:
         """Makes an RDMA device that only this host sees."""
         self.changed = True
-        self.administer(SWITCH, network.add_link(host, name, link_type, netdev))
+        self.administer(SWITCH, network.add_links(host, link_type, {name: netdev}))
         if self.config.give_up is not None:
             setting = f"/sys/class/infiniband/{name}/sefa/give_up"
             self.administer(host, f"echo {self.config.give_up} >{setting}")
@@ -244,9 +241,7 @@ class Cluster:
         return network.address(host, rail, self.config.ipv6)
 
     def device(self, host: int, rail: int = 0) -> str:
-        """Device names are global in a kernel, so each host has its own numbers."""
-        prefix = "efa_" if self.config.link_type == "efa" else "sefa"
-        return f"{prefix}{(host - 1) * self.config.rails + rail}"
+        return topology.device_name(self.config, host, rail)
 
     def set_link(
         self,

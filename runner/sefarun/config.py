@@ -1,14 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """What cluster to boot."""
 
-from dataclasses import dataclass, field
+import os
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from .archive import is_debian
 from .instances import INSTANCES, PLAIN, Instance
 from .shell import cpu_count
 
 LINK_TYPES = ("sefa", "efa", "none")
+# A process on libfabric's fabric efa takes about this much for each NIC that it uses.
+MEMORY_PER_NIC = 512 << 20
+
+Setting = tuple[str, str]
 
 
 def usual_kernel() -> str:
@@ -42,9 +48,21 @@ class Config:
     # Seconds that a link waits for a silent peer; None leaves the link type's default.
     give_up: int | None = None
     # Files in each device's sysfs directory and their values, in the order to write them.
-    settings: tuple[tuple[str, str], ...] = ()
+    settings: tuple[Setting, ...] = ()
     # A stream socket that carries a virtio-net device's frames, to another VM.
     cable: int | None = None
+
+    @classmethod
+    def of(cls, **given: Any) -> "Config":
+        """The fields that are not given are the instance type's, if there is one."""
+        config = cls(**given)
+        if not config.instance:
+            return config
+        shape = config.shape
+        config = cls(**{"link_type": "efa", "rails": shape.nics, "gpus": shape.gpus, **given})
+        wanted = (2 << 30) + config.hosts * config.rails * MEMORY_PER_NIC
+        spare = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 3 // 4
+        return replace(config, memory=given.get("memory", max(cls.memory, min(wanted, spare))))
 
     @property
     def shape(self) -> Instance:
@@ -55,6 +73,17 @@ class Config:
         """A node with no CPU would have no NIC near it."""
         return min(self.shape.numa_nodes, self.cpus)
 
-    def machine(self) -> tuple[str, int, int, Path, int | None]:
+    def all_settings(self) -> list[Setting]:
+        """The instance type's come first, so that the others override them."""
+        if self.link_type == "none":
+            return []
+        found: list[Setting] = []
+        if self.instance and self.link_type == "efa":
+            found += [("profile", self.shape.profile), *((f, "1") for f in self.shape.features)]
+        if self.give_up is not None:
+            found.append(("give_up", str(self.give_up)))
+        return [*found, *self.settings]
+
+    def machine(self) -> tuple[str, int, int, int, Path, int | None]:
         """What only a new boot can change."""
-        return (self.kernel, self.cpus, self.memory, self.directory, self.cable)
+        return (self.kernel, self.cpus, self.numa_nodes, self.memory, self.directory, self.cable)

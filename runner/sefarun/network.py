@@ -8,7 +8,7 @@ learn of a drop no sooner than on a real network.
 
 import itertools
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from .config import Config
 
@@ -19,8 +19,8 @@ CROSS_RAIL_METRIC = 1000
 
 DELETE_LINKS = """
     for device in /sys/class/infiniband/*; do
-        [ ! -e "$device" ] || rdma link delete "${device##*/}"
-    done
+        [ ! -e "$device" ] || echo link delete "${device##*/}"
+    done | rdma -b -
 """
 
 
@@ -40,7 +40,7 @@ def port(host: int, rail: int) -> str:
 
 def batch(program: str, lines: Iterable[str]) -> str:
     """One process for many commands: starting one is slow on an emulated CPU."""
-    return f"{program} -batch - <<'END'\n" + "".join(f"{line}\n" for line in lines) + "END\n"
+    return f"{program} -b - <<'END'\n" + "".join(f"{line}\n" for line in lines) + "END\n"
 
 
 def await_listener(tcp_port: int) -> str:
@@ -123,12 +123,17 @@ def connect_host(config: Config, host: int) -> str:
     return batch("ip", lines)
 
 
-def add_link(host: int, name: str, link_type: str, netdev: str) -> str:
-    """For the switch to run: the RDMA core puts a new device in the initial namespace."""
-    return (
-        f"sefa-on {host} rdma link add {name} type {link_type} netdev {netdev}\n"
-        f"[ ! -e /sys/class/infiniband/{name} ] || rdma dev set {name} netns host{host}\n"
-    )
+def add_links(host: int, link_type: str, netdevs: Mapping[str, str]) -> str:
+    """For the switch to run: the RDMA core puts a new device in the initial namespace.
+
+    The netdevs are given by the names of their links.
+    """
+    adding = (f"link add {name} type {link_type} netdev {netdevs[name]}" for name in netdevs)
+    return f"""{batch(f"sefa-on {host} rdma", adding)}
+        for name in {" ".join(netdevs)}; do
+            [ ! -e /sys/class/infiniband/$name ] || echo dev set $name netns host{host}
+        done | rdma -b -
+    """
 
 
 def set_mtu(config: Config, mtu: int) -> str:

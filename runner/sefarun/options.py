@@ -2,15 +2,16 @@
 """sefa-run's command line."""
 
 import argparse
+import dataclasses
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import BinaryIO
 
 from . import kernels, roots
-from .config import LINK_TYPES, Config
+from .config import LINK_TYPES, Config, Setting
+from .instances import INSTANCES
 from .network import LARGEST_MTU
 
 PROFILES = ("efa0", "efa1", "efa2", "efa3")
@@ -28,10 +29,8 @@ TIME_UNITS = {
     **dict.fromkeys(("d", "day", "days"), 86400),
 }
 
-Setting = tuple[str, str]
 
-
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Options:
     config: Config
     # Empty for the demo.
@@ -115,16 +114,17 @@ def _fault(text: str) -> Setting:
 
 def _add_cluster_options(parser: argparse.ArgumentParser, default: Config) -> None:
     add = parser.add_argument_group("cluster").add_argument
-    add("--type", choices=LINK_TYPES, default=default.link_type, help="link type (%(default)s)")
+    types = f"make each host an EC2 instance; other options override it: {', '.join(INSTANCES)}"
+    add("--instance", type=str.lower, choices=INSTANCES, metavar="TYPE", help=types)
+    add("--type", choices=LINK_TYPES, help=f"link type ({default.link_type})")
     for name, low, high, meaning in (
         ("hosts", 1, 64, "number of hosts"),
-        ("rails", 1, 8, "netdevs on each host, each with a device"),
+        ("rails", 1, 32, "netdevs on each host, each with a device"),
         ("gpus", 0, 16, "stand-in GPUs on each host"),
         ("mtu", 1280, LARGEST_MTU, "MTU of those netdevs"),
     ):
-        value = getattr(default, name)
-        help_text = f"{meaning} ({value})"
-        add(f"--{name}", type=_integer(low, high), default=value, metavar="N", help=help_text)
+        help_text = f"{meaning} ({getattr(default, name)})"
+        add(f"--{name}", type=_integer(low, high), metavar="N", help=help_text)
     add("--separate-rails", action="store_true", help="give each rail a network of its own")
     add("--netem", metavar="'loss 1% ...'", help="impair the network, each way (see tc-netem)")
     add("--segment", action="store_true", help="cut batches into packets before netem sees them")
@@ -143,7 +143,7 @@ def _add_machine_options(parser: argparse.ArgumentParser, default: Config) -> No
         help="user space (yours)",
     )
     add("--cpus", type=_integer(1, 64), default=default.cpus, metavar="N", help="(%(default)s)")
-    add("--memory", type=_memory, default=default.memory, metavar="SIZE", help="(4G)")
+    add("--memory", type=_memory, metavar="SIZE", help="(4G, or more with --instance)")
     add("--memlock", type=_memlock, metavar="SIZE", help="limit on locked memory (unlimited)")
     add("--timeout", type=_seconds, metavar="SECONDS", help="stop the command then, and exit 124")
 
@@ -179,6 +179,18 @@ def _settings(given: argparse.Namespace) -> tuple[Setting, ...]:
     return (*settings, *(given.limit or ()), *(given.fault or ()))
 
 
+def _config(given: argparse.Namespace, is_demo: bool) -> Config:
+    fields = {
+        **{field.name: getattr(given, field.name, None) for field in dataclasses.fields(Config)},
+        "link_type": given.type,
+        "netem": DEMO_NETEM if given.netem is None and is_demo else (given.netem or "").strip(),
+        # A batch would look like one huge packet.
+        "segment": given.segment or bool(given.pcap),
+        "settings": _settings(given),
+    }
+    return Config.of(**{name: value for name, value in fields.items() if value is not None})
+
+
 def parse(arguments: list[str]) -> Options:
     parser = argparse.ArgumentParser(
         prog="sefa-run",
@@ -193,30 +205,11 @@ def parse(arguments: list[str]) -> Options:
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     given = parser.parse_args(arguments)
     command = given.command[1:] if given.command[:1] == ["--"] else given.command
-    settings = _settings(given)
-    if given.profile and given.type != "efa":
+    config = _config(given, is_demo=not command)
+    if given.profile and config.link_type != "efa":
         parser.error("--profile needs --type efa")
-    if (settings or given.give_up) and given.type == "none":
+    if (config.settings or config.give_up) and config.link_type == "none":
         parser.error("--type none makes no device to apply the device options to")
-    if not command and (given.type == "none" or given.hosts < 2):
+    if not command and (config.link_type == "none" or config.hosts < 2):
         parser.error("the demo needs two hosts with devices; give a command after --")
-    config = Config(
-        link_type=given.type,
-        hosts=given.hosts,
-        rails=given.rails,
-        gpus=given.gpus,
-        separate_rails=given.separate_rails,
-        mtu=given.mtu,
-        netem=DEMO_NETEM if given.netem is None and not command else (given.netem or "").strip(),
-        # A batch would look like one huge packet.
-        segment=given.segment or bool(given.pcap),
-        ipv6=given.ipv6,
-        kernel=given.kernel,
-        root=given.root,
-        cpus=given.cpus,
-        memory=given.memory,
-        memlock=given.memlock,
-        give_up=given.give_up,
-        settings=settings,
-    )
     return Options(config, command, given.timeout, given.explain, given.pcap)

@@ -2,6 +2,7 @@
 """Finds a QEMU that can run the guest, and writes its command line."""
 
 import functools
+import math
 import os
 import re
 import shutil
@@ -88,6 +89,20 @@ def _cable(descriptor: int | None) -> list[str]:
     ]
 
 
+def _cpus_and_memory(config: Config) -> list[str]:
+    """With several NUMA nodes, each is a socket, and has its share of both."""
+    nodes, share = config.numa_nodes, (config.memory >> 20) // config.numa_nodes
+    if nodes == 1:
+        return ["-smp", str(config.cpus), "-m", f"{share}M"]
+    cores = math.ceil(config.cpus / nodes)
+    words = ["-smp", f"{config.cpus},sockets={nodes},cores={cores},maxcpus={nodes * cores}"]
+    for node in range(nodes):
+        cpus = f"{node * cores}-{(node + 1) * cores - 1}"
+        words += ["-object", f"memory-backend-ram,id=node{node},size={share}M"]
+        words += ["-numa", f"node,memdev=node{node},cpus={cpus}"]
+    return [*words, "-m", f"{nodes * share}M"]
+
+
 def command(config: Config, image: Path, initramfs: int, console: int, channel: int) -> list[str]:
     """The last three are file descriptors that QEMU inherits."""
     if has_kvm():
@@ -105,7 +120,7 @@ def command(config: Config, image: Path, initramfs: int, console: int, channel: 
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
         *("-machine", "q35,sata=off,smbus=off,smm=off,i8042=off"),
         *cpu,
-        *("-smp", str(config.cpus), "-m", f"{config.memory >> 20}M"),
+        *_cpus_and_memory(config),
         *("-kernel", str(image), "-initrd", f"/dev/fd/{initramfs}", "-append", options),
         *("-chardev", f"file,id=console,path=/dev/fd/{console},append=on"),
         *("-serial", "chardev:console"),

@@ -46,7 +46,7 @@ class Link:
         self.directory = f"/sys/class/infiniband/{self.name}"
 
     def add(self):
-        script = network.add_link(self.host, self.name, self._type, self._netdev)
+        script = network.add_links(self.host, self._type, {self.name: self._netdev})
         self._cluster.administer(SWITCH, script)
 
     def delete(self):

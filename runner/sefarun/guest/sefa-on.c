@@ -65,7 +65,7 @@ static const char *host_number(const char *host)
 	for (size_t i = 0; i < COUNT(prefixes); i++)
 		if (!strncmp(host, prefixes[i], strlen(prefixes[i])))
 			return host + strlen(prefixes[i]);
-	sscanf(host, "198.18.%*1[0-9].%n", &length);
+	sscanf(host, "198.18.%*2[0-9].%n", &length);
 	return host + length;
 }
 
