@@ -3,6 +3,14 @@
 # The stand-in GPU. Its libraries have NVIDIA's names, so they go in a directory of their own,
 # which only sefa-run's guests search. They are not installed: sefa-run builds them from its copy
 # of the sources.
+cmake_minimum_required(VERSION 3.18)
+if(NOT PROJECT_NAME)
+	# For another root it is built alone, since it needs only the C library.
+	project(stand-in-gpu LANGUAGES C)
+	add_compile_options(-O2)
+	add_compile_definitions(_GNU_SOURCE)
+endif()
+
 find_package(Threads REQUIRED)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sefa/cuda)
 # The runtime finds libcuda beside itself, whatever search paths the other libraries have.
@@ -39,6 +47,8 @@ add_stand_in(cuda cuda 1 driver/libcuda.map
 	driver/memory.c driver/pointer.c driver/queue.c driver/range.c driver/refused.c
 	driver/state.c driver/stream.c driver/table.c driver/virtual.c)
 target_link_libraries(cuda PRIVATE ${CMAKE_DL_LIBS})
+# See HOOKABLE.
+target_compile_options(cuda PRIVATE -fcf-protection=none)
 
 foreach(version 12090 13000)
 	math(EXPR release "${version} / 1000")

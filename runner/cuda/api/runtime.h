@@ -66,7 +66,7 @@ cudaError_t cudaStreamGetFlags(CUstream stream, unsigned int *flags);
 cudaError_t cudaStreamQuery(CUstream stream);
 cudaError_t cudaStreamSynchronize(CUstream stream);
 cudaError_t cudaStreamWaitEvent(CUstream stream, CUevent event, unsigned int flags);
-cudaError_t cudaStreamAddCallback(CUstream stream, CUstreamCallback callback, void *data,
+cudaError_t cudaStreamAddCallback(CUstream stream, cudaStreamCallback_t callback, void *data,
 				  unsigned int flags);
 cudaError_t cudaLaunchHostFunc(CUstream stream, CUhostFn function, void *data);
 cudaError_t cudaStreamIsCapturing(CUstream stream, unsigned int *status);

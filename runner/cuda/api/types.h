@@ -19,6 +19,7 @@ typedef struct CUctx_st *CUcontext;
 typedef struct CUstream_st *CUstream;
 typedef struct CUevent_st *CUevent;
 typedef void (*CUhostFn)(void *data);
+typedef void (*cudaStreamCallback_t)(CUstream stream, cudaError_t status, void *data);
 typedef void (*CUstreamCallback)(CUstream stream, CUresult status, void *data);
 
 typedef struct {

@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-#include "api/types.h"
+#include "util.h"
 
 /* Writes one line to stderr. */
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
@@ -24,7 +24,7 @@ __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
 
 /* Defines a call that is never supported. It reads none of its arguments. */
 #define REFUSE(name, why)                                                                          \
-	CUresult name(void)                                                                        \
+	HOOKABLE CUresult name(void *unused)                                                       \
 	{                                                                                          \
 		return UNSUPPORTED(why);                                                           \
 	}

@@ -19,6 +19,16 @@
 #define REQUIRE(condition) TRY((condition) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE)
 
 /*
+ * For a call that UCX hooks by rewriting its first instructions, to learn of allocations. It can
+ * move only those of an unoptimised prologue.
+ */
+#ifdef __clang__
+#define HOOKABLE __attribute__((optnone))
+#else
+#define HOOKABLE __attribute__((optimize("O0", "no-omit-frame-pointer")))
+#endif
+
+/*
  * Exports a call under a second name. A program built for per-thread default streams
  * calls NAME_ptsz or NAME_ptds. It gets the legacy default stream, which orders more.
  */

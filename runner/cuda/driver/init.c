@@ -12,8 +12,6 @@
 #define DEFAULT_DELAY_MS 20
 #define MAX_DELAY_MS 3600000
 
-static bool forked;
-
 /* The GPU that a word names, by its index or by the start of its UUID. NULL if none, or several. */
 static const struct gpu *named_gpu(const char *word, size_t length)
 {
@@ -94,9 +92,9 @@ static void after_fork_in_parent(void)
 /* As with CUDA, the child can use no GPU. Nor does it keep its parent's device memory alive. */
 static void after_fork_in_child(void)
 {
-	if (!forked)
+	if (!driver.forked)
 		backing_close_files();
-	forked = true;
+	driver.forked = true;
 	driver.status = CUDA_ERROR_NOT_INITIALIZED;
 	pthread_mutex_unlock(&driver.lock);
 }
@@ -128,13 +126,10 @@ static void start_once(void)
 CUresult cuInit(unsigned int flags)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	static atomic_flag said = ATOMIC_FLAG_INIT;
 
 	REQUIRE(!flags);
 	pthread_once(&once, start_once);
-	if (forked && !atomic_flag_test_and_set(&said))
-		say("a process cannot use CUDA if its parent did so before the fork");
-	return driver.status;
+	return driver_status();
 }
 
 CUresult cuDriverGetVersion(int *version)

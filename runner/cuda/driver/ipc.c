@@ -136,9 +136,12 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr *pointer, CUipcMemHandle bytes, unsigned
 		TRY(import(&handle, &backing));
 		TRY(block_create(&backing, &block));
 		device = device_by_uuid(&handle.gpu);
-		range = range_add(RANGE_IMPORTED, block->span.base + handle.offset, handle.size,
-				  context_handle(context),
-				  (device ? device : context->device)->ordinal);
+		range = range_add((struct range){
+			.span = { block->span.base + handle.offset, handle.size },
+			.kind = RANGE_IMPORTED,
+			.context = context_handle(context),
+			.device = (device ? device : context->device)->ordinal,
+		});
 		if (!range) {
 			block_destroy(block);
 			return CUDA_ERROR_OUT_OF_MEMORY;

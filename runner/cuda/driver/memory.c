@@ -10,10 +10,13 @@
 static struct range *add(enum range_kind kind, uintptr_t base, size_t size,
 			 const struct context *context)
 {
-	return range_add(kind, base, size, context_handle(context), context->device->ordinal);
+	return range_add((struct range){ .span = { base, size },
+					 .kind = kind,
+					 .context = context_handle(context),
+					 .device = context->device->ordinal });
 }
 
-CUresult cuMemAlloc_v2(CUdeviceptr *pointer, size_t size)
+HOOKABLE CUresult cuMemAlloc_v2(CUdeviceptr *pointer, size_t size)
 {
 	uintptr_t address;
 
@@ -47,7 +50,7 @@ static CUresult allocate_on_host(enum range_kind kind, void **pointer, size_t si
 	return CUDA_SUCCESS;
 }
 
-CUresult cuMemAllocManaged(CUdeviceptr *pointer, size_t size, unsigned int flags)
+HOOKABLE CUresult cuMemAllocManaged(CUdeviceptr *pointer, size_t size, unsigned int flags)
 {
 	void *bytes;
 
@@ -100,12 +103,12 @@ static CUresult free_on_device(uintptr_t address, bool synchronise)
 	return CUDA_SUCCESS;
 }
 
-CUresult cuMemFree_v2(CUdeviceptr pointer)
+HOOKABLE CUresult cuMemFree_v2(CUdeviceptr pointer)
 {
 	return free_on_device(pointer, true);
 }
 
-CUresult cuMemFreeHost(void *pointer)
+HOOKABLE CUresult cuMemFreeHost(void *pointer)
 {
 	ENTER();
 	if (pointer && !release((uintptr_t)pointer, KIND(RANGE_PINNED), true))
@@ -115,7 +118,7 @@ CUresult cuMemFreeHost(void *pointer)
 }
 
 /* There are no pools: the next two allocate at once, and free when the stream has got there. */
-CUresult cuMemAllocAsync(CUdeviceptr *pointer, size_t size, CUstream stream)
+HOOKABLE CUresult cuMemAllocAsync(CUdeviceptr *pointer, size_t size, CUstream stream)
 {
 	CUcontext context;
 	CUresult error;
@@ -128,7 +131,7 @@ CUresult cuMemAllocAsync(CUdeviceptr *pointer, size_t size, CUstream stream)
 }
 ALSO(cuMemAllocAsync, _ptsz);
 
-CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream)
+HOOKABLE CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream)
 {
 	TRY(cuStreamSynchronize(stream));
 	return free_on_device(pointer, false);

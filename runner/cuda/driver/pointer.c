@@ -5,6 +5,20 @@
 #include "context.h"
 #include "range.h"
 
+static void leave_tables(const int *unused)
+{
+	pthread_mutex_unlock(&tables_lock);
+}
+
+/*
+ * ENTER(), without the driver's lock. A registration cache asks about pointers under its own
+ * lock, which its hook on munmap also takes, and the driver unmaps under the driver's.
+ */
+#define ENTER_TABLES()                                                                             \
+	TRY(driver_status() ? CUDA_ERROR_NOT_INITIALIZED : CUDA_SUCCESS);                          \
+	const int locked __attribute__((cleanup(leave_tables), unused)) =                          \
+		pthread_mutex_lock(&tables_lock)
+
 #define PUT(type, value) (memcpy(data, &(type){ value }, sizeof(type)), CUDA_SUCCESS)
 
 /* The addresses that are mapped together with the range. */
@@ -78,7 +92,7 @@ CUresult cuPointerGetAttribute(void *data, unsigned int attribute, CUdeviceptr p
 {
 	const struct range *range;
 
-	ENTER();
+	ENTER_TABLES();
 	range = range_find(pointer);
 	REQUIRE(range);
 	REQUIRE(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || !range_is_on_device(range));
@@ -88,7 +102,7 @@ CUresult cuPointerGetAttribute(void *data, unsigned int attribute, CUdeviceptr p
 CUresult cuPointerGetAttributes(unsigned int count, unsigned int *attributes, void **data,
 				CUdeviceptr pointer)
 {
-	ENTER();
+	ENTER_TABLES();
 	REQUIRE(count && attributes && data);
 	for (unsigned int i = 0; i < count; i++)
 		TRY(get_attribute(data[i], attributes[i], range_find(pointer), pointer));
@@ -100,7 +114,7 @@ CUresult cuPointerSetAttribute(const void *value, unsigned int attribute, CUdevi
 {
 	struct range *range;
 
-	ENTER();
+	ENTER_TABLES();
 	range = range_find(pointer);
 	REQUIRE(value && range && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
 	range->sync_memops = *(const char *)value;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "range.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 
 struct table ranges;
@@ -22,26 +23,24 @@ static void forget_stale_registrations(uintptr_t base, size_t size)
 	}
 }
 
-struct range *range_add(enum range_kind kind, uintptr_t base, size_t size, CUcontext context,
-			CUdevice device)
+struct range *range_add(struct range fields)
 {
 	static unsigned long long last_buffer_id;
-	const struct block *block = block_find(base);
-	struct range *range;
+	const struct block *block = block_find(fields.span.base);
+	struct range *range = malloc(sizeof(*range));
 
-	forget_stale_registrations(base, size);
-	range = table_add(&ranges, sizeof(*range), base, size);
 	if (!range)
 		return NULL;
-	range->kind = kind;
-	range->context = context;
-	range->device = device;
+	*range = fields;
 	range->buffer_id = ++last_buffer_id;
-	if (!block)
-		range->bytes = (char *)base;
-	else if (block->backing.memfd)
-		range->bytes = block->backing.bytes + (base - block->span.base);
-	return range;
+	if (range->physical)
+		range->bytes = range->physical->backing.bytes;
+	else if (block)
+		range->bytes = block->backing.bytes + (range->span.base - block->span.base);
+	else
+		range->bytes = (char *)range->span.base;
+	forget_stale_registrations(range->span.base, range->span.size);
+	return table_insert(&ranges, &range->span);
 }
 
 void range_delete(struct range *range)
@@ -51,11 +50,13 @@ void range_delete(struct range *range)
 
 void range_free(struct range *range)
 {
-	if (range_is_on_device(range))
-		block_free(range->span.base, range->span.size);
-	else if (range->kind != RANGE_REGISTERED)
-		munmap(range->bytes, range->span.size);
+	const struct range gone = *range;
+
 	range_delete(range);
+	if (range_is_on_device(&gone))
+		block_free(gone.span.base, gone.span.size);
+	else if (gone.kind != RANGE_REGISTERED)
+		munmap(gone.bytes, gone.span.size);
 }
 
 bool range_is_rdma_capable(const struct range *range)

@@ -29,10 +29,10 @@ struct range {
 	CUdevice device;
 	unsigned long long buffer_id;
 	char *bytes; /* Where the stand-in's copies reach its first byte. */
-	bool sync_memops;
+	atomic_bool sync_memops;
 	unsigned int opens; /* RANGE_IMPORTED. */
 	struct physical *physical; /* RANGE_MAPPED, as are the next two. */
-	uint64_t readers, writers; /* A bit for each device. */
+	_Atomic uint64_t readers, writers; /* A bit for each device. */
 };
 
 extern struct table ranges;
@@ -43,9 +43,8 @@ static inline bool range_is_on_device(const struct range *range)
 }
 
 struct range *range_find(uintptr_t address);
-/* NULL if there is no memory for it. */
-struct range *range_add(enum range_kind kind, uintptr_t base, size_t size, CUcontext context,
-			CUdevice device);
+/* Fills in buffer_id and bytes. NULL if there is no memory for it. */
+struct range *range_add(struct range fields);
 /* Forgets a range, and leaves its memory to the caller. */
 void range_delete(struct range *range);
 /* Forgets a range of any kind but RANGE_MAPPED, and gives back its memory. */

@@ -10,9 +10,18 @@ struct driver driver = {
 };
 _Thread_local bool in_host_function;
 
+CUresult driver_status(void)
+{
+	static atomic_flag said = ATOMIC_FLAG_INIT;
+
+	if (driver.forked && !atomic_flag_test_and_set(&said))
+		say("a process cannot use CUDA if its parent did so before the fork");
+	return driver.status;
+}
+
 CUresult driver_enter(void)
 {
-	if (driver.status)
+	if (driver_status())
 		return CUDA_ERROR_NOT_INITIALIZED;
 	if (in_host_function)
 		return FAIL(CUDA_ERROR_NOT_PERMITTED, "a host function may not call CUDA");

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What cuInit finds, and the one lock that guards all of the driver's state. */
+/* What cuInit finds, and the lock that guards the driver's state. */
 #ifndef CUDA_DRIVER_STATE_H
 #define CUDA_DRIVER_STATE_H
 
@@ -18,7 +18,8 @@ struct device {
 
 struct driver {
 	pthread_mutex_t lock;
-	_Atomic CUresult status; /* What every call returns, unless it is success. */
+	_Atomic CUresult status; /* What cuInit returns. */
+	bool forked;
 	struct gpu gpus[MAX_GPUS];
 	int gpu_count;
 	struct device devices[MAX_GPUS]; /* The GPUs that CUDA_VISIBLE_DEVICES leaves. */
@@ -31,6 +32,7 @@ extern struct driver driver;
 /* Set on the thread that runs host functions, which may not call CUDA. */
 extern _Thread_local bool in_host_function;
 
+CUresult driver_status(void);
 CUresult driver_enter(void);
 void driver_leave(const CUresult *entered);
 

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+pthread_mutex_t tables_lock = PTHREAD_MUTEX_INITIALIZER;
+
 /* The index of the first item that ends after key. */
 static size_t position(const struct table *table, uintptr_t key)
 {
@@ -35,28 +37,47 @@ void *table_find(const struct table *table, uintptr_t key)
 	return table_overlap(table, key, 1);
 }
 
-void *table_add(struct table *table, size_t item_size, uintptr_t base, size_t size)
+static bool grow(struct table *table)
 {
-	size_t index = position(table, base);
-	struct span *span;
+	size_t capacity = 2 * table->capacity + 16;
+	void **old = table->items, **items = calloc(capacity, sizeof(*items));
 
-	if (table->count == table->capacity) {
-		size_t capacity = 2 * table->capacity + 16;
-		void **items = reallocarray(table->items, capacity, sizeof(*items));
+	if (!items)
+		return false;
+	if (old)
+		memcpy(items, old, table->count * sizeof(*items));
+	pthread_mutex_lock(&tables_lock);
+	table->items = items;
+	pthread_mutex_unlock(&tables_lock);
+	table->capacity = capacity;
+	free(old);
+	return true;
+}
 
-		if (!items)
-			return NULL;
-		table->items = items;
-		table->capacity = capacity;
-	}
-	span = calloc(1, item_size);
-	if (!span)
+void *table_insert(struct table *table, struct span *item)
+{
+	size_t index = position(table, item->base);
+
+	if (table->count == table->capacity && !grow(table)) {
+		free(item);
 		return NULL;
-	*span = (struct span){ base, size };
+	}
+	pthread_mutex_lock(&tables_lock);
 	memmove(table->items + index + 1, table->items + index,
 		(table->count++ - index) * sizeof(void *));
-	table->items[index] = span;
-	return span;
+	table->items[index] = item;
+	pthread_mutex_unlock(&tables_lock);
+	return item;
+}
+
+void *table_add(struct table *table, size_t item_size, uintptr_t base, size_t size)
+{
+	struct span *item = calloc(1, item_size);
+
+	if (!item)
+		return NULL;
+	*item = (struct span){ base, size };
+	return table_insert(table, item);
 }
 
 void *table_add_handle(struct table *table, size_t item_size)
@@ -72,7 +93,9 @@ void table_delete(struct table *table, void *item)
 {
 	size_t index = position(table, ((struct span *)item)->base);
 
+	pthread_mutex_lock(&tables_lock);
 	memmove(table->items + index, table->items + index + 1,
 		(--table->count - index) * sizeof(void *));
+	pthread_mutex_unlock(&tables_lock);
 	free(item);
 }

@@ -200,8 +200,8 @@ CUresult cuMemAddressFree(CUdeviceptr pointer, size_t size)
 	return CUDA_SUCCESS;
 }
 
-CUresult cuMemMap(CUdeviceptr pointer, size_t size, size_t offset,
-		  CUmemGenericAllocationHandle handle, unsigned long long flags)
+HOOKABLE CUresult cuMemMap(CUdeviceptr pointer, size_t size, size_t offset,
+			   CUmemGenericAllocationHandle handle, unsigned long long flags)
 {
 	struct physical *physical;
 	const struct block *block;
@@ -215,11 +215,14 @@ CUresult cuMemMap(CUdeviceptr pointer, size_t size, size_t offset,
 	block = block_find(pointer);
 	REQUIRE(block && !block->backing.memfd && span_covers(&block->span, pointer, size));
 	REQUIRE(!table_overlap(&ranges, pointer, size));
-	range = range_add(RANGE_MAPPED, pointer, size, NULL, physical->properties.location.id);
+	range = range_add((struct range){
+		.span = { pointer, size },
+		.kind = RANGE_MAPPED,
+		.device = physical->properties.location.id,
+		.physical = physical,
+	});
 	if (!range)
 		return CUDA_ERROR_OUT_OF_MEMORY;
-	range->physical = physical;
-	range->bytes = physical->backing.bytes;
 	error = range_is_rdma_capable(range) ? backing_map(&physical->backing, pointer, size)
 					     : CUDA_SUCCESS;
 	if (error)
@@ -250,19 +253,22 @@ static CUresult check_whole_mappings(uintptr_t address, size_t size)
 	return CUDA_SUCCESS;
 }
 
-CUresult cuMemUnmap(CUdeviceptr pointer, size_t size)
+HOOKABLE CUresult cuMemUnmap(CUdeviceptr pointer, size_t size)
 {
 	ENTER();
 	TRY(check_whole_mappings(pointer, size));
 	for (uintptr_t end = pointer + size; pointer < end;) {
 		struct range *range = whole_mapping(queue_idle_range(pointer), pointer, end);
+		struct physical *physical;
 
 		REQUIRE(range);
-		block_clear(pointer, range->span.size);
-		pointer += range->span.size;
-		range->physical->mappings--;
-		destroy_if_unused(range->physical);
+		physical = range->physical;
+		size = range->span.size;
 		range_delete(range);
+		block_clear(pointer, size);
+		pointer += size;
+		physical->mappings--;
+		destroy_if_unused(physical);
 	}
 	return CUDA_SUCCESS;
 }

@@ -140,5 +140,7 @@ nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned int len
 
 NO_NVLINK(nvmlDeviceGetFieldValues)
 NO_NVLINK(nvmlDeviceGetNvLinkRemotePciInfo)
+NO_NVLINK(nvmlDeviceGetNvLinkRemotePciInfo_v2)
+NO_NVLINK(nvmlDeviceGetNvLinkRemoteDeviceType)
 NO_NVLINK(nvmlDeviceGetGpuFabricInfo)
 NO_NVLINK(nvmlDeviceGetGpuFabricInfoV)

@@ -51,7 +51,7 @@ cudaError_t cudaStreamWaitEvent(CUstream stream, CUevent event, unsigned int fla
 }
 ALSO(cudaStreamWaitEvent, _ptsz);
 
-cudaError_t cudaStreamAddCallback(CUstream stream, CUstreamCallback callback, void *data,
+cudaError_t cudaStreamAddCallback(CUstream stream, cudaStreamCallback_t callback, void *data,
 				  unsigned int flags)
 {
 	return WITH_CONTEXT(cuStreamAddCallback(stream, callback, data, flags));
