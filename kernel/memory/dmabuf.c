@@ -64,22 +64,27 @@ static struct page *ram_at(dma_addr_t address)
 {
 	struct page *page = pfn_to_online_page(PHYS_PFN(dma_to_phys(&importer->dev, address)));
 
-	if (!page || PageReserved(page) || !PAGE_ALIGNED(address))
+	if (!page || PageReserved(page) || dma_need_sync(&importer->dev, address))
 		return NULL;
-	return dma_need_sync(&importer->dev, address) ? NULL : page;
+	return page;
 }
 
+/* Not for_each_sgtable_dma_page(), which miscounts an entry that starts far into a huge page. */
 static bool find_pages(struct import *import, unsigned long nr_pages)
 {
-	struct sg_dma_page_iter iterator;
+	struct scatterlist *entry;
 	unsigned long found = 0;
+	u64 at;
+	int i;
 
-	for_each_sgtable_dma_page(import->table, &iterator, 0) {
-		if (found == nr_pages)
-			break;
-		import->pages[found] = ram_at(sg_page_iter_dma_address(&iterator));
-		if (!import->pages[found++])
+	for_each_sgtable_dma_sg(import->table, entry, i) {
+		if (!PAGE_ALIGNED(sg_dma_address(entry) | sg_dma_len(entry)))
 			return false;
+		for (at = 0; at < sg_dma_len(entry) && found < nr_pages; at += PAGE_SIZE) {
+			import->pages[found] = ram_at(sg_dma_address(entry) + at);
+			if (!import->pages[found++])
+				return false;
+		}
 		cond_resched();
 	}
 	return found == nr_pages;
