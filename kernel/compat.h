@@ -19,6 +19,13 @@
 #define vm_flags_clear(area, flags) ((area)->vm_flags &= ~(flags))
 #endif
 
+/* An older RDMA core knows no faster lane than NDR. */
+#if KERNEL_VERSION(6, 7, 0) > LINUX_VERSION_CODE
+#define SEFA_SPEED_XDR IB_SPEED_NDR
+#else
+#define SEFA_SPEED_XDR IB_SPEED_XDR
+#endif
+
 #if KERNEL_VERSION(6, 11, 0) > LINUX_VERSION_CODE
 #define SEFA_CREATE_CQ_ARG struct ib_udata
 #define sefa_create_cq_udata(arg) (arg)

@@ -22,13 +22,24 @@ enum {
 	SEFA_UDATA_CREATE_AH = 1 << 1,
 };
 
+/* The limits of the response that the process heeds. */
+enum {
+	SEFA_EFA_HEEDS_MAX_TX_BATCH = 1 << 0,
+	SEFA_EFA_HEEDS_MIN_SQ_WR = 1 << 1,
+};
+
+struct sefa_efa_alloc_context_cmd {
+	__u32 heeds;
+	__u8 reserved[4];
+};
+
 struct sefa_alloc_context_resp {
 	__u32 comp_mask;
 	__u32 udata_commands;
 	__u16 sub_cqs_per_cq;
 	__u16 max_inline_short; /* in a 64-byte WQE */
 	__u32 max_sq_bytes;
-	__u16 max_tx_batch;
+	__u16 max_tx_batch; /* between two doorbells, in 64 bytes; 0 for no limit */
 	__u16 min_sq_wr;
 	__u16 max_inline; /* of a send, in the longest WQE */
 	__u8 reserved[2];
@@ -40,8 +51,10 @@ enum {
 	SEFA_CAP_RNR_RETRY = 1 << 1,
 	SEFA_CAP_CQ_EVENTS = 1 << 2,
 	SEFA_CAP_CQ_SGID = 1 << 3,
+	SEFA_CAP_POLLING_128 = 1 << 4,
 	SEFA_CAP_RDMA_WRITE = 1 << 5,
 	SEFA_CAP_UNSOLICITED_WRITE = 1 << 6,
+	SEFA_CAP_REQ_ID_64 = 1 << 9,
 };
 
 struct sefa_query_device_resp {
@@ -88,13 +101,14 @@ struct sefa_reg_mr_cmd {
 enum {
 	SEFA_CREATE_CQ_CHANNEL = 1 << 0,
 	SEFA_CREATE_CQ_SGID = 1 << 1,
+	SEFA_CREATE_CQ_REQ_ID_64 = 1 << 2,
 };
 
 /* The number of entries must be a power of two. */
 struct sefa_create_cq_cmd {
 	__u32 comp_mask;
 	__u32 entry_size;
-	__u16 num_sub_cqs; /* 1 */
+	__u16 num_sub_cqs; /* the context's sub_cqs_per_cq */
 	__u8 flags;
 	__u8 reserved[5];
 };
@@ -147,6 +161,7 @@ enum {
 
 enum {
 	SEFA_EFA_CREATE_QP_UNSOLICITED_WRITE = 1 << 0,
+	SEFA_EFA_CREATE_QP_REQ_ID_64 = 1 << 1,
 };
 
 struct sefa_efa_create_qp_cmd {

@@ -22,7 +22,8 @@
  * it has consumed, and the NIC holds completions back while the ring is full.
  * (libefa may not publish it; see kernel/driver/efa/locator.c.)
  * A native process asks for one event by adding 1 to arm_count and issuing a
- * full barrier; the next entry written raises it.
+ * full barrier; the next entry written raises it. A CQ with sub-CQs is that many
+ * rings end to end, each with its own phase, and the count is for all of them.
  *
  * Moving a QP to RESET returns both producers to 0, on both sides.
  */
@@ -80,11 +81,18 @@ struct sefa_buf_desc {
 #define SEFA_WQE_META_EXT 0x40
 #define SEFA_WQE_META 0x80 /* always set by the process */
 
-/* sefa_wqe.ctrl2, which the NIC does not rely on */
+/*
+ * sefa_wqe.ctrl2. The phase is 0 on the first lap, and the other three are always set.
+ * Link type "efa" fails a WQE that has them otherwise, or has a reserved bit set.
+ */
 #define SEFA_WQE_PHASE 0x01
 #define SEFA_WQE_FIRST 0x04
 #define SEFA_WQE_LAST 0x08
 #define SEFA_WQE_COMPLETION 0x10
+#define SEFA_WQE_ALWAYS_SET (SEFA_WQE_FIRST | SEFA_WQE_LAST | SEFA_WQE_COMPLETION)
+
+/* The bits of sefa_wqe.hints that are not reserved. The NIC ignores them. */
+#define SEFA_WQE_HINTS_MASK 0x03
 
 /*
  * sefa_wqe.native_flags. APP_KEY: the remote key is app_key_hi:remote.key in
@@ -113,7 +121,8 @@ struct sefa_wqe {
 	__u8 native_flags;
 	__u32 qkey;
 	__u32 app_key_hi; /* native */
-	__u8 reserved[8];
+	__u8 reserved[2];
+	__u16 req_id_high[3]; /* bits 16 to 63, low first, if the QP has 64-bit ids */
 	union {
 		struct sefa_buf_desc sge[SEFA_WQE_SGES];
 		struct {
@@ -159,10 +168,14 @@ struct sefa_cqe {
 	__u8 status;
 	__u8 flags;
 	__u16 qpn;
-	/* The rest is for the receive queue. */
-	__u16 length;
-	__u16 ah; /* the receiver's number for the sender, or SEFA_AH_NONE */
-	__u16 src_qpn;
+	union {
+		__u16 req_id_high[3]; /* the WQE's, or zeroes. The rest is for the receive queue */
+		struct {
+			__u16 length;
+			__u16 ah; /* the receiver's number for the sender, or SEFA_AH_NONE */
+			__u16 src_qpn;
+		};
+	};
 	__u32 imm;
 	union {
 		__u8 src_gid[16]; /* a send, when ah is SEFA_AH_NONE */

@@ -4,29 +4,59 @@
 
 #include "command.h"
 
+#define refuse_context(device, ...) sefa_refuse(device, SEFA_ALLOC_UCONTEXT_ERR, __VA_ARGS__)
+
+/* As on hardware, a library that would ignore a limit gets no context. */
+static int check_limits_heeded(struct sefa_device *device, struct ib_udata *udata)
+{
+	u32 needed = (device->limits[SEFA_MAX_TX_BATCH] ? SEFA_EFA_HEEDS_MAX_TX_BATCH : 0) |
+		     (device->limits[SEFA_MIN_SQ_WR] ? SEFA_EFA_HEEDS_MIN_SQ_WR : 0);
+	struct sefa_efa_alloc_context_cmd command;
+	int err;
+
+	if (!needed)
+		return 0;
+	err = sefa_read_command(device, SEFA_ALLOC_UCONTEXT_ERR, udata, &command, sizeof(command));
+	if (err || !(needed & ~command.heeds))
+		return err;
+	return refuse_context(device, -EOPNOTSUPP, "the device has a %s, and the library ignores it",
+			      needed & ~command.heeds & SEFA_EFA_HEEDS_MAX_TX_BATCH ?
+			      "max_tx_batch" : "min_sq_wr");
+}
+
+static int describe_context(struct sefa_device *device, struct ib_udata *udata)
+{
+	const u32 *limits = device->limits;
+	struct sefa_alloc_context_resp response = {
+		.udata_commands = SEFA_UDATA_QUERY_DEVICE | SEFA_UDATA_CREATE_AH,
+		.sub_cqs_per_cq = limits[SEFA_SUB_CQS],
+		.max_inline_short = SEFA_WQE_MIN_SIZE - offsetof(struct sefa_wqe, sge),
+		.max_sq_bytes = limits[SEFA_MAX_SQ_WR] *
+				(device->type->native ? SEFA_WQE_MAX_SIZE : SEFA_WQE_MIN_SIZE),
+		.max_tx_batch = limits[SEFA_MAX_TX_BATCH],
+		.min_sq_wr = limits[SEFA_MIN_SQ_WR],
+		.max_inline = device->profile->max_inline,
+	};
+	int err = sefa_respond(udata, &response, sizeof(response));
+
+	return err ? refuse_context(device, err, "bad response buffer") : 0;
+}
+
 static int alloc_ucontext(struct ib_ucontext *ib, struct ib_udata *udata)
 {
 	struct sefa_device *device = sefa_device_of(ib->device);
-	struct sefa_alloc_context_resp response = {
-		.udata_commands = SEFA_UDATA_QUERY_DEVICE | SEFA_UDATA_CREATE_AH,
-		.sub_cqs_per_cq = 1,
-		.max_inline_short = SEFA_WQE_MIN_SIZE - offsetof(struct sefa_wqe, sge),
-	};
 	int err;
 
 	mutex_lock(&device->lock);
 	device->contexts++;
 	mutex_unlock(&device->lock);
 
-	response.max_inline = device->profile->max_inline;
-	response.max_sq_bytes = device->limits[SEFA_MAX_SQ_WR] *
-				(device->type->native ? SEFA_WQE_MAX_SIZE : SEFA_WQE_MIN_SIZE);
-	err = sefa_respond(udata, &response, sizeof(response));
+	err = check_limits_heeded(device, udata) ?: describe_context(device, udata);
 	if (err) {
 		mutex_lock(&device->lock);
 		device->contexts--;
 		mutex_unlock(&device->lock);
-		return sefa_refuse(device, SEFA_ALLOC_UCONTEXT_ERR, err, "bad response buffer");
+		return err;
 	}
 	sefa_ib_of(context, ib)->mm = current->mm;
 	mmgrab(current->mm);

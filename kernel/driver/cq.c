@@ -4,6 +4,8 @@
 #include "command.h"
 #include "mmap.h"
 
+#define KNOWN_FLAGS (SEFA_CREATE_CQ_CHANNEL | SEFA_CREATE_CQ_SGID | SEFA_CREATE_CQ_REQ_ID_64)
+
 #define refuse(device, ...) sefa_refuse(device, SEFA_CREATE_CQ_ERR, __VA_ARGS__)
 
 static void raise_event(struct sefa_cq *cq)
@@ -39,16 +41,28 @@ static int check(struct sefa_device *device, const struct ib_cq_init_attr *attr,
 		return refuse(device, -EINVAL, "a CQ holds a power of two up to %u entries, not %u",
 			      device->limits[SEFA_MAX_CQE], attr->cqe);
 	if (command->comp_mask || memchr_inv(command->reserved, 0, sizeof(command->reserved)) ||
-	    command->flags & ~(SEFA_CREATE_CQ_CHANNEL | SEFA_CREATE_CQ_SGID) ||
-	    command->num_sub_cqs != 1)
+	    command->flags & ~KNOWN_FLAGS)
 		return refuse(device, -EINVAL, "the CQ command has an unknown flag or field");
+	if (command->num_sub_cqs != device->limits[SEFA_SUB_CQS])
+		return refuse(device, -EINVAL, "a CQ has %u sub-CQs, not %u",
+			      device->limits[SEFA_SUB_CQS], command->num_sub_cqs);
 	if (!has_entry_size(device, command))
 		return refuse(device, -EINVAL, "a CQE cannot have %u bytes", command->entry_size);
 	if (command->flags & SEFA_CREATE_CQ_CHANNEL && !(profile->caps & SEFA_CAP_CQ_EVENTS))
 		return refuse(device, -EOPNOTSUPP, "profile %s has no CQ events", profile->name);
 	if (command->flags & SEFA_CREATE_CQ_SGID && !(profile->caps & SEFA_CAP_CQ_SGID))
 		return refuse(device, -EOPNOTSUPP, "profile %s has no source GIDs", profile->name);
+	if (command->flags & SEFA_CREATE_CQ_REQ_ID_64 && !(device->caps & SEFA_CAP_REQ_ID_64))
+		return refuse(device, -EOPNOTSUPP, "the device has request_ids_64 off");
 	return 0;
+}
+
+static u32 least_depth(const struct sefa_device *device, const struct sefa_create_cq_cmd *command)
+{
+	/* A fault locates the reader in one sub-CQ, so no two may share a page. */
+	if (command->num_sub_cqs > 1)
+		return PAGE_SIZE / command->entry_size;
+	return device->type->native ? 1 : 2 * SEFA_CQ_GAP;
 }
 
 static int map(struct sefa_ib_cq *cq, size_t size, struct ib_udata *udata)
@@ -93,8 +107,9 @@ static int create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr, SEFA_
 	      check(device, attr, &command) ?: sefa_claim(device, SEFA_MAX_CQ);
 	if (err)
 		return err;
-	ib->cqe = max(attr->cqe, device->type->native ? 1U : 2U * SEFA_CQ_GAP);
-	err = map(cq, ib->cqe * command.entry_size, udata);
+	ib->cqe = max(attr->cqe, least_depth(device, &command));
+	cq->req_id_64 = command.flags & SEFA_CREATE_CQ_REQ_ID_64;
+	err = map(cq, command.num_sub_cqs * ib->cqe * command.entry_size, udata);
 	if (err) {
 		release(cq);
 		return refuse(device, err, "cannot make a CQ's ring");

@@ -38,10 +38,12 @@ struct sefa_device {
 	struct list_head link_node;
 	struct sefa_pci_slot *slot; /* NULL if it is not on PCI */
 	struct dentry *debug_directory;
+	u32 gbps; /* the link speed that it reports */
 
-	struct mutex lock; /* for the next three; the last two change only with no context open */
+	struct mutex lock; /* for the next four; the last three change only with no context open */
 	unsigned int contexts;
 	const struct sefa_profile *profile;
+	u32 caps; /* the profile's, but for those that have been switched */
 	u32 limits[SEFA_NR_LIMITS];
 
 	atomic_t objects[SEFA_NR_OBJECT_KINDS];
@@ -67,11 +69,12 @@ static inline struct sefa_device *sefa_device_of(struct ib_device *ib)
 	return container_of(ib, struct sefa_device, ib);
 }
 
-/* Also resets the limits. */
+/* Also resets the switches and the limits. */
 static inline void sefa_device_set_profile(struct sefa_device *device,
 					   const struct sefa_profile *profile)
 {
 	WRITE_ONCE(device->profile, profile);
+	WRITE_ONCE(device->caps, profile->caps);
 	memcpy(device->limits, device->type->limits, sizeof(device->limits));
 }
 

@@ -13,10 +13,14 @@ enum sefa_limit {
 	SEFA_MAX_AH,
 	SEFA_MAX_MR,
 	SEFA_NR_OBJECT_KINDS,
-	/* Entries in one queue; powers of two. */
+	/* Entries in one queue. */
 	SEFA_MAX_SQ_WR = SEFA_NR_OBJECT_KINDS,
 	SEFA_MAX_RQ_WR,
 	SEFA_MAX_CQE,
+	/* What hardware may demand of a process. */
+	SEFA_MAX_TX_BATCH,
+	SEFA_MIN_SQ_WR,
+	SEFA_SUB_CQS,
 	SEFA_NR_LIMITS
 };
 
@@ -24,6 +28,9 @@ enum sefa_limit {
 #define SEFA_MOST_QPS 32768
 #define SEFA_DEEPEST_SQ 16384
 #define SEFA_DEEPEST_RING 32768
+
+#define SEFA_USUAL_GBPS 100
+#define SEFA_MOST_GBPS 1600
 
 struct sefa_profile {
 	const char *name;
@@ -39,8 +46,9 @@ struct sefa_link_type {
 	u64 max_mr_size;
 	u16 max_wqe_size;
 	u32 limits[SEFA_NR_LIMITS];
-	const struct sefa_profile *profiles; /* the last is the default */
+	const struct sefa_profile *profiles;
 	unsigned int nr_profiles;
+	const struct sefa_profile *default_profile;
 };
 
 extern const struct sefa_link_type sefa_native_type;
@@ -48,7 +56,10 @@ extern const struct sefa_link_type sefa_efa_type;
 
 struct sefa_limit_info {
 	const char *name;
-	u32 highest;
+	u32 lowest, highest;
+	bool power_of_two;
+	bool optional; /* 0 turns it off */
+	bool efa_only;
 };
 
 extern const struct sefa_limit_info sefa_limit_info[SEFA_NR_LIMITS];

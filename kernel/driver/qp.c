@@ -12,15 +12,19 @@
 
 /* Puts EFA's command in the native one's terms. */
 static int read_efa_command(struct sefa_device *device, const struct ib_qp_init_attr *attr,
-			    struct ib_udata *udata, struct sefa_create_qp_cmd *command)
+			    struct ib_udata *udata, struct sefa_create_qp_cmd *command,
+			    bool *req_id_64)
 {
 	struct sefa_efa_create_qp_cmd efa;
 	int err = sefa_read_command(device, SEFA_CREATE_QP_ERR, udata, &efa, sizeof(efa));
-	bool has_unsolicited = device->profile->caps & SEFA_CAP_UNSOLICITED_WRITE;
-	u16 known_flags = has_unsolicited ? SEFA_EFA_CREATE_QP_UNSOLICITED_WRITE : 0;
+	u16 known_flags = 0;
 
 	if (err)
 		return err;
+	if (device->caps & SEFA_CAP_UNSOLICITED_WRITE)
+		known_flags |= SEFA_EFA_CREATE_QP_UNSOLICITED_WRITE;
+	if (device->caps & SEFA_CAP_REQ_ID_64)
+		known_flags |= SEFA_EFA_CREATE_QP_REQ_ID_64;
 	if (attr->qp_type == IB_QPT_DRIVER && efa.driver_qp_type != SEFA_EFA_QP_SRD)
 		return refuse(device, -EOPNOTSUPP, "a QP is UD or SRD");
 	if (efa.flags & ~known_flags)
@@ -34,6 +38,9 @@ static int read_efa_command(struct sefa_device *device, const struct ib_qp_init_
 	};
 	if (efa.flags & SEFA_EFA_CREATE_QP_UNSOLICITED_WRITE)
 		command->flags |= SEFA_CREATE_QP_UNSOLICITED_WRITE;
+	if (device->caps & SEFA_CAP_POLLING_128)
+		command->flags |= SEFA_CREATE_QP_IN_ORDER_128;
+	*req_id_64 = efa.flags & SEFA_EFA_CREATE_QP_REQ_ID_64;
 	return 0;
 }
 
@@ -53,6 +60,16 @@ static int check_kind(struct sefa_device *device, const struct ib_qp_init_attr *
 	return 0;
 }
 
+/* The most WQEs that one doorbell may post, by the rules that libefa follows. 0 for any. */
+static u32 max_batch(const struct sefa_device *device, const struct sefa_qp_config *config)
+{
+	u32 by_size = device->limits[SEFA_MAX_TX_BATCH] * SEFA_WQE_MIN_SIZE / config->wqe_size;
+
+	if (device->limits[SEFA_MIN_SQ_WR] && config->sq_depth)
+		return min_not_zero(by_size, config->sq_depth - 1);
+	return by_size;
+}
+
 static int size_sq(struct sefa_device *device, const struct ib_qp_cap *cap, u32 ring_size,
 		   struct sefa_qp_config *config)
 {
@@ -63,10 +80,14 @@ static int size_sq(struct sefa_device *device, const struct ib_qp_cap *cap, u32 
 	if (depth > device->limits[SEFA_MAX_SQ_WR] || (depth && !is_power_of_2(depth)))
 		return refuse(device, -EINVAL, "a send queue holds a power of two up to %u, not %u",
 			      device->limits[SEFA_MAX_SQ_WR], depth);
+	if (depth && depth < device->limits[SEFA_MIN_SQ_WR])
+		return refuse(device, -EINVAL, "a send queue holds at least %u, not %u",
+			      device->limits[SEFA_MIN_SQ_WR], depth);
 	if (config->wqe_size < SEFA_WQE_MIN_SIZE || config->wqe_size > device->type->max_wqe_size ||
 	    !is_power_of_2(config->wqe_size) || config->wqe_size * depth != ring_size)
 		return refuse(device, -EINVAL, "a ring of %u bytes does not hold %u WQEs",
 			      ring_size, depth);
+	config->max_batch = max_batch(device, config);
 	config->max_inline = min_t(u32, device->profile->max_inline,
 				   config->wqe_size - offsetof(struct sefa_wqe, sge));
 	if (depth && cap->max_inline_data > config->max_inline)
@@ -100,28 +121,41 @@ static void polling_idle(struct sefa_qp *nic_qp)
 	sefa_doorbell_trap_polling_idle(qp->trap);
 }
 
+static u8 next_sub_cq(struct ib_cq *ib)
+{
+	u32 turn = atomic_fetch_inc(&sefa_ib_of(cq, ib)->queues);
+
+	return turn % sefa_device_of(ib->device)->limits[SEFA_SUB_CQS];
+}
+
 static int configure(struct sefa_ib_qp *qp, const struct ib_qp_init_attr *attr,
 		     struct ib_udata *udata, struct sefa_qp_config *config)
 {
 	struct sefa_device *device = sefa_device_of(qp->ib.device);
 	struct sefa_create_qp_cmd command = {};
-	u32 caps = device->profile->caps;
+	u32 caps = device->caps;
+	bool req_id_64 = false;
 	int err;
 
 	if (device->type->native)
 		err = sefa_read_command(device, SEFA_CREATE_QP_ERR, udata, &command,
 					sizeof(command));
 	else
-		err = read_efa_command(device, attr, udata, &command);
+		err = read_efa_command(device, attr, udata, &command, &req_id_64);
 	err = err ?: check_kind(device, attr, &command);
 	if (err)
 		return err;
+	if (req_id_64 && !sefa_ib_of(cq, attr->send_cq)->req_id_64)
+		return refuse(device, -EINVAL, "the QP has 64-bit request ids, and its send CQ not");
 	*config = (struct sefa_qp_config){
 		.pd = sefa_pd_of(qp->ib.pd),
 		.send_cq = &sefa_ib_of(cq, attr->send_cq)->cq,
 		.recv_cq = &sefa_ib_of(cq, attr->recv_cq)->cq,
+		.send_sub_cq = next_sub_cq(attr->send_cq),
+		.recv_sub_cq = next_sub_cq(attr->recv_cq),
 		.mm = sefa_context_of(udata)->mm,
 		.unreliable = attr->qp_type == IB_QPT_UD,
+		.req_id_64 = req_id_64,
 		.ops = BIT(SEFA_OP_SEND),
 		.flags = command.flags,
 		.key_space = command.key_space,
@@ -240,7 +274,10 @@ static int destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 
 static int build(struct sefa_ib_qp *qp, struct sefa_qp_config *config, struct ib_udata *udata)
 {
-	struct sefa_create_qp_resp response = {};
+	struct sefa_create_qp_resp response = {
+		.send_sub_cq = config->send_sub_cq,
+		.recv_sub_cq = config->recv_sub_cq,
+	};
 	int err = make_rings(qp, &sefa_context_of(udata)->ib, config, &response);
 
 	if (err)

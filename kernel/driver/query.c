@@ -20,7 +20,7 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr, struc
 		.max_sq_sge = SEFA_WQE_SGES,
 		.max_rq_sge = SEFA_RECV_SGES,
 		.max_rdma_size = profile->caps & SEFA_CAP_RDMA_READ ? SEFA_MAX_RDMA : 0,
-		.caps = profile->caps,
+		.caps = READ_ONCE(device->caps),
 	};
 
 	*attr = (struct ib_device_attr){
@@ -46,6 +46,34 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr, struc
 	return udata ? sefa_respond(udata, &response, sizeof(response)) : 0;
 }
 
+/* The lanes that EFA's driver reports for a link speed. */
+static void set_lanes(struct ib_port_attr *attr, u32 gbps)
+{
+	static const struct {
+		u16 least_gbps;
+		u8 width;
+		u16 speed;
+	} rates[] = {
+		{ 1600, IB_WIDTH_8X, SEFA_SPEED_XDR },
+		{ 800, IB_WIDTH_8X, IB_SPEED_NDR },
+		{ 400, IB_WIDTH_8X, IB_SPEED_HDR },
+		{ 200, IB_WIDTH_4X, IB_SPEED_HDR },
+		{ 120, IB_WIDTH_12X, IB_SPEED_FDR10 },
+		{ 100, IB_WIDTH_4X, IB_SPEED_EDR },
+		{ 60, IB_WIDTH_12X, IB_SPEED_DDR },
+		{ 50, IB_WIDTH_1X, IB_SPEED_HDR },
+		{ 40, IB_WIDTH_4X, IB_SPEED_FDR10 },
+		{ 30, IB_WIDTH_12X, IB_SPEED_SDR },
+		{ 0, IB_WIDTH_1X, IB_SPEED_EDR },
+	};
+	int i = 0;
+
+	while (gbps < rates[i].least_gbps)
+		i++;
+	attr->active_width = rates[i].width;
+	attr->active_speed = rates[i].speed;
+}
+
 static int query_port(struct ib_device *ib, u32 port, struct ib_port_attr *attr)
 {
 	bool up = READ_ONCE(sefa_device_of(ib)->port->up);
@@ -55,8 +83,7 @@ static int query_port(struct ib_device *ib, u32 port, struct ib_port_attr *attr)
 	attr->lmc = 1;
 	attr->gid_tbl_len = 1;
 	attr->pkey_tbl_len = 1;
-	attr->active_speed = IB_SPEED_EDR;
-	attr->active_width = IB_WIDTH_4X;
+	set_lanes(attr, READ_ONCE(sefa_device_of(ib)->gbps));
 	attr->max_mtu = IB_MTU_4096;
 	attr->active_mtu = IB_MTU_4096;
 	attr->max_msg_sz = SEFA_MAX_SEND;

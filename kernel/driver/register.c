@@ -208,7 +208,8 @@ int sefa_device_add(const struct sefa_link_type *type, const char *name, struct 
 	mutex_init(&device->lock);
 	INIT_LIST_HEAD(&device->node);
 	INIT_WORK(&device->removal, removal_work);
-	sefa_device_set_profile(device, &type->profiles[type->nr_profiles - 1]);
+	sefa_device_set_profile(device, type->default_profile);
+	device->gbps = SEFA_USUAL_GBPS;
 	set_ops(device);
 
 	err = set_up(device, name, netdev) ?: publish(device, name);

@@ -7,10 +7,10 @@
 #include "parent.h"
 #include "verbs.h"
 
-/* A file for one limit or one fault. */
+/* A file for one limit, one switch or one fault. */
 struct indexed_attribute {
 	struct device_attribute attribute;
-	int index;
+	int index; /* for a switch, its SEFA_CAP_* */
 	u32 highest; /* of a fault */
 };
 
@@ -85,6 +85,40 @@ static ssize_t profile_store(struct device *dev, struct device_attribute *attrib
 	return size;
 }
 
+static ssize_t switch_show(struct device *dev, struct device_attribute *attribute, char *text)
+{
+	return sysfs_emit(text, "%d\n",
+			  !!(READ_ONCE(device_of(dev)->caps) & indexed(attribute)->index));
+}
+
+static ssize_t switch_store(struct device *dev, struct device_attribute *attribute,
+			    const char *text, size_t size)
+{
+	struct sefa_device *device = device_of(dev);
+	u32 cap = indexed(attribute)->index;
+	bool on;
+	int err;
+
+	if (device->type->native)
+		return refuse(dev, attribute, -EOPNOTSUPP, "is only for link type efa");
+	if (kstrtobool(text, &on))
+		return refuse(dev, attribute, -EINVAL, "must be 0 or 1");
+	err = lock_unopened(dev, attribute);
+	if (err)
+		return err;
+	WRITE_ONCE(device->caps, on ? device->caps | cap : device->caps & ~cap);
+	unlock_changed(device);
+	return size;
+}
+
+static bool allows(const struct sefa_limit_info *info, u32 value)
+{
+	if (!value)
+		return info->optional;
+	return value >= info->lowest && value <= info->highest &&
+	       (!info->power_of_two || is_power_of_2(value));
+}
+
 static ssize_t limit_show(struct device *dev, struct device_attribute *attribute, char *text)
 {
 	return sysfs_emit(text, "%u\n",
@@ -95,14 +129,17 @@ static ssize_t limit_store(struct device *dev, struct device_attribute *attribut
 			   const char *text, size_t size)
 {
 	enum sefa_limit limit = indexed(attribute)->index;
-	u32 value, highest = sefa_limit_info[limit].highest;
-	bool is_depth = limit >= SEFA_NR_OBJECT_KINDS;
+	const struct sefa_limit_info *info = &sefa_limit_info[limit];
+	u32 value;
 	int err;
 
-	if (kstrtou32(text, 0, &value) || !value || value > highest ||
-	    (is_depth && !is_power_of_2(value)))
-		return refuse(dev, attribute, -EINVAL, "must be %s from 1 to %u",
-			      is_depth ? "a power of two" : "a number", highest);
+	if (info->efa_only && device_of(dev)->type->native)
+		return refuse(dev, attribute, -EOPNOTSUPP, "is only for link type efa");
+	if (kstrtou32(text, 0, &value) || !allows(info, value))
+		return refuse(dev, attribute, -EINVAL, "must be %s%s from %u to %u",
+			      info->optional ? "0 for none, or " : "",
+			      info->power_of_two ? "a power of two" : "a number", info->lowest,
+			      info->highest);
 	err = lock_unopened(dev, attribute);
 	if (err)
 		return err;
@@ -194,6 +231,23 @@ static ssize_t give_up_store(struct device *dev, struct device_attribute *attrib
 	return size;
 }
 
+static ssize_t link_speed_show(struct device *dev, struct device_attribute *attribute, char *text)
+{
+	return sysfs_emit(text, "%u\n", READ_ONCE(device_of(dev)->gbps));
+}
+
+static ssize_t link_speed_store(struct device *dev, struct device_attribute *attribute,
+				const char *text, size_t size)
+{
+	u32 gbps;
+
+	if (kstrtou32(text, 10, &gbps) || !gbps || gbps > SEFA_MOST_GBPS)
+		return refuse(dev, attribute, -EINVAL, "must be a number of Gb/s from 1 to %u",
+			      SEFA_MOST_GBPS);
+	WRITE_ONCE(device_of(dev)->gbps, gbps);
+	return size;
+}
+
 static ssize_t address_show(struct device *dev, struct device_attribute *attribute, char *text)
 {
 	struct in6_addr address = sefa_port_pinned(device_of(dev)->port);
@@ -238,6 +292,7 @@ static ssize_t address_store(struct device *dev, struct device_attribute *attrib
 
 static DEVICE_ATTR_RW(address);
 static DEVICE_ATTR_RW(give_up);
+static DEVICE_ATTR_RW(link_speed);
 static DEVICE_ATTR_RW(profile);
 static DEVICE_ATTR_RW(fault_seed);
 static DEVICE_ATTR_RW(explain);
@@ -252,7 +307,10 @@ static struct attribute *attributes[] = {
 	&dev_attr_address.attr,
 	&dev_attr_give_up.attr,
 	&dev_attr_explain.attr,
+	&dev_attr_link_speed.attr,
 	&dev_attr_profile.attr,
+	INDEXED(request_ids_64, switch, SEFA_CAP_REQ_ID_64),
+	INDEXED(polling_128, switch, SEFA_CAP_POLLING_128),
 	INDEXED(max_qp, limit, SEFA_MAX_QP),
 	INDEXED(max_cq, limit, SEFA_MAX_CQ),
 	INDEXED(max_pd, limit, SEFA_MAX_PD),
@@ -261,6 +319,9 @@ static struct attribute *attributes[] = {
 	INDEXED(max_sq_wr, limit, SEFA_MAX_SQ_WR),
 	INDEXED(max_rq_wr, limit, SEFA_MAX_RQ_WR),
 	INDEXED(max_cqe, limit, SEFA_MAX_CQE),
+	INDEXED(max_tx_batch, limit, SEFA_MAX_TX_BATCH),
+	INDEXED(min_sq_wr, limit, SEFA_MIN_SQ_WR),
+	INDEXED(sub_cqs, limit, SEFA_SUB_CQS),
 	&dev_attr_fault_seed.attr,
 	/* Percentages. Past these, a correct program would no longer get through. */
 	INDEXED(fault_reorder, fault, SEFA_FAULT_REORDER, 100),

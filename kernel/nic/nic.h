@@ -16,7 +16,8 @@
  *	faults->lock
  *
  * No spinlock is held while a packet is sent, or while more than a little payload
- * is copied. The exception is a batch with inline or UD bytes, which the peer's lock keeps.
+ * is copied. The exceptions, under the peer's lock, are a batch with inline or UD bytes, which
+ * that keeps, and a staged send.
  *
  * Lifetime. The driver destroys a QP before its CQs and PD, MRs and AHs before
  * their PD, and all of them before the NIC.

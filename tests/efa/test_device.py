@@ -33,6 +33,7 @@ def test_profiles(cluster):
         "efa1": READ | RNR | SGID,
         "efa2": READ | RNR | SGID | WRITE,
         "efa3": READ | RNR | SGID | WRITE | UNSOLICITED,
+        "efa4": READ | RNR | SGID | WRITE | UNSOLICITED,
     }
     for profile, caps in wanted.items():
         cluster.set_device("profile", profile)
@@ -68,9 +69,13 @@ def test_limits_are_enforced(cluster, link):
 @pytest.mark.parametrize(
     ("name", "value", "allowed"),
     [
-        ("profile", "efa9", "efa0, efa1, efa2, efa3"),
+        ("profile", "efa9", "efa0, efa1, efa2, efa3, efa4"),
         ("max_qp", "0", "a number from 1 to 32768"),
         ("max_cqe", "1000", "a power of two from 1 to 32768"),
+        ("max_tx_batch", "1", "0 for none, or a number from 2 to 32768"),
+        ("sub_cqs", "9", "a number from 1 to 8"),
+        ("polling_128", "2", "0 or 1"),
+        ("link_speed", "0", "a number of Gb/s from 1 to 1600"),
         ("fault_loss", "31", "from 0 to 30"),
         ("fault_seed", "x", "a number from 0"),
         ("explain", "2", "0 or 1"),

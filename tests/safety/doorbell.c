@@ -116,6 +116,7 @@ static long post_with(struct queue *queue, int (*store)(uint32_t *, uint32_t))
 	faults = -faults_so_far();
 	queue->ring[slot] = (struct sefa_wqe){ .req_id = slot,
 					       .ctrl1 = SEFA_WQE_META | SEFA_WQE_INLINE,
+					       .ctrl2 = SEFA_WQE_ALWAYS_SET,
 					       .ah = NO_SUCH_AH };
 	EQUAL(store(queue->doorbell, queue->posted), 3);
 	faults += faults_so_far();

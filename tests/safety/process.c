@@ -189,12 +189,14 @@ static void ring(size_t i, enum window doorbell, uint32_t value)
 
 static void write_wqe(size_t i)
 {
+	size_t lap = objects[i].sq_producer / objects[i].shape.depth;
 	size_t to = below(COUNT), slot = objects[i].sq_producer++ % objects[i].shape.depth;
 	struct sefa_wqe wqe = { .ah = objects[to].ah_number, .qkey = RAW_QKEY, .length = 1 };
 	uint32_t lkey = ONE_IN(10) ? SEFA_LKEY_UNREGISTERED : objects[below(COUNT)].lkey;
 	uint8_t op = below(3);
 
-	wqe.ctrl1 = SEFA_WQE_META | op | (ONE_IN(2) ? SEFA_WQE_HAS_IMM : 0);
+	wqe.ctrl1 = SEFA_WQE_META | op | (op != SEFA_OP_READ && ONE_IN(2) ? SEFA_WQE_HAS_IMM : 0);
+	wqe.ctrl2 = SEFA_WQE_ALWAYS_SET | (lap & SEFA_WQE_PHASE);
 	wqe.dest_qpn = boards[to % 2].qp_numbers[below(COUNT)];
 	wqe.local = some_data(below(2 << below(op == SEFA_OP_SEND ? 13 : 18)), lkey);
 	wqe.remote = some_data(wqe.local.length, op ? boards[to % 2].rkeys[below(COUNT)] : lkey);
@@ -223,7 +225,8 @@ static void post_receives(size_t i)
 	do {
 		struct sefa_recv_desc desc = { some_data(0, 0).addr, 0, below(20000) };
 
-		desc.ctrl = objects[below(COUNT)].lkey | (ONE_IN(4) ? 0 : SEFA_RECV_LAST);
+		desc.ctrl = objects[below(COUNT)].lkey | SEFA_RECV_FIRST |
+			    (ONE_IN(4) ? 0 : SEFA_RECV_LAST);
 		if (ONE_IN(8))
 			spoil(&desc, sizeof(desc));
 		descs[objects[i].rq_producer++ % objects[i].shape.depth] = desc;

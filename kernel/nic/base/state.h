@@ -24,6 +24,7 @@ struct sefa_features {
 	bool unregistered_buffers; /* SEFA_LKEY_UNREGISTERED */
 	bool app_keys; /* SEFA_WQE_APP_KEY */
 	bool unsolicited_must_match; /* at both QPs of a write with immediate */
+	bool strict_wqes; /* their control bits and reserved fields must be as hardware wants */
 };
 
 /* One RDMA device's use of a NIC. */

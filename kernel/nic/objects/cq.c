@@ -61,9 +61,11 @@ static void locate_reader(struct sefa_cq *cq)
 
 static void write_entry(struct sefa_cq *cq, struct sefa_completion *completion)
 {
-	struct sefa_cqe *slot = cq->ring + (cq->producer & (cq->depth - 1)) * cq->entry_size;
+	struct sefa_sub_cq *sub = &cq->subs[completion->sub_cq];
+	u32 index = completion->sub_cq * cq->depth + (sub->producer & (cq->depth - 1));
+	struct sefa_cqe *slot = cq->ring + index * cq->entry_size;
 	const struct sefa_cqe *cqe = &completion->cqe;
-	u8 flags = cqe->flags | (cq->producer & cq->depth ? 0 : SEFA_CQE_PHASE);
+	u8 flags = cqe->flags | (sub->producer & cq->depth ? 0 : SEFA_CQE_PHASE);
 
 	slot->req_id = cqe->req_id;
 	slot->status = cqe->status;
@@ -80,6 +82,8 @@ static void write_entry(struct sefa_cq *cq, struct sefa_completion *completion)
 	/* Publishes the entry, and the payload that it stands for. */
 	smp_store_release(&slot->flags, flags);
 	cq->producer++;
+	sub->producer++;
+	sub->unread = min(sub->unread + 1, cq->depth);
 }
 
 static void unhold(struct sefa_cq *cq, struct sefa_completion *completion)
@@ -201,8 +205,14 @@ void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion,
 
 void sefa_cq_reads_at(struct sefa_cq *cq, u32 slot)
 {
+	struct sefa_sub_cq *sub = &cq->subs[slot / cq->depth % SEFA_MOST_SUB_CQS];
+	u32 i, unread = 0;
+
 	spin_lock_bh(&cq->lock);
-	advance_consumer(cq, (slot - cq->consumer) & (cq->depth - 1));
+	sub->unread = min(sub->unread, (sub->producer - slot) & (cq->depth - 1));
+	for (i = 0; i < SEFA_MOST_SUB_CQS; i++)
+		unread += cq->subs[i].unread;
+	advance_consumer(cq, cq->producer - unread - cq->consumer);
 	/* With any left over, the timer is set already. */
 	if (write_held(cq) && notify(cq) && !cq->timer_set)
 		start_timer(cq, SHORTEST_INTERVAL_NS);

@@ -13,6 +13,7 @@
  * producer, and no two of those positions may share a slot.
  */
 #define SEFA_CQ_GAP 2
+#define SEFA_MOST_SUB_CQS 8
 
 struct sefa_nic;
 
@@ -21,6 +22,7 @@ struct sefa_completion {
 	struct list_head node;
 	struct list_head sibling; /* while it is held, among those of its queue */
 	struct sefa_cqe cqe;
+	u8 sub_cq;
 	const u8 *message; /* the cqe.length bytes that go in a long entry, or NULL */
 	/* Called under the CQ's lock, just before the process can see the entry. */
 	void (*release)(struct sefa_completion *completion);
@@ -32,12 +34,21 @@ enum sefa_arming {
 	SEFA_ARM_BY_SEQUENCE, /* EFA */
 };
 
+/*
+ * One of the rings that lie end to end in a CQ. The doorbell counts the entries read from all
+ * of them, so together they are given no more than one of them holds.
+ */
+struct sefa_sub_cq {
+	u32 producer;
+	u32 unread; /* at most */
+};
+
 struct sefa_cq {
 	/* Set by the owner before sefa_cq_init(). */
 	struct sefa_nic *nic;
 	void *ring;
 	const struct sefa_cq_doorbell *doorbell;
-	u32 depth; /* a power of two, at most 32768 */
+	u32 depth; /* of each sub-CQ: a power of two, at most 32768 */
 	u32 entry_size;
 	bool with_source_gid;
 	enum sefa_arming arming;
@@ -46,8 +57,8 @@ struct sefa_cq {
 	void (*locate_reader)(struct sefa_cq *cq);
 
 	spinlock_t lock; /* for all below */
-	u32 producer;
-	u32 consumer; /* at least */
+	u32 producer; /* of all sub-CQs together */
+	u32 consumer; /* likewise; at least */
 	u32 doorbell_word; /* as last read */
 	u32 published_at; /* the producer when the word last changed */
 	u32 located_at; /* the producer when the reader was last asked for */
@@ -58,6 +69,7 @@ struct sefa_cq {
 	bool delayed; /* by a fault, until the timer runs */
 	bool timer_set;
 	u32 interval_ns;
+	struct sefa_sub_cq subs[SEFA_MOST_SUB_CQS];
 	struct hrtimer timer;
 };
 
@@ -66,7 +78,7 @@ void sefa_cq_destroy(struct sefa_cq *cq);
 /* With bottom halves off. The phase bit is the CQ's to set. If held back, it joins siblings. */
 void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion,
 		  struct list_head *siblings);
-/* The process is reading this slot, so it is done with all that came before. */
+/* The process is reading this slot, so it is done with all before it in that sub-CQ. */
 void sefa_cq_reads_at(struct sefa_cq *cq, u32 slot);
 /* True if the process is known to have read every entry in the ring. */
 bool sefa_cq_is_read(struct sefa_cq *cq);

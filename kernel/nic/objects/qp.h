@@ -30,8 +30,10 @@ struct sefa_qp_config {
 	struct sefa_pd *pd;
 	struct sefa_cq *send_cq;
 	struct sefa_cq *recv_cq;
+	u8 send_sub_cq, recv_sub_cq;
 	struct mm_struct *mm; /* where unregistered buffers lie */
 	bool unreliable;
+	bool req_id_64; /* in the send queue */
 	u8 ops; /* a bit for each enum sefa_op */
 	u16 flags; /* SEFA_CREATE_QP_* */
 	u32 key_space;
@@ -42,6 +44,7 @@ struct sefa_qp_config {
 	u32 sq_depth; /* a power of two up to 16384, or 0 */
 	u32 wqe_size;
 	u32 max_inline;
+	u32 max_batch; /* WQEs for one trapped doorbell, or 0 for any number */
 	struct sefa_recv_desc *rq_ring;
 	struct sefa_rq_doorbell *rq_doorbell;
 	u32 rq_depth; /* a power of two up to 32768, or 0 */

@@ -134,6 +134,7 @@ void sefa_sq_rewind(struct sefa_qp *qp)
 	WRITE_ONCE(qp->config.sq_doorbell->producer, 0);
 	qp->sq->accepted = 0;
 	qp->sq->consumer = 0;
+	qp->sq->was_reset = true;
 }
 
 int sefa_sq_init(struct sefa_qp *qp)
@@ -146,8 +147,17 @@ int sefa_sq_init(struct sefa_qp *qp)
 				GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!sq->requests)
 		return -ENOMEM;
+	if (qp->config.max_batch) {
+		sq->batches = kvcalloc(qp->config.sq_depth, sizeof(*sq->batches),
+				       GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		if (!sq->batches) {
+			kvfree(sq->requests);
+			return -ENOMEM;
+		}
+	}
 	for (i = qp->config.sq_depth; i--;) {
 		request_at(sq, i)->qp = qp;
+		request_at(sq, i)->completion.sub_cq = qp->config.send_sub_cq;
 		__llist_add(&request_at(sq, i)->free_node, &sq->returned);
 	}
 	sq->qp = qp;
@@ -171,5 +181,6 @@ void sefa_sq_destroy(struct sefa_qp *qp)
 	cancel_work_sync(&sq->work);
 	cancel_delayed_work_sync(&sq->unpin_work);
 	sefa_unpin_spent(llist_del_all(&sq->spent));
+	kvfree(sq->batches);
 	kvfree(sq->requests);
 }

@@ -122,7 +122,9 @@ bool sefa_doorbell_ring(struct sefa_qp *qp, enum sefa_context context,
 	sefa_count(qp->nic, SEFA_DOORBELLS, 1);
 	spin_lock_bh(&qp->sq->lock);
 	track_streak(qp->sq, &pass, began_at);
-	starts = !polling->on && polling->streak >= needed_streak(polling, began_at);
+	/* Polling would run batches together, so a limit on them could not be checked. */
+	starts = !polling->on && !qp->config.max_batch &&
+		 polling->streak >= needed_streak(polling, began_at);
 	if (starts) {
 		set_polling(qp, true);
 		polling->idle_runs = 0;

@@ -50,6 +50,9 @@ static void complete_request(struct sefa_request *request, u8 status)
 		.flags = SEFA_CQE_SEND_QUEUE | (op <= SEFA_OP_WRITE ? op << SEFA_CQE_OP_SHIFT : 0),
 		.qpn = qp->number,
 	};
+	if (qp->config.req_id_64)
+		memcpy(request->completion.cqe.req_id_high, request->wqe.req_id_high,
+		       sizeof(request->wqe.req_id_high));
 	if (unlikely(READ_ONCE(qp->discarding)))
 		release(&request->completion);
 	else

@@ -19,6 +19,10 @@ struct sefa_request {
 	u8 rnr_naks; /* saturates */
 	u8 recuts; /* SEFA_NAK_RECUTs */
 
+	/* With strict WQEs. */
+	u8 phase; /* that its WQE should have */
+	u16 batch; /* WQEs that its doorbell posted; 0 if the QP has no limit */
+
 	/* On the same-host path, once admitted. */
 	struct sefa_nic *responder; /* counted, unless it is the QP's own */
 	struct sefa_inbound *inbound;

@@ -33,6 +33,35 @@ static void accept_marks(struct sefa_qp *qp)
 		sq->accepted++;
 }
 
+static void accept_posts(struct sefa_qp *qp, enum sefa_doorbell_source source)
+{
+	struct sefa_sq *sq = qp->sq;
+	u16 first = sq->accepted, position;
+
+	if (source == SEFA_READ_WORD)
+		accept_word(qp);
+	else if (source == SEFA_READ_MARKS)
+		accept_marks(qp);
+	if (unlikely(sq->batches))
+		for (position = first; position != sq->accepted; position++)
+			sq->batches[position & (qp->config.sq_depth - 1)] = sq->accepted - first;
+}
+
+/* Notes what the strict checks need to know of the WQE's place in the ring. */
+static void note_position(const struct sefa_qp *qp, struct sefa_request *request)
+{
+	struct sefa_sq *sq = qp->sq;
+
+	/* libefa rewinds its producer at RESET but keeps its phase, so either may come first. */
+	if (unlikely(sq->was_reset)) {
+		sq->first_phase = request->wqe.ctrl2 & SEFA_WQE_PHASE;
+		sq->was_reset = false;
+	}
+	request->phase = sq->first_phase ^ !!(sq->consumer & qp->config.sq_depth);
+	if (unlikely(sq->batches))
+		request->batch = sq->batches[sq->consumer & (qp->config.sq_depth - 1)];
+}
+
 static void copy_wqe(const struct sefa_qp *qp, struct sefa_request *request,
 		     const struct sefa_wqe *slot)
 {
@@ -66,6 +95,8 @@ static struct sefa_request *take_one(struct sefa_qp *qp, const struct sefa_pass 
 	/* So that the mark shows when the slot has a new WQE. */
 	if (qp->features.trapped_doorbell)
 		WRITE_ONCE(slot->ctrl1, 0);
+	if (qp->features.strict_wqes)
+		note_position(qp, request);
 	sq->free = sq->free->next;
 	sq->consumer++;
 	return request;
@@ -80,10 +111,7 @@ static bool take(struct sefa_qp *qp, struct sefa_pass *pass, struct llist_node *
 	u32 count = 0;
 
 	spin_lock_bh(&sq->lock);
-	if (pass->doorbell == SEFA_READ_WORD)
-		accept_word(qp);
-	else if (pass->doorbell == SEFA_READ_MARKS)
-		accept_marks(qp);
+	accept_posts(qp, pass->doorbell);
 	pass->doorbell = SEFA_READ_NOTHING;
 	while (mode >= SEFA_QP_RUNNING && count < REQUESTS_PER_ROUND &&
 	       sq->consumer != sq->accepted && (request = take_one(qp, pass))) {

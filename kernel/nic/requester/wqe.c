@@ -162,6 +162,60 @@ static bool take_inline(struct sefa_request *request)
 	return check_length(request, wqe->length);
 }
 
+static bool has_long_lkey(const struct sefa_wqe *wqe)
+{
+	u32 i;
+
+	if (wqe->ctrl1 & SEFA_WQE_INLINE)
+		return false;
+	for (i = 0; i < min_t(u32, wqe->length, max_descs(wqe)); i++)
+		if (local_descs(wqe)[i].key & ~SEFA_LKEY_MASK)
+			return true;
+	return false;
+}
+
+/* Why hardware would not take the WQE, in the words of EFA's efa_io_defs.h. NULL if it would. */
+static const char *flaw_of(const struct sefa_request *request)
+{
+	const struct sefa_wqe *wqe = &request->wqe;
+	const u16 *high = wqe->req_id_high;
+
+	if (!(wqe->ctrl1 & SEFA_WQE_META))
+		return "lacks the meta_desc bit; was it written before the doorbell?";
+	if (wqe->ctrl1 & SEFA_WQE_META_EXT)
+		return "has the meta_extension bit";
+	if ((wqe->ctrl2 & SEFA_WQE_PHASE) != request->phase)
+		return "has the wrong phase, which is 0 at first and flips with each lap";
+	if (~wqe->ctrl2 & (SEFA_WQE_FIRST | SEFA_WQE_LAST))
+		return "lacks the first or the last bit";
+	if (!(wqe->ctrl2 & SEFA_WQE_COMPLETION))
+		return "lacks comp_req, and EFA has no unsignaled requests";
+	if (wqe->ctrl2 & ~(SEFA_WQE_ALWAYS_SET | SEFA_WQE_PHASE) ||
+	    wqe->hints & ~SEFA_WQE_HINTS_MASK)
+		return "has a reserved bit set in ctrl2 or ctrl3";
+	if (wqe->native_flags || wqe->app_key_hi || wqe->reserved[0] || wqe->reserved[1])
+		return "has a reserved field that is not zero";
+	if (!request->qp->config.req_id_64 && (high[0] || high[1] || high[2]))
+		return "has a 64-bit request id, and the QP was not made for those";
+	if (op_of(wqe) == SEFA_OP_READ && wqe->ctrl1 & SEFA_WQE_HAS_IMM)
+		return "has the has_imm bit, and a read has no immediate";
+	return has_long_lkey(wqe) ? "has an lkey of more than 24 bits" : NULL;
+}
+
+static bool check_strictly(struct sefa_request *request)
+{
+	const char *flaw = flaw_of(request);
+	u32 max_batch = request->qp->config.max_batch;
+
+	if (unlikely(flaw))
+		return reject(request, SEFA_STATUS_LOCAL_UNSUPPORTED, "its WQE %s", flaw);
+	if (unlikely(request->batch > max_batch))
+		return reject(request, SEFA_STATUS_LOCAL_UNSUPPORTED,
+			      "one doorbell posted %u WQEs, and the QP's max_batch is %u",
+			      request->batch, max_batch);
+	return true;
+}
+
 static void fill_header(struct sefa_request *request)
 {
 	struct srd_header *header = &request->out.message.header;
@@ -209,6 +263,8 @@ bool sefa_request_prepare(struct sefa_request *request)
 
 	if (unlikely(READ_ONCE(qp->mode) == SEFA_QP_FAILED))
 		return reject(request, SEFA_STATUS_FLUSHED, "its QP went to ERR");
+	if (qp->features.strict_wqes && !check_strictly(request))
+		return false;
 	if (unlikely(!(qp->config.ops & BIT(op_of(wqe))) || wqe->ctrl1 & SEFA_WQE_META_EXT))
 		return reject(request, SEFA_STATUS_LOCAL_UNSUPPORTED,
 			      "the QP's type or the device's profile lacks operation %u",

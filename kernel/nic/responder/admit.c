@@ -195,11 +195,76 @@ static u8 check_cuts(const struct admission *admission, const struct sefa_inboun
 	return SEFA_NAK_RECUT + phase;
 }
 
+/*
+ * A sender cannot know where its receive will lie, so its packets may end inside a block there.
+ * The phase of the header is where it has assumed the message to start.
+ */
+static bool could_tear_blocks(const struct admission *admission, const struct sefa_inbound *inbound)
+{
+	const struct srd_header *header = admission->header;
+	const struct sefa_buffer *buffer = &inbound->buffer;
+	u32 i, phase = header->phase - inbound->gap;
+
+	if (likely(!inbound->ordered) || !admission->in_packets || !buffer->nr_spans)
+		return false;
+	if (!(header->flags & SRD_ORDERED))
+		return true;
+	if (header->phase + inbound->length <= SEFA_ORDERED_BLOCK)
+		return false;
+	for (i = 0; i < buffer->nr_spans; phase += buffer->spans[i++].length)
+		if ((buffer->spans[i].mr->page_offset + buffer->spans[i].offset - phase) %
+		    SEFA_ORDERED_BLOCK)
+			return true;
+	return false;
+}
+
+/* Why hardware would not take the receive. NULL if it would. */
+static const char *flaw_of(const struct sefa_posted *posted)
+{
+	u32 i;
+
+	/* libfabric sets it in the later descriptors too. */
+	if (!(posted->descs[0].ctrl & SEFA_RECV_FIRST))
+		return "lacks the first bit";
+	for (i = 0; i < posted->nr_descs; i++)
+		if (posted->descs[i].ctrl & ~(SEFA_LKEY_MASK | SEFA_RECV_FIRST | SEFA_RECV_LAST))
+			return "has a reserved bit set above an lkey";
+	return posted->descs[i - 1].ctrl & SEFA_RECV_LAST ? NULL : "lacks the last bit";
+}
+
+static void fail_receive(struct sefa_inbound *inbound, u8 status, enum sefa_counter counter)
+{
+	inbound->completion.cqe.status = status;
+	sefa_count(inbound->qp->nic, counter, 1);
+	sefa_rq_complete(inbound);
+}
+
+/* Makes the claimed receive the message's buffer. Ends the message if it refuses it. */
+static u8 open_receive(const struct admission *admission, struct sefa_inbound *inbound)
+{
+	const char *flaw = admission->qp->features.strict_wqes ? flaw_of(&inbound->posted) : NULL;
+	struct sefa_access access;
+
+	if (unlikely(flaw)) {
+		fail_receive(inbound, SEFA_STATUS_LOCAL_UNSUPPORTED, SEFA_ERR_UNSUPPORTED);
+		return refuse(admission, SEFA_STATUS_REMOTE_BAD_KEY, "the next receive %s", flaw);
+	}
+	if (unlikely(!resolve_receive(inbound, &access))) {
+		fail_receive(inbound, SEFA_STATUS_LOCAL_BAD_KEY, SEFA_ERR_BAD_LKEY);
+		return deny(admission, &access);
+	}
+	if (could_tear_blocks(admission, inbound) && !sefa_inbound_stage(inbound)) {
+		sefa_buffer_release(&inbound->buffer);
+		sefa_rq_abandon(inbound);
+		return not_ready(admission);
+	}
+	return 0;
+}
+
 /* Both of these free or complete the message if they refuse it. */
 static u8 admit_send(const struct admission *admission, struct sefa_inbound *inbound)
 {
 	struct sefa_cqe *cqe = &inbound->completion.cqe;
-	struct sefa_access access;
 	u8 status;
 
 	inbound->gap = admission->qp->config.unreliable ? SEFA_UD_GAP : 0;
@@ -213,12 +278,9 @@ static u8 admit_send(const struct admission *admission, struct sefa_inbound *inb
 		sefa_inbound_free(inbound);
 		return status;
 	}
-	if (!inbound->buffer.bytes && unlikely(!resolve_receive(inbound, &access))) {
-		cqe->status = SEFA_STATUS_LOCAL_BAD_KEY;
-		sefa_count(admission->nic, SEFA_ERR_BAD_LKEY, 1);
-		sefa_rq_complete(inbound);
-		return deny(admission, &access);
-	}
+	status = inbound->buffer.bytes ? 0 : open_receive(admission, inbound);
+	if (unlikely(status))
+		return status;
 	describe_sender(admission, cqe);
 	cqe->length = inbound->gap + inbound->length;
 	if (cqe->ah == SEFA_AH_NONE && admission->qp->config.recv_cq->with_source_gid)
@@ -295,6 +357,10 @@ bool sefa_responder_finish(struct sefa_inbound *inbound, bool whole)
 {
 	struct sefa_nic *nic = inbound->qp->nic;
 
+	if (unlikely(inbound->staged) && !sefa_inbound_unstage(inbound, whole)) {
+		fail_receive(inbound, SEFA_STATUS_LOCAL_BAD_KEY, SEFA_ERR_BAD_LKEY);
+		return false;
+	}
 	sefa_buffer_release(&inbound->buffer);
 	if (whole && inbound->op == SEFA_OP_SEND) {
 		sefa_count(nic, SEFA_RECV_WRS, 1);

@@ -22,6 +22,8 @@ struct sefa_inbound *sefa_inbound_alloc(struct sefa_qp *qp, gfp_t flags)
 	inbound->qp = qp;
 	inbound->epoch = READ_ONCE(qp->rq->epoch);
 	sefa_buffer_init(&inbound->buffer);
+	inbound->staged = false;
+	inbound->completion.sub_cq = qp->config.recv_sub_cq;
 	inbound->completion.message = NULL;
 	inbound->completion.cqe = (struct sefa_cqe){
 		.flags = SEFA_CQE_RECV_QUEUE,
@@ -35,6 +37,32 @@ void sefa_inbound_free(struct sefa_inbound *inbound)
 	sefa_buffer_release(&inbound->buffer);
 	sefa_qp_put(inbound->qp);
 	kfree(inbound);
+}
+
+bool sefa_inbound_stage(struct sefa_inbound *inbound)
+{
+	inbound->buffer.bytes = sefa_memcg_zalloc(inbound->qp->memcg,
+						  inbound->gap + inbound->length,
+						  GFP_NOWAIT | __GFP_NOWARN);
+	inbound->staged = inbound->buffer.bytes;
+	return inbound->staged;
+}
+
+bool sefa_inbound_unstage(struct sefa_inbound *inbound, bool whole)
+{
+	struct sefa_buffer *buffer = &inbound->buffer;
+	bool entered = whole && sefa_buffer_enter(buffer);
+	u8 *bytes = buffer->bytes;
+
+	buffer->bytes = NULL;
+	inbound->staged = false;
+	if (entered) {
+		sefa_buffer_write(buffer, inbound->gap, bytes + inbound->gap, inbound->length,
+				  true);
+		sefa_buffer_leave(buffer);
+	}
+	kfree(bytes);
+	return entered || !whole;
 }
 
 u8 sefa_inbound_enter(struct sefa_inbound *inbound)

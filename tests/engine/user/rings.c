@@ -12,10 +12,12 @@ static bool is_unregistered(const struct sefa_wqe *wqe)
 
 void user_post_send(struct user_qp *qp, const struct sefa_wqe *wqe)
 {
+	bool odd_lap = qp->sq_producer & qp->sq_depth;
 	struct sefa_wqe *slot = &qp->sq[qp->sq_producer++ & (qp->sq_depth - 1)];
 
 	*slot = *wqe;
 	slot->ctrl1 |= SEFA_WQE_META;
+	slot->ctrl2 = SEFA_WQE_ALWAYS_SET | (odd_lap ? SEFA_WQE_PHASE : 0);
 	qp->must_kick |= is_unregistered(wqe);
 }
 
