@@ -15,3 +15,8 @@ sefa-$(CONFIG_SEFA_KUNIT_TEST) += $(call objects,tests)
 
 # The second is for the tracepoints' header.
 ccflags-y := -I$(src)/include -I$(src)/kernel/nic/base
+
+# 1 if the RDMA core has an operation. Distributions backport the core, so no version tells.
+core_has = $(if $(shell grep -l '(\*$(1))' $(srctree)/include/rdma/ib_verbs.h),1,0)
+ccflags-y += -DSEFA_CORE_HAS_COMP_CNTR=$(call core_has,create_comp_cntr) \
+	-DSEFA_CORE_HAS_PORT_SPEED=$(call core_has,query_port_speed)

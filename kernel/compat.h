@@ -79,6 +79,33 @@ static inline void sefa_timer_setup(struct hrtimer *timer,
 #define sefa_udp6_xmit(...) udp_tunnel6_xmit_skb(__VA_ARGS__, 0)
 #endif
 
+/* Kbuild sets SEFA_CORE_HAS_* from the headers. driver/newer_verbs.c makes up for the core. */
+#if defined(SEFA_CORE_HAS_COMP_CNTR) && !SEFA_CORE_HAS_COMP_CNTR
+struct ib_comp_cntr {
+	struct ib_device *device;
+};
+
+struct ib_comp_cntr_caps {
+	u64 max_value;
+	u32 max_counters;
+	u32 supported_qp_attach_ops;
+};
+
+struct ib_qp_attach_comp_cntr_attr {
+	u32 op_mask;
+};
+
+enum ib_comp_cntr_entry {
+	IB_COMP_CNTR_ENTRY_COMP,
+	IB_COMP_CNTR_ENTRY_ERR,
+};
+
+enum ib_comp_cntr_modify_op {
+	IB_COMP_CNTR_MODIFY_OP_SET,
+	IB_COMP_CNTR_MODIFY_OP_INC,
+};
+#endif
+
 struct net;
 struct socket;
 struct udp_tunnel_sock_cfg;

@@ -54,6 +54,7 @@ enum {
 	SEFA_CAP_POLLING_128 = 1 << 4,
 	SEFA_CAP_RDMA_WRITE = 1 << 5,
 	SEFA_CAP_UNSOLICITED_WRITE = 1 << 6,
+	SEFA_CAP_COMP_CNTR = 1 << 8,
 	SEFA_CAP_REQ_ID_64 = 1 << 9,
 };
 
@@ -221,6 +222,42 @@ enum {
 	SEFA_ATTR_QUERY_MR_RDMA_RECV_ID,
 };
 
+/* On the method that creates a completion counter: where its two values are kept. */
+enum {
+	SEFA_ATTR_CREATE_COMP_CNTR_COMP_BUFFER = SEFA_DRIVER_NS,
+	SEFA_ATTR_CREATE_COMP_CNTR_ERR_BUFFER,
+};
+
+enum {
+	SEFA_COMP_CNTR_IN_DMABUF = 0,
+	SEFA_COMP_CNTR_AT_ADDRESS = 1,
+};
+
+/* The layout of struct ib_uverbs_buffer_desc. The value is an aligned 64-bit word. */
+struct sefa_comp_cntr_buffer {
+	__u32 type;
+	__s32 fd;
+	__u32 flags; /* none */
+	__u32 optional_flags; /* ignored */
+	__aligned_u64 addr; /* or the offset in the dma-buf */
+	__aligned_u64 length;
+};
+
+/* What a counter can count. An op mask has a bit for each. */
+enum sefa_counted_op {
+	SEFA_COUNT_SEND,
+	SEFA_COUNT_RECV,
+	SEFA_COUNT_READ,
+	SEFA_COUNT_REMOTE_READ,
+	SEFA_COUNT_WRITE,
+	SEFA_COUNT_REMOTE_WRITE,
+	SEFA_NR_COUNTED_OPS
+};
+
+/* After this a value goes on from 0. */
+#define SEFA_COMP_CNTR_MAX_VALUE 0x7fffffffu
+
+_Static_assert(sizeof(struct sefa_comp_cntr_buffer) == 32, "ABI layout");
 _Static_assert(sizeof(struct sefa_alloc_context_resp) == 24, "ABI layout");
 _Static_assert(sizeof(struct sefa_query_device_resp) == 24, "ABI layout");
 _Static_assert(sizeof(struct sefa_reg_mr_cmd) == 32, "ABI layout");

@@ -61,6 +61,7 @@ int sefa_claim(struct sefa_device *device, enum sefa_limit kind)
 		[SEFA_MAX_PD] = SEFA_ALLOC_PD_ERR,
 		[SEFA_MAX_AH] = SEFA_CREATE_AH_ERR,
 		[SEFA_MAX_MR] = SEFA_REG_MR_ERR,
+		[SEFA_MAX_COMP_CNTR] = SEFA_CMDS_ERR,
 	};
 
 	sefa_count_command(device);

@@ -9,7 +9,7 @@
 #define EFA1_CAPS (SEFA_CAP_RDMA_READ | SEFA_CAP_RNR_RETRY | SEFA_CAP_CQ_EVENTS | SEFA_CAP_CQ_SGID)
 #define EFA2_CAPS (EFA1_CAPS | SEFA_CAP_RDMA_WRITE)
 #define EFA3_CAPS (EFA2_CAPS | SEFA_CAP_UNSOLICITED_WRITE)
-#define EFA4_CAPS (EFA3_CAPS | SEFA_CAP_REQ_ID_64)
+#define EFA4_CAPS (EFA3_CAPS | SEFA_CAP_COMP_CNTR | SEFA_CAP_REQ_ID_64)
 
 static const struct sefa_profile native_profiles[] = {
 	{ .name = "sefa", .part_id = 0x5efa, .caps = EFA3_CAPS, .max_inline = 224 },
@@ -56,6 +56,7 @@ const struct sefa_link_type sefa_efa_type = {
 		[SEFA_MAX_PD] = 256,
 		[SEFA_MAX_AH] = 1024,
 		[SEFA_MAX_MR] = 262144,
+		[SEFA_MAX_COMP_CNTR] = 512,
 		[SEFA_MAX_SQ_WR] = 4096,
 		[SEFA_MAX_RQ_WR] = 32768,
 		[SEFA_MAX_CQE] = 32768,
@@ -73,6 +74,7 @@ const struct sefa_limit_info sefa_limit_info[SEFA_NR_LIMITS] = {
 	[SEFA_MAX_AH] = { "max_ah", 1, SZ_4M },
 	/* Half of all lkeys, so that a random one is soon found. */
 	[SEFA_MAX_MR] = { "max_mr", 1, SZ_8M },
+	[SEFA_MAX_COMP_CNTR] = { "max_comp_cntr", 1, SZ_64K, .efa_only = true },
 	[SEFA_MAX_SQ_WR] = { "max_sq_wr", 1, SEFA_DEEPEST_SQ, .power_of_two = true },
 	[SEFA_MAX_RQ_WR] = { "max_rq_wr", 1, SEFA_DEEPEST_RING, .power_of_two = true },
 	[SEFA_MAX_CQE] = { "max_cqe", 1, SEFA_DEEPEST_RING, .power_of_two = true },

@@ -12,6 +12,7 @@ enum sefa_limit {
 	SEFA_MAX_PD,
 	SEFA_MAX_AH,
 	SEFA_MAX_MR,
+	SEFA_MAX_COMP_CNTR,
 	SEFA_NR_OBJECT_KINDS,
 	/* Entries in one queue. */
 	SEFA_MAX_SQ_WR = SEFA_NR_OBJECT_KINDS,

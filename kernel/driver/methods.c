@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The driver's own ioctl methods. */
 #include <rdma/uverbs_std_types.h>
+#include <sefa/core_abi.h>
 
 #include "verbs.h"
 
@@ -48,7 +49,17 @@ DECLARE_UVERBS_NAMED_METHOD(SEFA_METHOD_MR_QUERY,
 
 ADD_UVERBS_METHODS(sefa_mr_methods, UVERBS_OBJECT_MR, &UVERBS_METHOD(SEFA_METHOD_MR_QUERY));
 
+#define BUFFER_INPUT(id) \
+	UVERBS_ATTR_PTR_IN(id, UVERBS_ATTR_TYPE(struct sefa_comp_cntr_buffer), UA_MANDATORY)
+
+ADD_UVERBS_ATTRIBUTES_SIMPLE(sefa_comp_cntr_buffers, SEFA_OBJECT_COMP_CNTR,
+			     SEFA_METHOD_COMP_CNTR_CREATE,
+			     BUFFER_INPUT(SEFA_ATTR_CREATE_COMP_CNTR_COMP_BUFFER),
+			     BUFFER_INPUT(SEFA_ATTR_CREATE_COMP_CNTR_ERR_BUFFER));
+
 const struct uapi_definition sefa_efa_methods[] = {
+	UAPI_DEF_CHAIN(sefa_newer_methods),
+	UAPI_DEF_CHAIN_OBJ_TREE(SEFA_OBJECT_COMP_CNTR, &sefa_comp_cntr_buffers),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_MR, &sefa_mr_methods),
 	{}
 };

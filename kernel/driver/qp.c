@@ -2,6 +2,7 @@
 /* Making and destroying queue pairs. */
 #include "efa/doorbell.h"
 #include "command.h"
+#include "comp_cntr.h"
 #include "mmap.h"
 
 #define KNOWN_FLAGS \
@@ -260,6 +261,7 @@ static int destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 		sefa_doorbell_trap_detach(qp->trap);
 	if (qp->qp)
 		sefa_qp_destroy(qp->qp);
+	sefa_comp_cntrs_detach(qp);
 	if (qp->trap)
 		sefa_doorbell_trap_destroy(qp->trap);
 	if (ib->qp_num)

@@ -91,6 +91,12 @@ static int query_port(struct ib_device *ib, u32 port, struct ib_port_attr *attr)
 	return 0;
 }
 
+int sefa_query_port_speed(struct ib_device *ib, u32 port, u64 *speed)
+{
+	*speed = 10 * READ_ONCE(sefa_device_of(ib)->gbps);
+	return 0;
+}
+
 static int get_port_immutable(struct ib_device *ib, u32 port, struct ib_port_immutable *immutable)
 {
 	immutable->gid_tbl_len = 1;

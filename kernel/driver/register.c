@@ -146,6 +146,8 @@ static void set_ops(struct sefa_device *device)
 	ib->num_comp_vectors = COMPLETION_VECTORS;
 	ib->driver_def = device->type->native ? sefa_native_methods : sefa_efa_methods;
 	ib_set_device_ops(ib, device->type->native ? &native_ops : &efa_ops);
+	if (!device->type->native)
+		ib_set_device_ops(ib, &sefa_newer_ops);
 	for (i = 0; i < ARRAY_SIZE(shared); i++)
 		ib_set_device_ops(ib, shared[i]);
 }

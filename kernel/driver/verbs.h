@@ -34,6 +34,12 @@ struct sefa_ib_cq {
 	atomic_t queues; /* so far; they take its sub-CQs in turn */
 };
 
+struct sefa_ib_comp_cntr {
+	struct ib_comp_cntr ib;
+	struct sefa_comp_cntr counter;
+	atomic_t uses; /* one for each operation of each QP that it counts */
+};
+
 struct sefa_ib_queue {
 	struct sefa_mapping *ring; /* both NULL for a queue of depth 0 */
 	struct sefa_mapping *doorbell;
@@ -47,9 +53,10 @@ struct sefa_ib_qp {
 	struct sefa_doorbell_trap *trap; /* for a send queue of link type efa */
 	struct ib_qp_cap cap;
 
-	struct mutex lock; /* for the next two, and for changes to qp */
+	struct mutex lock; /* for the next three, and for changes to qp */
 	enum ib_qp_state state;
 	u32 sq_psn;
+	struct sefa_ib_comp_cntr *comp_cntrs[SEFA_NR_COUNTED_OPS]; /* each a use of it */
 };
 
 #define sefa_ib_of(kind, pointer) container_of(pointer, struct sefa_ib_##kind, ib)
@@ -73,9 +80,14 @@ extern const struct ib_device_ops sefa_qp_ops;
 extern const struct ib_device_ops sefa_qp_state_ops;
 extern const struct ib_device_ops sefa_mmap_ops;
 extern const struct ib_device_ops sefa_stats_ops;
+extern const struct ib_device_ops sefa_newer_ops;
+extern const struct uapi_definition sefa_newer_methods[];
 extern const struct uapi_definition sefa_native_methods[];
 extern const struct uapi_definition sefa_efa_methods[];
 extern const struct attribute_group sefa_attribute_group;
+
+/* query.c. In 100 Mb/s. */
+int sefa_query_port_speed(struct ib_device *ib, u32 port, u64 *speed);
 
 /* stats.c */
 const char *sefa_device_counter_name(enum sefa_device_counter counter);

@@ -12,15 +12,15 @@
  *	pd->lock (mutex)
  *	peer->lock
  *	sq->lock, rq->lock or peers->lock (never two of them)
- *	cq->lock
+ *	cq->lock or tally->lock
  *	faults->lock
  *
  * No spinlock is held while a packet is sent, or while more than a little payload
  * is copied. The exceptions, under the peer's lock, are a batch with inline or UD bytes, which
  * that keeps, and a staged send.
  *
- * Lifetime. The driver destroys a QP before its CQs and PD, MRs and AHs before
- * their PD, and all of them before the NIC.
+ * Lifetime. The driver destroys a QP before its CQs, counters and PD, MRs and AHs
+ * before their PD, and all of them before the NIC.
  *
  * A peer can keep a message half received until the give-up time, and no verb may
  * wait for that. So such a message holds counted references, which keep only the
@@ -76,6 +76,8 @@ struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config);
 int sefa_qp_publish(struct sefa_qp *qp, u16 low_bits, u16 mask);
 /* RESET discards all work, and FAILED flushes it. */
 void sefa_qp_set_mode(struct sefa_qp *qp, enum sefa_qp_mode mode);
+/* In RESET or IDLE. op_mask has a bit for each enum sefa_counted_op that has no counter yet. */
+void sefa_qp_attach(struct sefa_qp *qp, struct sefa_comp_cntr *counter, u32 op_mask);
 void sefa_qp_destroy(struct sefa_qp *qp);
 
 #endif /* SEFA_NIC_NIC_H */

@@ -92,6 +92,16 @@ void sefa_qp_set_mode(struct sefa_qp *qp, enum sefa_qp_mode mode)
 		sefa_sq_run(qp, &(struct sefa_pass){ SEFA_IN_KICK, SEFA_READ_WORD });
 }
 
+void sefa_qp_attach(struct sefa_qp *qp, struct sefa_comp_cntr *counter, u32 op_mask)
+{
+	int op;
+
+	for (op = 0; op < SEFA_NR_COUNTED_OPS; op++)
+		if (op_mask & BIT(op))
+			/* Pairs with sefa_qp_count(): the counter has been set up. */
+			smp_store_release(&qp->comp_cntrs[op], counter);
+}
+
 void sefa_qp_destroy(struct sefa_qp *qp)
 {
 	struct sefa_pd *pd = qp->config.pd;

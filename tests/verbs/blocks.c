@@ -34,7 +34,8 @@ static void write_rounds(bool by_app_key)
 	struct sefadv_mr_attr attr = { SEFADV_MR_APP_KEY, 0, KEY };
 	const size_t size = 24 + 16 * KIB;
 
-	CHECK(sefadv_reg_mr(b->pd, start, size, ALL_ACCESS, &attr, sizeof(attr)));
+	if (by_app_key)
+		CHECK(sefadv_reg_mr(b->pd, start, size, ALL_ACCESS, &attr, sizeof(attr)));
 	for (int round = 0; round < ROUNDS; round++) {
 		memset(start, 0, size);
 		fill(a->memory, size, round);
@@ -74,4 +75,20 @@ TEST(only_the_target_of_a_send_asks)
 		CHECK(holds(b->memory, 8 * KIB, round));
 	}
 	stays_quiet(b);
+}
+
+TEST(a_receive_starts_off_a_boundary)
+{
+	const size_t offset = BLOCK - 24, size = 24 + 8 * KIB;
+
+	open_with(SEFADV_QP_IN_ORDER_128, SEFADV_QP_IN_ORDER_128);
+	for (int round = 0; round < ROUNDS; round++) {
+		memset(b->memory, 0, offset + size);
+		fill(a->memory, size, round);
+		post_receive(b, round, offset, size);
+		post_send(a, 0, 0, size);
+		watch_blocks(b->memory + BLOCK, size - 24);
+		EQUAL(COMPLETES(b, OK).byte_len, size);
+		CHECK(is_zero(b->memory, offset) && holds(b->memory + offset, size, round));
+	}
 }

@@ -8,6 +8,7 @@
 
 #include "../base/gate.h"
 #include "../base/state.h"
+#include "comp_cntr.h"
 #include "cq.h"
 #include "pd.h"
 
@@ -67,6 +68,8 @@ struct sefa_qp {
 	u32 qkey;
 	u8 rnr_retry;
 	bool discarding; /* requests end without a completion */
+	/* Each is set once, before the QP receives or runs, and kept as the CQs are. */
+	struct sefa_comp_cntr *comp_cntrs[SEFA_NR_COUNTED_OPS];
 
 	refcount_t refs; /* keeps the structure */
 	struct sefa_gate gate; /* keeps memcg, and what config points to */
@@ -75,6 +78,20 @@ struct sefa_qp {
 	struct list_head node; /* in the PD */
 	struct rcu_head rcu;
 };
+
+static inline bool sefa_qp_counts(const struct sefa_qp *qp, enum sefa_counted_op op)
+{
+	return unlikely(READ_ONCE(qp->comp_cntrs[op]));
+}
+
+/* Wherever a CQ of the QP may be used. It comes before the CQE, so whoever has that finds it. */
+static inline void sefa_qp_count(const struct sefa_qp *qp, enum sefa_counted_op op, u8 status)
+{
+	struct sefa_comp_cntr *counter = READ_ONCE(qp->comp_cntrs[op]);
+
+	if (unlikely(counter))
+		sefa_tally_add(status ? &counter->errors : &counter->successes, 1);
+}
 
 static inline void sefa_qp_put(struct sefa_qp *qp)
 {

@@ -15,8 +15,11 @@ void sefa_unpin_spent(struct llist_node *mrs)
 static void release(struct sefa_completion *completion)
 {
 	struct sefa_request *request = container_of(completion, struct sefa_request, completion);
+	struct sefa_sq *sq = request->qp->sq;
 
-	llist_add(&request->free_node, &request->qp->sq->returned);
+	llist_add(&request->free_node, &sq->returned);
+	if (unlikely(READ_ONCE(sq->starved)))
+		queue_work(sefa_wq, &sq->work);
 }
 
 /* The memlock charge must be back before the process sees the completion and pins again. */
@@ -35,6 +38,20 @@ static void release_buffer(struct sefa_sq *sq, struct sefa_buffer *buffer)
 			queue_delayed_work(sefa_wq, &sq->unpin_work,
 					   msecs_to_jiffies(UNPIN_DELAY_MS));
 	}
+}
+
+static void report_completion(struct sefa_request *request, u8 op, u8 status)
+{
+	static const u8 counted_as[] = {
+		[SEFA_OP_SEND] = SEFA_COUNT_SEND,
+		[SEFA_OP_READ] = SEFA_COUNT_READ,
+		[SEFA_OP_WRITE] = SEFA_COUNT_WRITE,
+	};
+	struct sefa_qp *qp = request->qp;
+
+	if (likely(op < ARRAY_SIZE(counted_as)))
+		sefa_qp_count(qp, counted_as[op], status);
+	sefa_cq_push(qp->config.send_cq, &request->completion, &qp->sq->held);
 }
 
 static void complete_request(struct sefa_request *request, u8 status)
@@ -56,7 +73,7 @@ static void complete_request(struct sefa_request *request, u8 status)
 	if (unlikely(READ_ONCE(qp->discarding)))
 		release(&request->completion);
 	else
-		sefa_cq_push(qp->config.send_cq, &request->completion, &qp->sq->held);
+		report_completion(request, op, status);
 	/* From here on only RCU keeps the QP. */
 	if (atomic_dec_and_test(&qp->sq->active) && unlikely(sefa_gate_is_closed(&qp->gate)))
 		wake_up_var(&qp->sq->active);

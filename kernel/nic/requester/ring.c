@@ -78,15 +78,31 @@ static void copy_wqe(const struct sefa_qp *qp, struct sefa_request *request,
 	barrier();
 }
 
+/*
+ * A process that goes by a completion counter can post before a held completion has returned
+ * its request. One that overfills its queue finds none too.
+ */
+static bool find_free(struct sefa_sq *sq)
+{
+	sq->free = sq->free ?: llist_del_all(&sq->returned);
+	if (unlikely(!sq->free)) {
+		WRITE_ONCE(sq->starved, true);
+		/* Either whoever returns a request sees that, or we see the request. */
+		smp_mb();
+		sq->free = llist_del_all(&sq->returned);
+	}
+	if (unlikely(sq->starved) && sq->free)
+		WRITE_ONCE(sq->starved, false);
+	return sq->free;
+}
+
 static struct sefa_request *take_one(struct sefa_qp *qp, const struct sefa_pass *pass)
 {
 	struct sefa_sq *sq = qp->sq;
 	struct sefa_wqe *slot = slot_at(qp, sq->consumer);
 	struct sefa_request *request;
 
-	sq->free = sq->free ?: llist_del_all(&sq->returned);
-	/* Only a process that overfills its queue finds none. */
-	if (unlikely(!sq->free))
+	if (unlikely(!find_free(sq)))
 		return NULL;
 	request = llist_entry(sq->free, struct sefa_request, free_node);
 	copy_wqe(qp, request, slot);

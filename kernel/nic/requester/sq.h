@@ -39,6 +39,7 @@ struct sefa_sq {
 	spinlock_t lock; /* for the rest of this group */
 	u16 accepted; /* the producer, as far as it is believed */
 	u16 consumer;
+	bool starved; /* a WQE waits for a request to be returned */
 	u16 *batches; /* with a max_batch: for each slot, how many WQEs its doorbell posted */
 	u8 first_phase; /* of the first lap */
 	bool was_reset; /* and no WQE has been taken since */

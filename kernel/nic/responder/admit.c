@@ -14,6 +14,13 @@ struct admission {
 	struct sefa_qp *qp; /* inside its gate */
 };
 
+/* The answer to a read. */
+struct response {
+	struct sefa_outbound out;
+	struct sefa_qp *counting; /* a counted reference, if the QP counts remote reads */
+	u32 epoch; /* of that QP's receive queue */
+};
+
 static __printf(3, 4) u8 refuse(const struct admission *admission, u8 status, const char *format,
 				...)
 {
@@ -370,6 +377,8 @@ bool sefa_responder_finish(struct sefa_inbound *inbound, bool whole)
 	}
 	if (likely(whole && inbound->completes))
 		return sefa_rq_complete(inbound);
+	if (whole && sefa_qp_counts(inbound->qp, SEFA_COUNT_REMOTE_WRITE))
+		sefa_rq_count(inbound->qp, inbound->epoch, SEFA_COUNT_REMOTE_WRITE);
 	if (inbound->completes)
 		sefa_rq_abandon(inbound);
 	else
@@ -377,34 +386,56 @@ bool sefa_responder_finish(struct sefa_inbound *inbound, bool whole)
 	return whole;
 }
 
+static u8 prepare_response(const struct admission *admission, struct response *response)
+{
+	struct sefa_qp *qp = admission->qp;
+	struct sefa_access access;
+	u8 status;
+
+	response->out.is_response = true;
+	response->out.message.header.length = admission->header->length;
+	response->counting = NULL;
+	sefa_buffer_init(&response->out.buffer);
+	status = resolve_remote(admission, SEFA_MAY_REMOTE_READ, &access, &response->out.buffer);
+	if (!status && sefa_qp_counts(qp, SEFA_COUNT_REMOTE_READ)) {
+		refcount_inc(&qp->refs);
+		response->counting = qp;
+		response->epoch = READ_ONCE(qp->rq->epoch);
+	}
+	return status;
+}
+
 struct sefa_outbound *sefa_responder_admit_read(struct sefa_nic *nic, const struct in6_addr *from,
 						const struct srd_header *header, u8 *status)
 {
 	struct admission admission = { .nic = nic, .from = from, .header = header };
-	struct sefa_outbound *response;
-	struct sefa_access access;
+	struct response *response;
 
 	*status = enter_qp(&admission);
 	if (unlikely(*status))
 		return NULL;
 	response = kmalloc(sizeof(*response), GFP_ATOMIC | __GFP_NOWARN);
 	if (likely(response)) {
-		response->is_response = true;
-		response->message.header.length = header->length;
-		sefa_buffer_init(&response->buffer);
-		*status = resolve_remote(&admission, SEFA_MAY_REMOTE_READ, &access,
-					 &response->buffer);
+		*status = prepare_response(&admission, response);
 		if (unlikely(*status))
 			kfree(response);
 	}
 	sefa_gate_leave(&admission.qp->gate);
-	return *status ? NULL : response;
+	return *status || !response ? NULL : &response->out;
 }
 
-void sefa_responder_end_read(struct sefa_nic *nic, struct sefa_outbound *response, bool whole)
+void sefa_responder_end_read(struct sefa_nic *nic, struct sefa_outbound *out, bool whole)
 {
+	struct response *response = container_of(out, struct response, out);
+
 	if (whole)
-		sefa_count(nic, SEFA_READ_RESPONSE_BYTES, response->message.header.length);
-	sefa_buffer_release(&response->buffer);
+		sefa_count(nic, SEFA_READ_RESPONSE_BYTES, out->message.header.length);
+	if (unlikely(response->counting)) {
+		/* Only now, since until the ack any part of it may be read again. */
+		if (whole)
+			sefa_rq_count(response->counting, response->epoch, SEFA_COUNT_REMOTE_READ);
+		sefa_qp_put(response->counting);
+	}
+	sefa_buffer_release(&out->buffer);
 	kfree(response);
 }

@@ -20,6 +20,6 @@ struct sefa_inbound *sefa_responder_admit(struct sefa_nic *nic, const struct in6
 bool sefa_responder_finish(struct sefa_inbound *inbound, bool whole);
 struct sefa_outbound *sefa_responder_admit_read(struct sefa_nic *nic, const struct in6_addr *from,
 						const struct srd_header *header, u8 *status);
-void sefa_responder_end_read(struct sefa_nic *nic, struct sefa_outbound *response, bool whole);
+void sefa_responder_end_read(struct sefa_nic *nic, struct sefa_outbound *out, bool whole);
 
 #endif /* SEFA_NIC_RESPONDER_ADMIT_H */

@@ -104,7 +104,23 @@ static void written(struct sefa_completion *completion)
 	sefa_inbound_free(inbound);
 }
 
-/* The CQ lives for as long as the epoch does, so the lock is held across the push. */
+/* A write with immediate is a remote write, and no receive, although it may take one. */
+static void count(const struct sefa_inbound *inbound)
+{
+	sefa_qp_count(inbound->qp,
+		      inbound->op == SEFA_OP_SEND ? SEFA_COUNT_RECV : SEFA_COUNT_REMOTE_WRITE,
+		      inbound->completion.cqe.status);
+}
+
+void sefa_rq_count(struct sefa_qp *qp, u32 epoch, enum sefa_counted_op op)
+{
+	spin_lock(&qp->rq->lock);
+	if (epoch == qp->rq->epoch)
+		sefa_qp_count(qp, op, SEFA_STATUS_OK);
+	spin_unlock(&qp->rq->lock);
+}
+
+/* The CQ and counters live for as long as the epoch does, so the lock is held throughout. */
 bool sefa_rq_complete(struct sefa_inbound *inbound)
 {
 	struct sefa_qp *qp = inbound->qp;
@@ -116,6 +132,7 @@ bool sefa_rq_complete(struct sefa_inbound *inbound)
 	if (likely(is_current)) {
 		if (has_receive(inbound))
 			list_del(&inbound->completion.node);
+		count(inbound);
 		sefa_cq_push(qp->config.recv_cq, &inbound->completion, &qp->rq->held);
 	} else {
 		sefa_inbound_free(inbound);
@@ -176,6 +193,7 @@ static void flush_one(struct sefa_qp *qp, u16 req_id)
 	inbound->completion.cqe.req_id = req_id;
 	inbound->completion.cqe.status = SEFA_STATUS_FLUSHED;
 	sefa_count(qp->nic, SEFA_ERR_FLUSHED, 1);
+	sefa_qp_count(qp, SEFA_COUNT_RECV, SEFA_STATUS_FLUSHED);
 	local_bh_disable();
 	sefa_cq_push(qp->config.recv_cq, &inbound->completion, &qp->rq->held);
 	local_bh_enable();

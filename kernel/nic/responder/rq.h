@@ -29,6 +29,9 @@ u8 sefa_rq_claim(struct sefa_inbound *inbound, u32 *room);
 bool sefa_rq_complete(struct sefa_inbound *inbound);
 void sefa_rq_abandon(struct sefa_inbound *inbound);
 
+/* With bottom halves off. Counts RDMA that has no CQE, unless the QP has stopped since epoch. */
+void sefa_rq_count(struct sefa_qp *qp, u32 epoch, enum sefa_counted_op op);
+
 /* These two need the QP's gate closed. */
 void sefa_rq_stop(struct sefa_qp *qp, bool discard);
 void sefa_rq_rewind(struct sefa_qp *qp);
