@@ -48,9 +48,9 @@ static int check(struct sefa_device *device, const struct ib_cq_init_attr *attr,
 			      device->limits[SEFA_SUB_CQS], command->num_sub_cqs);
 	if (!has_entry_size(device, command))
 		return refuse(device, -EINVAL, "a CQE cannot have %u bytes", command->entry_size);
-	if (command->flags & SEFA_CREATE_CQ_CHANNEL && !(profile->caps & SEFA_CAP_CQ_EVENTS))
+	if (command->flags & SEFA_CREATE_CQ_CHANNEL && !(device->caps & SEFA_CAP_CQ_EVENTS))
 		return refuse(device, -EOPNOTSUPP, "profile %s has no CQ events", profile->name);
-	if (command->flags & SEFA_CREATE_CQ_SGID && !(profile->caps & SEFA_CAP_CQ_SGID))
+	if (command->flags & SEFA_CREATE_CQ_SGID && !(device->caps & SEFA_CAP_CQ_SGID))
 		return refuse(device, -EOPNOTSUPP, "profile %s has no source GIDs", profile->name);
 	if (command->flags & SEFA_CREATE_CQ_REQ_ID_64 && !(device->caps & SEFA_CAP_REQ_ID_64))
 		return refuse(device, -EOPNOTSUPP, "the device has request_ids_64 off");

@@ -42,12 +42,10 @@ static int check(struct sefa_device *device, u64 length, u64 iova, int access)
 	if (access & ~(KNOWN_ACCESS | IB_ACCESS_OPTIONAL))
 		return refuse(device, -EOPNOTSUPP,
 			      "an MR can have only LOCAL_WRITE, REMOTE_READ and REMOTE_WRITE access");
-	if (access & IB_ACCESS_REMOTE_WRITE && !(device->profile->caps & SEFA_CAP_RDMA_WRITE))
-		return refuse(device, -EOPNOTSUPP, "profile %s has no RDMA write",
-			      device->profile->name);
-	if (access & IB_ACCESS_REMOTE_READ && !(device->profile->caps & SEFA_CAP_RDMA_READ))
-		return refuse(device, -EOPNOTSUPP, "profile %s has no RDMA read",
-			      device->profile->name);
+	if (access & IB_ACCESS_REMOTE_WRITE && !(device->caps & SEFA_CAP_RDMA_WRITE))
+		return refuse(device, -EOPNOTSUPP, "the device has rdma_write off");
+	if (access & IB_ACCESS_REMOTE_READ && !(device->caps & SEFA_CAP_RDMA_READ))
+		return refuse(device, -EOPNOTSUPP, "the device has rdma_read off");
 	if (!length || length > device->type->max_mr_size || iova + length < iova)
 		return refuse(device, -EINVAL, "an MR holds 1 to %llu bytes, not %llu",
 			      device->type->max_mr_size, length);

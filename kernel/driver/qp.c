@@ -29,8 +29,8 @@ static int read_efa_command(struct sefa_device *device, const struct ib_qp_init_
 	if (attr->qp_type == IB_QPT_DRIVER && efa.driver_qp_type != SEFA_EFA_QP_SRD)
 		return refuse(device, -EOPNOTSUPP, "a QP is UD or SRD");
 	if (efa.flags & ~known_flags)
-		return refuse(device, -EOPNOTSUPP, "profile %s lacks QP flags %#x",
-			      device->profile->name, efa.flags & ~known_flags);
+		return refuse(device, -EOPNOTSUPP, "the device lacks QP flags %#x",
+			      efa.flags & ~known_flags);
 	if (efa.comp_mask || memchr_inv(efa.reserved, 0, sizeof(efa.reserved)))
 		return refuse(device, -EINVAL, "the QP command has an unknown field");
 	*command = (struct sefa_create_qp_cmd){

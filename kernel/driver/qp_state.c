@@ -43,7 +43,7 @@ static int check(const struct sefa_ib_qp *qp, const struct ib_qp_attr *attr, int
 	if ((mask & IB_QP_PORT && attr->port_num != 1) ||
 	    (mask & IB_QP_PKEY_INDEX && attr->pkey_index))
 		return refuse(device, -EOPNOTSUPP, "the port must be 1, and the P_Key index 0");
-	if (mask & IB_QP_RNR_RETRY && !(device->profile->caps & SEFA_CAP_RNR_RETRY))
+	if (mask & IB_QP_RNR_RETRY && !(device->caps & SEFA_CAP_RNR_RETRY))
 		return refuse(device, -EOPNOTSUPP, "profile %s cannot set rnr_retry",
 			      device->profile->name);
 	if (mask & IB_QP_RNR_RETRY && attr->rnr_retry > SEFA_RNR_FOREVER)

@@ -13,14 +13,16 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr, struc
 {
 	struct sefa_device *device = sefa_device_of(ib);
 	const struct sefa_profile *profile = READ_ONCE(device->profile);
+	u32 caps = READ_ONCE(device->caps);
+	bool has_rdma = caps & (SEFA_CAP_RDMA_READ | SEFA_CAP_RDMA_WRITE);
 	const u32 *limits = device->limits;
 	struct sefa_query_device_resp response = {
 		.max_sq_wr = limits[SEFA_MAX_SQ_WR],
 		.max_rq_wr = limits[SEFA_MAX_RQ_WR],
 		.max_sq_sge = SEFA_WQE_SGES,
 		.max_rq_sge = SEFA_RECV_SGES,
-		.max_rdma_size = profile->caps & SEFA_CAP_RDMA_READ ? SEFA_MAX_RDMA : 0,
-		.caps = READ_ONCE(device->caps),
+		.max_rdma_size = has_rdma ? SEFA_MAX_RDMA : 0,
+		.caps = caps,
 	};
 
 	*attr = (struct ib_device_attr){
@@ -40,7 +42,7 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr, struc
 		.max_qp_wr = min(limits[SEFA_MAX_SQ_WR], limits[SEFA_MAX_RQ_WR]),
 		.max_send_sge = SEFA_WQE_SGES,
 		.max_recv_sge = SEFA_RECV_SGES,
-		.max_sge_rd = profile->caps & SEFA_CAP_RDMA_READ ? 1 : 0,
+		.max_sge_rd = has_rdma ? 1 : 0,
 		.max_pkeys = 1,
 	};
 	return udata ? sefa_respond(udata, &response, sizeof(response)) : 0;
