@@ -58,8 +58,8 @@ class Config:
         config = cls(**given)
         if not config.instance:
             return config
-        shape = config.shape
-        config = cls(**{"link_type": "efa", "rails": shape.nics, "gpus": shape.gpus, **given})
+        whole = replace(config, link_type="efa", rails=config.shape.nics, gpus=config.shape.gpus)
+        config = replace(whole, **given)
         wanted = (2 << 30) + config.hosts * config.rails * MEMORY_PER_NIC
         spare = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 3 // 4
         return replace(config, memory=given.get("memory", max(cls.memory, min(wanted, spare))))
@@ -80,6 +80,8 @@ class Config:
         found: list[Setting] = []
         if self.instance and self.link_type == "efa":
             found += [("profile", self.shape.profile), *((f, "1") for f in self.shape.features)]
+        if self.instance:
+            found.append(("link_speed", str(self.shape.link_speed)))
         if self.give_up is not None:
             found.append(("give_up", str(self.give_up)))
         return [*found, *self.settings]

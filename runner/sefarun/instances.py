@@ -31,6 +31,7 @@ class Instance:
     slot: int = 0
     nics_per_card: int = 1
     numa_nodes: int = 2
+    # What the device has beyond its profile.
     features: tuple[str, ...] = ()
 
     @property
@@ -54,6 +55,7 @@ INSTANCES = {
         nic_link="3x16",
         switch_link="3x16",
         slot=27,
+        features=("rdma_read",),
     ),
     "p5.48xlarge": Instance(
         "efa1",
@@ -62,6 +64,7 @@ INSTANCES = {
         nics_per_switch=4,
         gpus_per_switch=1,
         nics_per_card=2,
+        features=("rdma_write",),
     ),
     "p5en.48xlarge": Instance(
         "efa2",
@@ -72,6 +75,7 @@ INSTANCES = {
         gpu=Gpu("NVIDIA H200", 0x2335, 143155, "9.0", "5x16"),
         nic_link="5x8",
         switch_link="5x16",
+        features=("completion_counters", "unsolicited_write_recv"),
     ),
     "p6-b200.48xlarge": Instance(
         "efa3",
@@ -82,6 +86,7 @@ INSTANCES = {
         gpu=Gpu("NVIDIA B200", 0x2901, 182631, "10.0", "5x16"),
         nic_link="5x16",
         switch_link="5x16",
+        features=("completion_counters",),
     ),
 }
 

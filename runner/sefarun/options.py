@@ -14,8 +14,25 @@ from .config import LINK_TYPES, Config, Setting
 from .instances import INSTANCES
 from .network import LARGEST_MTU
 
-PROFILES = ("efa0", "efa1", "efa2", "efa3")
+PROFILES = ("efa0", "efa1", "efa2", "efa3", "efa4")
 LIMITS = ("max_qp", "max_cq", "max_pd", "max_ah", "max_mr", "max_sq_wr", "max_rq_wr", "max_cqe")
+EFA_LIMITS = ("max_comp_cntr", "max_tx_batch", "min_sq_wr", "sub_cqs")
+# For these, 0 is none.
+OPTIONAL_LIMITS = ("max_tx_batch", "min_sq_wr")
+FEATURES = (
+    "rdma_read",
+    "rdma_write",
+    "unsolicited_write_recv",
+    "completion_counters",
+    "request_ids_64",
+    "polling_128",
+)
+SWITCH_VALUES = {
+    **dict.fromkeys(("1", "on", "yes", "true"), "1"),
+    **dict.fromkeys(("0", "off", "no", "false"), "0"),
+}
+HIGHEST_GBPS = 1600
+MEGABITS = {"m": 1, "g": 10**3, "t": 10**6}
 LARGEST_U32 = 2**32 - 1
 FAULTS = {"reorder": 100, "delay": 100, "rnr": 90, "loss": 30, "unresponsive": 1}
 FAULTS["seed"] = LARGEST_U32
@@ -97,14 +114,34 @@ def _new_file(path: str) -> BinaryIO:
 
 def _named(text: str, names: list[str]) -> Setting:
     name, equals, value = text.partition("=")
+    name = name.lower().replace("-", "_")
     if name not in names or not equals:
         raise argparse.ArgumentTypeError(f"'{text}' is not NAME=N with NAME in {', '.join(names)}")
     return name, value
 
 
 def _limit(text: str) -> Setting:
-    name, value = _named(text, list(LIMITS))
-    return name, str(_integer(1, LARGEST_U32)(value))
+    name, value = _named(text, [*LIMITS, *EFA_LIMITS])
+    return name, str(_integer(0 if name in OPTIONAL_LIMITS else 1, LARGEST_U32)(value))
+
+
+def _feature(text: str) -> Setting:
+    name, equals, value = text.lower().replace("-", "_").partition("=")
+    if name not in FEATURES or (equals and value not in SWITCH_VALUES):
+        names = ", ".join(FEATURES)
+        raise argparse.ArgumentTypeError(f"'{text}' is not NAME[=0|1] with NAME in {names}")
+    return name, SWITCH_VALUES.get(value, "1")
+
+
+def _link_speed(text: str) -> int:
+    pattern = r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *(?:([mgt])(?:b|bit)?(?:ps|/s)?)?"
+    found = re.fullmatch(pattern, text.strip().lower())
+    gbps = Fraction(found[1]) * MEGABITS[found[2] or "g"] / 1000 if found else Fraction()
+    if gbps % 1 or not 1 <= gbps <= HIGHEST_GBPS:
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not a whole number of Gb/s from 1 to {HIGHEST_GBPS}, such as 200 or 200G"
+        )
+    return int(gbps)
 
 
 def _fault(text: str) -> Setting:
@@ -116,7 +153,7 @@ def _add_cluster_options(parser: argparse.ArgumentParser, default: Config) -> No
     add = parser.add_argument_group("cluster").add_argument
     types = f"make each host an EC2 instance; other options override it: {', '.join(INSTANCES)}"
     add("--instance", type=str.lower, choices=INSTANCES, metavar="TYPE", help=types)
-    add("--type", choices=LINK_TYPES, help=f"link type ({default.link_type})")
+    add("--type", type=str.lower, choices=LINK_TYPES, help=f"link type ({default.link_type})")
     for name, low, high, meaning in (
         ("hosts", 1, 64, "number of hosts"),
         ("rails", 1, 32, "netdevs on each host, each with a device"),
@@ -150,9 +187,13 @@ def _add_machine_options(parser: argparse.ArgumentParser, default: Config) -> No
 
 def _add_device_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("devices").add_argument
-    add("--profile", choices=PROFILES, help="hardware generation, for --type efa (the newest)")
+    add("--profile", type=str.lower, choices=PROFILES, help="the part, for --type efa (efa3)")
+    features = f"for --type efa: {', '.join(FEATURES)}"
+    add("--feature", type=_feature, action="append", metavar="NAME[=0|1]", help=features)
+    add("--link-speed", type=_link_speed, metavar="GBPS", help="what the port reports (100)")
     add("--max-qp", type=_integer(1, LARGEST_U32), metavar="N", help="same as --limit max_qp=N")
-    add("--limit", type=_limit, action="append", metavar="NAME=N", help=", ".join(LIMITS))
+    limits = f"{', '.join(LIMITS)}; for --type efa also {', '.join(EFA_LIMITS)}"
+    add("--limit", type=_limit, action="append", metavar="NAME=N", help=limits)
     add("--shuffle", type=_integer(0, LARGEST_U32), metavar="SEED", help="reorder messages")
     faults = ", ".join(f"{name} (0..{high})" for name, high in FAULTS.items())
     add("--fault", type=_fault, action="append", metavar="NAME=N", help=faults)
@@ -167,9 +208,12 @@ def _add_device_options(parser: argparse.ArgumentParser) -> None:
 
 def _settings(given: argparse.Namespace) -> tuple[Setting, ...]:
     settings: list[Setting] = []
-    # First, because writing a profile resets the limits.
+    # First, because writing a profile resets the features and limits.
     if given.profile:
         settings.append(("profile", given.profile))
+    settings += given.feature or ()
+    if given.link_speed:
+        settings.append(("link_speed", str(given.link_speed)))
     if given.max_qp:
         settings.append(("max_qp", str(given.max_qp)))
     if given.shuffle is not None:
@@ -206,8 +250,9 @@ def parse(arguments: list[str]) -> Options:
     given = parser.parse_args(arguments)
     command = given.command[1:] if given.command[:1] == ["--"] else given.command
     config = _config(given, is_demo=not command)
-    if given.profile and config.link_type != "efa":
-        parser.error("--profile needs --type efa")
+    for option, names in (("profile", ["profile"]), ("feature", FEATURES), ("limit", EFA_LIMITS)):
+        if config.link_type != "efa" and any(name in names for name, _ in config.settings):
+            parser.error(f"this --{option} needs --type efa")
     if (config.settings or config.give_up) and config.link_type == "none":
         parser.error("--type none makes no device to apply the device options to")
     if not command and (config.link_type == "none" or config.hosts < 2):

@@ -56,13 +56,15 @@ def test_streams_status_files_and_device_options(own_vm, tmp_path):
     script = """
         cat; echo to stderr >&2; hostname >written
         cd /sys/class/infiniband/efa_0/sefa; cat profile max_qp fault_seed fault_reorder give_up
+        cat polling_128 sub_cqs link_speed
         exit 7
     """
     options = ["--type", "efa", "--profile", "efa1", "--max-qp", "9", "--shuffle", "5"]
-    options += ["--give-up", "2m"]
+    options += ["--give-up", "2m", "--feature", "polling_128", "--limit", "sub_cqs=2"]
+    options += ["--link-speed", "400G"]
     result = sefa_run(tmp_path, *options, "--", "sh", "-c", script, text="from stdin\n")
     assert result.returncode == 7
-    assert result.stdout == "from stdin\nefa1\n9\n5\n50\n120\n"
+    assert result.stdout == "from stdin\nefa1\n9\n5\n50\n120\n1\n2\n400\n"
     assert "to stderr\n" in result.stderr
     assert (tmp_path / "written").read_text() == "host1\n"
 
@@ -122,11 +124,31 @@ def test_ways_to_write_the_give_up_time(text, seconds):
 
 
 @pytest.mark.parametrize(
+    ("option", "values", "setting"),
+    [
+        ("--link-speed", ["400", "400G", "400 Gb/s", "400gbps", "0.4Tb"], ("link_speed", "400")),
+        ("--feature", ["polling_128", "Polling-128=1", "polling_128=ON"], ("polling_128", "1")),
+        ("--feature", ["rdma_read=0", "rdma-read=off"], ("rdma_read", "0")),
+        ("--limit", ["max_tx_batch=0", "MAX-TX-BATCH=0"], ("max_tx_batch", "0")),
+    ],
+)
+def test_ways_to_write_a_setting(option, values, setting):
+    for value in values:
+        assert options.parse(["--type", "EFA", option, value]).config.settings == (setting,)
+
+
+@pytest.mark.parametrize(
     ("arguments", "named"),
     [
         ("--type roce", "'sefa', 'efa', 'none'"),
         ("--type efa --profile efa7", "'efa0', 'efa1', 'efa2', 'efa3'"),
         ("--profile efa1", "--type efa"),
+        ("--feature polling_128", "--feature needs --type efa"),
+        ("--limit sub_cqs=2", "--limit needs --type efa"),
+        ("--type efa --feature warp", "completion_counters"),
+        ("--type efa --feature polling_128=2", "NAME[=0|1]"),
+        ("--link-speed 2.5", "whole number of Gb/s from 1 to 1600"),
+        ("--link-speed fast", "such as 200 or 200G"),
         ("--hosts 0", "from 1 to"),
         ("--fault weather=1", "reorder"),
         ("--give-up 0", "from 1 to 86400"),

@@ -25,6 +25,15 @@ REAL = {
     "p5en.48xlarge": ("rdmap85s0", "rdmap163s0", "efa2", [(4, 2)] * 4),
     "p6-b200.48xlarge": ("rdmap79s0", "rdmap133s0", "efa3", [(2, 2)] * 4),
 }
+# A NIC's Gb/s, and whether it has RDMA read, RDMA write and completion counters.
+ABILITIES = {
+    "c5n.18xlarge": "100 0 0 0",
+    "hpc7a.96xlarge": "150 1 0 0",
+    "p4d.24xlarge": "100 1 0 0",
+    "p5.48xlarge": "100 1 1 0",
+    "p5en.48xlarge": "200 1 1 1",
+    "p6-b200.48xlarge": "400 1 1 1",
+}
 
 
 def parse(arguments):
@@ -43,14 +52,11 @@ def hwloc_switches(cluster, host):
         for bridge in parent.iterfind("object[@type='Bridge']"):
             devices = bridge.findall("./*/*/*/object[@type='PCIDev']")
             assert all(float(device.get("pci_link_speed")) > 0 for device in devices)
-            nics = {o.get("name"): d.get("pci_type")[:16] for d in devices for o in d.iter("object")}
-            found.append(
-                (
-                    int(parent.get("nodeset"), 16).bit_length() - 1,
-                    {name: kind for name, kind in nics.items() if name},
-                    [d.get("pci_busid") for d in devices if "0302 [10de:" in d.get("pci_type")],
-                )
-            )
+            nics = {
+                o.get("name"): d.get("pci_type")[:16] for d in devices for o in d.findall("object")
+            }
+            addresses = [d.get("pci_busid") for d in devices if "0302 [10de:" in d.get("pci_type")]
+            found.append((int(parent.get("nodeset"), 16).bit_length() - 1, nics, addresses))
     return found
 
 
@@ -78,6 +84,13 @@ def test_a_type_has_the_real_names_and_switches(name):
 )
 def test_other_options_change_the_layout(arguments, switches):
     assert counts(parse(arguments)) == switches
+
+
+def test_other_options_override_the_device():
+    config = parse("--instance p5en.48xlarge --link-speed 25 --feature completion_counters=0")
+    last = dict(config.all_settings())
+    assert (last["link_speed"], last["completion_counters"], last["profile"]) == ("25", "0", "efa2")
+    assert parse("--instance p5en.48xlarge --type sefa").all_settings() == [("link_speed", "200")]
 
 
 def test_every_layout_fits_in_a_domain_with_names_of_its_own():
@@ -140,6 +153,9 @@ def test_a_whole_instance(cluster, name):
     assert {kind for _, nics, _ in found for kind in nics.values()} == {f"0200 [1d0f:{profile}]"}
     assert [node for node, _, _ in found] == [2 * i // len(found) for i in range(len(found))]
     last = cluster.config.rails - 1
+    files = "link_speed rdma_read rdma_write completion_counters"
+    settings = f"cd /sys/class/infiniband/{cluster.device(2, last)}/sefa; cat {files}"
+    assert cluster.run(settings, 2).stdout.split() == ABILITIES[name].split()
     assert cluster.run(["ssh", cluster.address(2, last), "hostname"]).stdout == "host2\n"
     probe = ["ibv_ud_pingpong", "-g", "0", "-n", "3", "-s", "64", "-d"]
     server, client = [*probe, cluster.device(2, last)], [*probe, cluster.device(1), "host2"]

@@ -99,7 +99,7 @@ def _mount_host_files() -> None:
 
 def _mount_view(files: dict[str, str], links: dict[str, str]) -> None:
     """Each directory that is named holds these and nothing else, for this host alone."""
-    for directory in {protocol.OWN_FILES, *map(os.path.dirname, (*files, *links))}:
+    for directory in {protocol.OWN_FILES, *(os.path.dirname(path) for path in files | links)}:
         _mount("tmpfs", directory, "tmpfs", "mode=755")
     for path, text in files.items():
         _write(path, text)
