@@ -2,6 +2,9 @@
 add_executable(data-then-flag data_then_flag.c)
 target_link_libraries(data-then-flag ibverbs ${EFA_LIBRARY})
 
+add_executable(copy-then-send copy_then_send.c)
+target_link_libraries(copy-then-send cudart13 ibverbs ${EFA_LIBRARY})
+
 if(TARGET fabric)
 	add_executable(striped-write striped_write.c)
 	target_link_libraries(striped-write fabric)
