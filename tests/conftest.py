@@ -87,7 +87,7 @@ def pytest_runtestloop(session):
             # Their roots and providers are still needed first.
             usual = usual_kernel()
             configs = [replace(c, kernel=usual) if c.kernel == "debug" else c for c in configs]
-        for config in {(c.kernel, c.root, c.link_type): c for c in configs}.values():
+        for config in {(c.kernel, c.root, c.link_type, c.gpus): c for c in configs}.values():
             parts.prepare(config)
     except Failure as failure:
         outcomes["set-up"] = "failed"

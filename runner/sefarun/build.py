@@ -97,11 +97,17 @@ def module(kernel: Kernel) -> Path:
     return directory / "lib/modules" / kernel.release
 
 
-def cmake(directory: Path, options: list[str], targets: list[str], env: dict[str, str]) -> None:
+def cmake(
+    directory: Path,
+    options: list[str],
+    targets: list[str],
+    env: dict[str, str],
+    source: Path = CHECKOUT,
+) -> None:
     with locked(directory):
         if not (directory / "Makefile").exists():
-            say(f"building the providers in {directory}")
-            run("cmake", "-G", "Unix Makefiles", "-S", CHECKOUT, "-B", directory, *options, env=env)
+            say(f"building user space in {directory}")
+            run("cmake", "-G", "Unix Makefiles", "-S", source, "-B", directory, *options, env=env)
         # One at a time: the first may regenerate the Makefile that has the second.
         for target in targets:
             run("make", "-s", f"-j{cpu_count()}", "-C", directory, target, env=env)
@@ -111,6 +117,30 @@ def user_space(*more_targets: str) -> Path:
     """Returns the build directory, which has lib/ and bin/."""
     cmake(user_build(), [], ["all", *more_targets], {})
     return user_build()
+
+
+def _for_sysroot(root: Root) -> tuple[str, dict[str, str]]:
+    """CMake's option and environment, to build against a root that is no prefix."""
+    libraries = f"{root.path}/usr/lib/x86_64-linux-gnu"
+    return f"-DCMAKE_SYSROOT={root.path}", {
+        # Or gcc would link the caller's C library against the root's headers.
+        "LDFLAGS": shlex.quote(f"-L{libraries}"),
+        "PKG_CONFIG_SYSROOT_DIR": str(root.path),
+        "PKG_CONFIG_LIBDIR": f"{libraries}/pkgconfig",
+    }
+
+
+def stand_in_for(root: Root | None) -> Path:
+    """Returns a build directory that has the stand-in GPU, for that root's C library.
+
+    A root without headers gets the caller's build, which loads unless its C library is older.
+    """
+    if not root or root.is_prefix or not (root.path / "usr/include/stdio.h").exists():
+        return user_build()
+    directory = user_build().with_name(f"gpu-{digest(os.fsencode(root.path))}")
+    option, env = _for_sysroot(root)
+    cmake(directory, [option], ["all"], env, CHECKOUT / "runner/cuda")
+    return directory
 
 
 def providers_for(root: Root) -> Path:
@@ -123,13 +153,9 @@ def providers_for(root: Root) -> Path:
         )
     directory = user_build().with_name(f"root-{digest(os.fsencode(root.path))}")
     options = [f"-DCMAKE_PREFIX_PATH={root.path}", "-DCMAKE_SKIP_RPATH=ON", "-DBUILD_TESTING=OFF"]
-    env = {}
+    env: dict[str, str] = {}
     if not root.is_prefix:
-        options[0] = f"-DCMAKE_SYSROOT={root.path}"
-        # Or gcc would link the caller's C library against the root's headers.
-        env["LDFLAGS"] = shlex.quote(f"-L{root.path}/usr/lib/x86_64-linux-gnu")
-        env["PKG_CONFIG_SYSROOT_DIR"] = str(root.path)
-        env["PKG_CONFIG_LIBDIR"] = f"{root.path}/usr/lib/x86_64-linux-gnu/pkgconfig"
+        options[0], env = _for_sysroot(root)
     cmake(directory, options, ["sefa", "sefa-fi"], env)
     return directory / "lib"
 

@@ -68,7 +68,8 @@ class Cluster:
         assert config.machine() == self.config.machine()
         self._delete_links()
         self.administer(SWITCH, network.delete_switch(self.config) + topology.DELETE_SWITCHES)
-        if (config.root, config.link_type) != (self.config.root, self.config.link_type):
+        old = self.config
+        if (config.root, config.link_type, config.gpus) != (old.root, old.link_type, old.gpus):
             self._parts = self._parts.with_root_of(config)
         self.config = config
         self._make_hosts()
@@ -178,7 +179,7 @@ class Cluster:
         root = self._parts.root
         given = {"PATH": SYSTEM_PATH, "HOME": "/tmp", **(env or {})}
         given["PATH"] += f":{self.user_build / 'bin'}"
-        cuda = gpus.libraries(self.user_build)
+        cuda = gpus.libraries(self._parts.gpu_build or self.user_build)
         return self.spawn(
             command,
             host,

@@ -16,11 +16,14 @@ class Parts:
     user_build: Path
     root: roots.Root | None = None
     root_providers: Path | None = None
+    # The build that has the stand-in GPU for the root.
+    gpu_build: Path | None = None
 
     def with_root_of(self, config: Config) -> "Parts":
         root = roots.find(config.root)
         providers = build.providers_for(root) if root and config.link_type == "sefa" else None
-        return replace(self, root=root, root_providers=providers)
+        gpu_build = build.stand_in_for(root) if config.gpus else None
+        return replace(self, root=root, root_providers=providers, gpu_build=gpu_build)
 
 
 def prepare(config: Config) -> Parts:
