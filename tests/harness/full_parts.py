@@ -38,6 +38,7 @@ PARTS = {
     "network-addresses": r"network/test_addresses",
     "network": r"network/",
     "events": r"events/",
+    "gpu": r"cuda/",
     "tools": r"tools/",
     "rest": r"",
 }
