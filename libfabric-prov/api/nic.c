@@ -59,6 +59,7 @@ static int sfi_nic_control(struct fid *fid, int command, void *argument)
 static int sfi_nic_text(const struct fid *fid, char *buffer, size_t size)
 {
 	const struct nic *nic = OBJECT(fid, nic);
+	const struct fi_pci_attr *pci = &nic->bus.attr.pci;
 	size_t used = strnlen(buffer, size);
 
 	snprintf(buffer + used, size - used,
@@ -74,6 +75,14 @@ static int sfi_nic_text(const struct fid *fid, char *buffer, size_t size)
 		 nic->text.name, nic->text.driver, nic->text.address, nic->link.mtu,
 		 nic->link.state == FI_LINK_UP ? "FI_LINK_UP" : "FI_LINK_UNKNOWN",
 		 nic->text.network_type);
+	used = strnlen(buffer, size);
+	if (nic->bus.bus_type)
+		snprintf(buffer + used, size - used,
+			 "            speed: %zu\n"
+			 "        bus_attr:\n"
+			 "            pci: %04x:%02x:%02x.%x\n",
+			 nic->link.speed, pci->domain_id, pci->bus_id, pci->device_id,
+			 pci->function_id);
 	return 0;
 }
 
@@ -86,13 +95,52 @@ static struct fi_ops fid_ops = {
 	.tostr = sfi_nic_text,
 };
 
-/* The device is software, so it is on no bus and has no speed of its own. */
+/* The nearest PCI function above the device in sysfs. It has one under sefa-run --gpus. */
+static struct fi_bus_attr find_bus(const struct device *device)
+{
+	char *path = realpath(device->context->device->ibdev_path, NULL);
+	struct fi_bus_attr bus = { 0 };
+
+	for (char *slash; path && !bus.bus_type && (slash = strrchr(path, '/')); *slash = 0) {
+		struct fi_pci_attr pci;
+		int end = 0;
+
+		/* NOLINTNEXTLINE(cert-err34-c): the widths leave no room for an overflow. */
+		sscanf(slash, "/%4hx:%2hhx:%2hhx.%1hhx%n", &pci.domain_id, &pci.bus_id,
+		       &pci.device_id, &pci.function_id, &end);
+		if (end && !slash[end])
+			bus = (struct fi_bus_attr){ FI_BUS_PCI, { pci } };
+	}
+	free(path);
+	return bus;
+}
+
+/* In bits per second, or 0. ibv_query_port cannot tell the highest rates. */
+static size_t read_speed(const struct device *device)
+{
+	char path[IBV_SYSFS_PATH_MAX + 16], gigabits[16];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "%s/ports/1/rate", device->context->device->ibdev_path);
+	file = fopen(path, "re");
+	if (!file)
+		return 0;
+	if (!fgets(gigabits, sizeof(gigabits), file))
+		gigabits[0] = 0;
+	fclose(file);
+	return strtoul(gigabits, NULL, 10) * 1000000000;
+}
+
 struct fid_nic *sfi_nic_describe(const struct device *device, const uint8_t *gid)
 {
 	struct nic nic = { .fid.fid = { FI_CLASS_NIC, NULL, &fid_ops },
+			   .bus = find_bus(device),
 			   .text = { .driver = PROVIDER_NAME, .network_type = "Ethernet" } };
 	struct ibv_port_attr port;
 
+	/* The device is software, and has no speed of its own unless it stands for a card. */
+	if (nic.bus.bus_type)
+		nic.link.speed = read_speed(device);
 	/* Never FI_LINK_DOWN: requests wait for the port, but MPICH would not choose it. */
 	if (!ibv_query_port(device->context, 1, &port)) {
 		nic.link.mtu = 128u << port.active_mtu;
