@@ -16,11 +16,11 @@ find_package(Threads REQUIRED)
 # An interface library, so that the tests can build the same sources with sanitizers.
 add_library(sefa-fi-sources INTERFACE)
 target_sources(sefa-fi-sources INTERFACE
-	base/arithmetic.c base/buffer.c base/hash.c base/ids.c base/provider.c base/settings.c
-	base/wire.c
+	base/arithmetic.c base/buffer.c base/cuda.c base/hash.c base/hmem.c base/ids.c
+	base/provider.c base/settings.c base/wire.c
 	channel/device.c channel/pin.c channel/qp.c
-	state/av.c state/cq.c state/domain.c state/fabric.c state/mr.c state/operation.c
-	state/peer.c state/waiter.c
+	state/av.c state/copy.c state/cq.c state/domain.c state/fabric.c state/mr.c
+	state/operation.c state/peer.c state/waiter.c
 	protocol/inbox.c protocol/match.c protocol/outbox.c protocol/rdma.c protocol/receive.c
 	protocol/rendezvous.c protocol/response.c protocol/slot.c protocol/target.c
 	progress/completion.c progress/keepalive.c progress/linger.c progress/lookup.c
@@ -34,7 +34,7 @@ target_compile_definitions(sefa-fi-sources INTERFACE
 target_compile_options(sefa-fi-sources INTERFACE -fvisibility=hidden)
 # A progress thread may outlive libfabric, in a program that exits with its domain open.
 target_link_options(sefa-fi-sources INTERFACE LINKER:-z,nodelete)
-target_link_libraries(sefa-fi-sources INTERFACE sefa fabric Threads::Threads)
+target_link_libraries(sefa-fi-sources INTERFACE sefa fabric Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(sefa-fi MODULE)
 target_link_libraries(sefa-fi PRIVATE sefa-fi-sources)

@@ -41,6 +41,8 @@ int sfi_info_get(uint32_t version, const char *node, const char *service, uint64
 		 const struct fi_info *hints, struct fi_info **info);
 /* The capabilities with the kinds and roles that they imply. */
 uint64_t sfi_info_full_caps(uint64_t caps);
+/* For the calls that take a result of fi_getinfo: loads CUDA if it has FI_HMEM. */
+int sfi_info_check_hmem(const struct fi_info *info);
 /* For fi_info.nic. libfabric copies, prints and frees it through its fid. NULL without memory. */
 struct fid_nic *sfi_nic_describe(const struct device *device, const uint8_t *gid);
 

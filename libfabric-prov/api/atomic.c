@@ -3,12 +3,17 @@
 #include "api/api.h"
 #include "base/arithmetic.h"
 
+struct values {
+	const struct fi_ioc *ioc;
+	void **desc;
+	size_t count;
+};
+
 /* The arguments of any of the three families of calls. */
 struct atomic_call {
 	const struct fi_msg_atomic *msg;
 	uint64_t family; /* 0, FI_FETCH_ATOMIC or FI_COMPARE_ATOMIC */
-	const struct fi_ioc *results, *compares;
-	size_t result_count, compare_count;
+	struct values results, compares;
 };
 
 int sfi_atomic_query(struct fid_domain *domain, enum fi_datatype datatype, enum fi_op operation,
@@ -29,14 +34,16 @@ int sfi_atomic_query(struct fid_domain *domain, enum fi_datatype datatype, enum 
 	return 0;
 }
 
-static int set_values(struct buffer *buffer, const struct fi_ioc *ioc, size_t count, size_t size,
-		      size_t limit)
+static int set_values(const struct endpoint *endpoint, struct buffer *buffer,
+		      const struct values *values, size_t size, size_t limit)
 {
+	const struct fi_ioc *ioc = values->ioc;
 	struct iovec iov[IOV_LIMIT];
 
-	for (size_t i = 0; i < MIN(count, IOV_LIMIT); i++)
+	for (size_t i = 0; i < MIN(values->count, IOV_LIMIT); i++)
 		iov[i] = (struct iovec){ ioc[i].addr, MIN(ioc[i].count, SIZE_MAX / size) * size };
-	return sfi_buffer_set(buffer, iov, count, limit);
+	return sfi_buffer_set(buffer, iov, values->count, limit)
+		       ?: find_hmem(endpoint, buffer, values->desc);
 }
 
 /* Writes the segments that count values go to. Returns how many there are, or -1. */
@@ -60,16 +67,18 @@ static int pack_atomic(struct operation *operation, const struct atomic_call *at
 		       size_t limit)
 {
 	const struct fi_msg_atomic *msg = atomic->msg;
+	const struct endpoint *endpoint = operation->peer->endpoint;
 	struct buffer operands, compares, *result = &operation->result;
 	bool reads_only = msg->op == FI_ATOMIC_READ;
+	struct values given = { msg->msg_iov, msg->desc, reads_only ? 0 : msg->iov_count };
 	struct wire_segment segments[IOV_LIMIT];
 	char *payload;
 	size_t length;
 	int used, err;
 
-	err = set_values(&operands, msg->msg_iov, reads_only ? 0 : msg->iov_count, size, limit);
-	err = err ?: set_values(&compares, atomic->compares, atomic->compare_count, size, limit);
-	err = err ?: set_values(result, atomic->results, atomic->result_count, size, limit);
+	err = set_values(endpoint, &operands, &given, size, limit);
+	err = err ?: set_values(endpoint, &compares, &atomic->compares, size, limit);
+	err = err ?: set_values(endpoint, result, &atomic->results, size, limit);
 	if (err)
 		return err;
 	length = reads_only ? result->length : operands.length;
@@ -84,9 +93,12 @@ static int pack_atomic(struct operation *operation, const struct atomic_call *at
 	if (!payload)
 		return -FI_ENOMEM;
 	memcpy(payload, segments, length);
-	sfi_buffer_read(&operands, 0, payload + length, operands.length);
-	sfi_buffer_read(&compares, 0, payload + length + operands.length, compares.length);
-	return used;
+	payload += length;
+	err = copy_from_buffer(endpoint, &operands, 0, payload, operands.length);
+	err = err
+		      ?: copy_from_buffer(endpoint, &compares, 0, payload + operands.length,
+					  compares.length);
+	return err ?: used;
 }
 
 static int add_atomic_job(struct operation *operation, const struct call *call)
@@ -139,7 +151,9 @@ static ssize_t sfi_atomic_fetchmsg(struct fid_ep *ep, const struct fi_msg_atomic
 				   struct fi_ioc *results, void **result_desc, size_t result_count,
 				   uint64_t flags)
 {
-	struct atomic_call atomic = { msg, FI_FETCH_ATOMIC, results, NULL, result_count, 0 };
+	struct atomic_call atomic = {
+		msg, FI_FETCH_ATOMIC, { results, result_desc, result_count }, { 0 }
+	};
 
 	return start_atomic(ep, &atomic, flags, false);
 }
@@ -149,16 +163,18 @@ static ssize_t sfi_atomic_comparemsg(struct fid_ep *ep, const struct fi_msg_atom
 				     size_t compare_count, struct fi_ioc *results,
 				     void **result_desc, size_t result_count, uint64_t flags)
 {
-	struct atomic_call atomic = { msg,	FI_COMPARE_ATOMIC, results,
-				      compares, result_count,	   compare_count };
+	struct atomic_call atomic = { msg,
+				      FI_COMPARE_ATOMIC,
+				      { results, result_desc, result_count },
+				      { compares, compare_desc, compare_count } };
 
 	return start_atomic(ep, &atomic, flags, false);
 }
 
 #define ONE_IOC(buffer, count) (&(struct fi_ioc){ (void *)(buffer), (count) })
 /* The remote range is as long as the local one. */
-#define MSG(iov, count, context)                                                                   \
-	(&(struct fi_msg_atomic){ iov, NULL, count, to,                                            \
+#define MSG(iov, desc, count, context)                                                             \
+	(&(struct fi_msg_atomic){ iov, desc, count, to,                                            \
 				  &(struct fi_rma_ioc){ address, SIZE_MAX, key }, 1, datatype, op, \
 				  context, 0 })
 
@@ -166,23 +182,24 @@ static ssize_t sfi_atomic_write(struct fid_ep *ep, const void *buffer, size_t co
 				fi_addr_t to, uint64_t address, uint64_t key,
 				enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return sfi_atomic_writemsg(ep, MSG(ONE_IOC(buffer, count), 1, context), TX_FLAGS(ep));
+	return sfi_atomic_writemsg(ep, MSG(ONE_IOC(buffer, count), &desc, 1, context),
+				   TX_FLAGS(ep));
 }
 
 static ssize_t sfi_atomic_writev(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
 				 size_t count, fi_addr_t to, uint64_t address, uint64_t key,
 				 enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return sfi_atomic_writemsg(ep, MSG(iov, count, context), TX_FLAGS(ep));
+	return sfi_atomic_writemsg(ep, MSG(iov, desc, count, context), TX_FLAGS(ep));
 }
 
 static ssize_t sfi_atomic_inject(struct fid_ep *ep, const void *buffer, size_t count, fi_addr_t to,
 				 uint64_t address, uint64_t key, enum fi_datatype datatype,
 				 enum fi_op op)
 {
-	return start_atomic(ep,
-			    &(struct atomic_call){ .msg = MSG(ONE_IOC(buffer, count), 1, NULL) },
-			    FI_INJECT, true);
+	return start_atomic(
+		ep, &(struct atomic_call){ .msg = MSG(ONE_IOC(buffer, count), NULL, 1, NULL) },
+		FI_INJECT, true);
 }
 
 static ssize_t sfi_atomic_fetch(struct fid_ep *ep, const void *buffer, size_t count, void *desc,
@@ -190,8 +207,8 @@ static ssize_t sfi_atomic_fetch(struct fid_ep *ep, const void *buffer, size_t co
 				uint64_t key, enum fi_datatype datatype, enum fi_op op,
 				void *context)
 {
-	return sfi_atomic_fetchmsg(ep, MSG(ONE_IOC(buffer, count), 1, context),
-				   ONE_IOC(result, count), NULL, 1, TX_FLAGS(ep));
+	return sfi_atomic_fetchmsg(ep, MSG(ONE_IOC(buffer, count), &desc, 1, context),
+				   ONE_IOC(result, count), &result_desc, 1, TX_FLAGS(ep));
 }
 
 static ssize_t sfi_atomic_fetchv(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
@@ -199,8 +216,8 @@ static ssize_t sfi_atomic_fetchv(struct fid_ep *ep, const struct fi_ioc *iov, vo
 				 size_t result_count, fi_addr_t to, uint64_t address, uint64_t key,
 				 enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return sfi_atomic_fetchmsg(ep, MSG(iov, count, context), results, NULL, result_count,
-				   TX_FLAGS(ep));
+	return sfi_atomic_fetchmsg(ep, MSG(iov, desc, count, context), results, result_desc,
+				   result_count, TX_FLAGS(ep));
 }
 
 static ssize_t sfi_atomic_compare(struct fid_ep *ep, const void *buffer, size_t count, void *desc,
@@ -208,9 +225,9 @@ static ssize_t sfi_atomic_compare(struct fid_ep *ep, const void *buffer, size_t 
 				  void *result_desc, fi_addr_t to, uint64_t address, uint64_t key,
 				  enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	return sfi_atomic_comparemsg(ep, MSG(ONE_IOC(buffer, count), 1, context),
-				     ONE_IOC(compared, count), NULL, 1, ONE_IOC(result, count),
-				     NULL, 1, TX_FLAGS(ep));
+	return sfi_atomic_comparemsg(ep, MSG(ONE_IOC(buffer, count), &desc, 1, context),
+				     ONE_IOC(compared, count), &compare_desc, 1,
+				     ONE_IOC(result, count), &result_desc, 1, TX_FLAGS(ep));
 }
 
 static ssize_t sfi_atomic_comparev(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
@@ -220,8 +237,9 @@ static ssize_t sfi_atomic_comparev(struct fid_ep *ep, const struct fi_ioc *iov, 
 				   uint64_t key, enum fi_datatype datatype, enum fi_op op,
 				   void *context)
 {
-	return sfi_atomic_comparemsg(ep, MSG(iov, count, context), compares, NULL, compare_count,
-				     results, NULL, result_count, TX_FLAGS(ep));
+	return sfi_atomic_comparemsg(ep, MSG(iov, desc, count, context), compares, compare_desc,
+				     compare_count, results, result_desc, result_count,
+				     TX_FLAGS(ep));
 }
 
 static int most_values(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op, size_t *count,

@@ -105,7 +105,7 @@ static int set_up_domain(struct domain *domain, const struct fi_domain_attr *att
 	return automatic ? sfi_wait_start_thread(domain) : 0;
 }
 
-/* The capabilities in info play no part: every domain can do everything. */
+/* Every domain can do everything. FI_HMEM starts when it or an endpoint is opened with that. */
 int sfi_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
 		    void *context)
 {
@@ -114,6 +114,9 @@ int sfi_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_
 
 	if (!info || !info->domain_attr)
 		return refuse(FI_EINVAL, DOMAIN, "fi_domain needs a result of fi_getinfo");
+	err = sfi_info_check_hmem(info);
+	if (err)
+		return err;
 	domain = calloc(1, sizeof(*domain));
 	if (!domain)
 		return -FI_ENOMEM;
@@ -124,6 +127,7 @@ int sfi_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_
 		.mr = &sfi_mr_ops,
 	};
 	domain->timer = -1;
+	domain->has_hmem = info->caps & FI_HMEM;
 	domain->fabric = OBJECT(fabric, fabric);
 	err = set_up_domain(domain, info->domain_attr);
 	if (err) {

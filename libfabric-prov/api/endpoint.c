@@ -96,13 +96,16 @@ static uint8_t wants(const struct endpoint *endpoint)
 {
 	/* An immediate does not say which endpoint it came from, as FI_SOURCE needs. */
 	bool notices = endpoint->caps & FI_SOURCE || !endpoint->options.unsolicited_writes;
+	/* The device would serve any pinned MR of the domain, a GPU's too. */
+	bool bars_gpus = endpoint->caps & FI_HMEM && sfi_settings.peer_to_peer &&
+			 endpoint->options.peer_to_peer == FI_HMEM_P2P_DISABLED;
 	int mode = endpoint->domain->mr_mode;
 	uint8_t addressing = !(mode & FI_MR_VIRT_ADDR) ? 0
 			     : mode & FI_MR_PROV_KEY   ? WANTS_BASE_IN_KEY
 						       : WANTS_SENDS;
 
 	return (endpoint->caps & FI_RMA_EVENT ? WANTS_EVENTS : 0) | (notices ? WANTS_NOTICES : 0) |
-	       (endpoint->options.device_rdma ? 0 : WANTS_SENDS) | addressing;
+	       (endpoint->options.device_rdma && !bars_gpus ? 0 : WANTS_SENDS) | addressing;
 }
 
 /* A datagram service is never looked up, so it keeps the well-known qkey. */
@@ -311,10 +314,14 @@ int sfi_endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fi
 		      void *context)
 {
 	struct endpoint *endpoint;
+	int err;
 
 	if (!info || !info->ep_attr ||
 	    (info->ep_attr->type != FI_EP_RDM && info->ep_attr->type != FI_EP_DGRAM))
 		return refuse(FI_EINVAL, EP_CTRL, "an endpoint is FI_EP_RDM or FI_EP_DGRAM");
+	err = sfi_info_check_hmem(info);
+	if (err)
+		return err;
 	endpoint = calloc(1, sizeof(*endpoint));
 	if (!endpoint)
 		return -FI_ENOMEM;
@@ -337,6 +344,7 @@ int sfi_endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fi
 	endpoint->domain = OBJECT(domain, domain);
 	endpoint->caps = sfi_info_full_caps(info->caps);
 	endpoint->follows_contexts = info->ep_attr->protocol == PROTOCOL_WITH_CONTEXTS;
+	endpoint->gets_descriptors = info->domain_attr && info->domain_attr->mr_mode & FI_MR_HMEM;
 	endpoint->unreliable = info->ep_attr->type == FI_EP_DGRAM;
 	endpoint->queue_size = (info->tx_attr ? info->tx_attr->size : 0) ?: DEFAULT_QUEUE_SIZE;
 	endpoint->tx.flags = info->tx_attr ? info->tx_attr->op_flags : 0;
@@ -349,6 +357,8 @@ int sfi_endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fi
 	}
 	sfi_options_init(&endpoint->options, info);
 	sfi_domain_add_object(endpoint->domain);
+	if (endpoint->caps & FI_HMEM)
+		__atomic_store_n(&endpoint->domain->has_hmem, true, __ATOMIC_RELEASE);
 	*fid = &endpoint->fid;
 	return 0;
 }

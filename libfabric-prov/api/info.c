@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* fi_getinfo: checks the hints, then describes each device with each endpoint type. */
 #include "api/api.h"
+#include "base/cuda.h"
 
 /* libfabric's private flag for a utility provider that seeks something to layer on. */
 #define CORE_PROVIDER_ONLY (1ull << 59)
@@ -13,10 +14,10 @@
 #define MEMORY_ROLES (FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
 #define KINDS (MESSAGE_KINDS | MEMORY_KINDS)
 #define DOMAIN_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM)
-#define TX_CAPS (KINDS | FI_SEND | FI_READ | FI_WRITE | FI_FENCE)
+#define TX_CAPS (KINDS | FI_SEND | FI_READ | FI_WRITE | FI_FENCE | FI_HMEM)
 #define RX_CAPS                                                                                    \
 	(KINDS | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_MULTI_RECV |   \
-	 FI_SOURCE | FI_RMA_EVENT)
+	 FI_SOURCE | FI_RMA_EVENT | FI_HMEM)
 #define SEND_FLAGS (FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE)
 #define CQ_DATA_SIZE 4
 #define MANY (1u << 30)
@@ -31,7 +32,7 @@ static const struct endpoint_type {
 } endpoint_types[] = {
 	{
 		.type = FI_EP_RDM,
-		.caps = TX_CAPS | (RX_CAPS & ~KINDS) | DOMAIN_CAPS,
+		.caps = TX_CAPS | (RX_CAPS & ~(KINDS | FI_HMEM)) | DOMAIN_CAPS,
 		.order = FI_ORDER_SAS | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW |
 			 FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW,
 		.tx_flags = SEND_FLAGS | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE,
@@ -159,7 +160,7 @@ static uint64_t caps_for(uint64_t asked, uint64_t supported)
 	uint64_t caps = asked | DOMAIN_CAPS;
 
 	if (!asked)
-		return supported;
+		return supported & ~FI_HMEM;
 	if (!(caps & KINDS))
 		caps |= KINDS;
 	if (caps & MESSAGE_KINDS && !(caps & MESSAGE_ROLES))
@@ -175,6 +176,13 @@ uint64_t sfi_info_full_caps(uint64_t caps)
 {
 	/* No capabilities at all stand for every kind, and for nothing that changes behaviour. */
 	return caps_for(caps ?: KINDS, UINT64_MAX);
+}
+
+int sfi_info_check_hmem(const struct fi_info *info)
+{
+	if (info->caps & FI_HMEM && !sfi_cuda_load())
+		return refuse(FI_ENOSYS, DOMAIN, "FI_HMEM needs a CUDA driver and a GPU");
+	return 0;
 }
 
 static void describe_endpoint(struct fi_info *info, const struct query *query,
@@ -216,9 +224,11 @@ static void describe_endpoint(struct fi_info *info, const struct query *query,
 /* The bits of a hint say what the caller can do, and only FI_MR_BASIC says what it must have. */
 static int mr_mode(const struct query *query)
 {
+	int welcome = FI_MR_ALLOCATED | (asked_caps(query) & FI_HMEM ? FI_MR_HMEM : 0);
+
 	if (query->domain.mr_mode == LEGACY_MR_BASIC || query->domain.mr_mode == LEGACY_MR_SCALABLE)
 		return query->domain.mr_mode;
-	return (query->domain.mr_mode & FI_MR_ALLOCATED) |
+	return (query->domain.mr_mode & welcome) |
 	       (query->shared ? query->shared->mr_mode & ADDRESSING_MR_MODE : 0);
 }
 
@@ -313,6 +323,9 @@ static int add_results(struct device *device, void *argument)
 		return 0;
 	if (query->hints.src_addr && !query->source.number)
 		memcpy(&source, query->hints.src_addr, sizeof(source));
+	/* Only now, so that CUDA is left alone where there is no device to offer. */
+	if (asked_caps(query) & FI_HMEM && !sfi_cuda_load())
+		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(endpoint_types) && !err; i++)
 		if (suits_type(query, &endpoint_types[i]))
 			err = add_result(query, &endpoint_types[i], device, &source,

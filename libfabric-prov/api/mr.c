@@ -3,12 +3,32 @@
 #include "state/mr.h"
 #include "api/api.h"
 
+#include <unistd.h>
+
+/* FI_MR_DMABUF and struct fi_mr_dmabuf, which older headers lack. It takes the place of mr_iov. */
+#define MR_DMABUF (1ull << 40)
+struct mr_dmabuf {
+	int fd;
+	uint64_t offset;
+	size_t len;
+	uintptr_t base_addr;
+};
+
+/* The last two only tell us what CUDA does as well. */
+#define HMEM_FLAGS (MR_DMABUF | FI_HMEM_HOST_ALLOC | FI_HMEM_DEVICE_ONLY)
+
+static void free_mr(struct mr *mr)
+{
+	sfi_hmem_close(&mr->hmem, mr->length);
+	free(mr);
+}
+
 static int sfi_mr_close(struct fid *fid)
 {
 	struct mr *mr = OBJECT(fid, mr);
 
 	sfi_mr_withdraw(mr);
-	free(mr);
+	free_mr(mr);
 	return 0;
 }
 
@@ -37,35 +57,91 @@ static int sfi_mr_control(struct fid *fid, int command, void *argument)
 
 static struct fi_ops fid_ops = FID_OPS(sfi_mr_close, sfi_mr_bind, sfi_mr_control);
 
-static int sfi_mr_regv(struct fid *fid, const struct iovec *iov, size_t count, uint64_t access,
-		       uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **result,
-		       void *context)
+/* Finds out what the MR's memory is, and publishes it. given may be NULL. */
+static int open_memory(struct mr *mr, enum fi_hmem_iface iface, const struct dmabuf *given)
 {
-	struct mr *mr;
-	int err;
+	struct dmabuf exported = { .fd = -1 };
+	bool is_cuda = iface == FI_HMEM_CUDA;
+	int err = 0;
 
-	if (count != 1 || offset)
+	if (given)
+		err = sfi_hmem_open_dmabuf(&mr->hmem, mr->start, mr->length, is_cuda, given);
+	else if (domain_has_hmem(mr->domain))
+		err = sfi_hmem_open_address(&mr->hmem, mr->start, mr->length, is_cuda, &exported);
+	err = err ?: sfi_mr_publish(mr, given ?: &exported);
+	if (exported.fd >= 0)
+		close(exported.fd);
+	return err;
+}
+
+static int check_request(const struct domain *domain, const struct fi_mr_attr *attr, uint64_t flags)
+{
+	if (attr->iov_count != 1 || attr->offset)
 		return refuse(FI_EINVAL, MR, "a region is one iov, at offset 0");
-	if (iov->iov_len > UINTPTR_MAX - (uintptr_t)iov->iov_base)
+	if (attr->auth_key_size)
+		return refuse(FI_EINVAL, MR, "sefa has no authorisation keys");
+	if (attr->iface != FI_HMEM_SYSTEM && attr->iface != FI_HMEM_CUDA)
+		return refuse(FI_ENOSYS, MR, "iface is FI_HMEM_SYSTEM or FI_HMEM_CUDA, not %d",
+			      attr->iface);
+	if (attr->iface == FI_HMEM_CUDA && !domain_has_hmem(domain))
+		return refuse(
+			FI_ENOSYS, MR,
+			"FI_HMEM_CUDA needs a domain or an endpoint that was opened with FI_HMEM");
+	if (flags & ~(FI_RMA_EVENT | (domain_has_hmem(domain) ? HMEM_FLAGS : 0)))
+		return refuse(FI_EBADFLAGS, MR,
+			      "the flags for a region are FI_RMA_EVENT and, with FI_HMEM, "
+			      "FI_MR_DMABUF, FI_HMEM_HOST_ALLOC and FI_HMEM_DEVICE_ONLY");
+	return 0;
+}
+
+static int open_mr(struct domain *domain, const struct fi_mr_attr *attr, uint64_t flags,
+		   struct fid_mr **result)
+{
+	const struct mr_dmabuf *dmabuf = flags & MR_DMABUF ? (const void *)attr->mr_iov : NULL;
+	int err = check_request(domain, attr, flags);
+	struct iovec range;
+	struct mr *mr;
+
+	if (err)
+		return err;
+	range = dmabuf ? (struct iovec){ (void *)(dmabuf->base_addr + dmabuf->offset), dmabuf->len }
+		       : *attr->mr_iov;
+	if (range.iov_len > UINTPTR_MAX - (uintptr_t)range.iov_base)
 		return refuse(FI_EINVAL, MR, "the region runs past the last address");
-	if (flags & ~FI_RMA_EVENT)
-		return refuse(FI_EBADFLAGS, MR, "the only flag for a region is FI_RMA_EVENT");
 	mr = malloc(sizeof(*mr));
 	if (!mr)
 		return -FI_ENOMEM;
 	*mr = (struct mr){
-		.fid = { .fid = { FI_CLASS_MR, context, &fid_ops }, .key = key },
-		.domain = OBJECT(fid, domain),
-		.start = iov->iov_base,
-		.length = iov->iov_len,
-		.access = access,
+		.fid = { .fid = { FI_CLASS_MR, attr->context, &fid_ops },
+			 .key = attr->requested_key },
+		.domain = domain,
+		.start = range.iov_base,
+		.length = range.iov_len,
+		.access = attr->access,
 	};
-	err = sfi_mr_publish(mr);
+	err = open_memory(mr, attr->iface,
+			  dmabuf ? &(struct dmabuf){ dmabuf->fd, dmabuf->offset } : NULL);
 	if (err)
-		free(mr);
+		free_mr(mr);
 	else
 		*result = &mr->fid;
 	return err;
+}
+
+static int sfi_mr_regv(struct fid *fid, const struct iovec *iov, size_t count, uint64_t access,
+		       uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **result,
+		       void *context)
+{
+	struct fi_mr_attr attr = { .mr_iov = iov,
+				   .iov_count = count,
+				   .access = access,
+				   .offset = offset,
+				   .requested_key = key,
+				   .context = context };
+
+	if (flags & MR_DMABUF)
+		return refuse(FI_EBADFLAGS, MR, "only fi_mr_regattr takes FI_MR_DMABUF");
+	return open_mr(OBJECT(fid, domain), &attr, flags, result);
 }
 
 static int sfi_mr_reg(struct fid *fid, const void *start, size_t length, uint64_t access,
@@ -77,18 +153,16 @@ static int sfi_mr_reg(struct fid *fid, const void *start, size_t length, uint64_
 }
 
 /* Before API 1.10, which Open MPI and SOS may ask for, the attr ends before iface. */
-static int sfi_mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
+static int sfi_mr_regattr(struct fid *fid, const struct fi_mr_attr *given, uint64_t flags,
 			  struct fid_mr **result)
 {
-	uint32_t version = OBJECT(fid, domain)->fabric->fid.api_version;
+	struct domain *domain = OBJECT(fid, domain);
+	struct fi_mr_attr attr = { .iface = FI_HMEM_SYSTEM };
 
-	if (attr->auth_key_size)
-		return refuse(FI_EINVAL, MR, "sefa has no authorisation keys");
-	if (version >= FI_VERSION(1, 10) && attr->iface != FI_HMEM_SYSTEM)
-		return refuse(FI_ENOSYS, MR,
-			      "sefa moves only host memory: iface is FI_HMEM_SYSTEM");
-	return sfi_mr_regv(fid, attr->mr_iov, attr->iov_count, attr->access, attr->offset,
-			   attr->requested_key, flags, result, attr->context);
+	memcpy(&attr, given, offsetof(struct fi_mr_attr, iface));
+	if (domain->fabric->fid.api_version >= FI_VERSION(1, 10))
+		attr.iface = given->iface;
+	return open_mr(domain, &attr, flags, result);
 }
 
 struct fi_ops_mr sfi_mr_ops = {

@@ -19,6 +19,30 @@ static uint16_t wire_flags(const struct endpoint *endpoint, const struct call *c
 	return flags | (endpoint->options.device_rdma ? 0 : FLAG_BY_SENDS);
 }
 
+static bool needs_rendezvous(const struct operation *operation, bool injected)
+{
+	const struct peer *peer = operation->peer;
+	const struct buffer *source = &operation->source;
+	bool has_room_to_copy =
+		!source->hmem_parts || peer->endpoint->copied <= sfi_settings.unexpected_size;
+
+	return !peer->endpoint->unreliable &&
+	       (peer->is_full ||
+		(!injected && (source->length > sfi_settings.eager_size || !has_room_to_copy)));
+}
+
+/*
+ * The application may reuse an injected buffer as soon as we return. And an eager message must
+ * not break off, so one from HMEM is read now, in one copy, while the call can still fail.
+ */
+static bool needs_own_source(const struct operation *operation, uint64_t flags)
+{
+	if (unlikely(operation->source.hmem_parts) && !operation->is_rts)
+		return true;
+	return flags & FI_INJECT &&
+	       (operation->is_rts || flags & FI_FENCE || !sfi_outbox_is_clear(operation->peer));
+}
+
 /* Chooses the protocol: one MESSAGE, a START and its MOREs, or an RTS. */
 static int add_message_job(struct operation *operation, const struct call *call)
 {
@@ -38,10 +62,10 @@ static int add_message_job(struct operation *operation, const struct call *call)
 	bool confirmed = job.header.flags & (FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
 	bool injected = call->flags & FI_INJECT;
 
+	err = err ?: find_hmem(peer->endpoint, &operation->source, msg->desc);
 	if (unlikely(err))
 		return err;
-	operation->is_rts = !peer->endpoint->unreliable &&
-			    (peer->is_full || (length > sfi_settings.eager_size && !injected));
+	operation->is_rts = needs_rendezvous(operation, injected);
 	if (operation->is_rts) {
 		sfi_operation_set_lkeys(operation, &operation->source, msg->desc);
 		job.header.type = PACKET_RTS;
@@ -50,8 +74,7 @@ static int add_message_job(struct operation *operation, const struct call *call)
 	} else if (confirmed || length > WIRE_MAX_PAYLOAD) {
 		job.header.type = PACKET_START;
 	}
-	/* The application may reuse an injected buffer as soon as we return. */
-	if (injected && (operation->is_rts || call->flags & FI_FENCE || !sfi_outbox_is_clear(peer)))
+	if (needs_own_source(operation, call->flags))
 		err = sfi_operation_copy_source(operation);
 	if (!err && (operation->is_rts || confirmed))
 		err = sfi_operation_assign_id(operation);
@@ -103,6 +126,7 @@ static int post_receive(struct endpoint *endpoint, const struct fi_msg_tagged *m
 	};
 	err = sfi_buffer_set(&receive->buffer, msg->msg_iov, has_buffer ? msg->iov_count : 0,
 			     SIZE_MAX);
+	err = err ?: find_hmem(endpoint, &receive->buffer, msg->desc);
 	err = err ?: sfi_match_post(receive);
 	if (unlikely(err))
 		free(receive);

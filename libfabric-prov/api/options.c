@@ -5,14 +5,13 @@
 
 /* The names are enumerators that older headers lack, so they go by number. */
 #define EFA_OPTION(number) (-(0xefa << 16) + (number))
-#define PEER_TO_PEER_DISABLED 3
 
 enum {
 	GET = 1 << 0,
 	SET = 1 << 1,
 	EARLY = 1 << 2, /* it shapes the QP or the address, so only before fi_enable */
 	OPPOSITE = 1 << 3, /* of its field, a bool */
-	ACCELERATOR = 1 << 4, /* setting it fails, as on a machine without one */
+	ACCELERATOR = 1 << 4, /* only an endpoint with FI_HMEM may set it */
 };
 
 struct option {
@@ -31,9 +30,8 @@ struct option {
 
 static const struct option table[] = {
 	OPTION(0, MIN_MULTI_RECV, min_multi_recv, GET | SET, SIZE_MAX),
-	OPTION(8, FI_HMEM_P2P, peer_to_peer, GET | SET | ACCELERATOR, 0),
-	/* Never stored, so any bool will do for its size. */
-	OPTION(10, CUDA_API_PERMITTED, emulated_atomics, SET | ACCELERATOR, 0),
+	OPTION(8, FI_HMEM_P2P, peer_to_peer, GET | SET | EARLY | ACCELERATOR, FI_HMEM_P2P_DISABLED),
+	OPTION(10, CUDA_API_PERMITTED, cuda_permitted, SET | EARLY | ACCELERATOR, true),
 	OPTION(11, SHARED_MEMORY_PERMITTED, shared_memory, SET | EARLY, true),
 	OPTION(12, MAX_MSG_SIZE, max_size[TRANSFER_MSG], GET | SET, MAX_TRANSFER_SIZE),
 	OPTION(13, MAX_TAGGED_SIZE, max_size[TRANSFER_TAGGED], GET | SET, MAX_TRANSFER_SIZE),
@@ -64,7 +62,10 @@ void sfi_options_init(struct options *options, const struct fi_info *info)
 	*options = (struct options){
 		.min_multi_recv = WIRE_MAX_PAYLOAD,
 		.rnr_retry = RNR_FOREVER,
-		.peer_to_peer = PEER_TO_PEER_DISABLED,
+		.peer_to_peer = info->caps & FI_HMEM && sfi_settings.peer_to_peer
+					? FI_HMEM_P2P_ENABLED
+					: FI_HMEM_P2P_DISABLED,
+		.cuda_permitted = true,
 		.shared_memory = sfi_settings.shared_memory != CHOICE_OFF,
 		.device_rdma = sfi_settings.use_device_rdma != CHOICE_OFF,
 		.emulated_atomics = true,
@@ -102,6 +103,25 @@ int sfi_options_get(fid_t fid, int level, int name, void *value, size_t *size)
 	return 0;
 }
 
+/* Whether GPU memory could still be moved with these two options. */
+static int check_way_to_gpu(const struct endpoint *endpoint, const char *name, int peer_to_peer,
+			    bool cuda_permitted)
+{
+	if (cuda_permitted && peer_to_peer != FI_HMEM_P2P_REQUIRED)
+		return 0;
+	if (peer_to_peer == FI_HMEM_P2P_DISABLED || !sfi_hmem_gpu_is_direct())
+		return refuse(FI_EOPNOTSUPP, EP_CTRL, "%s: only CUDA can copy GPU memory, since %s",
+			      name,
+			      peer_to_peer == FI_HMEM_P2P_DISABLED || !sfi_settings.peer_to_peer
+				      ? "peer to peer is disabled"
+				      : "the CPU cannot map it");
+	if (!cuda_permitted && !endpoint->gets_descriptors)
+		return refuse(FI_EOPNOTSUPP, EP_CTRL,
+			      "%s: without FI_MR_HMEM, only CUDA can tell which memory is a GPU's",
+			      name);
+	return 0;
+}
+
 /* An option that has been set is a promise, so a value that the endpoint cannot keep is refused. */
 static int set_option(struct endpoint *endpoint, const struct option *option, size_t value)
 {
@@ -110,10 +130,10 @@ static int set_option(struct endpoint *endpoint, const struct option *option, si
 	bool is_capped = endpoint->unreliable && option->most == MAX_TRANSFER_SIZE;
 	size_t most = is_capped ? WIRE_MAX_PAYLOAD : option->most;
 	const char *name = option->name;
+	int err = 0;
 
-	if (option->access & ACCELERATOR)
-		return refuse(FI_EINVAL, EP_CTRL,
-			      "%s needs an accelerator; sefa moves only host memory", name);
+	if (option->access & ACCELERATOR && !(endpoint->caps & FI_HMEM))
+		return refuse(FI_EINVAL, EP_CTRL, "%s needs an endpoint with FI_HMEM", name);
 	if (value > most)
 		return refuse(FI_EINVAL, EP_CTRL, "%s is at most %zu", name, most);
 	if (field == &options->rnr_retry && endpoint->channel)
@@ -122,10 +142,18 @@ static int set_option(struct endpoint *endpoint, const struct option *option, si
 		return refuse(FI_EINVAL, EP_CTRL, "%s contradicts FI_SEFA_SHARED_MEMORY", name);
 	if (field == &options->device_rdma && sfi_settings.use_device_rdma == !value)
 		return refuse(FI_EINVAL, EP_CTRL, "%s contradicts FI_SEFA_USE_DEVICE_RDMA", name);
+	if (field == &options->peer_to_peer && value != FI_HMEM_P2P_REQUIRED &&
+	    !sfi_settings.peer_to_peer)
+		value = FI_HMEM_P2P_DISABLED;
 	if (option->access & EARLY && endpoint->channel && memcmp(field, &value, option->size) != 0)
 		return refuse(FI_EOPBADSTATE, EP_CTRL, "%s can change only before fi_enable", name);
-	memcpy(field, &value, option->size);
-	return 0;
+	if (field == &options->peer_to_peer)
+		err = check_way_to_gpu(endpoint, name, (int)value, options->cuda_permitted);
+	else if (field == &options->cuda_permitted)
+		err = check_way_to_gpu(endpoint, name, options->peer_to_peer, value);
+	if (!err)
+		memcpy(field, &value, option->size);
+	return err;
 }
 
 int sfi_options_set(fid_t fid, int level, int name, const void *bytes, size_t size)

@@ -59,6 +59,7 @@ static int add_rma_jobs(struct operation *operation, const struct call *call)
 				 size_limit(peer->endpoint, TRANSFER_RMA, reads ? 0 : flags));
 
 	err = err ?: check_segments(msg, local->length);
+	err = err ?: find_hmem(peer->endpoint, local, msg->desc);
 	if (unlikely(err))
 		return err;
 	sfi_operation_set_lkeys(operation, local, msg->desc);

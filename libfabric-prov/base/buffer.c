@@ -11,6 +11,7 @@ int sfi_buffer_set(struct buffer *buffer, const struct iovec *iov, size_t count,
 		return refuse(FI_EINVAL, EP_DATA, "%zu iovs; the limit is %d", count, IOV_LIMIT);
 	buffer->length = 0;
 	buffer->count = count;
+	buffer->hmem_parts = 0;
 	for (size_t i = 0; i < count; i++) {
 		if (unlikely(iov[i].iov_len > limit - buffer->length))
 			return refuse(FI_EMSGSIZE, EP_DATA, "this call takes at most %zu bytes",

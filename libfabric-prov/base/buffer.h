@@ -9,8 +9,10 @@
 
 struct buffer {
 	size_t length;
-	size_t count;
+	uint32_t count;
+	uint32_t hmem_parts; /* a bit for each part that only state/copy.c may touch */
 	struct iovec parts[IOV_LIMIT];
+	uint64_t mr_ids[IOV_LIMIT]; /* of those parts; 0 for one that came without a descriptor */
 };
 
 /* As much of a range as lies in one part. */
@@ -24,7 +26,22 @@ static inline void buffer_set_one(struct buffer *buffer, const void *start, size
 {
 	buffer->length = length;
 	buffer->count = 1;
+	buffer->hmem_parts = 0;
 	buffer->parts[0] = (struct iovec){ (void *)start, length };
+}
+
+/* Moves the first bytes of a buffer of one part to a new buffer. */
+static inline void buffer_split(struct buffer *buffer, size_t length, struct buffer *front)
+{
+	*front = *buffer;
+	front->length = front->parts[0].iov_len = length;
+	buffer->length = buffer->parts[0].iov_len -= length;
+	buffer->parts[0].iov_base = (char *)buffer->parts[0].iov_base + length;
+}
+
+static inline bool buffer_part_is_hmem(const struct buffer *buffer, size_t part)
+{
+	return buffer->hmem_parts >> part & 1;
 }
 
 #define ONE_IOV(start, length) (&(struct iovec){ (void *)(start), (length) })
@@ -46,6 +63,7 @@ static inline struct span buffer_span(const struct buffer *buffer, size_t offset
 	return (struct span){ 0 };
 }
 
+/* These two are for host memory alone. */
 void sfi_buffer_read(const struct buffer *buffer, size_t offset, void *to, size_t length);
 void sfi_buffer_write(const struct buffer *buffer, size_t offset, const void *from, size_t length,
 		      bool ascending);

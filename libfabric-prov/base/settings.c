@@ -32,6 +32,10 @@ static enum choice read_choice(const char *name, const char *help)
 
 void sfi_settings_read(void)
 {
+	int disables_p2p = false;
+
+	fi_param_get_bool(NULL, "hmem_disable_p2p", &disables_p2p);
+	sfi_settings.peer_to_peer = !disables_p2p;
 	fi_param_define(&sfi_provider, "device", FI_PARAM_STRING,
 			"Offer only this RDMA device (default: all of link type sefa)");
 	fi_param_get_str(&sfi_provider, "device", &sfi_settings.device);

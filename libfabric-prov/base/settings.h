@@ -22,6 +22,7 @@ struct settings {
 	size_t linger;
 	enum choice use_device_rdma;
 	enum choice shared_memory;
+	bool peer_to_peer; /* false with libfabric's own FI_HMEM_DISABLE_P2P */
 };
 
 extern struct settings sfi_settings;

@@ -104,11 +104,12 @@ static int redo_by_packets(struct peer *peer, struct job *job)
 /* Whether the device refused the application's buffer, though a copy could use it. */
 static bool needs_copy(const struct job *piece, enum ibv_wc_status status)
 {
-	struct span span =
-		buffer_span(job_local_buffer(piece), piece->offset, piece->end - piece->offset);
+	const struct buffer *buffer = job_local_buffer(piece);
+	struct span span = buffer_span(buffer, piece->offset, piece->end - piece->offset);
 
 	return (status == IBV_WC_LOC_PROT_ERR || status == IBV_WC_LOC_QP_OP_ERR) &&
-	       sfi_memory_allows(span.start, span.length, piece->kind == JOB_READ);
+	       (buffer_part_is_hmem(buffer, span.part) ||
+		sfi_memory_allows(span.start, span.length, piece->kind == JOB_READ));
 }
 
 /* Returns the operation's error: none if the piece is being done again. */
@@ -141,8 +142,10 @@ static void piece_ended(struct slot *slot, int err, enum ibv_wc_status status)
 	if (unlikely(peer->endpoint->domain->exiting) && piece.kind == JOB_READ)
 		sfi_operation_fail(operation, FI_ECANCELED, 0);
 	else if (!err && slot->buffer && piece.kind == JOB_READ)
-		sfi_buffer_write(&operation->result, piece.offset, slot->buffer, slot->length,
-				 false);
+		sfi_operation_fail(operation,
+				   -copy_to_buffer(peer->endpoint, &operation->result, piece.offset,
+						   slot->buffer, slot->length, false),
+				   0);
 	if (!err && slot->announces)
 		operation->needs_notice = false;
 	operation->pieces--;

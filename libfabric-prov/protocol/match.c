@@ -96,9 +96,7 @@ static struct receive *carve(struct receive *parent, size_t length, bool *used_u
 				  .context = parent->context,
 				  .flags = parent->flags & ~FI_MULTI_RECV,
 				  .parent = parent };
-	length = MIN(length, rest->iov_len);
-	buffer_set_one(&part->buffer, rest->iov_base, length);
-	buffer_set_one(&parent->buffer, (char *)rest->iov_base + length, rest->iov_len - length);
+	buffer_split(&parent->buffer, MIN(length, rest->iov_len), &part->buffer);
 	*used_up = !rest->iov_len || rest->iov_len < parent->endpoint->options.min_multi_recv;
 	if (*used_up)
 		list_remove(posted_list(parent), &parent->envelope.link);

@@ -43,7 +43,9 @@ static void stamp(struct peer *peer, struct header *header)
 	header->flags |= peer->told_full ? FLAG_FULL : 0;
 	header->qkey = endpoint->address.qkey;
 	header->service = endpoint->service;
-	header->secret = wire_needs_secret(header->type) ? peer->address.secret : 0;
+	/* After a short header, the payload lies here. */
+	if (wire_needs_secret(header->type))
+		header->secret = peer->address.secret;
 	header->lag = peer->next_sequence - oldest_in_flight(peer);
 	header->sequence = peer->next_sequence++;
 	endpoint->packets_sent++;
@@ -66,8 +68,8 @@ static void advance_job(struct job *job, size_t length)
 		job->header.address += length;
 }
 
-/* Posts the job's next packet. Returns false if there is no room. */
-static bool send_packet(struct peer *peer, struct job *job)
+/* Posts the job's next packet. Returns what sfi_rdma_send_piece does. */
+static int send_packet(struct peer *peer, struct job *job)
 {
 	struct operation *operation = job->operation;
 	enum packet_type type = job->header.type;
@@ -82,22 +84,27 @@ static bool send_packet(struct peer *peer, struct job *job)
 	struct header *header;
 	struct slot *slot;
 	struct work work;
+	int err = 0;
 
 	/* The peer's share may all be taken by the very packets that a RESET gives up. */
 	if (unlikely(type == PACKET_RESET) ? !sfi_slot_is_left(peer, with_buffer)
 					   : !has_room_for_packet(peer, with_buffer))
-		return false;
+		return -FI_EAGAIN;
 	if (awaits_response && peer->responses_due >= MAX_RESPONSES_DUE)
-		return false;
+		return -FI_EAGAIN;
 	slot = sfi_slot_take(peer, SLOT_PACKET, with_buffer);
 	header = with_buffer ? (void *)slot->buffer : (void *)inline_bytes;
 	*header = job->header;
-	stamp(peer, header);
 	if (type == PACKET_READ)
 		header->length = length;
 	else if (length)
-		sfi_buffer_read(&operation->source, job->offset, (char *)header + header_size,
-				length);
+		err = copy_from_buffer(peer->endpoint, &operation->source, job->offset,
+				       (char *)header + header_size, length);
+	if (unlikely(err)) {
+		sfi_slot_free(slot);
+		return err;
+	}
+	stamp(peer, header);
 	if (awaits_response) {
 		operation->awaited++;
 		operation->responses_due++;
@@ -118,14 +125,14 @@ static bool send_packet(struct peer *peer, struct job *job)
 	work.bytes = header;
 	sfi_slot_post(work);
 	advance_job(job, length);
-	return true;
+	return 0;
 }
 
 void sfi_outbox_sync(struct peer *peer)
 {
 	struct job job = { .header = { .type = PACKET_SYNC, .operation = peer->sync_number + 1 } };
 
-	if (peer->syncing || peer->resetting || peer->owes_reset || !send_packet(peer, &job))
+	if (peer->syncing || peer->resetting || peer->owes_reset || send_packet(peer, &job))
 		return;
 	peer->sync_number++;
 	peer->syncing = true;
@@ -177,14 +184,15 @@ static bool may_run(struct peer *peer, const struct list *queue, const struct jo
 }
 
 /*
- * At exit, takes the application's bytes out of a job. Returns true if a packet is left, which
- * makes the peer's receive fail: an RTS with no id keeps a message's place in the order.
+ * Takes the application's bytes out of a job: at exit, or when they cannot be read. Returns true if
+ * a packet is left, which makes the peer's receive fail: an RTS with no id keeps a message's place
+ * in the order.
  */
-static bool withhold(struct job *job)
+static bool withhold(struct job *job, int err)
 {
 	struct header *header = &job->header;
 
-	sfi_operation_fail(job->operation, FI_ECANCELED, 0);
+	sfi_operation_fail(job->operation, err, 0);
 	job->offset = job->end;
 	if (header->type == PACKET_MESSAGE || header->type == PACKET_START) {
 		header->type = PACKET_RTS;
@@ -209,18 +217,22 @@ static bool uses_callers_buffer(const struct job *job)
 /* Posts as much of the job as there is room for. Returns true if nothing of it is left. */
 static bool run_job(struct peer *peer, const struct list *queue, struct job *job)
 {
+	int err;
+
 	if (!may_run(peer, queue, job))
 		return false;
 	if (job->kind == JOB_FENCE)
 		return pass_fence(peer, job);
-	if (unlikely(peer->endpoint->domain->exiting) && uses_callers_buffer(job) && !withhold(job))
+	if (unlikely(peer->endpoint->domain->exiting) && uses_callers_buffer(job) &&
+	    !withhold(job, FI_ECANCELED))
 		return true;
 	do {
-		if (!(job->kind == JOB_PACKETS ? send_packet(peer, job)
-					       : sfi_rdma_send_piece(peer, job)))
-			return false;
-	} while (job->offset < job->end);
-	return true;
+		err = job->kind == JOB_PACKETS ? send_packet(peer, job)
+					       : sfi_rdma_send_piece(peer, job);
+	} while (!err && job->offset < job->end);
+	if (unlikely(err) && err != -FI_EAGAIN)
+		return !withhold(job, -err) || !send_packet(peer, job);
+	return !err;
 }
 
 void sfi_outbox_note_loss(struct peer *peer, const struct operation *operation,

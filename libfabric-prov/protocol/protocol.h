@@ -7,8 +7,8 @@
 
 struct receive;
 
-/* Returns false if there is no room. */
-bool sfi_rdma_send_piece(struct peer *peer, struct job *job);
+/* Returns 0, -FI_EAGAIN if there is no room, or why the operation's source cannot be read. */
+int sfi_rdma_send_piece(struct peer *peer, struct job *job);
 
 /* Both do what they can at once, and keep a copy of the job if any is left. */
 void sfi_outbox_request(struct peer *peer, struct job *job);

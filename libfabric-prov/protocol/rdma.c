@@ -20,6 +20,10 @@ static enum carrier choose_carrier(const struct peer *peer, const struct job *jo
 	}
 	if (job->operation->lkeys[span->part] != SEFADV_LKEY_UNREGISTERED)
 		return CARRIER_REGISTERED;
+	if (buffer_part_is_hmem(job_local_buffer(job), span->part)) {
+		span->length = WIRE_MAX_PAYLOAD;
+		return CARRIER_BUFFER;
+	}
 	allowed = sfi_pin_allowance(&peer->endpoint->pin_budget, span);
 	if (!allowed && peer->pinned_slots)
 		return CARRIER_NONE;
@@ -35,7 +39,7 @@ static bool can_announce(const struct peer *peer, const struct operation *operat
 	       !(operation->notice_flags & FLAG_DATA && operation->data == WIRE_NO_DATA);
 }
 
-static void post_piece(struct slot *slot, enum carrier carrier, const struct span *span)
+static int post_piece(struct slot *slot, enum carrier carrier, const struct span *span)
 {
 	const struct operation *operation = slot->operation;
 	const struct address *target = &slot->peer->address;
@@ -43,6 +47,7 @@ static void post_piece(struct slot *slot, enum carrier carrier, const struct spa
 	struct work work =
 		sfi_slot_work(slot, piece->kind == JOB_READ ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE);
 	char inline_bytes[MAX_INLINE_WRITE];
+	int err = 0;
 
 	/* The receiver of a long message counts its bytes by their immediates. */
 	if (piece->kind == JOB_CTS_WRITE || slot->announces)
@@ -60,22 +65,26 @@ static void post_piece(struct slot *slot, enum carrier carrier, const struct spa
 	if (carrier == CARRIER_REGISTERED)
 		work.lkey = operation->lkeys[span->part];
 	if (!slot->in_place && piece->kind != JOB_READ)
-		sfi_buffer_read(&operation->source, piece->offset, work.bytes, work.length);
-	sfi_slot_post(work);
+		err = copy_from_buffer(slot->peer->endpoint, &operation->source, piece->offset,
+				       work.bytes, work.length);
+	if (!err)
+		sfi_slot_post(work);
+	return err;
 }
 
-bool sfi_rdma_send_piece(struct peer *peer, struct job *job)
+int sfi_rdma_send_piece(struct peer *peer, struct job *job)
 {
 	struct operation *operation = job->operation;
 	struct span span;
 	enum carrier carrier = choose_carrier(peer, job, &span);
 	struct slot *slot;
+	int err;
 
 	if (!carrier || !sfi_slot_is_within_share(peer, carrier == CARRIER_BUFFER))
-		return false;
+		return -FI_EAGAIN;
 	/* An ordered 128-byte block may straddle two pieces, so they must go one at a time. */
 	if (peer->endpoint->options.write_in_order && job->kind == JOB_WRITE && operation->pieces)
-		return false;
+		return -FI_EAGAIN;
 	slot = sfi_slot_take(peer, SLOT_RDMA, carrier == CARRIER_BUFFER);
 	slot->operation = operation;
 	slot->length = span.length;
@@ -86,11 +95,15 @@ bool sfi_rdma_send_piece(struct peer *peer, struct job *job)
 	slot->piece.end = job->offset + span.length;
 	if (carrier == CARRIER_UNREGISTERED)
 		sfi_slot_pin(slot, &span);
-	post_piece(slot, carrier, &span);
+	err = post_piece(slot, carrier, &span);
+	if (unlikely(err)) {
+		sfi_slot_free(slot);
+		return err;
+	}
 
 	operation->refs++;
 	operation->pieces++;
 	job->offset += span.length;
 	job->header.address += span.length;
-	return true;
+	return 0;
 }

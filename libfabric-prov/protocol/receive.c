@@ -30,10 +30,13 @@ void sfi_receive_write(struct receive *receive, size_t offset, const char *bytes
 {
 	bool ascending = receive->endpoint->options.receive_in_order ||
 			 receive->envelope.flags & FLAG_ASCENDING;
+	int err = 0;
 
 	if (offset < receive->buffer.length)
-		sfi_buffer_write(&receive->buffer, offset, bytes,
-				 MIN(size, receive->buffer.length - offset), ascending);
+		err = copy_to_buffer(receive->endpoint, &receive->buffer, offset, bytes,
+				     MIN(size, receive->buffer.length - offset), ascending);
+	if (unlikely(err))
+		receive->envelope.err = -err;
 }
 
 struct completion sfi_receive_describe(const struct receive *receive,

@@ -44,7 +44,7 @@ void sfi_envelope_set_peer(struct envelope *envelope, struct peer *peer);
 /* Sends the RESPONSE, once, if the sender has asked for it with one of these flags. */
 void sfi_envelope_confirm(struct envelope *envelope, uint16_t flags);
 
-/* Places bytes of the message, as far as the buffer goes. */
+/* Places bytes of the message, as far as the buffer goes. A failure sets the envelope's err. */
 void sfi_receive_write(struct receive *receive, size_t offset, const char *bytes, size_t size);
 struct completion sfi_receive_describe(const struct receive *receive,
 				       const struct envelope *envelope);

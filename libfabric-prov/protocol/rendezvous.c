@@ -70,13 +70,25 @@ static struct cts *create_cts(struct receive *receive, void *start, size_t lengt
 		cts->mr = sfi_pin_register(&endpoint->pin_budget, endpoint->domain->device, start,
 					   length, id | CTS_COOKIE, &cts->address);
 	/* What cannot be pinned comes in DATA packets, unless we could not write it either. */
-	if (!pins || cts->mr || errno == ENOMEM || errno == EPERM ||
+	if (!pins || cts->mr || errno == ENOMEM || errno == EPERM || receive->buffer.hmem_parts ||
 	    sfi_memory_allows(start, length, true))
 		return cts;
 	sfi_ids_remove(&endpoint->open_cts, id);
 	free(cts);
 	receive->envelope.err = FI_EFAULT;
 	return NULL;
+}
+
+/* Makes the span one that the device can be asked to pin. False if its bytes must come as DATA. */
+static bool find_pinnable(const struct receive *receive, struct span *span)
+{
+	if (!buffer_part_is_hmem(&receive->buffer, span->part))
+		return true;
+	if (!sfi_copy_part_is_direct(receive->endpoint, &receive->buffer, span->part))
+		return false;
+	/* The address of a region in a dma-buf may be any number, but its window is real. */
+	span->start = sfi_copy_view_span(receive->endpoint, &receive->buffer, span) ?: span->start;
+	return true;
 }
 
 /* Returns false if the next CTS should wait for an earlier one to end. */
@@ -89,7 +101,9 @@ static bool add_cts(struct peer *peer, struct receive *receive)
 	struct cts *cts;
 
 	pin_count_transfers(budget, is_first);
-	if (allows_rdma(receive) && left > WIRE_MAX_PAYLOAD) {
+	if (!find_pinnable(receive, &span)) {
+		length = span.length;
+	} else if (allows_rdma(receive) && left > WIRE_MAX_PAYLOAD) {
 		/* The sender can start on an earlier CTS while this one is being pinned. */
 		endpoint_submit(peer->endpoint);
 		allowed = sfi_pin_allowance(budget, &span);
@@ -204,7 +218,7 @@ static int place_pushed(struct receive *receive, const struct packet *packet)
 	if (packet->size != receive->envelope.length)
 		return FI_EIO;
 	sfi_receive_write(receive, 0, packet->payload, packet->size);
-	return 0;
+	return receive->envelope.err;
 }
 
 /* An injected message is short, so it has one open CTS or is still waiting for it. */

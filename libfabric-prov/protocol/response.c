@@ -54,8 +54,11 @@ void sfi_response_take(struct peer *peer, const struct packet *packet)
 	else if (unlikely(peer->endpoint->domain->exiting) && packet->size)
 		sfi_operation_fail(operation, FI_ECANCELED, 0);
 	else if (!header->status)
-		sfi_buffer_write(&operation->result, header->offset, packet->payload, packet->size,
-				 false);
+		sfi_operation_fail(operation,
+				   -copy_to_buffer(peer->endpoint, &operation->result,
+						   header->offset, packet->payload, packet->size,
+						   false),
+				   0);
 	if (operation->responses_due) {
 		operation->responses_due--;
 		peer->responses_due--;

@@ -6,6 +6,7 @@
 #ifndef SEFA_FI_SLOT_H
 #define SEFA_FI_SLOT_H
 
+#include "state/copy.h"
 #include "state/operation.h"
 
 enum job_kind {

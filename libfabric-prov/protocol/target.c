@@ -5,7 +5,9 @@
  */
 #include "base/arithmetic.h"
 #include "protocol/protocol.h"
-#include "state/mr.h"
+
+/* Held from reading staged values to writing them back, since domains may share memory. */
+static pthread_mutex_t staged_atomics_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Whether the packet has our secret, and the endpoint has all these capabilities. */
 static bool may_access(const struct peer *peer, const struct header *header, uint64_t caps)
@@ -77,16 +79,27 @@ static const struct mr *locate_range(const struct peer *peer, const struct heade
 	return mr;
 }
 
+static bool place_write(const struct peer *peer, const struct mr *mr, char *bytes,
+			const struct packet *packet)
+{
+	char *view = sfi_copy_view(peer->endpoint, mr, bytes);
+
+	if (!sfi_mr_is_backed(mr, bytes, packet->size, true))
+		return false;
+	if (unlikely(!view))
+		return !sfi_copy_stage_in(peer->endpoint, bytes, packet->payload, packet->size);
+	sfi_copy_ascending(view, packet->payload, packet->size);
+	return true;
+}
+
 /* Each packet names the whole range, so a write that is out of bounds touches nothing. */
 void sfi_target_take_write(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 	char *bytes;
 	const struct mr *mr = locate_range(peer, header, FI_REMOTE_WRITE, &bytes);
-	bool allowed = mr && sfi_mr_is_backed(mr, bytes + header->offset, packet->size, true);
+	bool allowed = mr && place_write(peer, mr, bytes + header->offset, packet);
 
-	if (allowed)
-		sfi_copy_ascending(bytes + header->offset, packet->payload, packet->size);
 	if (header->offset + packet->size == header->length)
 		sfi_response_send(peer, header, allowed ? 0 : FI_EACCES, NULL, 0);
 	else if (!allowed)
@@ -96,13 +109,16 @@ void sfi_target_take_write(struct peer *peer, const struct packet *packet)
 void sfi_target_take_read(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
-	char *bytes;
+	char *bytes, *view = NULL, staged[WIRE_MAX_PAYLOAD];
 	const struct mr *mr = locate_range(peer, header, FI_REMOTE_READ, &bytes);
 
-	if (mr && sfi_mr_is_backed(mr, bytes, header->length, false))
-		sfi_response_send(peer, header, 0, bytes, header->length);
-	else
-		sfi_response_send(peer, header, FI_EACCES, NULL, 0);
+	if (mr && sfi_mr_is_backed(mr, bytes, header->length, false)) {
+		view = sfi_copy_view(peer->endpoint, mr, bytes);
+		if (unlikely(!view) &&
+		    !sfi_copy_stage_out(peer->endpoint, bytes, staged, header->length))
+			view = staged;
+	}
+	sfi_response_send(peer, header, view ? 0 : FI_EACCES, view, view ? header->length : 0);
 }
 
 /* Finds where each segment lies. Returns the number of values, or a negative error. */
@@ -134,6 +150,46 @@ static ssize_t locate_segments(struct peer *peer, const struct packet *packet, s
 	return (ssize_t)count;
 }
 
+/* The arguments of an atomic for one of its segments. */
+struct update {
+	char *values;
+	const char *operands, *compares;
+	char *old;
+	size_t count, length;
+};
+
+static void apply_at(char *values, const struct header *header, const struct update *update)
+{
+	sfi_arithmetic_apply(header->datatype, header->operation, values, update->operands,
+			     update->compares, update->old, update->count);
+}
+
+static int apply_staged(const struct endpoint *endpoint, const struct header *header,
+			const struct update *update)
+{
+	_Alignas(max_align_t) char staged[WIRE_MAX_PAYLOAD];
+
+	GUARD_MUTEX(&staged_atomics_lock);
+	if (sfi_copy_stage_out(endpoint, update->values, staged, update->length))
+		return -FI_EACCES;
+	apply_at(staged, header, update);
+	if (memcmp(staged, update->old, update->length) != 0 &&
+	    sfi_copy_stage_in(endpoint, update->values, staged, update->length))
+		return -FI_EACCES;
+	return 0;
+}
+
+static int apply(const struct endpoint *endpoint, const struct mr *mr, const struct header *header,
+		 const struct update *update)
+{
+	char *view = sfi_copy_view(endpoint, mr, update->values);
+
+	if (unlikely(!view))
+		return apply_staged(endpoint, header, update);
+	apply_at(view, header, update);
+	return 0;
+}
+
 /* Every segment is checked before any is changed. */
 void sfi_target_take_atomic(struct peer *peer, const struct packet *packet)
 {
@@ -147,16 +203,20 @@ void sfi_target_take_atomic(struct peer *peer, const struct packet *packet)
 	ssize_t count = -FI_EOPNOTSUPP;
 	char old[WIRE_MAX_PAYLOAD];
 	size_t done = 0;
+	int err;
 
 	if (size)
 		count = locate_segments(peer, packet, size, segments, mrs, values);
-	if (count < 0) {
-		sfi_response_send(peer, &header, (int)-count, NULL, 0);
+	err = (int)MIN(count, 0);
+	for (size_t i = 0; !err && i < header.length; done += segments[i++].count * size)
+		err = apply(peer->endpoint, mrs[i], &header,
+			    &(struct update){ values[i], operands + done,
+					      operands + count * size + done, old + done,
+					      segments[i].count, segments[i].count * size });
+	if (err) {
+		sfi_response_send(peer, &header, -err, NULL, 0);
 		return;
 	}
-	for (size_t i = 0; i < header.length; done += segments[i++].count * size)
-		sfi_arithmetic_apply(header.datatype, header.operation, values[i], operands + done,
-				     operands + count * size + done, old + done, segments[i].count);
 	sfi_response_send(peer, &header, 0, old, fetches ? done : 0);
 	header.length = done;
 	report_access(peer->endpoint, peer, mrs[0],

@@ -31,6 +31,7 @@ struct domain {
 	uint64_t iova_offset; /* kept secret, so that guessing an MR's 32-bit rkey is no use */
 	struct hash mrs_by_key;
 	struct ids mrs;
+	bool has_hmem; /* FI_HMEM has been asked of it or of an endpoint, so CUDA is loaded */
 
 	struct ibv_comp_channel *comp_channel; /* shared by the CQs of its channels */
 	struct list watched; /* peers to look at on each tick */
@@ -46,6 +47,12 @@ struct domain {
 	pthread_t thread;
 	struct waiter thread_waiter;
 };
+
+/* It needs no lock, since it is only ever set. */
+static inline bool domain_has_hmem(const struct domain *domain)
+{
+	return __atomic_load_n(&domain->has_hmem, __ATOMIC_ACQUIRE);
+}
 
 /* The process's exit may set needs_lock from another thread: see sfi_domain_seize. */
 static inline void domain_lock(struct domain *domain)

@@ -35,7 +35,8 @@ struct options {
 	size_t max_size[TRANSFERS];
 	size_t inject_size[TRANSFERS];
 	size_t rnr_retry;
-	int peer_to_peer;
+	int peer_to_peer; /* FI_HMEM_P2P_* */
+	bool cuda_permitted;
 	bool shared_memory;
 	bool device_rdma;
 	bool emulated_atomics;
@@ -63,6 +64,7 @@ struct endpoint {
 	size_t queue_size;
 	bool unreliable;
 	bool follows_contexts; /* its caller would crash on an error entry without one */
+	bool gets_descriptors; /* for all HMEM: its caller has FI_MR_HMEM */
 	uint16_t service; /* 0 unless peers look it up */
 	struct address address; /* of this incarnation, even for a service */
 	struct options options;

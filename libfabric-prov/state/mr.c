@@ -53,11 +53,17 @@ struct mr *sfi_mr_for_peer(struct domain *domain, uint64_t key, uint64_t address
 
 bool sfi_mr_is_backed(const struct mr *mr, const char *bytes, size_t length, bool writes)
 {
-	if ((mr->pinned && !mr->is_stale) || sfi_memory_allows(bytes, length, writes))
+	if ((mr->pinned && !mr->is_stale) || is_hmem(&mr->hmem) ||
+	    sfi_memory_allows(bytes, length, writes))
 		return true;
 	log_warn(MR, "refused a peer %zu bytes at %p: they are not mapped, or not %s", length,
 		 (const void *)bytes, writes ? "writable" : "readable");
 	return false;
+}
+
+bool sfi_mr_holds(const struct mr *mr, const struct iovec *range)
+{
+	return covers(mr, (uintptr_t)range->iov_base - (uintptr_t)mr->start, range->iov_len);
 }
 
 uint32_t sfi_mr_lkey(struct domain *domain, const void *descriptor, const struct iovec *range,
@@ -65,8 +71,7 @@ uint32_t sfi_mr_lkey(struct domain *domain, const void *descriptor, const struct
 {
 	const struct mr *mr = ids_find(&domain->mrs, (uintptr_t)descriptor);
 
-	if (mr && mr->pinned && (!writes || mr->access & WRITING_ACCESS) &&
-	    covers(mr, (uintptr_t)range->iov_base - (uintptr_t)mr->start, range->iov_len))
+	if (mr && mr->pinned && (!writes || mr->access & WRITING_ACCESS) && sfi_mr_holds(mr, range))
 		return mr->pinned->lkey;
 	return SEFADV_LKEY_UNREGISTERED;
 }
@@ -81,16 +86,37 @@ static bool device_can_serve(const struct mr *mr)
 		(mode & FI_MR_PROV_KEY && mr->length <= WIRE_BASE_MASK));
 }
 
-static void pin(struct mr *mr)
+static void warn_of_unpinned(const struct mr *mr)
+{
+	if (mr->hmem.is_cuda && !mr->hmem.window)
+		log_warn(MR,
+			 "the device cannot reach %zu bytes of GPU memory at %p, so CUDA copies "
+			 "them. RMA to them needs progress here",
+			 mr->length, (void *)mr->start);
+	else
+		log_warn(MR,
+			 "cannot pin %zu bytes at %p: %s. RMA to them is slower, and needs "
+			 "progress here%s",
+			 mr->length, (void *)mr->start, strerror(errno),
+			 errno == ENOMEM || errno == EPERM ? "; " MEMLOCK_CURE : "");
+}
+
+/* By address, unless there is a dma-buf. */
+static void pin(struct mr *mr, const struct dmabuf *dmabuf)
 {
 	struct domain *domain = mr->domain;
 	struct sefadv_mr_attr attr = { .cookie = mr->id, .iova_offset = domain->iova_offset };
 	unsigned int access = mr->access & WRITING_ACCESS ? IBV_ACCESS_LOCAL_WRITE : 0;
 
-	if (!mr->length)
+	if (!mr->length || (is_hmem(&mr->hmem) && !mr->hmem.is_direct))
 		return;
-	if (!(domain->mr_mode & FI_MR_ALLOCATED))
+	if (dmabuf && dmabuf->fd >= 0) {
+		attr.flags = SEFADV_MR_DMABUF;
+		attr.dmabuf_fd = dmabuf->fd;
+		attr.dmabuf_offset = dmabuf->offset;
+	} else if (!(domain->mr_mode & FI_MR_ALLOCATED)) {
 		attr.flags = SEFADV_MR_UNTIL_UNMAPPED;
+	}
 	if (device_can_serve(mr)) {
 		attr.flags |= SEFADV_MR_APP_KEY;
 		attr.key_space = domain->key_space;
@@ -101,24 +127,23 @@ static void pin(struct mr *mr)
 	mr->pinned = sefadv_reg_mr(domain->device->pd, mr->start, mr->length, access, &attr,
 				   sizeof(attr));
 	if (!mr->pinned && !mr->next_pin)
-		log_warn(MR,
-			 "cannot pin %zu bytes at %p: %s. RMA to them is slower, and needs "
-			 "progress here%s",
-			 mr->length, (void *)mr->start, strerror(errno),
-			 errno == ENOMEM || errno == EPERM ? "; " MEMLOCK_CURE : "");
+		warn_of_unpinned(mr);
 }
 
 void sfi_mr_refresh(struct mr *mr)
 {
 	uint64_t now = sfi_now_milliseconds(CLOCK_MONOTONIC_COARSE);
 
+	/* An MR of HMEM stands for one allocation, and does not follow its addresses. */
+	if (is_hmem(&mr->hmem))
+		return;
 	mr->is_stale = now < mr->next_pin;
 	if (mr->is_stale)
 		return;
 	mr->next_pin = now + PIN_AGAIN_MILLISECONDS;
 	if (mr->pinned)
 		ibv_dereg_mr(mr->pinned);
-	pin(mr);
+	pin(mr, NULL);
 }
 
 static int choose_key(struct mr *mr)
@@ -141,10 +166,11 @@ static bool is_mapped(const struct mr *mr)
 {
 	size_t skipped = (uintptr_t)mr->start % getpagesize();
 
-	return !mr->length || !msync(mr->start - skipped, mr->length + skipped, MS_ASYNC);
+	return !mr->length || is_hmem(&mr->hmem) ||
+	       !msync(mr->start - skipped, mr->length + skipped, MS_ASYNC);
 }
 
-int sfi_mr_publish(struct mr *mr)
+int sfi_mr_publish(struct mr *mr, const struct dmabuf *dmabuf)
 {
 	struct domain *domain = mr->domain;
 	int err;
@@ -159,7 +185,7 @@ int sfi_mr_publish(struct mr *mr)
 	mr->id = sfi_ids_add(&domain->mrs, mr);
 	if (!mr->id)
 		return -FI_ENOMEM;
-	pin(mr);
+	pin(mr, dmabuf);
 	if (!mr->pinned && domain->mr_mode & FI_MR_ALLOCATED && !is_mapped(mr)) {
 		sfi_ids_remove(&domain->mrs, mr->id);
 		return refuse(FI_EFAULT, MR,

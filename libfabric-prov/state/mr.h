@@ -3,6 +3,7 @@
 #ifndef SEFA_FI_MR_H
 #define SEFA_FI_MR_H
 
+#include "base/hmem.h"
 #include "state/domain.h"
 
 struct mr {
@@ -13,6 +14,7 @@ struct mr {
 	char *start;
 	size_t length;
 	uint64_t access;
+	struct hmem hmem;
 	struct ibv_mr *pinned; /* NULL if it is not pinned */
 	bool is_stale; /* the device has refused it since it was pinned */
 	uint64_t next_pin; /* when it may be pinned again */
@@ -20,7 +22,7 @@ struct mr {
 };
 
 /* These two take the domain's lock. The first pins the MR if it can, and gives it its key. */
-int sfi_mr_publish(struct mr *mr);
+int sfi_mr_publish(struct mr *mr, const struct dmabuf *dmabuf);
 void sfi_mr_withdraw(struct mr *mr);
 
 uint64_t sfi_mr_hash(const struct hash_node *node);
@@ -32,6 +34,7 @@ struct mr *sfi_mr_for_peer(struct domain *domain, uint64_t key, uint64_t address
 void sfi_mr_refresh(struct mr *mr);
 /* Whether the bytes may be touched. A pinned MR is trusted: fi_mr(3) has it stay mapped. */
 bool sfi_mr_is_backed(const struct mr *mr, const char *bytes, size_t length, bool writes);
+bool sfi_mr_holds(const struct mr *mr, const struct iovec *range);
 /* Descriptors are optional, so one that does not cover the range counts as none. */
 uint32_t sfi_mr_lkey(struct domain *domain, const void *descriptor, const struct iovec *range,
 		     bool writes);

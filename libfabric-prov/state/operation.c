@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "state/operation.h"
-#include "state/mr.h"
+#include "state/copy.h"
 
 struct operation *sfi_operation_create(struct peer *peer, uint64_t flags)
 {
@@ -13,8 +13,8 @@ struct operation *sfi_operation_create(struct peer *peer, uint64_t flags)
 	operation->peer = peer;
 	operation->flags = flags;
 	operation->sequence = NOT_SENT;
-	operation->source.length = operation->source.count = 0;
-	operation->result.length = operation->result.count = 0;
+	operation->source.length = operation->source.count = operation->source.hmem_parts = 0;
+	operation->result.length = operation->result.count = operation->result.hmem_parts = 0;
 	operation->copy = NULL;
 	if (flags) {
 		list_append(&peer->operations, &operation->link);
@@ -78,10 +78,16 @@ void sfi_operation_report_dropped(struct peer *peer)
 void sfi_operation_set_lkeys(struct operation *operation, const struct buffer *buffer,
 			     void **descriptors)
 {
-	for (size_t i = 0; i < buffer->count; i++)
-		operation->lkeys[i] = sfi_mr_lkey(operation->peer->endpoint->domain,
-						  descriptors ? descriptors[i] : NULL,
-						  &buffer->parts[i], buffer == &operation->result);
+	const struct endpoint *endpoint = operation->peer->endpoint;
+
+	for (size_t i = 0; i < buffer->count; i++) {
+		bool has_descriptor = descriptors && (!buffer_part_is_hmem(buffer, i) ||
+						      sfi_copy_part_is_direct(endpoint, buffer, i));
+
+		operation->lkeys[i] =
+			sfi_mr_lkey(endpoint->domain, has_descriptor ? descriptors[i] : NULL,
+				    &buffer->parts[i], buffer == &operation->result);
+	}
 }
 
 char *sfi_operation_allocate_source(struct operation *operation, size_t length)
@@ -101,8 +107,8 @@ int sfi_operation_copy_source(struct operation *operation)
 
 	if (!sfi_operation_allocate_source(operation, original.length))
 		return -FI_ENOMEM;
-	sfi_buffer_read(&original, 0, operation->copy, original.length);
-	return 0;
+	return copy_from_buffer(operation->peer->endpoint, &original, 0, operation->copy,
+				original.length);
 }
 
 int sfi_operation_assign_id(struct operation *operation)
