@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-set(sources buffers.c closing.c failures.c footprint.c hold.c keys.c lives.c memory.c messages.c
-	policy.c sharing.c side.c waiting.c)
+set(sources buffers.c closing.c failures.c footprint.c gpu.c hmem_rules.c hmem_traffic.c hold.c
+	keys.c lives.c memory.c messages.c policy.c sharing.c side.c waiting.c)
 
 function(add_fabric_test name)
 	add_executable(${name} ${sources})
-	target_link_libraries(${name} check fabric Threads::Threads)
+	target_link_libraries(${name} check fabric Threads::Threads ${CMAKE_DL_LIBS})
 	# Messages are written by position, as far as they go.
 	target_compile_options(${name} PRIVATE -Wno-missing-field-initializers)
 endfunction()
@@ -26,6 +26,9 @@ endfunction()
 
 find_package(Threads REQUIRED)
 add_fabric_test(fabric-test)
-add_dependencies(test-programs fabric-test)
+add_library(test-cuda-driver SHARED cuda_driver.c)
+set_target_properties(test-cuda-driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+	LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/test-cuda)
+add_dependencies(test-programs fabric-test test-cuda-driver)
 add_sanitized(address -fsanitize=address,undefined -fno-sanitize-recover=all)
 add_sanitized(thread -fsanitize=thread)
