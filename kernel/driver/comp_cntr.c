@@ -148,7 +148,7 @@ static int attach(struct sefa_ib_qp *qp, struct sefa_ib_comp_cntr *cntr, unsigne
 			      qp->ib.qp_num);
 	for_each_set_bit(op, &op_mask, SEFA_NR_COUNTED_OPS)
 		if (qp->comp_cntrs[op])
-			return refuse(device, -EBUSY, "QP %u already has a counter for op mask %#lx",
+			return refuse(device, -EBUSY, "QP %u has a counter for op mask %#lx",
 				      qp->ib.qp_num, BIT(op));
 	for_each_set_bit(op, &op_mask, SEFA_NR_COUNTED_OPS) {
 		qp->comp_cntrs[op] = cntr;

@@ -19,7 +19,7 @@ static int check_limits_heeded(struct sefa_device *device, struct ib_udata *udat
 	err = sefa_read_command(device, SEFA_ALLOC_UCONTEXT_ERR, udata, &command, sizeof(command));
 	if (err || !(needed & ~command.heeds))
 		return err;
-	return refuse_context(device, -EOPNOTSUPP, "the device has a %s, and the library ignores it",
+	return refuse_context(device, -EOPNOTSUPP, "the library ignores the device's %s",
 			      needed & ~command.heeds & SEFA_EFA_HEEDS_MAX_TX_BATCH ?
 			      "max_tx_batch" : "min_sq_wr");
 }

@@ -46,7 +46,11 @@ const struct sefa_link_type sefa_native_type = {
 };
 
 const struct sefa_link_type sefa_efa_type = {
-	.features = { .trapped_doorbell = true, .unsolicited_must_match = true, .strict_wqes = true },
+	.features = {
+		.trapped_doorbell = true,
+		.unsolicited_must_match = true,
+		.strict_wqes = true,
+	},
 	.give_up_s = 10,
 	.max_mr_size = 96ULL * SZ_1G,
 	.max_wqe_size = 128,

@@ -147,7 +147,7 @@ static int configure(struct sefa_ib_qp *qp, const struct ib_qp_init_attr *attr,
 	if (err)
 		return err;
 	if (req_id_64 && !sefa_ib_of(cq, attr->send_cq)->req_id_64)
-		return refuse(device, -EINVAL, "the QP has 64-bit request ids, and its send CQ not");
+		return refuse(device, -EINVAL, "a QP with 64-bit ids needs a send CQ with them");
 	*config = (struct sefa_qp_config){
 		.pd = sefa_pd_of(qp->ib.pd),
 		.send_cq = &sefa_ib_of(cq, attr->send_cq)->cq,

@@ -312,6 +312,21 @@ TEST(destroyed_under_traffic)
 	}
 }
 
+TEST(the_link_goes_under_traffic)
+{
+	uint32_t handle;
+	long pinned;
+
+	start_with_a_counter_for_each();
+	handle = of_b[SEFA_COUNT_REMOTE_WRITE].handle;
+	pinned = process_status("VmPin");
+	post_traffic();
+	on_host(2, "rdma link delete $(ls /sys/class/infiniband)");
+	await_traffic();
+	EQUAL(modify_counter(b, handle, SUCCESSES, ADD, 1), EIO);
+	EQUAL(process_status("VmPin"), pinned / 2);
+}
+
 /* One counter is older than its QP and one newer, and neither has its memory mapped any more. */
 static void be_victim(struct raw *shown)
 {

@@ -68,11 +68,11 @@ static int open_context(const struct raw *raw, uint32_t heeds)
 	char response[64], path[64];
 	struct {
 		struct ib_uverbs_cmd_hdr header;
-		struct ib_uverbs_get_context core;
+		uint64_t response; /* all of struct ib_uverbs_get_context */
 		struct sefa_efa_alloc_context_cmd own;
 	} command = {
 		{ IB_USER_VERBS_CMD_GET_CONTEXT, sizeof(command) / 4, sizeof(response) / 4 },
-		{ (uintptr_t)response },
+		(uintptr_t)response,
 		{ heeds },
 	};
 	int file, err;

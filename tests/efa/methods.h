@@ -5,8 +5,14 @@
 
 #include "raw.h"
 
-enum entry { SUCCESSES, ERRORS };
-enum change { SET, ADD };
+enum entry {
+	SUCCESSES,
+	ERRORS
+};
+enum change {
+	SET,
+	ADD
+};
 
 struct counter_caps {
 	uint32_t max_counters, ops;

@@ -33,7 +33,7 @@ CAUSES = {
     ),
     "a_flawed_receive_fails_alone": ("the next receive lacks the first bit", "above an lkey"),
     "a_longer_batch_fails": ("one doorbell posted 5 WQEs, and the QP's max_batch is 4",),
-    "a_library_that_ignores_a_limit_gets_no_context": ("has a min_sq_wr, and the library",),
+    "a_library_that_ignores_a_limit_gets_no_context": ("ignores the device's min_sq_wr",),
 }
 
 
@@ -45,8 +45,7 @@ def run_in_root(cluster, program, name, argument="remote"):
 
 def run_explained(cluster, name):
     if name in CAUSES:
-        # The log takes 50 lines a second.
-        cluster.administer(SWITCH, "dmesg -C; sleep 1")
+        cluster.administer(SWITCH, "dmesg -C")
     run_test(cluster, "efa-test", name)
     if name in CAUSES:
         log = cluster.administer(SWITCH, "dmesg")
@@ -68,11 +67,19 @@ def test_demands(cluster, name, where):
 
 @pytest.mark.cluster(settings=EFA4)
 @pytest.mark.parametrize("where", ["remote", on("local", full=True), *OTHER_KERNELS])
-@pytest.mark.parametrize("name", [name for name in COUNTERS if "dmabuf" not in name])
+@pytest.mark.parametrize("name", [name for name in COUNTERS if not re.search("dmabuf|link", name)])
 def test_counters(cluster, name, where):
     run_test(cluster, "efa-test", name, where)
     if "under_traffic" in name:
         assert_no_object_is_left(cluster)
+
+
+@pytest.mark.full
+@pytest.mark.rebuilds
+@pytest.mark.cluster(settings=EFA4)
+@pytest.mark.parametrize("where", ["remote", *OTHER_KERNELS])
+def test_a_link_with_counters_is_deleted(cluster, where):
+    run_test(cluster, "efa-test", "the_link_goes_under_traffic", where)
 
 
 # Debian's 6.1 has no exporter.
@@ -115,18 +122,21 @@ def test_link_speeds_and_a_new_profile(cluster):
 def test_an_old_part_can_have_rdma(cluster):
     with pytest.raises(Failure, match="ibv_reg_mr"):
         run_in_root(cluster, "verbs-test", "reads")
-    for name in ("rdma_read", "rdma_write", "unsolicited_write_recv"):
+    for name in ("rdma_read", "rdma_write"):
         cluster.set_device(name, 1)
-    for name in ("reads", *cases_in("verbs/writes.c")):
+    run_in_root(cluster, "verbs-test", "reads")
+    cluster.set_device("profile", "efa1")
+    for name in ("rdma_write", "unsolicited_write_recv"):
+        cluster.set_device(name, 1)
+    for name in cases_in("verbs/writes.c"):
         run_in_root(cluster, "verbs-test", name)
 
 
-@pytest.mark.rebuilds
 @pytest.mark.cluster(link_type="sefa")
 def test_link_type_sefa_has_no_switches(cluster):
     for name in ("completion_counters", "sub_cqs"):
-        with pytest.raises(Failure, match="is only for link type efa"):
-            cluster.set_device(name, 1, [1])
+        log = cluster.administer(1, f"cd /sys/class/infiniband/*/sefa; echo 1 >{name} || dmesg")
+        assert f"{name} is only for link type efa" in log
 
 
 @pytest.mark.full

@@ -58,6 +58,7 @@ static void make_qp(struct lane *lane)
 		       (struct user_qp_attr){
 			       .cq = &lane->device->cq,
 			       .unreliable = is_unreliable(lane->index),
+			       .counted = lane->device->context.efa && one_in(2),
 			       .flags = flags,
 			       .sq_depth = SQ_DEPTH,
 			       .rq_depth = 2 * RECEIVES,

@@ -30,7 +30,8 @@ void user_unload_module(void)
 void user_open(struct user_context *context, struct wire_netdev *netdev, bool efa)
 {
 	static const struct sefa_features of_efa = { .trapped_doorbell = true,
-						     .unsolicited_must_match = true };
+						     .unsolicited_must_match = true,
+						     .strict_wqes = true };
 	static const struct sefa_features of_sefa = { .unregistered_buffers = true,
 						      .app_keys = true };
 
@@ -157,6 +158,30 @@ static void polling_idle(struct sefa_qp *qp)
 	queue_work(system_highpri_wq, &trap->stop_polling_work);
 }
 
+struct user_counter {
+	struct sefa_comp_cntr counter;
+	u64 successes, errors;
+};
+
+static void attach_counter(struct user_qp *qp)
+{
+	struct user_counter *own = kzalloc(sizeof(*own), GFP_KERNEL);
+
+	sefa_tally_init(&own->counter.successes, memory_pin(&own->successes));
+	sefa_tally_init(&own->counter.errors, memory_pin(&own->errors));
+	sefa_qp_attach(qp->qp, &own->counter, BIT(SEFA_NR_COUNTED_OPS) - 1);
+	qp->counter = own;
+}
+
+/* Straight after the QP, so that the sanitizers see a count that comes late. */
+static void destroy_counter(struct user_counter *own)
+{
+	shim_assert(own->successes == sefa_tally_read(&own->counter.successes));
+	sefa_tally_destroy(&own->counter.successes);
+	sefa_tally_destroy(&own->counter.errors);
+	kfree(own);
+}
+
 void user_create_qp(struct user_context *context, struct user_qp *qp, struct user_qp_attr attr)
 {
 	static atomic_t nr_qps;
@@ -190,6 +215,8 @@ void user_create_qp(struct user_context *context, struct user_qp *qp, struct use
 		.owner = qp->trap,
 	});
 	must(!qp->qp);
+	if (attr.counted)
+		attach_counter(qp);
 	while (sefa_qp_publish(qp->qp, __atomic_add_fetch(&nr_qps.counter, 1, __ATOMIC_RELAXED),
 			       0xff))
 		;
@@ -239,6 +266,8 @@ void user_destroy_qp(struct user_qp *qp)
 	}
 	sefa_qp_destroy(qp->qp);
 	qp->qp = NULL;
+	if (qp->counter)
+		destroy_counter(qp->counter);
 	if (qp->trap)
 		cancel_work_sync(&qp->trap->stop_polling_work);
 	kfree(qp->trap);

@@ -49,6 +49,7 @@ struct user_completion {
 struct user_qp_attr {
 	struct user_cq *cq;
 	bool unreliable;
+	bool counted; /* one completion counter takes all its operations */
 	u16 flags;
 	u32 sq_depth, rq_depth;
 };
@@ -56,6 +57,7 @@ struct user_qp_attr {
 struct user_qp {
 	struct sefa_qp *qp; /* NULL once destroyed */
 	struct user_trap *trap; /* on link type efa */
+	struct user_counter *counter; /* or NULL */
 	u16 number;
 	struct sefa_wqe *sq;
 	struct sefa_recv_desc *rq;
