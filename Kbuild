@@ -16,7 +16,10 @@ sefa-$(CONFIG_SEFA_KUNIT_TEST) += $(call objects,tests)
 # The second is for the tracepoints' header.
 ccflags-y := -I$(src)/include -I$(src)/kernel/nic/base
 
-# 1 if the RDMA core has an operation. Distributions backport the core, so no version tells.
-core_has = $(if $(shell grep -l '(\*$(1))' $(srctree)/include/rdma/ib_verbs.h),1,0)
+# 1 if the RDMA core has a name. Distributions backport the core, so no version tells.
+core_headers := rdma/ib_verbs.h rdma/ib_umem.h uapi/rdma/ib_user_ioctl_cmds.h
+core_has = $(if $(shell grep -lw $(1) $(core_headers:%=$(srctree)/include/%)),1,0)
 ccflags-y += -DSEFA_CORE_HAS_COMP_CNTR=$(call core_has,create_comp_cntr) \
-	-DSEFA_CORE_HAS_PORT_SPEED=$(call core_has,query_port_speed)
+	-DSEFA_CORE_HAS_PORT_SPEED=$(call core_has,query_port_speed) \
+	-DSEFA_CORE_HAS_CQ_BUFFER=$(call core_has,UVERBS_ATTR_CREATE_CQ_BUFFER_FD) \
+	-DSEFA_CORE_HAS_GET_CQ_BUF=$(call core_has,ib_umem_get_cq_buf)

@@ -106,6 +106,9 @@ enum ib_comp_cntr_modify_op {
 };
 #endif
 
+/* The first cores to know a CQ's external memory map it themselves, which takes a DMA device. */
+#define SEFA_MAY_IMPORT_CQ_BUFFER (!SEFA_CORE_HAS_CQ_BUFFER || SEFA_CORE_HAS_GET_CQ_BUF)
+
 struct net;
 struct socket;
 struct udp_tunnel_sock_cfg;

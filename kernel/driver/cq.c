@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Making and destroying completion queues. */
+#include "../memory/dmabuf.h"
+#include "efa/external_cq.h"
 #include "efa/locator.h"
 #include "command.h"
 #include "mmap.h"
@@ -65,7 +67,7 @@ static u32 least_depth(const struct sefa_device *device, const struct sefa_creat
 	return device->type->native ? 1 : 2 * SEFA_CQ_GAP;
 }
 
-static int map(struct sefa_ib_cq *cq, size_t size, struct ib_udata *udata)
+static int map_own_ring(struct sefa_ib_cq *cq, size_t size, struct ib_udata *udata)
 {
 	struct ib_ucontext *context = &sefa_context_of(udata)->ib;
 	struct sefa_create_cq_resp response = { .comp_mask = SEFA_CREATE_CQ_RESP_DOORBELL };
@@ -80,14 +82,49 @@ static int map(struct sefa_ib_cq *cq, size_t size, struct ib_udata *udata)
 	cq->doorbell = sefa_mmap_create(context, PAGE_SIZE, true, NULL);
 	if (!cq->ring || !cq->doorbell)
 		return -ENOMEM;
+	cq->cq.ring = cq->ring->memory;
+	cq->cq.doorbell = cq->doorbell->memory;
+	cq->cq.locate_reader = cq->locator ? locate_reader : NULL;
 	response.ring_key = cq->ring->key;
 	response.ring_size = cq->ring->size;
 	response.doorbell_key = cq->doorbell->key;
 	return sefa_respond(udata, &response, sizeof(response));
 }
 
+static int map_external_ring(struct sefa_ib_cq *cq, struct ib_udata *udata)
+{
+	struct sefa_create_cq_resp no_mappings = {};
+
+	cq->cq.ring = sefa_dmabuf_vmap(cq->external);
+	return cq->cq.ring ? sefa_respond(udata, &no_mappings, sizeof(no_mappings)) : -ENOMEM;
+}
+
+static int make_ring(struct sefa_ib_cq *cq, const struct sefa_create_cq_cmd *command,
+		     struct ib_udata *udata)
+{
+	struct sefa_device *device = sefa_device_of(cq->ib.device);
+	size_t row = command->num_sub_cqs * command->entry_size;
+	struct sefa_backing *external;
+	int err;
+
+	external = sefa_external_cq_get(device, rdma_udata_to_uverbs_attr_bundle(udata),
+					cq->cq.depth * row);
+	if (IS_ERR(external))
+		return PTR_ERR(external);
+	cq->external = external;
+	if (external) {
+		err = map_external_ring(cq, udata);
+	} else {
+		cq->cq.depth = max(cq->cq.depth, least_depth(device, command));
+		err = map_own_ring(cq, cq->cq.depth * row, udata);
+	}
+	return err ? refuse(device, err, "cannot make a CQ's ring") : 0;
+}
+
 static void release(struct sefa_ib_cq *cq)
 {
+	if (cq->external)
+		cq->external->ops->release(cq->external);
 	if (cq->locator)
 		sefa_locator_destroy(cq->locator);
 	sefa_mmap_remove(cq->ring);
@@ -107,24 +144,22 @@ static int create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr, SEFA_
 	      check(device, attr, &command) ?: sefa_claim(device, SEFA_MAX_CQ);
 	if (err)
 		return err;
-	ib->cqe = max(attr->cqe, least_depth(device, &command));
 	cq->req_id_64 = command.flags & SEFA_CREATE_CQ_REQ_ID_64;
-	err = map(cq, command.num_sub_cqs * ib->cqe * command.entry_size, udata);
-	if (err) {
-		release(cq);
-		return refuse(device, err, "cannot make a CQ's ring");
-	}
 	cq->cq = (struct sefa_cq){
 		.nic = device->nic,
-		.ring = cq->ring->memory,
-		.doorbell = cq->doorbell->memory,
-		.depth = ib->cqe,
+		.depth = attr->cqe,
 		.entry_size = command.entry_size,
 		.with_source_gid = command.flags & SEFA_CREATE_CQ_SGID,
 		.raise_event = raise_event,
-		.locate_reader = cq->locator ? locate_reader : NULL,
 	};
-	if (command.flags & SEFA_CREATE_CQ_CHANNEL)
+	err = make_ring(cq, &command, udata);
+	if (err) {
+		release(cq);
+		return err;
+	}
+	ib->cqe = cq->cq.depth;
+	/* Only a doorbell can arm a CQ. */
+	if (command.flags & SEFA_CREATE_CQ_CHANNEL && cq->doorbell)
 		cq->cq.arming = device->type->native ? SEFA_ARM_BY_COUNT : SEFA_ARM_BY_SEQUENCE;
 	sefa_cq_init(&cq->cq);
 	if (cq->locator)

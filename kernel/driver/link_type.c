@@ -4,19 +4,23 @@
 #include <sefa/abi.h>
 #include <sefa/rings.h>
 
+#include "../compat.h"
 #include "link_type.h"
 
-#define EFA1_CAPS (SEFA_CAP_RDMA_READ | SEFA_CAP_RNR_RETRY | SEFA_CAP_CQ_EVENTS | SEFA_CAP_CQ_SGID)
+#define EFA0_CAPS (SEFA_MAY_IMPORT_CQ_BUFFER ? SEFA_CAP_CQ_EXTERNAL : 0)
+#define EFA1_CAPS (EFA0_CAPS | SEFA_CAP_RDMA_READ | SEFA_CAP_RNR_RETRY | SEFA_CAP_CQ_EVENTS | \
+		   SEFA_CAP_CQ_SGID)
 #define EFA2_CAPS (EFA1_CAPS | SEFA_CAP_RDMA_WRITE)
 #define EFA3_CAPS (EFA2_CAPS | SEFA_CAP_UNSOLICITED_WRITE)
 #define EFA4_CAPS (EFA3_CAPS | SEFA_CAP_COMP_CNTR | SEFA_CAP_REQ_ID_64)
+#define NATIVE_CAPS (EFA3_CAPS & ~SEFA_CAP_CQ_EXTERNAL)
 
 static const struct sefa_profile native_profiles[] = {
-	{ .name = "sefa", .part_id = 0x5efa, .caps = EFA3_CAPS, .max_inline = 224 },
+	{ .name = "sefa", .part_id = 0x5efa, .caps = NATIVE_CAPS, .max_inline = 224 },
 };
 
 static const struct sefa_profile efa_profiles[] = {
-	{ .name = "efa0", .part_id = 0xefa0, .caps = 0, .max_inline = 32 },
+	{ .name = "efa0", .part_id = 0xefa0, .caps = EFA0_CAPS, .max_inline = 32 },
 	{ .name = "efa1", .part_id = 0xefa1, .caps = EFA1_CAPS, .max_inline = 32 },
 	{ .name = "efa2", .part_id = 0xefa2, .caps = EFA2_CAPS, .max_inline = 80 },
 	{ .name = "efa3", .part_id = 0xefa3, .caps = EFA3_CAPS, .max_inline = 80 },

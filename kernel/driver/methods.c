@@ -3,6 +3,7 @@
 #include <rdma/uverbs_std_types.h>
 #include <sefa/core_abi.h>
 
+#include "efa/external_cq.h"
 #include "verbs.h"
 
 #define UVERBS_MODULE_NAME sefa
@@ -59,6 +60,7 @@ ADD_UVERBS_ATTRIBUTES_SIMPLE(sefa_comp_cntr_buffers, SEFA_OBJECT_COMP_CNTR,
 
 const struct uapi_definition sefa_efa_methods[] = {
 	UAPI_DEF_CHAIN(sefa_newer_methods),
+	UAPI_DEF_CHAIN(sefa_external_cq_attributes),
 	UAPI_DEF_CHAIN_OBJ_TREE(SEFA_OBJECT_COMP_CNTR, &sefa_comp_cntr_buffers),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_MR, &sefa_mr_methods),
 	{}

@@ -30,6 +30,7 @@ struct sefa_ib_cq {
 	struct sefa_mapping *ring;
 	struct sefa_mapping *doorbell;
 	struct sefa_locator *locator; /* for link type efa */
+	struct sefa_backing *external; /* in place of the three above */
 	bool req_id_64; /* its send completions may have 64-bit ids */
 	atomic_t queues; /* so far; they take its sub-CQs in turn */
 };

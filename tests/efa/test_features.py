@@ -154,7 +154,7 @@ def test_blocks_stay_whole_if_only_the_target_polls(cluster):
 @pytest.mark.parametrize("kernel", [on("6.12", **REPEAT), OTHER_KERNELS[1]])
 def test_rdma_core_65(cluster, kernel):
     cluster.set_device("polling_128", 1, [2])
-    for name in cases_in("efa/newest.c"):
+    for name in cases_in("efa/newest.c", "efa/external_cq.c"):
         run_in_root(cluster, "efa-test", name)
 
 

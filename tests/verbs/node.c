@@ -12,6 +12,7 @@
 #define EFA_CAP_RDMA_WRITE 8
 #define EFA_QP_UNSOLICITED_WRITE 1
 #define EFA_QP_INLINE_WRITE 2
+#define EFA_CQ_IN_DMABUF 1
 #define FIELD_AFTER(structure, field)                                                              \
 	((char *)&(structure) + offsetof(typeof(structure), field) + sizeof((structure).field))
 
@@ -111,6 +112,17 @@ void node_start(struct node *node)
 				 (node->shape.rnr_retry ? IBV_QP_RNR_RETRY : 0)));
 }
 
+struct ibv_cq_ex *create_external_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr,
+				     struct cq_memory memory)
+{
+	struct {
+		uint64_t comp_mask, wc_flags, flags;
+		struct cq_memory memory;
+	} extras = { .flags = EFA_CQ_IN_DMABUF, .memory = memory };
+
+	return efadv_create_cq(context, attr, (void *)&extras, sizeof(extras));
+}
+
 struct node *node_open(struct shape shape)
 {
 	struct node *node = pages(sizeof(*node));
@@ -132,6 +144,8 @@ struct node *node_open(struct shape shape)
 	cq.comp_vector = node->context->num_comp_vectors - 1;
 	if (shape.inline_receives)
 		node->cq_ex = sefadv_create_cq(node->context, &cq, &extras, sizeof(extras));
+	else if (shape.cq_memory.length)
+		node->cq_ex = create_external_cq(node->context, &cq, shape.cq_memory);
 	else
 		node->cq_ex = ibv_create_cq_ex(node->context, &cq);
 	CHECK(node->cq_ex);

@@ -13,6 +13,14 @@
 #define MAX_SEND 8928
 #define ALL_ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)
 
+/* A part of a dma-buf. This is the layout of libefa's ext_mem_dmabuf. */
+struct cq_memory {
+	void *bytes;
+	uint64_t length, offset;
+	int32_t fd;
+	uint32_t reserved;
+};
+
 /* Zero gives a default. */
 struct shape {
 	int host;
@@ -24,6 +32,7 @@ struct shape {
 	uint32_t flags, key_space; /* link type efa knows only SEFADV_QP_UNSOLICITED_WRITE */
 	size_t size;
 	const char *device; /* the host's first if NULL */
+	struct cq_memory cq_memory;
 };
 
 struct node {
@@ -61,6 +70,8 @@ struct request {
 };
 
 struct ibv_context *open_device(int host);
+struct ibv_cq_ex *create_external_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr,
+				     struct cq_memory memory);
 struct node *node_open(struct shape shape);
 /* Another QP on the same PD, CQ and buffer. */
 struct node *node_clone(const struct node *node);

@@ -36,6 +36,8 @@ static void read_doorbell(struct sefa_cq *cq)
 
 static bool has_room(struct sefa_cq *cq)
 {
+	if (unlikely(!cq->doorbell))
+		return true;
 	read_doorbell(cq);
 	return cq->producer - cq->consumer < cq->depth - (cq->locate_reader ? SEFA_CQ_GAP : 0);
 }
@@ -224,7 +226,8 @@ bool sefa_cq_is_read(struct sefa_cq *cq)
 	bool is_read;
 
 	spin_lock_bh(&cq->lock);
-	read_doorbell(cq);
+	if (cq->doorbell)
+		read_doorbell(cq);
 	is_read = cq->consumer == cq->producer;
 	spin_unlock_bh(&cq->lock);
 	return is_read;

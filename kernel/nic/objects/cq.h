@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* A completion queue. It loses nothing: what does not fit is held back. */
+/* A completion queue. What does not fit is held back, if a doorbell tells how much fits. */
 #ifndef SEFA_NIC_OBJECTS_CQ_H
 #define SEFA_NIC_OBJECTS_CQ_H
 
@@ -47,7 +47,7 @@ struct sefa_cq {
 	/* Set by the owner before sefa_cq_init(). */
 	struct sefa_nic *nic;
 	void *ring;
-	const struct sefa_cq_doorbell *doorbell;
+	const struct sefa_cq_doorbell *doorbell; /* NULL: overwrite, and never arm */
 	u32 depth; /* of each sub-CQ: a power of two, at most 32768 */
 	u32 entry_size;
 	bool with_source_gid;
