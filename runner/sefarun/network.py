@@ -14,9 +14,16 @@ from .config import Config
 
 SWITCH = 0
 LARGEST_MTU = 65535
+MOST_BRIDGE_PORTS = 1023
 # Worse than the kernel's own routes to a netdev's subnet, in IPv4 and IPv6.
 CROSS_RAIL_METRIC = 1000
 
+# All hosts share the kernel's table of neighbours, and each NIC may need an entry for every other.
+WIDEN_NEIGHBOUR_TABLES = """
+    for limit in /proc/sys/net/ipv?/neigh/default/gc_thresh[23]; do
+        echo 1048576 >$limit
+    done
+"""
 DELETE_LINKS = """
     for device in /sys/class/infiniband/*; do
         [ ! -e "$device" ] || echo link delete "${device##*/}"
@@ -88,7 +95,7 @@ def build_switch(config: Config) -> str:
         )
     # In IPv6, only the netdev that has the address answers.
     has_flux = config.rails > 1 and not config.separate_rails and not config.ipv6
-    return batch("ip", lines) + (_answer_arp(config) if has_flux else "")
+    return WIDEN_NEIGHBOUR_TABLES + batch("ip", lines) + (_answer_arp(config) if has_flux else "")
 
 
 def delete_switch(config: Config) -> str:

@@ -12,7 +12,7 @@ from typing import BinaryIO
 from . import kernels, roots
 from .config import LINK_TYPES, Config, Setting
 from .instances import INSTANCES
-from .network import LARGEST_MTU
+from .network import LARGEST_MTU, MOST_BRIDGE_PORTS
 
 PROFILES = ("efa0", "efa1", "efa2", "efa3", "efa4")
 LIMITS = ("max_qp", "max_cq", "max_pd", "max_ah", "max_mr", "max_sq_wr", "max_rq_wr", "max_cqe")
@@ -255,6 +255,8 @@ def parse(arguments: list[str]) -> Options:
             parser.error(f"this --{option} needs --type efa")
     if (config.settings or config.give_up) and config.link_type == "none":
         parser.error("--type none makes no device to apply the device options to")
+    if config.hosts * config.rails > MOST_BRIDGE_PORTS and not config.separate_rails:
+        parser.error(f"one network holds {MOST_BRIDGE_PORTS} NICs; give fewer --hosts or --rails")
     if not command and (config.link_type == "none" or config.hosts < 2):
         parser.error("the demo needs two hosts with devices; give a command after --")
     return Options(config, command, given.timeout, given.explain, given.pcap)

@@ -149,6 +149,7 @@ def test_ways_to_write_a_setting(option, values, setting):
         ("--type efa --feature polling_128=2", "NAME[=0|1]"),
         ("--link-speed 2.5", "whole number of Gb/s from 1 to 1600"),
         ("--link-speed fast", "such as 200 or 200G"),
+        ("--instance p5.48xlarge --hosts 32", "holds 1023 NICs"),
         ("--hosts 0", "from 1 to"),
         ("--fault weather=1", "reorder"),
         ("--give-up 0", "from 1 to 86400"),

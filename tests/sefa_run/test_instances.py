@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness.programs import on
-from sefarun import gpus, kernels, options, topology
+from sefarun import gpus, kernels, network, options, topology
 from sefarun.cluster import NOBODY
 from sefarun.config import Config
 from sefarun.instances import INSTANCES
@@ -191,3 +191,18 @@ def test_gpus_go_with_their_option(cluster):
     assert len(cluster.run(script).stdout.split()) == 4
     cluster.rebuild(dataclasses.replace(cluster.config, gpus=0))
     assert cluster.run(script, check=False).stdout == ""
+
+
+@pytest.mark.full
+@pytest.mark.cluster(kernel="6.12", cpus=2, memory=4 << 30, instance="p5.48xlarge")
+def test_every_nic_can_know_every_other(cluster):
+    """That takes 2,048 neighbours, twice as many as Linux has room for by default."""
+    rails = range(cluster.config.rails)
+    for host, peer in ((1, 2), (2, 1)):
+        lines = (
+            f"neighbour replace {cluster.address(peer, far)} dev eth{near} nud reachable"
+            f" lladdr {network.mac_address(peer, far)}"
+            for near, far in itertools.product(rails, rails)
+        )
+        cluster.administer(host, network.batch("ip", lines))
+    assert cluster.administer(1, "ip -4 neighbour").count("lladdr") == len(rails) ** 2

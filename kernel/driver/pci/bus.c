@@ -2,7 +2,7 @@
 /*
  * The functions have the ids of real hardware, whose drivers must never meet them. So they raise
  * no uevent, for which udev would load one. And they are bound to our driver before the PCI core
- * offers them to any other, and stay so: the driver has no "unbind" file, and they have no "remove".
+ * offers them to any other, and stay so, since there is no "unbind" or "remove" file.
  */
 #include <linux/pci-ecam.h>
 

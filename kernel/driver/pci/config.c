@@ -4,10 +4,10 @@
 #include "config.h"
 
 /* The offsets of the capabilities. Only a bridge has the second. */
-#define EXPRESS 0x40
-#define SUBSYSTEM 0x80
+#define PCIE_CAP 0x40
+#define SSVID_CAP 0x80
 
-#define EXPRESS_VERSION 2
+#define PCIE_VERSION 2
 #define MULTIFUNCTION 0x80
 /* A bridge's window is closed if its base is above its limit. */
 #define CLOSED_IO_WINDOW 0x00f0
@@ -32,7 +32,9 @@ static u8 header_type(const struct sefa_pci_config *config)
 {
 	if (!is_bridge(config))
 		return PCI_HEADER_TYPE_NORMAL;
-	return PCI_HEADER_TYPE_BRIDGE | (config->type == PCI_EXP_TYPE_DOWNSTREAM ? MULTIFUNCTION : 0);
+	if (config->type == PCI_EXP_TYPE_DOWNSTREAM)
+		return PCI_HEADER_TYPE_BRIDGE | MULTIFUNCTION;
+	return PCI_HEADER_TYPE_BRIDGE;
 }
 
 /* The link's capabilities and its status lay these out alike. */
@@ -51,9 +53,9 @@ static u32 read_bridge(const struct sefa_pci_config *config, unsigned int offset
 	case PCI_MEMORY_BASE:
 	case PCI_PREF_MEMORY_BASE:
 		return CLOSED_MEMORY_WINDOW;
-	case SUBSYSTEM:
+	case SSVID_CAP:
 		return PCI_CAP_ID_SSVID;
-	case SUBSYSTEM + PCI_SSVID_VENDOR_ID:
+	case SSVID_CAP + PCI_SSVID_VENDOR_ID:
 		return halves(SEFA_PCI_AMAZON, SEFA_PCI_SUBSYSTEM);
 	}
 	return 0;
@@ -73,20 +75,20 @@ u32 sefa_pci_config_read(const struct sefa_pci_config *config, unsigned int offs
 	case PCI_SUBSYSTEM_VENDOR_ID:
 		return is_bridge(config) ? 0 : halves(SEFA_PCI_AMAZON, SEFA_PCI_SUBSYSTEM);
 	case PCI_CAPABILITY_LIST:
-		return EXPRESS;
-	case EXPRESS:
-		return halves(PCI_CAP_ID_EXP | (is_bridge(config) ? SUBSYSTEM << 8 : 0),
-			      EXPRESS_VERSION | FIELD_PREP(PCI_EXP_FLAGS_TYPE, config->type));
-	case EXPRESS + PCI_EXP_DEVCAP:
+		return PCIE_CAP;
+	case PCIE_CAP:
+		return halves(PCI_CAP_ID_EXP | (is_bridge(config) ? SSVID_CAP << 8 : 0),
+			      PCIE_VERSION | FIELD_PREP(PCI_EXP_FLAGS_TYPE, config->type));
+	case PCIE_CAP + PCI_EXP_DEVCAP:
 		return PCI_EXP_DEVCAP_RBER;
-	case EXPRESS + PCI_EXP_LNKCAP:
+	case PCIE_CAP + PCI_EXP_LNKCAP:
 		return speed_and_width(config) | (faces_down(config) ? PCI_EXP_LNKCAP_DLLLARC : 0);
-	case EXPRESS + PCI_EXP_LNKCTL:
+	case PCIE_CAP + PCI_EXP_LNKCTL:
 		return halves(0, speed_and_width(config) |
 				 (faces_down(config) ? PCI_EXP_LNKSTA_DLLLA : 0));
-	case EXPRESS + PCI_EXP_LNKCAP2:
+	case PCIE_CAP + PCI_EXP_LNKCAP2:
 		return GENMASK(config->link.generation, 1);
-	case EXPRESS + PCI_EXP_LNKCTL2:
+	case PCIE_CAP + PCI_EXP_LNKCTL2:
 		return config->link.generation;
 	}
 	return is_bridge(config) ? read_bridge(config, offset) : 0;

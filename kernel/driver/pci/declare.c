@@ -57,7 +57,7 @@ static int parse_slot(char *word, unsigned int number, struct sefa_pci_slot *slo
 
 	if (!strcasecmp(kind, "gpu")) {
 		if (!word || kstrtou16(word, 16, &slot->gpu_id) || !slot->gpu_id)
-			return refuse(-EINVAL, word ?: "", "is not a GPU's device id, such as 2330");
+			return refuse(-EINVAL, word ?: "", "is not a GPU's device id, in hex");
 		return parse_link(link, &slot->link);
 	}
 	if (strcasecmp(kind, "nic"))
@@ -66,7 +66,7 @@ static int parse_slot(char *word, unsigned int number, struct sefa_pci_slot *slo
 	if (strscpy(slot->name, name, sizeof(slot->name)) <= 0)
 		return refuse(-EINVAL, name, "is not the name of a link");
 	if (word && (kstrtou8(word, 10, &slot->index_on_card) || slot->index_on_card > number))
-		return refuse(-EINVAL, word, "is not an index on a card that begins in this switch");
+		return refuse(-EINVAL, word, "is not an index on a card in this switch");
 	return parse_link(link, &slot->link);
 }
 
