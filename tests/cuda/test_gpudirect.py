@@ -50,3 +50,14 @@ def test_the_example_sends_too_soon(cluster):
     result = cluster.run("copy-then-send", env=env, check=False)
     assert (result.returncode, result.stdout) == (1, "round 1: the NIC sent the data of round 0\n")
     assert "always there" in cluster.run("copy-then-send --fix", env=env).stdout
+
+
+@pytest.mark.full
+@pytest.mark.cluster(link_type="efa", root="conda", kernel="6.12")
+def test_ucx_moves_gpu_memory(cluster):
+    size, count = 1 << 20, 10
+    before = cluster.counters(1)["rx_bytes"]
+    client = f"ucx_perftest host2 -t ucp_get -m cuda -s {size} -n {count} -w 1"
+    result = cluster.run_pair("ucx_perftest", client, 13337, env={"UCX_TLS": "srd,cuda_copy"})
+    assert "Final:" in result.stdout
+    assert cluster.counters(1)["rx_bytes"] - before >= size * count
