@@ -97,15 +97,20 @@ static int check_request(const struct domain *domain, const struct fi_mr_attr *a
 static int open_mr(struct domain *domain, const struct fi_mr_attr *attr, uint64_t flags,
 		   struct fid_mr **result)
 {
-	const struct mr_dmabuf *dmabuf = flags & MR_DMABUF ? (const void *)attr->mr_iov : NULL;
+	const struct mr_dmabuf *dmabuf = (const void *)attr->mr_iov;
+	struct dmabuf given = { .fd = -1 };
 	int err = check_request(domain, attr, flags);
 	struct iovec range;
 	struct mr *mr;
 
 	if (err)
 		return err;
-	range = dmabuf ? (struct iovec){ (void *)(dmabuf->base_addr + dmabuf->offset), dmabuf->len }
-		       : *attr->mr_iov;
+	if (flags & MR_DMABUF) {
+		range = (struct iovec){ (void *)(dmabuf->base_addr + dmabuf->offset), dmabuf->len };
+		given = (struct dmabuf){ dmabuf->fd, dmabuf->offset };
+	} else {
+		range = *attr->mr_iov;
+	}
 	if (range.iov_len > UINTPTR_MAX - (uintptr_t)range.iov_base)
 		return refuse(FI_EINVAL, MR, "the region runs past the last address");
 	mr = malloc(sizeof(*mr));
@@ -119,8 +124,7 @@ static int open_mr(struct domain *domain, const struct fi_mr_attr *attr, uint64_
 		.length = range.iov_len,
 		.access = attr->access,
 	};
-	err = open_memory(mr, attr->iface,
-			  dmabuf ? &(struct dmabuf){ dmabuf->fd, dmabuf->offset } : NULL);
+	err = open_memory(mr, attr->iface, flags & MR_DMABUF ? &given : NULL);
 	if (err)
 		free_mr(mr);
 	else
