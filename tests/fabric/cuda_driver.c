@@ -2,7 +2,8 @@
 /*
  * A libcuda.so.1 that counts the calls made to it. The CPU cannot touch its memory, and it copies
  * only with a context current. TEST_GPU says how else that memory can be reached: "dma-buf",
- * "address" (by the device alone), "none" (as on most real GPUs), or "absent" for no GPU at all.
+ * "address" (by the device alone), "managed" (so too, but it must not be), "none" (as on most real
+ * GPUs), or "absent" for no GPU at all.
  */
 #include <fcntl.h>
 #include <linux/dma-buf.h>
@@ -19,6 +20,9 @@
 
 #define PAGE 4096
 #define MOST_ALLOCATIONS 64
+#define ATTRIBUTE_MEMORY_TYPE 2
+#define ATTRIBUTE_IS_MANAGED 8
+#define MEMORY_TYPE_DEVICE 2
 
 enum {
 	INVALID_VALUE = 1,
@@ -114,15 +118,18 @@ int cuCtxPopCurrent_v2(void **context)
 	return 0;
 }
 
-/* Like memory from a pool, ours has no context. So only the type, 2 for a device, is not 0. */
+/* Like memory from a pool, ours has no context. What is 0 is left as it is. */
 int cuPointerGetAttributes(unsigned int count, const int *attributes, void **values,
 			   uint64_t address)
 {
 	bool is_ours = find(address, 1);
 
-	for (unsigned int i = 0; i < count; i++)
-		if (attributes[i] == 2)
-			*(unsigned int *)values[i] = is_ours ? 2 : 0;
+	for (unsigned int i = 0; i < count && is_ours; i++) {
+		if (attributes[i] == ATTRIBUTE_MEMORY_TYPE)
+			*(unsigned int *)values[i] = MEMORY_TYPE_DEVICE;
+		else if (attributes[i] == ATTRIBUTE_IS_MANAGED)
+			*(unsigned int *)values[i] = gpu_is("managed");
+	}
 	return 0;
 }
 

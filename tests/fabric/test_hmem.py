@@ -10,12 +10,14 @@ from sefarun.cluster import ROOT
 from sefarun.gpus import OPEN_UDMABUF
 
 TRAFFIC = cases_in("fabric/hmem_traffic.c")
+SLOW = ("iovs_mix_gpu_and_host_memory", "rma_by_sends_on_gpus")
 NO_P2P = {"FI_HMEM_DISABLE_P2P": "1"}
 # The way that the bytes must take, the kind of GPU, and more of the environment.
 WAYS = {
     "direct": ("direct", "dma-buf", {}),
     "staged": ("staged", "none", {}),
     "address": ("address", "address", {}),
+    "managed": ("staged", "managed", {}),
     "option": ("disabled", "dma-buf", {}),
     "variable": ("staged", "dma-buf", NO_P2P),
 }
@@ -51,7 +53,7 @@ def test_every_way_with_asan(cluster, name, way):
     ],
 )
 @pytest.mark.parametrize("way", ["direct", "staged"])
-@pytest.mark.parametrize("name", TRAFFIC)
+@pytest.mark.parametrize("name", [on(name, full=name in SLOW) for name in TRAFFIC])
 def test_way(cluster, name, way, link):
     run(cluster, name, *WAYS[way])
 
@@ -60,12 +62,12 @@ def test_way(cluster, name, way, link):
     ("name", "gpu", "env"),
     [
         ("without_a_gpu_there_is_no_hmem", None, {}),
-        ("without_a_gpu_there_is_no_hmem", "absent", {}),
+        on("no-gpu", "without_a_gpu_there_is_no_hmem", "absent", {}, full=True),
         ("hmem_is_for_those_who_ask", "dma-buf", {}),
         ("gpu_memory_is_found_without_a_descriptor", "none", {}),
         ("hmem_options_are_promises", "dma-buf", {}),
         ("hmem_options_are_promises", "none", {}),
-        ("hmem_options_are_promises", "dma-buf", NO_P2P),
+        on("no-p2p", "hmem_options_are_promises", "dma-buf", NO_P2P, full=True),
         ("regions_in_dmabufs", "dma-buf", {}),
     ],
 )
