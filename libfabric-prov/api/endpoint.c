@@ -92,6 +92,11 @@ static int sfi_endpoint_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	return refuse(FI_EINVAL, EP_CTRL, "an endpoint binds an AV, CQs, counters and an EQ");
 }
 
+static bool is_rma_target(const struct endpoint *endpoint)
+{
+	return endpoint->caps & FI_RMA && endpoint->caps & (FI_REMOTE_READ | FI_REMOTE_WRITE);
+}
+
 static uint8_t wants(const struct endpoint *endpoint)
 {
 	/* An immediate does not say which endpoint it came from, as FI_SOURCE needs. */
@@ -99,13 +104,14 @@ static uint8_t wants(const struct endpoint *endpoint)
 	/* The device would serve any pinned MR of the domain, a GPU's too. */
 	bool bars_gpus = endpoint->caps & FI_HMEM && sfi_settings.peer_to_peer &&
 			 endpoint->options.peer_to_peer == FI_HMEM_P2P_DISABLED;
+	bool takes_rdma = endpoint->options.device_rdma && is_rma_target(endpoint) && !bars_gpus;
 	int mode = endpoint->domain->mr_mode;
 	uint8_t addressing = !(mode & FI_MR_VIRT_ADDR) ? 0
 			     : mode & FI_MR_PROV_KEY   ? WANTS_BASE_IN_KEY
 						       : WANTS_SENDS;
 
 	return (endpoint->caps & FI_RMA_EVENT ? WANTS_EVENTS : 0) | (notices ? WANTS_NOTICES : 0) |
-	       (endpoint->options.device_rdma && !bars_gpus ? 0 : WANTS_SENDS) | addressing;
+	       (takes_rdma ? 0 : WANTS_SENDS) | addressing;
 }
 
 /* A datagram service is never looked up, so it keeps the well-known qkey. */
@@ -128,14 +134,12 @@ static int open_channel(struct endpoint *endpoint)
 {
 	const struct options *options = &endpoint->options;
 	const struct domain *domain = endpoint->domain;
-	bool is_target =
-		endpoint->caps & FI_RMA && endpoint->caps & (FI_REMOTE_READ | FI_REMOTE_WRITE);
 	struct qp_config config = {
 		.device = domain->device,
 		.comp_channel = domain->comp_channel,
 		.address = &endpoint->address,
 		.service = endpoint->service,
-		.key_space = is_target ? domain->key_space : 0,
+		.key_space = is_rma_target(endpoint) ? domain->key_space : 0,
 		.iova_offset = domain->iova_offset,
 		.flags = (options->shared_memory ? 0 : SEFADV_QP_NO_LOCAL_PATH) |
 			 (options->write_in_order ? SEFADV_QP_IN_ORDER_128 : 0),

@@ -14,6 +14,10 @@ static bool may_access(const struct peer *peer, const struct header *header, uin
 {
 	const struct endpoint *endpoint = peer->endpoint;
 
+	/* aws-ofi-nccl flushes by reading from its own endpoint, and asks only for FI_READ. */
+	if (unlikely((endpoint->caps & caps) != caps) &&
+	    address_equal(&peer->address, &endpoint->address))
+		caps &= ~(FI_REMOTE_READ | FI_REMOTE_WRITE);
 	if (unlikely(endpoint->domain->exiting))
 		log_warn(EP_DATA, "refused a peer: this process is exiting");
 	else if (header->secret != endpoint->domain->secret)
