@@ -40,7 +40,33 @@ static UNSUPPORTED(int, no_passive_ep, struct fid_fabric *fabric, struct fi_info
 static UNSUPPORTED(int, no_wait_open, struct fid_fabric *fabric, struct fi_wait_attr *attr,
 		   struct fid_wait **set);
 
-static struct fi_ops fid_ops = FID_OPS(sfi_fabric_close, sfi_no_bind, sfi_no_control);
+/* aws-ofi-nccl sends eager messages only if a call's iovs may mix host and GPU memory. */
+static bool sfi_fabric_has_feature(const char *name)
+{
+	return name && !strcmp(name, "mixed_hmem_iov");
+}
+
+/* FI_EFA_FEATURE_OPS and struct fi_efa_feature_ops, which older headers lack. */
+static int sfi_fabric_open_ops(struct fid *fid, const char *name, uint64_t flags, void **ops,
+			       void *context)
+{
+	static struct {
+		bool (*query)(const char *name);
+	} features = { sfi_fabric_has_feature };
+
+	if (strcmp(name, "efa feature ops") != 0)
+		return -FI_ENOSYS;
+	*ops = &features;
+	return 0;
+}
+
+static struct fi_ops fid_ops = {
+	.size = sizeof(fid_ops),
+	.close = sfi_fabric_close,
+	.bind = sfi_no_bind,
+	.control = sfi_no_control,
+	.ops_open = sfi_fabric_open_ops,
+};
 
 static struct fi_ops_fabric fabric_ops = {
 	.size = sizeof(fabric_ops),

@@ -83,9 +83,23 @@ static bool is_foreign_address(const void *address, size_t size)
 	return address && size != sizeof(struct address);
 }
 
+static uint64_t asked_caps(const struct query *query)
+{
+	return query->hints.caps | query->tx.caps | query->rx.caps;
+}
+
+/* The bits of the open domain that the caller has to follow. Who chooses keys matters only to RMA.
+ */
+static int shared_mr_mode(const struct query *query)
+{
+	bool uses_keys = sfi_info_full_caps(asked_caps(query)) & MEMORY_KINDS;
+	int open = query->shared->mr_mode & ADDRESSING_MR_MODE;
+
+	return open == FI_MR_PROV_KEY && !uses_keys ? 0 : open;
+}
+
 static bool suits_mr_mode(int asked, int open)
 {
-	open &= ADDRESSING_MR_MODE;
 	return asked == LEGACY_MR_BASIC ? open == ADDRESSING_MR_MODE : !(open & ~asked);
 }
 
@@ -117,7 +131,7 @@ static bool suits_provider(const struct query *query)
 		  "scalable endpoints or shared contexts" },
 		{ query->ep.auth_key_size || domain->auth_key_size, "an authorisation key" },
 		{ domain->caps & ~DOMAIN_CAPS, "a domain capability that sefa lacks" },
-		{ shared && !suits_mr_mode(domain->mr_mode, shared->mr_mode),
+		{ shared && !suits_mr_mode(domain->mr_mode, shared_mr_mode(query)),
 		  "other keys or addresses than the open domain has" },
 		{ domain->mr_key_size > sizeof(uint64_t), "keys above 8 bytes" },
 		{ domain->cq_data_size > CQ_DATA_SIZE, "CQ data above 4 bytes" },
@@ -129,11 +143,6 @@ static bool suits_provider(const struct query *query)
 	};
 
 	return none_applies(objections, ARRAY_SIZE(objections));
-}
-
-static uint64_t asked_caps(const struct query *query)
-{
-	return query->hints.caps | query->tx.caps | query->rx.caps;
 }
 
 static bool suits_type(const struct query *query, const struct endpoint_type *type)
@@ -224,12 +233,15 @@ static void describe_endpoint(struct fi_info *info, const struct query *query,
 /* The bits of a hint say what the caller can do, and only FI_MR_BASIC says what it must have. */
 static int mr_mode(const struct query *query)
 {
-	int welcome = FI_MR_ALLOCATED | (asked_caps(query) & FI_HMEM ? FI_MR_HMEM : 0);
+	int welcome = FI_MR_ALLOCATED;
 
+	/* aws-ofi-nccl's threads reuse a key of its own choice before its region has been closed.
+	 */
+	if (asked_caps(query) & FI_HMEM)
+		welcome |= FI_MR_HMEM | (query->shared ? 0 : FI_MR_PROV_KEY);
 	if (query->domain.mr_mode == LEGACY_MR_BASIC || query->domain.mr_mode == LEGACY_MR_SCALABLE)
 		return query->domain.mr_mode;
-	return (query->domain.mr_mode & welcome) |
-	       (query->shared ? query->shared->mr_mode & ADDRESSING_MR_MODE : 0);
+	return (query->domain.mr_mode & welcome) | (query->shared ? shared_mr_mode(query) : 0);
 }
 
 static void describe_domain(struct fi_domain_attr *attr, const struct query *query,

@@ -106,6 +106,44 @@ TEST(hmem_is_for_those_who_ask)
 	EQUAL(register_as(a, gpu.start, FI_HMEM_NEURON, 0), -FI_ENOSYS);
 }
 
+/* What aws-ofi-nccl needs beyond the transfers themselves. */
+TEST(the_ways_of_aws_ofi_nccl)
+{
+	int basic = FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_VIRT_ADDR;
+	struct fi_info *hints = make_hints(FI_TAGGED | FI_HMEM), *info;
+	bool (**has_feature)(const char *name);
+	char *flushed = pages(KIB);
+	struct gpu gpu;
+
+	EQUAL(offer_for(FI_RMA, basic)->domain_attr->mr_mode, FI_MR_ALLOCATED);
+	EQUAL(offer_for(FI_RMA | FI_HMEM, basic)->domain_attr->mr_mode,
+	      FI_MR_ALLOCATED | FI_MR_PROV_KEY);
+	a = side_open((struct plan){ .caps = FI_TAGGED | FI_RMA | FI_READ | FI_HMEM,
+				     .mr_mode = FI_MR_HMEM | FI_MR_PROV_KEY,
+				     .option = OPT_CUDA_API_PERMITTED });
+	OK(fi_open_ops(&a->fabric->fid, "efa feature ops", 0, (void **)&has_feature, NULL));
+	CHECK((*has_feature)("mixed_hmem_iov") && !(*has_feature)("another"));
+
+	/* A library that uses no keys can share the domain all the same. */
+	hints->domain_attr->domain = a->domain;
+	OK(fi_getinfo(API, NULL, NULL, 0, hints, &info));
+	EQUAL(info->domain_attr->mr_mode, 0);
+	hints->caps |= FI_RMA;
+	EQUAL(fi_getinfo(API, NULL, NULL, 0, hints, &info), -FI_ENODATA);
+
+	/* With no remote role, the endpoint serves its own read but not another's. */
+	gpu = gpu_open(a, KIB);
+	gpu_fill(gpu.start, 4, 1);
+	introduce(a, a);
+	POST(fi_read(a->ep, flushed, 4, NULL, a->peer, 0, gpu.key, NULL));
+	SUCCEEDS(a);
+	CHECK(holds(flushed, 4, 1));
+	b = side_open((struct plan){ 0 });
+	introduce(b, a);
+	POST(fi_read(b->ep, flushed, 4, NULL, b->peer, 0, gpu.key, NULL));
+	ENDS(b, FI_EACCES);
+}
+
 TEST(gpu_memory_is_found_without_a_descriptor)
 {
 	struct gpu from = gpu_open(NULL, SIZE), to = gpu_open(NULL, SIZE);

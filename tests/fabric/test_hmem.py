@@ -69,6 +69,7 @@ def test_way(cluster, name, way, link):
         ("hmem_options_are_promises", "none", {}),
         on("no-p2p", "hmem_options_are_promises", "dma-buf", NO_P2P, full=True),
         ("regions_in_dmabufs", "dma-buf", {}),
+        ("the_ways_of_aws_ofi_nccl", "dma-buf", {}),
     ],
 )
 def test_rule(cluster, name, gpu, env):
