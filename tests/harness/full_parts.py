@@ -25,6 +25,7 @@ PARTS = {
     "fabric": r"fabric/",
     "efa-pyverbs": r"efa/.*pyverbs",
     "efa-stock": r"efa/test_stock",
+    "efa-ucx": r"efa/test_ucx",
     "efa": r"efa/",
     "hpcc-efa": r"mpi/.*test_hpcc\[efa",
     "hpcc": r"mpi/.*test_hpcc",
