@@ -40,10 +40,14 @@ static UNSUPPORTED(int, no_passive_ep, struct fid_fabric *fabric, struct fi_info
 static UNSUPPORTED(int, no_wait_open, struct fid_fabric *fabric, struct fi_wait_attr *attr,
 		   struct fid_wait **set);
 
-/* aws-ofi-nccl sends eager messages only if a call's iovs may mix host and GPU memory. */
+/*
+ * aws-ofi-nccl warns at each query unless it can ask for mixed_hmem_iov, and a yes turns on its
+ * eager messages. With manual progress, it may then write into a receive that one of those has
+ * taken. So the answer is no, although iovs may be mixed.
+ */
 static bool sfi_fabric_has_feature(const char *name)
 {
-	return name && !strcmp(name, "mixed_hmem_iov");
+	return false;
 }
 
 /* FI_EFA_FEATURE_OPS and struct fi_efa_feature_ops, which older headers lack. */

@@ -122,7 +122,8 @@ TEST(the_ways_of_aws_ofi_nccl)
 				     .mr_mode = FI_MR_HMEM | FI_MR_PROV_KEY,
 				     .option = OPT_CUDA_API_PERMITTED });
 	OK(fi_open_ops(&a->fabric->fid, "efa feature ops", 0, (void **)&has_feature, NULL));
-	CHECK((*has_feature)("mixed_hmem_iov") && !(*has_feature)("another"));
+	/* Or it would send eager messages, which it gets wrong with manual progress. */
+	CHECK(!(*has_feature)("mixed_hmem_iov"));
 
 	/* A library that uses no keys can share the domain all the same. */
 	hints->domain_attr->domain = a->domain;
