@@ -148,6 +148,31 @@ TEST(libefa_drains_every_sub_cq)
 	}
 }
 
+/* libefa no longer looks at a sub-CQ whose QP has gone, so its reader is never found there. */
+TEST(a_sub_cq_that_was_left_unread_stops_no_other)
+{
+	struct node *first, *second, *target;
+	struct request read = { IBV_WR_RDMA_READ, .length = 8 };
+
+	open_pair(&first, &target, (struct shape){ .depth = 256, .cq_depth = 128 });
+	second = node_clone(first);
+	read.local = first->memory;
+	read.remote = target->memory;
+	read.rkey = target->mr->rkey;
+	for (int i = 0; i < 300; i++) {
+		post(first, read);
+		COMPLETES(first, OK);
+	}
+	OK(ibv_destroy_qp(first->qp));
+	for (int i = 0; i < 300; i++) {
+		post(second, read);
+		UNTIL (!ibv_start_poll(second->cq_ex, &(struct ibv_poll_cq_attr){ 0 }))
+			;
+		EQUAL(ibv_next_poll(second->cq_ex), ENOENT);
+		ibv_end_poll(second->cq_ex);
+	}
+}
+
 TEST(what_is_switched_off_is_refused)
 {
 	uint64_t word;

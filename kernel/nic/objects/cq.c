@@ -34,12 +34,15 @@ static void read_doorbell(struct sefa_cq *cq)
 	cq->interval_ns = SHORTEST_INTERVAL_NS;
 }
 
-static bool has_room(struct sefa_cq *cq)
+static bool has_room(struct sefa_cq *cq, const struct sefa_completion *completion)
 {
+	struct sefa_sub_cq *sub = &cq->subs[completion->sub_cq];
+
 	if (unlikely(!cq->doorbell))
 		return true;
 	read_doorbell(cq);
-	return cq->producer - cq->consumer < cq->depth - (cq->locate_reader ? SEFA_CQ_GAP : 0);
+	sub->unread = min(sub->unread, cq->producer - cq->consumer);
+	return sub->unread < cq->depth - (cq->locate_reader ? SEFA_CQ_GAP : 0);
 }
 
 /*
@@ -99,9 +102,11 @@ static bool write_held(struct sefa_cq *cq)
 {
 	u32 written = 0;
 
-	while (cq->nr_held && !cq->delayed && written < ENTRIES_PER_RUN && has_room(cq)) {
+	while (cq->nr_held && !cq->delayed && written < ENTRIES_PER_RUN) {
 		struct sefa_completion *first = list_first_entry(&cq->held, typeof(*first), node);
 
+		if (!has_room(cq, first))
+			break;
 		unhold(cq, first);
 		write_entry(cq, first);
 		written++;
@@ -191,7 +196,7 @@ void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion,
 		cq->delayed = true;
 		start_timer(cq, sefa_fault_delay_ns(delay));
 	}
-	if (likely(!cq->nr_held && !cq->delayed && has_room(cq))) {
+	if (likely(!cq->nr_held && !cq->delayed && has_room(cq, completion))) {
 		write_entry(cq, completion);
 	} else {
 		sefa_count(cq->nic, SEFA_HELD_CQES, 1);

@@ -36,7 +36,7 @@ enum sefa_arming {
 
 /*
  * One of the rings that lie end to end in a CQ. The doorbell counts the entries read from all
- * of them, so together they are given no more than one of them holds.
+ * of them, and a fault finds the reader in one. Either bounds what is unread here.
  */
 struct sefa_sub_cq {
 	u32 producer;
