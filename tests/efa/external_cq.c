@@ -67,5 +67,6 @@ TEST(a_cq_needs_enough_of_a_dmabuf)
 
 	EQUAL(refusal((struct cq_memory){ NULL, RING_SIZE - 1, 0, fd }), EINVAL);
 	EQUAL(refusal((struct cq_memory){ NULL, RING_SIZE, MIB - 4 * KIB, fd }), EINVAL);
+	EQUAL(refusal((struct cq_memory){ NULL, RING_SIZE, 1, fd }), EINVAL);
 	EQUAL(refusal((struct cq_memory){ NULL, RING_SIZE, 0, 1000 }), EBADF);
 }

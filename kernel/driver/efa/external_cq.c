@@ -40,6 +40,9 @@ struct sefa_backing *sefa_external_cq_get(struct sefa_device *device,
 	if (length < PAGE_ALIGN(size))
 		return refuse(device, -EINVAL, "the CQ needs %zu bytes of external memory, not %llu",
 			      PAGE_ALIGN(size), length);
+	if (!IS_ALIGNED(offset, SEFA_CQE_SHORT_SIZE))
+		return refuse(device, -EINVAL, "a CQ cannot start at offset %llu, between entries",
+			      offset);
 	backing = sefa_dmabuf_get(fd, offset, PAGE_ALIGN(size), &why);
 	if (IS_ERR(backing))
 		return refuse(device, PTR_ERR(backing), "cannot put a CQ in a dma-buf: %s", why);
