@@ -36,7 +36,7 @@ struct sefa_device {
 	struct sefa_nic *nic;
 	struct sefa_link link;
 	struct list_head link_node;
-	struct sefa_pci_slot *slot; /* NULL if it is not on PCI */
+	struct sefa_pci_claim *claim;
 	struct dentry *debug_directory;
 	u32 gbps; /* the link speed that it reports */
 

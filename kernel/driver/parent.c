@@ -10,23 +10,7 @@
 
 #include "parent.h"
 #include "pci/bus.h"
-#include "pci/switch.h"
-
-static int add_function(struct sefa_device *device, struct net_device *netdev)
-{
-	int node = dev_to_node(&netdev->dev);
-	struct sefa_pci_slot *slot = sefa_pci_take_new(node < 0 ? first_online_node : node);
-
-	if (IS_ERR(slot))
-		return PTR_ERR(slot);
-	/*
-	 * rdma-core's udev rule renames a link whose parent is on PCI, as this tells it. Only its
-	 * later releases, on later kernels, spare a name that the user chose.
-	 */
-	sysfs_remove_link(&slot->function->dev.kobj, "subsystem");
-	device->slot = slot;
-	return 0;
-}
+#include "pci/claim.h"
 
 /* From the top: the low 4 bytes of the MAC, the card's domain and bus, and the index on it. */
 static __be64 efa_guid(const struct sefa_pci_slot *slot, const struct net_device *netdev)
@@ -40,18 +24,23 @@ static __be64 efa_guid(const struct sefa_pci_slot *slot, const struct net_device
 
 static int add_efa(struct sefa_device *device, struct net_device *netdev)
 {
-	int err = device->slot ? 0 : add_function(device, netdev);
+	const struct sefa_pci_slot *slot = device->claim->slot;
 
-	if (err)
-		return err;
-	device->ib.dev.parent = &device->slot->function->dev;
-	device->ib.node_guid = efa_guid(device->slot, netdev);
+	/*
+	 * rdma-core's udev rule renames a link whose parent is on PCI, as this tells it. Only its
+	 * later releases, on later kernels, spare a name that the user chose.
+	 */
+	if (device->claim->is_new)
+		sysfs_remove_link(&slot->function->dev.kobj, "subsystem");
+	device->ib.dev.parent = &slot->function->dev;
+	device->ib.node_guid = efa_guid(slot, netdev);
 	return 0;
 }
 
 static int add_native(struct sefa_device *device, struct net_device *netdev)
 {
-	struct device *function = device->slot ? &device->slot->function->dev : NULL;
+	const struct sefa_pci_slot *slot = device->claim->slot;
+	struct device *function = slot ? &slot->function->dev : NULL;
 	struct platform_device *parent =
 		platform_device_register_data(function, "sefa", PLATFORM_DEVID_AUTO, NULL, 0);
 
@@ -65,9 +54,13 @@ static int add_native(struct sefa_device *device, struct net_device *netdev)
 
 int sefa_parent_add(struct sefa_device *device, const char *name, struct net_device *netdev)
 {
-	int err;
+	int err, node = dev_to_node(&netdev->dev);
+	struct sefa_pci_claim *claim;
 
-	device->slot = sefa_pci_take_declared(name);
+	claim = sefa_pci_claim(name, !device->type->native, node < 0 ? first_online_node : node);
+	if (IS_ERR(claim))
+		return PTR_ERR(claim);
+	device->claim = claim;
 	err = device->type->native ? add_native(device, netdev) : add_efa(device, netdev);
 	if (!err)
 		sefa_parent_show_profile(device);
@@ -78,12 +71,12 @@ void sefa_parent_remove(struct sefa_device *device)
 {
 	if (device->type->native && device->ib.dev.parent)
 		platform_device_unregister(to_platform_device(device->ib.dev.parent));
-	if (device->slot)
-		sefa_pci_give_back(device->slot);
+	if (device->claim)
+		sefa_pci_unclaim(device->claim);
 }
 
 void sefa_parent_show_profile(const struct sefa_device *device)
 {
-	if (device->slot)
-		sefa_pci_set_device_id(device->slot->function, device->profile->part_id);
+	if (device->claim->slot)
+		sefa_pci_set_device_id(device->claim->slot->function, device->profile->part_id);
 }

@@ -22,13 +22,19 @@ struct sefa_pci_root {
 	struct pci_config_window sysdata;
 #endif
 	struct resource buses;
+	int node;
 	unsigned int count;
 	struct function functions[];
 };
 
+static struct sefa_pci_root *root_of(const struct pci_bus *bus)
+{
+	return container_of(bus->sysdata, struct sefa_pci_root, sysdata);
+}
+
 static struct function *find_function(const struct pci_bus *bus, unsigned int devfn)
 {
-	struct sefa_pci_root *root = container_of(bus->sysdata, struct sefa_pci_root, sysdata);
+	struct sefa_pci_root *root = root_of(bus);
 	struct function *function;
 
 	for (function = root->functions; function < root->functions + root->count; function++)
@@ -59,9 +65,10 @@ static void remove_file(struct device *dev, const char *name)
 	sysfs_remove_file(&dev->kobj, &(struct attribute){ .name = name });
 }
 
-/* A writer of "rescan" waits for the lock under which removal waits for the file's writers. */
 static int add_bus(struct pci_bus *bus)
 {
+	set_dev_node(&bus->dev, root_of(bus)->node);
+	/* Its writer waits for the lock under which removal waits for the file's writers. */
 	remove_file(&bus->dev, "rescan");
 	return 0;
 }
@@ -170,6 +177,7 @@ struct sefa_pci_root *sefa_pci_root_add(u16 domain, int node, const struct sefa_
 	if (!bridge)
 		return ERR_PTR(-ENOMEM);
 	root = pci_host_bridge_priv(bridge);
+	root->node = node;
 	root->count = count;
 	for (i = 0; i < count; i++)
 		root->functions[i].config = configs[i];

@@ -2,6 +2,7 @@
 #include <linux/ctype.h>
 
 #include "bus.h"
+#include "claim.h"
 #include "declare.h"
 #include "switch.h"
 
@@ -131,10 +132,15 @@ static DRIVER_ATTR_WO(delete_switch);
 int __init sefa_pci_init(void)
 {
 	struct device_driver *driver = &sefa_pci_driver.driver;
-	int err = sefa_pci_driver_init();
+	int err = sefa_pci_claims_init();
 
 	if (err)
 		return err;
+	err = sefa_pci_driver_init();
+	if (err) {
+		sefa_pci_claims_exit();
+		return err;
+	}
 	err = driver_create_file(driver, &driver_attr_delete_switch) ?:
 	      driver_create_file(driver, &driver_attr_add_switch);
 	if (err)
@@ -147,6 +153,7 @@ void sefa_pci_exit(void)
 {
 	driver_remove_file(&sefa_pci_driver.driver, &driver_attr_add_switch);
 	driver_remove_file(&sefa_pci_driver.driver, &driver_attr_delete_switch);
+	sefa_pci_claims_exit();
 	sefa_pci_switches_retract_all();
 	sefa_pci_driver_exit();
 }
