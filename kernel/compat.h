@@ -48,7 +48,7 @@
 
 /* Where a device may be incoherent, unmapping its buffers would discard what the CPU wrote. */
 #if !defined(CONFIG_ARCH_HAS_SYNC_DMA_FOR_CPU) && !defined(CONFIG_ARCH_HAS_SYNC_DMA_FOR_DEVICE)
-#define sefa_set_dma_coherent(dev) do {} while (0)
+#define sefa_set_dma_coherent(dev) ((void)(dev))
 #elif KERNEL_VERSION(7, 2, 0) <= LINUX_VERSION_CODE
 #define sefa_set_dma_coherent(dev) dev_set_dma_coherent(dev)
 #else

@@ -9,9 +9,9 @@
 
 static struct node *open_with_cq_in(struct exported buffer)
 {
-	return node_open((struct shape){ .cq_depth = DEPTH,
-					 .cq_memory = { buffer.bytes + OFFSET, RING_SIZE, OFFSET,
-							buffer.fd } });
+	return node_open((struct shape){
+		.cq_depth = DEPTH,
+		.cq_memory = { buffer.bytes + OFFSET, RING_SIZE, OFFSET, buffer.fd } });
 }
 
 static void read_a_word(struct node *a, const struct node *b, uint64_t id)

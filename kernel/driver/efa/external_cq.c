@@ -38,7 +38,7 @@ struct sefa_backing *sefa_external_cq_get(struct sefa_device *device,
 		return refuse(device, -EINVAL,
 			      "a CQ's external memory is a dma-buf, an offset and a length");
 	if (length < PAGE_ALIGN(size))
-		return refuse(device, -EINVAL, "the CQ needs %zu bytes of external memory, not %llu",
+		return refuse(device, -EINVAL, "the CQ needs %zu external bytes, not %llu",
 			      PAGE_ALIGN(size), length);
 	if (!IS_ALIGNED(offset, SEFA_CQE_SHORT_SIZE))
 		return refuse(device, -EINVAL, "a CQ cannot start at offset %llu, between entries",
