@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Making and destroying completion queues. */
 #include "../memory/dmabuf.h"
-#include "efa/external_cq.h"
 #include "efa/locator.h"
 #include "command.h"
+#include "external_cq.h"
 #include "mmap.h"
 
 #define KNOWN_FLAGS (SEFA_CREATE_CQ_CHANNEL | SEFA_CREATE_CQ_SGID | SEFA_CREATE_CQ_REQ_ID_64)

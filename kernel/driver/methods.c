@@ -3,7 +3,7 @@
 #include <rdma/uverbs_std_types.h>
 #include <sefa/core_abi.h>
 
-#include "efa/external_cq.h"
+#include "external_cq.h"
 #include "verbs.h"
 
 #define UVERBS_MODULE_NAME sefa

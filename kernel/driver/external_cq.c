@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <sefa/core_abi.h>
 
-#include "../../memory/dmabuf.h"
-#include "../command.h"
+#include "../memory/dmabuf.h"
+#include "command.h"
 #include "external_cq.h"
 
 #define UVERBS_MODULE_NAME sefa
