@@ -30,7 +30,8 @@ static struct sefa_ib_qp *make_qp(struct kunit *test)
 
 	KUNIT_ASSERT_TRUE(test, device && qp);
 	device->nic = f->nic;
-	device->profile = sefa_native_type.profiles;
+	device->type = &sefa_native_type;
+	sefa_device_set_profile(device, sefa_native_type.default_profile);
 	qp->ib.device = &device->ib;
 	qp->ib.qp_type = IB_QPT_DRIVER;
 	qp->qp = f->qp;
