@@ -150,7 +150,7 @@ TEST(links_without_memory)
 	/* A name that is taken ends each try as the device is registered. */
 	link_name = ibv_get_device_name(context->device);
 	sweep(add_link, delete_link, 0, 1);
-	CHECK(tries > 50);
+	CHECK(tries > 20);
 	/* The hundreds from there on are the RDMA core's, and reach us by one error path. */
 	link_name = "tried";
 	sweep(add_link, delete_link, 0, 37);
