@@ -5,8 +5,15 @@ import re
 
 import pytest
 
-from harness.programs import LOSSY, REPEAT, assert_no_object_is_left, cases_in, on, run_test
-from sefarun import build, roots
+from harness.programs import (
+    LOSSY,
+    REPEAT,
+    assert_no_object_is_left,
+    cases_in,
+    on,
+    run_in_root,
+    run_test,
+)
 from sefarun.network import SWITCH
 from sefarun.shell import Failure
 
@@ -35,12 +42,6 @@ CAUSES = {
     "a_longer_batch_fails": ("one doorbell posted 5 WQEs, and the QP's max_batch is 4",),
     "a_library_that_ignores_a_limit_gets_no_context": ("ignores the device's min_sq_wr",),
 }
-
-
-def run_in_root(cluster, program, name, argument="remote"):
-    root = roots.find(cluster.config.root)
-    env = {"LD_LIBRARY_PATH": str(build.providers_for(root))} if root else {}
-    run_test(cluster, program, name, argument, env)
 
 
 def run_explained(cluster, name):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from sefarun import build, roots
 from sefarun.cluster import ROOT
 
 TESTS = Path(__file__).parents[1]
@@ -29,6 +30,13 @@ def run_test(cluster, program, name, argument="", env=None, timeout=120):
     result = cluster.run([program, name, argument], user=ROOT, env=env, timeout=timeout)
     assert result.stdout.endswith(f"passed {name}\n")
     return result
+
+
+def run_in_root(cluster, program, name, argument="remote"):
+    """For a program that links to our provider, which loads only beside its build's libibverbs."""
+    root = roots.find(cluster.config.root)
+    env = {"LD_LIBRARY_PATH": str(build.providers_for(root))} if root else {}
+    run_test(cluster, program, name, argument, env)
 
 
 def on(label, *values, full=False, **settings):

@@ -6,21 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from harness.programs import LOSSY, MOSTLY_ONE_TYPE, REPEAT, cases_in, on, run_test
-from sefarun import build, roots
+from harness.programs import LOSSY, MOSTLY_ONE_TYPE, REPEAT, cases_in, on, run_in_root, run_test
+from sefarun import roots
 from sefarun.cluster import ROOT
 from sefarun.paths import CHECKOUT
 from sefarun.shell import run
 
 TRANSFERS = cases_in("verbs/transfers.c")
 ALL_FAULTS = tuple((f"fault_{name}", "20") for name in ("reorder", "delay", "rnr", "loss"))
-
-
-def run_in_root(cluster, name, argument):
-    """verbs-test links to our provider, which loads only beside the libibverbs of its build."""
-    root = roots.find(cluster.config.root)
-    env = {"LD_LIBRARY_PATH": str(build.providers_for(root))} if root else {}
-    run_test(cluster, "verbs-test", name, argument, env)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +34,7 @@ def run_in_root(cluster, name, argument):
 )
 @pytest.mark.parametrize("name", TRANSFERS + cases_in("verbs/queues.c", "verbs/errors.c"))
 def test_on_a_clean_link(cluster, name, where):
-    run_in_root(cluster, name, where)
+    run_in_root(cluster, "verbs-test", name, where)
 
 
 @pytest.mark.parametrize(
@@ -55,7 +48,7 @@ def test_on_a_clean_link(cluster, name, where):
 )
 @pytest.mark.parametrize("name", cases_in("verbs/writes.c"))
 def test_writes(cluster, name, where):
-    run_in_root(cluster, name, where)
+    run_in_root(cluster, "verbs-test", name, where)
 
 
 @pytest.mark.parametrize("name", cases_in("verbs/batches.c"))
@@ -80,7 +73,7 @@ DMABUF = cases_in("verbs/dmabuf.c")
 )
 @pytest.mark.parametrize("name", [name for name in DMABUF if not name.startswith("native")])
 def test_dmabuf(cluster, name, where):
-    run_in_root(cluster, name, where)
+    run_in_root(cluster, "verbs-test", name, where)
 
 
 @pytest.mark.parametrize("name", [name for name in DMABUF if name.startswith("native")])
@@ -102,7 +95,7 @@ ENDINGS = cases_in("verbs/endings.c")
 )
 @pytest.mark.parametrize("name", [name for name in ENDINGS if "queued" in name])
 def test_no_later_byte_leaves(cluster, name, link):
-    run_in_root(cluster, name, "remote")
+    run_in_root(cluster, "verbs-test", name, "remote")
 
 
 @pytest.mark.parametrize(
@@ -123,7 +116,7 @@ def test_blocks_stay_whole(cluster, name):
 @pytest.mark.full
 @pytest.mark.cluster(link_type="efa", root="conda")
 def test_the_newest_libefa_uses_128_byte_wqes(cluster):
-    run_in_root(cluster, "the_longest_inline_send_and_write", "80")
+    run_in_root(cluster, "verbs-test", "the_longest_inline_send_and_write", "80")
 
 
 @pytest.mark.full
