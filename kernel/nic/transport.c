@@ -45,6 +45,11 @@ static struct srd_inbound *conn_admit(struct srd_conn *conn,
 	return inbound ? &inbound->transport : NULL;
 }
 
+static u8 conn_unstage(struct srd_conn *conn, struct srd_inbound *inbound)
+{
+	return sefa_inbound_unstage(sefa_inbound_of(inbound));
+}
+
 static void conn_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole)
 {
 	sefa_responder_finish(sefa_inbound_of(inbound), whole);
@@ -97,6 +102,7 @@ const struct srd_ops sefa_transport_ops = {
 	.random = conn_random,
 	.sign = host_sign,
 	.admit = conn_admit,
+	.unstage = conn_unstage,
 	.finish = conn_finish,
 	.admit_read = conn_admit_read,
 	.complete = conn_complete,

@@ -156,6 +156,18 @@ bool srd_receive_coalesced(struct srd_conn *conn, const struct srd_packet *leade
 	return true;
 }
 
+static void unstage_if_whole(struct srd_conn_state *c, struct srd_inbound *inbound)
+{
+	const struct srd_assembly *assembly = &inbound->state.assembly;
+	u8 status;
+
+	if (assembly->status || assembly->filled < assembly->length)
+		return;
+	status = c->host->ops->unstage(srd_conn_of(c), inbound);
+	if (status)
+		srd_inbound_fail(c, &inbound->state, status);
+}
+
 /* Returns a list of the assemblies that are left with no placement open. */
 static struct srd_assembly *close_all(struct srd_conn_state *c,
 				      const struct srd_placement *placements, u32 count)
@@ -170,10 +182,12 @@ static struct srd_assembly *close_all(struct srd_conn_state *c,
 			srd_inbound_fail(c, &placement->inbound->state, placement->status);
 		else if (unlikely(placement->status))
 			srd_message_abort(c, placement->read, placement->status);
-		if (!--assembly->open) {
-			*tail = assembly;
-			tail = &assembly->next_closed;
-		}
+		if (--assembly->open)
+			continue;
+		if (placement->inbound && unlikely(placement->inbound->staged))
+			unstage_if_whole(c, placement->inbound);
+		*tail = assembly;
+		tail = &assembly->next_closed;
 	}
 	*tail = NULL;
 	return closed;

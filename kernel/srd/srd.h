@@ -75,6 +75,7 @@ struct srd_message {
 
 /* An admitted message from the peer. The owner embeds it. */
 struct srd_inbound {
+	bool staged; /* placements do not reach its buffer; see srd_ops.unstage */
 	struct srd_inbound_state state;
 };
 
@@ -109,6 +110,11 @@ struct srd_ops {
 	 */
 	struct srd_inbound *(*admit)(struct srd_conn *conn, const struct srd_header *header,
 				     u8 *status);
+	/*
+	 * For a staged message, once all of it is placed and before its last packet is
+	 * acknowledged. Returns the status that fails it, or 0.
+	 */
+	u8 (*unstage)(struct srd_conn *conn, struct srd_inbound *inbound);
 	/*
 	 * Ends every admitted message, when none of its placements is open:
 	 * all of it is in place, or it was abandoned or failed.

@@ -99,6 +99,15 @@ RACES = {
             "leave_qps(rx);\n\t\tsrd_placed(&peer->conn, rx->now, rx->scratch->placements, count);",
         ),
     ),
+    "a_staged_send_against_a_deregistered_receive": (
+        "succeeded, and never arrived",
+        (
+            "kernel/srd/receive.c",
+            "srd_inbound_fail(c, &inbound->state, status);",
+            "inbound->state.assembly.status = status, srd_table_remove(&c->in.open, "
+            "&inbound->state.entry);",
+        ),
+    ),
     "a_same_host_send_against_a_flushed_receive": (
         "succeeded, and never arrived",
         ("kernel/nic/requester/local.c", "status = status ?: SEFA_STATUS_REMOTE_BAD_QP;", ";"),

@@ -138,8 +138,17 @@ static void event(struct srd_conn *conn, enum srd_event kind, u32 amount)
 {
 }
 
-static const struct srd_ops ops = { conn_alloc, conn_free,  conn_random, sign, admit,
-				    finish,	admit_read, complete,	 event };
+static const struct srd_ops ops = {
+	.alloc = conn_alloc,
+	.free = conn_free,
+	.random = conn_random,
+	.sign = sign,
+	.admit = admit,
+	.finish = finish,
+	.admit_read = admit_read,
+	.complete = complete,
+	.event = event,
+};
 static struct srd_host host = { .ops = &ops };
 
 static struct end *other(const struct end *end)

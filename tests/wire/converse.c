@@ -96,8 +96,17 @@ static void event(struct srd_conn *conn, enum srd_event kind, u32 amount)
 {
 }
 
-static const struct srd_ops ops = { allocate, release,	  dice,	    sign, admit,
-				    finish,   admit_read, complete, event };
+static const struct srd_ops ops = {
+	.alloc = allocate,
+	.free = release,
+	.random = dice,
+	.sign = sign,
+	.admit = admit,
+	.finish = finish,
+	.admit_read = admit_read,
+	.complete = complete,
+	.event = event,
+};
 static struct srd_host host = { .ops = &ops };
 
 static void connect_once(void)

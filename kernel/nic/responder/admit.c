@@ -364,11 +364,7 @@ bool sefa_responder_finish(struct sefa_inbound *inbound, bool whole)
 {
 	struct sefa_nic *nic = inbound->qp->nic;
 
-	if (unlikely(inbound->staged) && !sefa_inbound_unstage(inbound, whole)) {
-		fail_receive(inbound, SEFA_STATUS_LOCAL_BAD_KEY, SEFA_ERR_BAD_LKEY);
-		return false;
-	}
-	sefa_buffer_release(&inbound->buffer);
+	sefa_inbound_release(inbound);
 	if (whole && inbound->op == SEFA_OP_SEND) {
 		sefa_count(nic, SEFA_RECV_WRS, 1);
 		sefa_count(nic, SEFA_RECV_BYTES, inbound->length);

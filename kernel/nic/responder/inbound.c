@@ -22,7 +22,7 @@ struct sefa_inbound *sefa_inbound_alloc(struct sefa_qp *qp, gfp_t flags)
 	inbound->qp = qp;
 	inbound->epoch = READ_ONCE(qp->rq->epoch);
 	sefa_buffer_init(&inbound->buffer);
-	inbound->staged = false;
+	inbound->transport.staged = false;
 	inbound->completion.sub_cq = qp->config.recv_sub_cq;
 	inbound->completion.message = NULL;
 	inbound->completion.cqe = (struct sefa_cqe){
@@ -32,9 +32,18 @@ struct sefa_inbound *sefa_inbound_alloc(struct sefa_qp *qp, gfp_t flags)
 	return inbound;
 }
 
+void sefa_inbound_release(struct sefa_inbound *inbound)
+{
+	if (unlikely(inbound->transport.staged))
+		kfree(inbound->buffer.bytes);
+	inbound->transport.staged = false;
+	inbound->buffer.bytes = NULL;
+	sefa_buffer_release(&inbound->buffer);
+}
+
 void sefa_inbound_free(struct sefa_inbound *inbound)
 {
-	sefa_buffer_release(&inbound->buffer);
+	sefa_inbound_release(inbound);
 	sefa_qp_put(inbound->qp);
 	kfree(inbound);
 }
@@ -44,25 +53,21 @@ bool sefa_inbound_stage(struct sefa_inbound *inbound)
 	inbound->buffer.bytes = sefa_memcg_zalloc(inbound->qp->memcg,
 						  inbound->gap + inbound->length,
 						  GFP_NOWAIT | __GFP_NOWARN);
-	inbound->staged = inbound->buffer.bytes;
-	return inbound->staged;
+	inbound->transport.staged = inbound->buffer.bytes;
+	return inbound->transport.staged;
 }
 
-bool sefa_inbound_unstage(struct sefa_inbound *inbound, bool whole)
+u8 sefa_inbound_unstage(struct sefa_inbound *inbound)
 {
-	struct sefa_buffer *buffer = &inbound->buffer;
-	bool entered = whole && sefa_buffer_enter(buffer);
-	u8 *bytes = buffer->bytes;
+	struct sefa_buffer spans = inbound->buffer;
 
-	buffer->bytes = NULL;
-	inbound->staged = false;
-	if (entered) {
-		sefa_buffer_write(buffer, inbound->gap, bytes + inbound->gap, inbound->length,
-				  true);
-		sefa_buffer_leave(buffer);
-	}
-	kfree(bytes);
-	return entered || !whole;
+	spans.bytes = NULL;
+	if (!sefa_buffer_enter(&spans))
+		return SEFA_STATUS_REMOTE_BAD_KEY;
+	sefa_buffer_write(&spans, inbound->gap, inbound->buffer.bytes + inbound->gap,
+			  inbound->length, true);
+	sefa_buffer_leave(&spans);
+	return 0;
 }
 
 u8 sefa_inbound_enter(struct sefa_inbound *inbound)

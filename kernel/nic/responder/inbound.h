@@ -23,7 +23,6 @@ struct sefa_inbound {
 	u8 op;
 	bool ordered;
 	bool completes;
-	bool staged; /* buffer.bytes is kernel memory, which stands in for the spans */
 	struct sefa_completion completion; /* until then, its node is the receive queue's */
 	union {
 		struct sefa_posted posted;
@@ -37,12 +36,17 @@ static inline struct sefa_inbound *sefa_inbound_of(struct srd_inbound *transport
 }
 
 struct sefa_inbound *sefa_inbound_alloc(struct sefa_qp *qp, gfp_t flags);
+/* Lets go of the message's memory, which is all that a completion need not keep. */
+void sefa_inbound_release(struct sefa_inbound *inbound);
 void sefa_inbound_free(struct sefa_inbound *inbound);
 
-/* Inside the QP's gate. The message is gathered in kernel memory. False for lack of that. */
+/*
+ * Inside the QP's gate. The message is gathered in kernel memory, at buffer.bytes, which
+ * stands in for the spans. False for lack of that memory.
+ */
 bool sefa_inbound_stage(struct sefa_inbound *inbound);
-/* Frees that memory, after copying a whole message out. False if its buffer has gone. */
-bool sefa_inbound_unstage(struct sefa_inbound *inbound, bool whole);
+/* Likewise. Copies the whole message to its spans. Returns the status that fails it, or 0. */
+u8 sefa_inbound_unstage(struct sefa_inbound *inbound);
 
 /* Around every write to the message's buffer. Returns the status that fails it, or 0. */
 u8 sefa_inbound_enter(struct sefa_inbound *inbound);

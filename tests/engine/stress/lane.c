@@ -138,6 +138,12 @@ void lane_end(struct lane *lane)
 	*lane = (struct lane){ .device = lane->device, .index = lane->index, .qp = lane->qp };
 }
 
+void lane_drop_inbox(struct lane *lane)
+{
+	drop_region(&lane->inbox);
+	WRITE_ONCE(lane->damaged, true);
+}
+
 void lane_drop_memory(struct lane *lane)
 {
 	struct request *request = &lane->requests[below(SQ_DEPTH)];
@@ -145,8 +151,7 @@ void lane_drop_memory(struct lane *lane)
 	if (request->mr.bytes) {
 		drop_sink(request);
 	} else if (one_in(4)) {
-		drop_region(&lane->inbox);
-		WRITE_ONCE(lane->damaged, true);
+		lane_drop_inbox(lane);
 	} else {
 		drop_region(&lane->window);
 		open_window(lane);

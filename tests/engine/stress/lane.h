@@ -79,6 +79,7 @@ bool lane_post_requests(struct lane *lane);
 bool lane_post_receives(struct lane *lane);
 /* Deregisters and frees memory that the NIC may be writing to. */
 void lane_drop_memory(struct lane *lane);
+void lane_drop_inbox(struct lane *lane);
 void lane_complete(struct lane *lane, const struct user_completion *completion);
 /* It has failed, and all that was owed has completed. */
 bool lane_is_flushed(const struct lane *lane);

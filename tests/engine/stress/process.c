@@ -139,6 +139,8 @@ static void age(struct process *process, struct lane *lane)
 		shim_task.never_delayed = false;
 		lane_begin(lane);
 		mutex_unlock(&process->lock);
+	} else if (lane->inbox.bytes && shim_is_stalled_on(lane->inbox.mr)) {
+		lane_drop_inbox(lane);
 	} else if (one_in(120) || shim_is_stalled_on(lane->window.mr)) {
 		lane_drop_memory(lane);
 	}
