@@ -5,7 +5,8 @@
  */
 #include "internal.h"
 
-#define INITIAL_WINDOW (32 * 1024u)
+/* A message of 64 KiB, with its headers. */
+#define INITIAL_WINDOW (68 * 1024u)
 #define MAX_WINDOW (16 * 1024 * 1024u)
 /* In a round. It is about CUBIC's, for packets of 1,500 bytes. */
 #define MIN_INCREASE 768u
@@ -16,7 +17,8 @@
 /* Slow paths share the load evenly only if each burst is short. */
 #define MAX_BURST_TIME (250ULL * SRD_US)
 
-#define RATE_ONE 1024u
+#define RATE_ONE 32768u
+#define LIGHT_LOSS (RATE_ONE / 32)
 #define HEAVY_LOSS (RATE_ONE / 16)
 
 #define RTT_NOISE (5 * SRD_US)
@@ -31,7 +33,8 @@ void srd_congestion_init(struct srd_congestion *cc, u32 min_rtt)
 {
 	*cc = (struct srd_congestion){
 		.window = INITIAL_WINDOW,
-		.burst = MIN_BURST,
+		.burst = INITIAL_WINDOW / 2,
+		.burst_limit = SRD_BATCH_BYTES,
 		.min_rtt = min_rtt,
 		.next_min_rtt = min_rtt,
 		.round.rtt = U32_MAX,
@@ -70,7 +73,6 @@ void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *reco
 		return;
 	cut_window(c);
 	cc->undo_window = window;
-	cc->burst = cc->burst / 10 * 7;
 }
 
 /* The loss behind the last cut was spurious. */
@@ -96,13 +98,19 @@ static void track_rtt(struct srd_congestion *cc, u64 now, u32 rtt)
 /* In a fast fabric a few marks only show busy paths. Elsewhere any mark counts, as for TCP. */
 static bool marks_show_congestion(const struct srd_round *round)
 {
-	return round->marks > (round->rtt > CLASSIC_ECN_RTT ? 0 : round->packets * 3 / 4);
+	return round->marks > (round->rtt > CLASSIC_ECN_RTT ? 0 : round->packets * 15 / 16);
+}
+
+/* On a long path, a cut at the target leaves the window that just fills it. */
+static u32 target_delay(const struct srd_congestion *cc)
+{
+	return max_t(u32, min(3ULL * cc->min_rtt, MAX_TARGET_DELAY), cc->min_rtt / 2);
 }
 
 static void update_window(struct srd_conn_state *c)
 {
 	struct srd_congestion *cc = &c->congestion;
-	u32 target = min(3ULL * cc->min_rtt, MAX_TARGET_DELAY);
+	u32 target = target_delay(cc);
 	u32 delay = srd_since(cc->round.rtt, cc->min_rtt);
 	/* Delay that outlasts a few cuts is a busy CPU's, or another flow's queue. */
 	bool yields = delay > target && cc->delay_cuts_left;
@@ -119,7 +127,7 @@ static void update_window(struct srd_conn_state *c)
 	}
 	if (cc->slow_start)
 		step = cc->window;
-	else if (!cc->round.lost && delay < target)
+	else if (delay < target && (!cc->round.lost || cc->loss_rate <= LIGHT_LOSS))
 		step = max_t(u32, step, div_u64((u64)cc->window / 4 * (target - delay), target));
 	cc->window = min(cc->window + step, MAX_WINDOW);
 }
@@ -127,23 +135,33 @@ static void update_window(struct srd_conn_state *c)
 static void update_burst(struct srd_conn_state *c)
 {
 	struct srd_congestion *cc = &c->congestion;
-	u32 burst = cc->round.marks ? cc->burst / 2 : cc->burst + cc->burst / 8;
 	u64 by_time = div_u64(cc->window * MAX_BURST_TIME, c->recovery.srtt ?: 1);
 	/* While data waits, one burst must be able to leave before the last is acknowledged. */
 	u32 by_window = cc->round.window_limited ? cc->window / 2 : cc->window;
 
-	cc->burst = min3(max(burst, MIN_BURST), by_window,
+	/* Marks may come from long bursts that collide in a fabric. */
+	cc->burst_limit = cc->round.marks ? MIN_BURST : min(cc->burst_limit / 8 * 9, MAX_BURST);
+	cc->burst = min3(cc->burst_limit, by_window,
 			 (u32)clamp_t(u64, by_time, SRD_BATCH_BYTES, MAX_BURST));
+}
+
+/* The average is over four rounds, and at least 16 batches, since one lost batch says little. */
+static void update_loss_rate(struct srd_conn_state *c)
+{
+	struct srd_congestion *cc = &c->congestion;
+	u64 sent = (u64)cc->round.lost + cc->round.acked;
+	u64 span = max(4 * max_t(u64, sent, cc->window), 16ULL * srd_quantum(c));
+
+	cc->loss_rate =
+		div64_u64(cc->loss_rate * (span - sent) + (u64)cc->round.lost * RATE_ONE, span);
 }
 
 static void end_round(struct srd_conn_state *c)
 {
 	struct srd_congestion *cc = &c->congestion;
 	struct srd_round *round = &cc->round;
-	/* At least the window, since the loss of a lone packet says little. */
-	u32 sent = max(round->lost + round->acked, cc->window);
 
-	cc->loss_rate = (3 * cc->loss_rate + div_u64((u64)round->lost * RATE_ONE, sent)) / 4;
+	update_loss_rate(c);
 	if (round->window_limited && round->rtt != U32_MAX)
 		update_window(c);
 	update_burst(c);

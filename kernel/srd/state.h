@@ -174,7 +174,8 @@ struct srd_congestion {
 	u32 window;
 	u32 undo_window; /* before the last cut, if that was for loss; or 0 */
 	u32 burst;
-	u16 loss_rate; /* a moving average over rounds, in 1,024ths */
+	u32 burst_limit; /* low after ECN marks */
+	u16 loss_rate; /* a moving average over rounds, in 32,768ths */
 	u8 delay_cuts_left;
 	bool slow_start;
 };

@@ -99,6 +99,12 @@ def test_a_busy_cpu_gets_full_batches(user_build, network, cpu):
     assert min(in_a_pair(user_build, f"stream {network} {cpu}", 3)["batch_bytes"]) > 56000
 
 
+@pytest.mark.parametrize("cpu", ["fast", "emulated"])
+def test_a_new_connection_sends_full_batches(user_build, cpu):
+    assert min(in_a_pair(user_build, f"first-64k 100g {cpu}", 3)["batch_bytes"]) == 32768
+    assert min(in_a_pair(user_build, f"first-1m 100g {cpu}", 3)["batch_bytes"]) > 56000
+
+
 def test_delayed_acks_and_cuts_of_the_window_are_counted(user_build):
     assert min(in_a_pair(user_build, "ping-pong 100g fast", 1)["delayed_acks"]) > 10000
     assert max(in_a_pair(user_build, "stream 100g fast", 1)["delayed_acks"]) == 0
@@ -311,13 +317,13 @@ HEURISTICS = {
     ),
     "a cut if most packets are marked": (
         "sefa-sim-scale incast",
-        "resent < 0.01",
-        ("kernel/srd/congestion.c", "round->packets * 3 / 4", "U32_MAX"),
+        "resent < 0.045",
+        ("kernel/srd/congestion.c", "round->packets * 15 / 16", "U32_MAX"),
     ),
     "no cut for a few marks in a fabric": (
         "sefa-sim-scale small-permutation",
         "mean_over_ideal_rate > 0.9",
-        ("kernel/srd/congestion.c", "round->packets * 3 / 4", "0"),
+        ("kernel/srd/congestion.c", "round->packets * 15 / 16", "0"),
     ),
     "a cut for any mark elsewhere": (
         "sefa-sim-pair stream 10g-ecn-beside-tcp fast",
@@ -326,7 +332,7 @@ HEURISTICS = {
     ),
     "no cut for loss without a queue": (
         "sefa-sim-pair stream 10g-far-packet-loss fast",
-        "mb_per_s > 500",
+        "mb_per_s > 790",
         ("kernel/srd/congestion.c", "cc->loss_rate <= HEAVY_LOSS", "0"),
     ),
     "a cut for heavy loss without a queue": (
@@ -342,12 +348,12 @@ HEURISTICS = {
     "fast growth below the target delay": (
         "sefa-sim-pair stream 100g-packet-loss fast",
         "mb_per_s > 4000",
-        ("kernel/srd/congestion.c", "!cc->round.lost && delay < target", "0"),
+        ("kernel/srd/congestion.c", "delay < target && (", "0 && ("),
     ),
     "short bursts after marks": (
         "sefa-sim-scale small-permutation",
         "mean_over_ideal_rate > 0.9",
-        ("kernel/srd/congestion.c", "cc->round.marks ? cc->burst / 2", "0 ? 0"),
+        ("kernel/srd/congestion.c", "cc->round.marks ? MIN_BURST", "0 ? 0"),
     ),
     "short bursts on slow paths": (
         "sefa-sim-pair stream 200m-four-paths emulated",

@@ -19,6 +19,8 @@ static const struct traffic {
 	{ "ping-pong-48k", 48 * KIB, 2000, 1, 2000 },
 	{ "ping-pong-1m", MIB, 400, 1, 400 },
 	{ "short-exchanges", 8, 20000, 1, 16 },
+	{ "first-64k", 64 * KIB, 8, 1, 8 },
+	{ "first-1m", MIB, 8, 1, 8 },
 }, *traffic;
 
 static const struct network networks[] = {

@@ -5,5 +5,6 @@
 #include <linux/types.h>
 
 #define div_u64(n, d) ((u64)(n) / (u32)(d))
+#define div64_u64(n, d) ((u64)(n) / (u64)(d))
 
 #endif /* SHIM_LINUX_MATH64_H */
