@@ -88,6 +88,7 @@ static void conn_event(struct srd_conn *conn, enum srd_event event, u32 amount)
 		[SRD_EVENT_RESTARTED] = SEFA_RESTARTS,
 		[SRD_EVENT_ACK_DELAYED] = SEFA_DELAYED_ACKS,
 		[SRD_EVENT_WINDOW_CUT] = SEFA_WINDOW_CUTS,
+		[SRD_EVENT_PACED] = SEFA_PACED_SENDS,
 	};
 	struct sefa_nic *nic = peer_of(conn)->nic;
 

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * Congestion control: the window, which covers all paths, and the size of a burst.
+ * Congestion control: the window, which covers all paths, the size of a burst, and pacing.
  * docs/protocol.md gives the rules. A round is the flight of one window.
  */
 #include "internal.h"
 
 /* A message of 64 KiB, with its headers. */
 #define INITIAL_WINDOW (68 * 1024u)
-#define MAX_WINDOW (16 * 1024 * 1024u)
+#define MAX_WINDOW (256 * 1024 * 1024u)
 /* In a round. It is about CUBIC's, for packets of 1,500 bytes. */
 #define MIN_INCREASE 768u
 
@@ -16,6 +16,11 @@
 #define MAX_BURST (8u * SRD_BATCH_BYTES)
 /* Slow paths share the load evenly only if each burst is short. */
 #define MAX_BURST_TIME (250ULL * SRD_US)
+
+/* On a shorter path, acks space the batches well enough, and a timer would cost more. */
+#define LONG_PATH_RTT SRD_MS
+/* How much unused time a paced sender may make up for at once. */
+#define PACE_SLACK (200 * SRD_US)
 
 #define RATE_ONE 32768u
 #define LIGHT_LOSS (RATE_ONE / 32)
@@ -46,6 +51,11 @@ void srd_congestion_init(struct srd_congestion *cc, u32 min_rtt)
 static bool shows_queue(const struct srd_congestion *cc, u32 rtt)
 {
 	return srd_since(rtt, cc->min_rtt) > cc->min_rtt / 4 + RTT_NOISE;
+}
+
+static bool is_long_path(const struct srd_congestion *cc)
+{
+	return cc->min_rtt >= LONG_PATH_RTT && cc->min_rtt != U32_MAX;
 }
 
 static void cut_window(struct srd_conn_state *c)
@@ -95,6 +105,19 @@ static void track_rtt(struct srd_congestion *cc, u64 now, u32 rtt)
 	cc->round.rtt = min(cc->round.rtt, rtt);
 }
 
+/* The route may have changed during a silence. No fabric's queue adds as much as a long path. */
+static void take_first_rtt(struct srd_conn_state *c, u32 rtt)
+{
+	struct srd_congestion *cc = &c->congestion;
+
+	if (srd_since(rtt, cc->min_rtt) > LONG_PATH_RTT) {
+		cc->min_rtt = rtt;
+		cc->next_min_rtt = rtt;
+	}
+	c->recovery.srtt = min(c->recovery.srtt, rtt);
+	cc->measured = true;
+}
+
 /* In a fast fabric a few marks only show busy paths. Elsewhere any mark counts, as for TCP. */
 static bool marks_show_congestion(const struct srd_round *round)
 {
@@ -114,9 +137,10 @@ static void update_window(struct srd_conn_state *c)
 	u32 delay = srd_since(cc->round.rtt, cc->min_rtt);
 	/* Delay that outlasts a few cuts is a busy CPU's, or another flow's queue. */
 	bool yields = delay > target && cc->delay_cuts_left;
-	u32 step = MIN_INCREASE;
+	u32 step = 0;
 
-	if (cc->round.marks || shows_queue(cc, cc->round.rtt))
+	/* The round's least shows a queue two doublings late, which on a long path is megabytes. */
+	if (cc->round.marks || shows_queue(cc, is_long_path(cc) ? c->recovery.srtt : cc->round.rtt))
 		cc->slow_start = false;
 	if (yields || marks_show_congestion(&cc->round)) {
 		if (c->recovery.top_acked > cc->recovery_end) {
@@ -125,11 +149,10 @@ static void update_window(struct srd_conn_state *c)
 		}
 		return;
 	}
-	if (cc->slow_start)
-		step = cc->window;
-	else if (delay < target && (!cc->round.lost || cc->loss_rate <= LIGHT_LOSS))
-		step = max_t(u32, step, div_u64((u64)cc->window / 4 * (target - delay), target));
-	cc->window = min(cc->window + step, MAX_WINDOW);
+	if (delay < target && (!cc->round.lost || cc->loss_rate <= LIGHT_LOSS))
+		step = cc->slow_start ? cc->window :
+					div_u64((u64)cc->window / 4 * (target - delay), target);
+	cc->window = min(cc->window + max(step, MIN_INCREASE), MAX_WINDOW);
 }
 
 static void update_burst(struct srd_conn_state *c)
@@ -145,12 +168,23 @@ static void update_burst(struct srd_conn_state *c)
 			 (u32)clamp_t(u64, by_time, SRD_BATCH_BYTES, MAX_BURST));
 }
 
+/*
+ * A window takes 7/8 of the least round trip. A slow start that has lost nothing is not paced, so
+ * that a sender which never fills the path never waits.
+ */
+static void update_pace(struct srd_congestion *cc)
+{
+	bool paced = is_long_path(cc) && (!cc->slow_start || cc->loss_rate);
+
+	cc->pace = paced ? div_u64((u64)cc->min_rtt / 8 * 7 * 1024, cc->window) : 0;
+}
+
 /* The average is over four rounds, and at least 16 batches, since one lost batch says little. */
 static void update_loss_rate(struct srd_conn_state *c)
 {
 	struct srd_congestion *cc = &c->congestion;
 	u64 sent = (u64)cc->round.lost + cc->round.acked;
-	u64 span = max(4 * max_t(u64, sent, cc->window), 16ULL * srd_quantum(c));
+	u64 span = max(4 * sent, 16ULL * srd_quantum(c));
 
 	cc->loss_rate =
 		div64_u64(cc->loss_rate * (span - sent) + (u64)cc->round.lost * RATE_ONE, span);
@@ -165,6 +199,7 @@ static void end_round(struct srd_conn_state *c)
 	if (round->window_limited && round->rtt != U32_MAX)
 		update_window(c);
 	update_burst(c);
+	update_pace(cc);
 	*round = (struct srd_round){ .end = c->recovery.next_number, .rtt = U32_MAX };
 }
 
@@ -172,6 +207,8 @@ void srd_congestion_ack(struct srd_conn_state *c, u64 now, const struct srd_feed
 {
 	struct srd_congestion *cc = &c->congestion;
 
+	if (unlikely(!cc->measured) && feedback->rtt)
+		take_first_rtt(c, feedback->rtt);
 	if (feedback->rtt)
 		track_rtt(cc, now, feedback->rtt);
 	cc->round.acked += feedback->bytes;
@@ -179,4 +216,26 @@ void srd_congestion_ack(struct srd_conn_state *c, u64 now, const struct srd_feed
 	cc->round.marks += feedback->marks;
 	if (c->recovery.top_acked > cc->round.end)
 		end_round(c);
+}
+
+/* If it does not, the timer will ask again. */
+bool srd_pace_allows(struct srd_conn_state *c, u64 now)
+{
+	struct srd_congestion *cc = &c->congestion;
+
+	if (now >= cc->paced_until)
+		return true;
+	/* The pace follows the window, which must be able to grow even if the timer is late. */
+	cc->round.window_limited |= c->recovery.in_flight >= cc->window / 2;
+	if (cc->paced_until < c->resume_at) {
+		c->resume_at = cc->paced_until;
+		srd_report(c, SRD_EVENT_PACED, 1);
+	}
+	return false;
+}
+
+void srd_pace_charge(struct srd_congestion *cc, u64 now, u32 bytes)
+{
+	cc->paced_until =
+		max(cc->paced_until, srd_since(now, PACE_SLACK)) + (u64)cc->pace * bytes / 1024;
 }

@@ -13,6 +13,7 @@ static void renew(struct srd_conn_state *c, u64 now)
 	srd_lease_start(c, now);
 	c->out.next_id = (u32)c->handshake.local_id;
 	c->naks.first = (u32)c->handshake.local_id;
+	c->naks.unsent = c->naks.first;
 	c->naks.end = c->naks.first;
 	c->naks.confirm_owed = false;
 	c->probe = (struct srd_probe){ .quiet_since = now, .wanted = c->out.messages };
@@ -33,7 +34,7 @@ void srd_conn_init(struct srd_conn *conn, const struct srd_host *host, u64 now)
 	c->host = host;
 	c->trimmed = true;
 	c->mtu.route = SRD_MIN_PACKET;
-	c->pool.retry_at = SRD_NEVER;
+	c->resume_at = SRD_NEVER;
 	INIT_LIST_HEAD(&c->out.pending);
 	INIT_LIST_HEAD(&c->out.unacked);
 	INIT_LIST_HEAD(&c->out.departed);

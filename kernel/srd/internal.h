@@ -12,10 +12,10 @@
 #define SRD_SECOND 1000000000ULL
 
 /* What a sender allows itself on one connection. */
-#define SRD_MAX_REQUESTS 2048 /* sends and writes under way */
+#define SRD_MAX_REQUESTS 8192 /* sends and writes under way */
 #define SRD_MAX_READS 1024
 #define SRD_MAX_FLOW_READS 128
-#define SRD_MAX_RECORDS 4096
+#define SRD_MAX_RECORDS 4096 /* see srd_record_limit() */
 
 /* What a receiver allows its peer. A packet that needs more counts as lost. */
 #define SRD_MAX_INBOUND 4096
@@ -203,6 +203,12 @@ void srd_pool_trim(struct srd_conn_state *c);
 struct srd_record *srd_record_get(struct srd_conn_state *c);
 void srd_record_put(struct srd_conn_state *c, struct srd_record *record);
 
+/* Only our own requests raise it, so a peer's reads cannot make us hold more. */
+static inline u32 srd_record_limit(const struct srd_conn_state *c)
+{
+	return SRD_MAX_RECORDS + c->out.requests.count;
+}
+
 /* recovery.c */
 void srd_recovery_init(struct srd_conn_state *c);
 void srd_recovery_sample(struct srd_recovery *recovery, u32 rtt);
@@ -218,6 +224,8 @@ void srd_congestion_init(struct srd_congestion *cc, u32 min_rtt);
 void srd_congestion_ack(struct srd_conn_state *c, u64 now, const struct srd_feedback *feedback);
 void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *record, u32 bytes);
 void srd_congestion_undo(struct srd_congestion *cc);
+bool srd_pace_allows(struct srd_conn_state *c, u64 now);
+void srd_pace_charge(struct srd_congestion *cc, u64 now, u32 bytes);
 
 /* The most to send on one path, and for one ack. */
 static inline u32 srd_burst(const struct srd_conn_state *c)
@@ -272,8 +280,7 @@ static inline u32 srd_max_ack_delay(const struct srd_conn_state *c)
 void srd_naks_init(struct srd_naks *naks);
 bool srd_naks_reserve(struct srd_conn_state *c);
 void srd_naks_add(struct srd_conn_state *c, u32 id, u8 status);
-u32 srd_naks_put(const struct srd_naks *naks, struct srd_wire_ack *ack, u32 size,
-		 u32 limit);
+u32 srd_naks_put(struct srd_naks *naks, struct srd_wire_ack *ack, u32 size, u32 limit);
 void srd_naks_confirm(struct srd_conn_state *c, u32 serial);
 bool srd_naks_take(struct srd_conn_state *c, u64 now, const struct srd_wire_naks *list,
 		   u32 count);
@@ -282,6 +289,11 @@ void srd_naks_trim(struct srd_conn_state *c);
 static inline u32 srd_naks_pending(const struct srd_naks *naks)
 {
 	return naks->end - naks->first;
+}
+
+static inline u32 srd_naks_unsent(const struct srd_naks *naks)
+{
+	return naks->end - naks->unsent;
 }
 
 /* assembly.c */

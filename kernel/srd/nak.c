@@ -2,7 +2,7 @@
 /*
  * NAKs: the statuses of the requests that did not succeed.
  *
- * They are numbered, and every ack repeats those not yet confirmed. A sender
+ * They are numbered, and acks repeat those not yet confirmed. A sender
  * reads an ack's ranges only when it has every NAK given before that ack.
  * So a request that is wholly acknowledged with no NAK has succeeded.
  */
@@ -54,19 +54,25 @@ void srd_naks_add(struct srd_conn_state *c, u32 id, u8 status)
 	c->acks.urgent = true;
 }
 
-/* Appends the oldest to an ack of this size, up to limit. Returns the bytes added. */
-u32 srd_naks_put(const struct srd_naks *naks, struct srd_wire_ack *ack,
-		 u32 size, u32 limit)
+/*
+ * Appends NAKs to an ack of this size, up to limit. Returns the bytes added. If not all fit, those
+ * never sent come first, or a long path would carry only one ack's worth in each round trip.
+ */
+u32 srd_naks_put(struct srd_naks *naks, struct srd_wire_ack *ack, u32 size, u32 limit)
 {
 	struct srd_wire_naks *list = (void *)ack + size;
 	u32 room = (limit - size - sizeof(*list)) / sizeof(list->entries[0]);
-	u32 i;
+	u32 serial = naks->first, i;
 
-	ack->nr_naks = min(srd_naks_pending(naks), room);
-	list->serial = cpu_to_le32(naks->first);
+	if (srd_naks_pending(naks) > room && srd_naks_unsent(naks))
+		serial = naks->unsent;
+	ack->nr_naks = min(naks->end - serial, room);
+	if (srd_naks_unsent(naks))
+		naks->unsent = serial + ack->nr_naks;
+	list->serial = cpu_to_le32(serial);
 	list->end = cpu_to_le32(naks->end);
 	for (i = 0; i < ack->nr_naks; i++) {
-		const struct srd_nak *nak = entry_of(naks, naks->first + i);
+		const struct srd_nak *nak = entry_of(naks, serial + i);
 
 		list->entries[i].id = cpu_to_le32(nak->id);
 		list->entries[i].status = nak->status;
@@ -78,7 +84,7 @@ void srd_naks_confirm(struct srd_conn_state *c, u32 serial)
 {
 	struct srd_naks *naks = &c->naks;
 
-	if (serial == naks->first || serial - naks->first > srd_naks_pending(naks))
+	if (serial == naks->first || serial - naks->first > naks->unsent - naks->first)
 		return;
 	naks->first = serial;
 	/* The last ack may not have had room for them all. */

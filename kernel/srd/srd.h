@@ -92,6 +92,7 @@ enum srd_event {
 	SRD_EVENT_RESTARTED, /* the peer had lost its state */
 	SRD_EVENT_ACK_DELAYED, /* to ride on a reply */
 	SRD_EVENT_WINDOW_CUT,
+	SRD_EVENT_PACED, /* data waits for the timer */
 };
 
 struct srd_ops {

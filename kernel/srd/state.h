@@ -16,7 +16,7 @@
 #define SRD_ACK_RANGES 64
 #define SRD_TABLE_INLINE 4
 #define SRD_NAKS_INLINE 4
-#define SRD_SEEN_WORDS 32
+#define SRD_SEEN_WORDS 128
 #define SRD_PATHS 32
 
 struct srd_host;
@@ -124,7 +124,6 @@ struct srd_pool {
 	struct hlist_head spare;
 	u32 nr_spare;
 	u32 nr_used;
-	u64 retry_at; /* after an allocation failed */
 };
 
 struct srd_recovery {
@@ -169,6 +168,8 @@ struct srd_congestion {
 	struct srd_round round;
 	u64 recovery_end; /* packets before this number were sent before the last cut */
 	u64 min_rtt_at; /* when next_min_rtt was started */
+	u64 paced_until; /* no data leaves before this */
+	u32 pace; /* nanoseconds for each KiB; 0 for no pacing */
 	u32 min_rtt;
 	u32 next_min_rtt;
 	u32 window;
@@ -178,6 +179,7 @@ struct srd_congestion {
 	u16 loss_rate; /* a moving average over rounds, in 32,768ths */
 	u8 delay_cuts_left;
 	bool slow_start;
+	bool measured; /* a round trip, since the start */
 };
 
 struct srd_paths {
@@ -229,7 +231,8 @@ struct srd_nak {
 struct srd_naks {
 	struct srd_nak *ring;
 	u32 capacity;
-	u32 first; /* serials: the oldest unconfirmed, and the next to give */
+	u32 first; /* serials: the oldest unconfirmed, the oldest unsent, and the next to give */
+	u32 unsent;
 	u32 end;
 	u32 expected; /* the peer's next serial */
 	bool confirm_owed;
@@ -280,6 +283,7 @@ struct srd_conn_state {
 	u64 heard_at; /* the last packet from the peer */
 	u64 active_at; /* the last packet either way */
 	u64 busy_since; /* when a request last found the connection idle */
+	u64 resume_at; /* when to try sending again: for pacing, or after an allocation failed */
 	u64 retransmits;
 	u32 epoch; /* counts resets */
 	bool trimmed; /* it has no memory allocated */

@@ -44,7 +44,7 @@ u64 srd_deadline(const struct srd_conn *conn)
 		return min(deadline, c->trimmed ? expiry_time(c) : c->active_at + TRIM_AFTER);
 	if (!list_empty(&c->out.pending))
 		deadline = min(deadline, c->out.review_at);
-	deadline = min3(deadline, c->recovery.loss_at, c->pool.retry_at);
+	deadline = min3(deadline, c->recovery.loss_at, c->resume_at);
 	return min3(deadline, srd_probe_time(c), conn_give_up_time(c));
 }
 
@@ -99,8 +99,8 @@ void srd_timeout(struct srd_conn *conn, u64 now)
 		srd_conn_restart(c, SEFA_STATUS_UNRESPONSIVE, now);
 		return;
 	}
-	if (now >= c->pool.retry_at)
-		c->pool.retry_at = SRD_NEVER;
+	if (now >= c->resume_at)
+		c->resume_at = SRD_NEVER;
 	if (now >= srd_probe_time(c))
 		srd_probe_timeout(c, now);
 	if (now >= c->recovery.loss_at)

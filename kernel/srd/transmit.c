@@ -63,7 +63,7 @@ static void find_work(struct builder *b)
 		if (work->message)
 			find_lost_range(work, work->lost);
 	} else {
-		work->message = c->pool.nr_used < SRD_MAX_RECORDS ? srd_schedule_next(c) : NULL;
+		work->message = c->pool.nr_used < srd_record_limit(c) ? srd_schedule_next(c) : NULL;
 		if (!work->message)
 			return;
 		work->offset = work->message->state.sent;
@@ -74,7 +74,7 @@ static void find_work(struct builder *b)
 					   sizeof(struct srd_wire_chunk);
 	b->has_work = srd_pool_reserve(c);
 	if (unlikely(!b->has_work))
-		c->pool.retry_at = min(c->pool.retry_at, b->now + RETRY_ALLOCATION);
+		c->resume_at = min(c->resume_at, b->now + RETRY_ALLOCATION);
 }
 
 /* How much of the work fits in room, cut where its message allows. */
@@ -268,6 +268,7 @@ static u32 put_feedback(struct builder *b, struct srd_wire_data *data, u32 size)
 	if (c->acks.owed || c->acks.urgent || c->probe.wanted) {
 		data->flags |= SRD_DATA_ACK;
 		size += srd_acks_put(c, b->now, (void *)data + size);
+		c->acks.urgent = srd_naks_unsent(&c->naks);
 	}
 	if (unlikely(c->probe.wanted)) {
 		data->flags |= SRD_DATA_PROBE;
@@ -475,6 +476,8 @@ static void add_data(struct builder *b)
 		c->paths.unrated = false;
 	}
 	c->paths.burst_left -= min(c->paths.burst_left, batch->size);
+	if (unlikely(c->congestion.pace))
+		srd_pace_charge(&c->congestion, b->now, batch->size);
 	if (was_quiet || !c->probe.pto_count)
 		c->probe.quiet_since = b->now;
 }
@@ -510,14 +513,14 @@ static void add_hello(struct builder *b)
 }
 
 /* A batch may overshoot the window, so that a window that opens slowly still gives full ones. */
-static bool may_send_data(struct srd_conn_state *c)
+static bool may_send_data(struct srd_conn_state *c, u64 now)
 {
 	if (list_empty(&c->schedule.active) && list_empty(&c->recovery.lost))
 		return false;
 	if (!c->handshake.peer_id)
 		return false;
 	if (c->recovery.in_flight < c->congestion.window)
-		return true;
+		return likely(!c->congestion.pace) || srd_pace_allows(c, now);
 	c->congestion.round.window_limited = true;
 	return false;
 }
@@ -529,7 +532,7 @@ bool srd_next_batch(struct srd_conn *conn, u64 now, struct srd_batch *batch)
 
 	if (unlikely(!list_empty(&c->out.departed)))
 		srd_messages_end_departed(c);
-	if (may_send_data(c))
+	if (may_send_data(c, now))
 		find_work(&b);
 	if (!b.has_work && !c->acks.urgent && !c->naks.confirm_owed && !c->probe.wanted)
 		return false;

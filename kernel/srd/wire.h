@@ -15,7 +15,7 @@
 #define SRD_MAX_NUMBER BIT_ULL(62)
 #define SRD_ORDERED_BLOCK 128u
 /* A new message's id is less than this far ahead of any that awaits its first ack. */
-#define SRD_ID_WINDOW 1024
+#define SRD_ID_WINDOW 8000
 
 enum srd_type {
 	SRD_TYPE_DATA,

@@ -79,6 +79,7 @@ static void conn_event(struct srd_conn *conn, enum srd_event event, u32 amount)
 	totals.given_up += event == SRD_EVENT_UNRESPONSIVE;
 	totals.delayed_acks += event == SRD_EVENT_ACK_DELAYED;
 	totals.window_cuts += event == SRD_EVENT_WINDOW_CUT;
+	totals.paced += event == SRD_EVENT_PACED;
 }
 
 static const struct srd_ops ops = {

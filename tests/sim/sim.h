@@ -114,7 +114,7 @@ u32 open_links(void);
 struct totals {
 	u64 succeeded, refused, failed, bytes, resent, coalesced;
 	u64 batches, packets, wire_bytes, bare_packets, timer_runs, impaired, given_up;
-	u64 delayed_acks, window_cuts;
+	u64 delayed_acks, window_cuts, paced;
 };
 
 extern struct totals totals;

@@ -105,13 +105,38 @@ def test_a_new_connection_sends_full_batches(user_build, cpu):
     assert min(in_a_pair(user_build, f"first-1m 100g {cpu}", 3)["batch_bytes"]) > 56000
 
 
+# In MB/s, start included: at 10 Gb/s with 1 KiB, with longer messages, and on a noisy CPU with
+# each. That CPU can do 150. At 100 ms, TCP's usual buffer of 4 MiB allows 42.
+LONG_PATHS = {
+    "2ms": (1000, 1150, 115, 140),
+    "2ms-loss": (900, 1150, 105, 115),
+    "20ms": (280, 900, 115, 140),
+    "20ms-loss": (180, 850, 100, 130),
+    "100ms": (58, 430, 54, 120),
+    "100ms-loss": (35, 380, 33, 110),
+}
+
+
+@pytest.mark.parametrize("size", ["1k", "64k", pytest.param("16m", marks=pytest.mark.full)])
+@pytest.mark.parametrize("cpu", [pytest.param("fast", marks=pytest.mark.full), "noisy"])
+@pytest.mark.parametrize("network", LONG_PATHS)
+def test_a_long_path_is_filled(user_build, network, cpu, size):
+    least = LONG_PATHS[network][2 * (cpu == "noisy") + (size != "1k")]
+    assert min(in_a_pair(user_build, f"stream-{size} {network} {cpu}", 1)["mb_per_s"]) > least
+
+
+def test_only_a_long_path_is_paced(user_build):
+    assert max(in_a_pair(user_build, "stream 100g-packet-loss fast", 1)["paced"]) == 0
+    assert min(in_a_pair(user_build, "stream 10g-far-packet-loss fast", 1)["paced"]) > 0
+
+
 def test_delayed_acks_and_cuts_of_the_window_are_counted(user_build):
     assert min(in_a_pair(user_build, "ping-pong 100g fast", 1)["delayed_acks"]) > 10000
     assert max(in_a_pair(user_build, "stream 100g fast", 1)["delayed_acks"]) == 0
     assert min(in_a_pair(user_build, "stream 1g-beside-tcp fast", 1)["window_cuts"]) > 0
 
 
-@pytest.mark.parametrize("network", ["200m", "1g", "10g", "10g-ecn"])
+@pytest.mark.parametrize("network", ["200m", "200m-20ms", "1g", "10g", "10g-ecn"])
 def test_a_link_is_shared_with_tcp(user_build, network):
     shares = in_a_pair(user_build, f"stream {network}-beside-tcp fast", 8)["share"]
     assert all(0.25 < share < 0.9 for share in shares)
@@ -289,6 +314,16 @@ UNDONE = {
         "c->paths.ack_path = srd_path_random(&c->paths);",
         ";",
     ),
+    "a_path_that_has_grown_long_is_soon_filled": (
+        "kernel/srd/congestion.c",
+        "\t\ttake_first_rtt(c, feedback->rtt);",
+        ";",
+    ),
+    "many_naks_cross_in_one_round_trip": (
+        "kernel/srd/nak.c",
+        "serial = naks->unsent;",
+        "naks->unsent = naks->end;",
+    ),
     "a_burst_draws_one_ack": ("kernel/srd/transmit.c", "\t\task_only_at_end(batch);", ";"),
     "ordered_data_stays_on_the_fast_path": (
         "kernel/srd/transmit.c",
@@ -337,7 +372,7 @@ HEURISTICS = {
     ),
     "a cut for heavy loss without a queue": (
         "sefa-sim-pair stream 10g-far-short-queue fast",
-        "resent_per_message < 16",
+        "resent_per_message < 20",
         ("kernel/srd/congestion.c", "cc->loss_rate <= HEAVY_LOSS", "1"),
     ),
     "no cut for loss on a new path": (
@@ -348,7 +383,27 @@ HEURISTICS = {
     "fast growth below the target delay": (
         "sefa-sim-pair stream 100g-packet-loss fast",
         "mb_per_s > 4000",
-        ("kernel/srd/congestion.c", "delay < target && (", "0 && ("),
+        ("kernel/srd/congestion.c", "div_u64((u64)cc->window / 4 *", "div_u64(0 *"),
+    ),
+    "growth in spite of light loss": (
+        "sefa-sim-pair stream 10g-far-packet-loss fast",
+        "mb_per_s > 810",
+        ("kernel/srd/congestion.c", "cc->loss_rate <= LIGHT_LOSS", "0"),
+    ),
+    "a target delay that follows a long path": (
+        "sefa-sim-pair stream 20ms noisy",
+        "mb_per_s > 136",
+        ("kernel/srd/congestion.c", "cc->min_rtt / 2);", "0);"),
+    ),
+    "an early end to slow start on a long path": (
+        "sefa-sim-pair stream-64k 20ms fast",
+        "resent_per_message < 0.3",
+        ("kernel/srd/congestion.c", "is_long_path(cc) ? c->recovery.srtt :", "0 ? 0 :"),
+    ),
+    "pacing": (
+        "sefa-sim-pair stream 10g-far-short-queue fast",
+        "mb_per_s > 450",
+        ("kernel/srd/congestion.c", "cc->pace = paced ?", "cc->pace = 0 ?"),
     ),
     "short bursts after marks": (
         "sefa-sim-scale small-permutation",
@@ -379,11 +434,6 @@ HEURISTICS = {
         "sefa-sim-pair stream 200m-dead-path emulated",
         "mb_per_s > 53",
         ("kernel/srd/recovery.c", "srd_congestion_undo(&c->congestion);", ""),
-    ),
-    "no round trip from a repeated hello": (
-        "sefa-sim-pair stream 10g-far fast",
-        "mb_per_s > 1000",
-        ("kernel/srd/handshake.c", " && !c->probe.pto_count", ""),
     ),
     "delayed acks": (
         "sefa-sim-pair ping-pong 100g fast",

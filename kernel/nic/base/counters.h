@@ -73,6 +73,7 @@
 	X(RX_COALESCED, rx_coalesced_pkts) \
 	X(DELAYED_ACKS, delayed_acks) \
 	X(WINDOW_CUTS, window_cut_events) \
+	X(PACED_SENDS, paced_send_events) \
 	X(DECODED_DOORBELLS, decoded_doorbells) \
 	X(CQ_LOCATES, cq_locate_events) \
 	X(TIMER_RUNS, timer_runs)

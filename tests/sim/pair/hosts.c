@@ -6,9 +6,6 @@
 
 #define RING_PACKETS 1024
 #define MOST_MARKS 1000
-/* Now and then other work takes the CPU, for up to the time of so many batches. */
-#define STALL_ODDS 20
-#define STALL_BATCHES 40
 
 static struct host {
 	struct packet *ring[RING_PACKETS]; /* received, from head to tail */
@@ -41,8 +38,8 @@ static u64 occupy(u32 index, u32 bytes, u64 kib_ns)
 	u64 time = cpu.batch_ns + bytes * kib_ns / KIB;
 
 	nics[index].is_busy = true;
-	if (chance(STALL_ODDS))
-		time += random_below(STALL_BATCHES * cpu.batch_ns);
+	if (chance(cpu.stall_odds))
+		time += random_below(cpu.stall_ns);
 	return now + time * 3 / 4 + random_below(time / 2);
 }
 

@@ -24,6 +24,9 @@ struct cpu {
 	const char *name;
 	u64 batch_ns; /* the stack's work for a GSO or GRO batch of any size */
 	u64 send_kib_ns, receive_kib_ns;
+	/* Other work takes the CPU at so many of 10,000 batches, for up to so long. */
+	u32 stall_odds;
+	u64 stall_ns;
 };
 
 struct fate {

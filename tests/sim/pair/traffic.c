@@ -15,6 +15,9 @@ static const struct traffic {
 	u32 exchange;
 } traffics[] = {
 	{ "stream", MIB, 400, 8, 0 },
+	{ "stream-1k", KIB, 200000, 16384, 0 },
+	{ "stream-64k", 64 * KIB, 16000, 2048, 0 },
+	{ "stream-16m", 16 * MIB, 64, 8, 0 },
 	{ "ping-pong", 8, 20000, 1, 20000 },
 	{ "ping-pong-48k", 48 * KIB, 2000, 1, 2000 },
 	{ "ping-pong-1m", MIB, 400, 1, 400 },
@@ -35,6 +38,13 @@ static const struct network networks[] = {
 	{ "10g-far", 1, 1250, 4 * MIB, 2 * MS, .mtu = JUMBO },
 	{ "10g-far-packet-loss", 1, 1250, 4 * MIB, 2 * MS, .mtu = JUMBO, .packet_loss = 100 },
 	{ "10g-far-short-queue", 1, 1250, 128 * KIB, 2 * MS, .mtu = JUMBO },
+	{ "2ms", 1, 1250, 32 * MIB, MS, .mtu = JUMBO },
+	{ "2ms-loss", 1, 1250, 32 * MIB, MS, .mtu = JUMBO, .batch_loss = 100 },
+	{ "20ms", 1, 1250, 32 * MIB, 10 * MS, .mtu = JUMBO },
+	{ "20ms-loss", 1, 1250, 32 * MIB, 10 * MS, .mtu = JUMBO, .batch_loss = 100 },
+	{ "100ms", 1, 1250, 32 * MIB, 50 * MS, .mtu = JUMBO },
+	{ "100ms-loss", 1, 1250, 32 * MIB, 50 * MS, .mtu = JUMBO, .batch_loss = 100 },
+	{ "200m-20ms-beside-tcp", 1, 25, 512 * KIB, 10 * MS, .mtu = 1472, .has_tcp = true },
 	{ "1g-beside-tcp", 1, 125, 256 * KIB, 50 * US, .mtu = 1472, .has_tcp = true },
 	{ "200m", 1, 25, 512 * KIB, 10 * US, .mtu = JUMBO },
 	{ "200m-beside-tcp", 1, 25, 512 * KIB, 10 * US, .mtu = JUMBO, .has_tcp = true },
@@ -44,9 +54,10 @@ static const struct network networks[] = {
 };
 
 static const struct cpu cpus[] = {
-	{ "fast", 3 * US, 100, 50 },
-	{ "slow-receiver", 3 * US, 100, 200 },
-	{ "emulated", 25 * US, 1000, 1000 },
+	{ "fast", 3 * US, 100, 50, 20, 120 * US },
+	{ "slow-receiver", 3 * US, 100, 200, 20, 120 * US },
+	{ "emulated", 25 * US, 1000, 1000, 20, MS },
+	{ "noisy", 50 * US, 2000, 2000, 200, 8 * MS },
 };
 
 static struct write {
@@ -113,8 +124,8 @@ static void report(u64 time)
 	printf("mb_per_s %.1f us_per_message %.2f batch_bytes %.0f acks_per_message %.3f ",
 	       bytes / us, us / completed, bytes / (double)batches,
 	       (double)totals.bare_packets / completed);
-	printf("delayed_acks %.0f window_cuts %.0f ", (double)totals.delayed_acks,
-	       (double)totals.window_cuts);
+	printf("delayed_acks %.0f window_cuts %.0f paced %.0f ", (double)totals.delayed_acks,
+	       (double)totals.window_cuts, (double)totals.paced);
 	printf("round_trip_us %.1f resent_per_message %.3f timers_per_ms %.3f share %.3f\n",
 	       (double)round_trips / completed / US, (double)totals.resent / completed,
 	       (double)totals.timer_runs * 1000 / us, bytes / (bytes + (double)tcp_bytes));
