@@ -25,3 +25,27 @@ jobs:
       - run: git config --global --add safe.directory "$PWD"
       - run: scripts/lint
       - run: scripts/test
+
+  bench:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    container:
+      image: debian:12
+      options: --privileged
+    steps:
+      - run: apt-get update && apt-get install -y ca-certificates git python3
+      - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory "$PWD"
+      - name: Measure
+        shell: bash
+        run: |
+          mkdir figures
+          grep -m1 'model name' /proc/cpuinfo >figures/table.md
+          scripts/bench --json figures/samples.json --plots figures | tee -a figures/table.md
+      - if: always()
+        run: cat figures/table.md >>"$GITHUB_STEP_SUMMARY"
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: figures
+          path: figures

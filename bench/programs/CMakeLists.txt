@@ -2,10 +2,12 @@
 add_library(bench-common OBJECT common.c)
 
 if(TARGET fabric)
-	add_executable(av-bench av.c endpoint.c)
-	add_executable(stream-bench stream.c endpoint.c)
-	target_link_libraries(av-bench bench-common fabric)
-	target_link_libraries(stream-bench bench-common fabric)
+	add_library(bench-endpoint OBJECT endpoint.c)
+	target_link_libraries(bench-endpoint fabric)
+	foreach(name av goodput stream waiting)
+		add_executable(${name}-bench ${name}.c)
+		target_link_libraries(${name}-bench bench-common bench-endpoint)
+	endforeach()
 endif()
 
 add_executable(write-bench write.c)

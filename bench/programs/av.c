@@ -2,7 +2,6 @@
 /* Prints one figure about a provider's address vector. It works on sefa and on efa. */
 #include "endpoint.h"
 
-#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,13 +15,6 @@
 
 static char *addresses;
 static size_t address_size = MAX_ADDRESS_SIZE;
-
-static double heap_bytes(void)
-{
-	struct mallinfo2 heap = mallinfo2();
-
-	return (double)(heap.uordblks + heap.hblkhd);
-}
 
 /* Of endpoints that do not exist, 65,536 to a host. */
 static void invent_addresses(size_t count)

@@ -6,19 +6,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define WARM_UP_ROUNDS 20
-
 int main(int argc, char **argv)
 {
-	bool is_valid =
-		argc == 4 && (!strcmp(argv[1], "allreduce") || !strcmp(argv[1], "alltoall"));
+	bool is_valid = argc == 4 && (!strcmp(argv[1], "allreduce") ||
+				      !strcmp(argv[1], "alltoall") || !strcmp(argv[1], "barrier"));
 	int count = is_valid ? (int)(strtol(argv[2], NULL, 10) / sizeof(double)) : 0;
 	long rounds = is_valid ? strtol(argv[3], NULL, 10) : 0;
 	double began = 0, *from, *to;
 	int rank, ranks;
 
 	if (count <= 0 || rounds <= 0) {
-		fputs("usage: mpi-bench allreduce|alltoall SIZE ROUNDS\n", stderr);
+		fputs("usage: mpi-bench allreduce|alltoall|barrier SIZE ROUNDS\n", stderr);
 		return 2;
 	}
 	MPI_Init(NULL, NULL);
@@ -28,11 +26,14 @@ int main(int argc, char **argv)
 	if (!from)
 		return MPI_Abort(MPI_COMM_WORLD, 1);
 	to = from + (size_t)count * ranks;
-	for (long round = -WARM_UP_ROUNDS; round < rounds; round++) {
+	/* The first tenth is a warm-up. */
+	for (long round = -1 - rounds / 10; round < rounds; round++) {
 		if (!round)
 			began = MPI_Wtime();
 		if (!strcmp(argv[1], "allreduce"))
 			MPI_Allreduce(from, to, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+		else if (!strcmp(argv[1], "barrier"))
+			MPI_Barrier(MPI_COMM_WORLD);
 		else
 			MPI_Alltoall(from, count, MPI_DOUBLE, to, count, MPI_DOUBLE,
 				     MPI_COMM_WORLD);

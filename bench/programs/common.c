@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "common.h"
 
+#include <malloc.h>
 #include <netdb.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -13,6 +14,13 @@ double nanoseconds(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+double heap_bytes(void)
+{
+	struct mallinfo2 heap = mallinfo2();
+
+	return (double)(heap.uordblks + heap.hblkhd);
 }
 
 size_t positive_number(const char *text)

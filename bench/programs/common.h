@@ -9,6 +9,7 @@
 #define REQUIRE(condition) ((condition) ? (void)0 : err(1, "%s", #condition))
 
 double nanoseconds(void);
+double heap_bytes(void);
 size_t positive_number(const char *text);
 
 /* A TCP connection to a host, or with NULL the first one from any. */

@@ -40,3 +40,26 @@ void open_endpoint(const char *provider, const char *fabric_name, const char *do
 	CHECK(fi_ep_bind(ep, &cq->fid, FI_TRANSMIT | FI_RECV));
 	CHECK(fi_enable(ep));
 }
+
+fi_addr_t exchange_addresses(int connection)
+{
+	char ours[MAX_ADDRESS_SIZE] = "", theirs[MAX_ADDRESS_SIZE];
+	size_t size = sizeof(ours);
+	fi_addr_t peer;
+
+	CHECK(fi_getname(&ep->fid, ours, &size));
+	exchange(connection, ours, theirs, sizeof(ours));
+	REQUIRE(fi_av_insert(av, theirs, 1, &peer, 0, NULL) == 1);
+	return peer;
+}
+
+size_t poll_cq(void)
+{
+	struct fi_cq_entry entries[128];
+	ssize_t count = fi_cq_read(cq, entries, sizeof(entries) / sizeof(*entries));
+
+	if (count == -FI_EAGAIN)
+		return 0;
+	check(count < 0 ? count : 0, "fi_cq_read");
+	return count;
+}

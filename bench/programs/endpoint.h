@@ -19,6 +19,10 @@ extern struct fid_ep *ep;
 /* The fabric and the domain may be NULL. */
 void open_endpoint(const char *provider, const char *fabric_name, const char *domain_name,
 		   uint64_t caps);
+/* Tells the other end of the connection our address, and inserts its own. */
+fi_addr_t exchange_addresses(int connection);
+/* Returns how many operations have completed. */
+size_t poll_cq(void);
 /* Ends the program unless the result is 0. */
 void check(long result, const char *call);
 

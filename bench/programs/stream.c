@@ -75,8 +75,8 @@ static void send_windows(size_t windows)
 
 int main(int argc, char **argv)
 {
-	char ours[MAX_ADDRESS_SIZE] = "", theirs[MAX_ADDRESS_SIZE];
-	size_t size = sizeof(ours), windows;
+	char farewell = 0;
+	size_t windows;
 	int connection;
 	double began;
 
@@ -84,10 +84,8 @@ int main(int argc, char **argv)
 		errx(2, "usage: stream-bench PROVIDER DOMAIN COUNT PORT [RECEIVER]");
 	windows = positive_number(argv[3]) / WINDOW + 1;
 	open_endpoint(argv[1], NULL, argv[2], FI_TAGGED);
-	CHECK(fi_getname(&ep->fid, ours, &size));
 	connection = meet(argv[5], argv[4]);
-	exchange(connection, ours, theirs, sizeof(ours));
-	REQUIRE(fi_av_insert(av, theirs, 1, &peer, 0, NULL) == 1);
+	peer = exchange_addresses(connection);
 	if (argv[5]) {
 		send_windows(WARM_UP_WINDOWS);
 		began = nanoseconds();
@@ -96,6 +94,6 @@ int main(int argc, char **argv)
 	} else {
 		receive_windows(WARM_UP_WINDOWS + windows);
 	}
-	exchange(connection, ours, theirs, 1);
+	exchange(connection, &farewell, &farewell, 1);
 	return 0;
 }

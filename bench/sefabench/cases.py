@@ -11,6 +11,7 @@ from typing import Any
 from . import tools
 from .testbed import CLIENT, Setting, Testbed, Wiring
 
+KIB = 1 << 10
 MIB = 1 << 20
 PATHS = 4
 
@@ -24,6 +25,8 @@ class Contender:
     queues: tuple[str, ...] = ()
     # A build of the module to load first.
     module: Path | None = None
+    # In place of the case's.
+    setting: Setting | None = None
 
     @property
     def needs_module(self) -> bool:
@@ -68,6 +71,16 @@ BESIDE_RXE = Setting(Wiring.FOR_RXE)
 # Debian 12's perftest cannot write on SRD.
 PERFTEST = Setting(Wiring.FOR_RXE, root="debian13")
 SHAPED = Setting(Wiring.SWITCH, root="debian13")
+
+
+def _bytes(size: int) -> str:
+    if size >= MIB:
+        return f"{size // MIB} MiB"
+    return f"{size // KIB} KiB" if size >= KIB else f"{size} B"
+
+
+def _word(size: int) -> str:
+    return _bytes(size).replace(" ", "").lower()
 
 
 def _providers(
@@ -129,14 +142,14 @@ def _libfabric_cases() -> list[Case]:
                 **bandwidth("sefa tcp", LOSS, rounds=200),
                 "sefa, no loss": bandwidth("sefa", rounds=200)["sefa"],
             },
-            {"tcp": Target(2), "sefa, no loss": Target(0.75)},
+            {"tcp": Target(2), "sefa, no loss": Target(0.85)},
         ),
         Case(
             "local-latency",
             "fi_pingpong, 8 B, same host",
             "us",
             latency("sefa shm", rounds=20000, server=CLIENT),
-            {"shm": Target(most=2)},
+            {"shm": Target(most=1.2)},
         ),
         Case(
             "local-bandwidth",
@@ -146,11 +159,18 @@ def _libfabric_cases() -> list[Case]:
             {"shm": Target(1)},
         ),
         Case(
+            "local-sizes",
+            "fi_pingpong, same host, worst of 8 B to 4 MiB",
+            "us",
+            _providers(tools.pingpong_sizes, "sefa shm", rounds=200, server=CLIENT),
+            {"shm": Target(most=1.3)},
+        ),
+        Case(
             "bandwidth-1500",
             "fi_pingpong, 1 MiB, MTU 1500",
             "MB/s",
             bandwidth("sefa tcp", rounds=200),
-            {"tcp": Target(1)},
+            {"tcp": Target(1.2)},
             Setting(mtu=1500),
         ),
         Case(
@@ -180,7 +200,7 @@ def _perftest_case(
         kind: Contender(partial(measure, link_type=kind, count=counts[kind != "efa"]), kind)
         for kind in ("efa", "rxe", "siw")
     }
-    title = f"Type efa, {test}, {'1 MiB' if size == MIB else f'{size} B'}"
+    title = f"Type efa, {test}, {_bytes(size)}"
     return Case(name, title, unit, contenders, targets, PERFTEST)
 
 
@@ -248,18 +268,77 @@ def _shaped_cases() -> list[Case]:
     ]
 
 
-def _mpi_case(operation: str) -> Case:
+def _mpi_case(operation: str, size: int) -> Case:
     ofi = "--mca pml cm --mca mtl ofi --mca opal_common_ofi_provider_include"
+    own = "Open MPI's tcp and shared memory"
     options = {
         "sefa": f"{ofi} sefa",
         "tcp": f"{ofi} tcp",
-        "Open MPI's tcp and shared memory": "--mca pml ob1 --mca btl self,vader,tcp",
+        own: "--mca pml ob1 --mca btl self,vader,tcp",
     }
-    measure = partial(tools.collective, operation=operation, size=1024, rounds=300)
+    rounds = 5 if size == MIB else 300
+    measure = partial(tools.collective, operation=operation, size=size, rounds=rounds)
     contenders = {n: Contender(partial(measure, options=o), "sefa") for n, o in options.items()}
+    targets = {"tcp": Target(most=1), own: Target(most=1)}
+    if operation == "barrier":
+        return Case(operation, "MPI barrier, 8 ranks", "us", contenders, targets)
+    title = f"MPI {operation}, {_bytes(size)}, 8 ranks"
+    return Case(f"{operation}-{_word(size)}", title, "us", contenders, targets)
+
+
+def _path_case(round_trip_ms: int, size: int, loss: bool) -> Case:
+    queue = f"qdisc add dev {{dev}} root netem delay {round_trip_ms / 2}ms limit 100000"
+    queue += " loss 1%" * loss
     return Case(
-        operation, f"MPI {operation}, 1 KiB, 8 ranks", "us", contenders, {"tcp": Target(most=1)}
+        f"path-{round_trip_ms}ms-{_word(size)}" + "-lossy" * loss,
+        f"Stream of {_bytes(size)}, {round_trip_ms} ms round trip" + ", 1% loss" * loss,
+        "MB/s",
+        _providers(tools.message_goodput, "sefa tcp", (queue,), size=size),
+        {"tcp": Target(5 if loss else 1)},
+        Setting(Wiring.SWITCH),
     )
+
+
+def _waiting_case(name: str, what: str, count: int, order: str) -> Case:
+    measure = partial(tools.waiting_seconds, provider="sefa", order=order)
+    contenders = {
+        f"{number:,} {what}": Contender(partial(measure, count=number), "sefa")
+        for number in (count, count // 10)
+    }
+    most, fewer = contenders
+    return Case(name, most, "s", contenders, {fewer: Target(most=12)})
+
+
+def _flow_control_cases() -> list[Case]:
+    goodput = partial(tools.message_goodput, provider="sefa", size=KIB)
+    return [
+        _waiting_case("unmatched", "unmatched sends", 1_000_000, "forward"),
+        _waiting_case("reverse", "tags in reverse order", 100_000, "reverse"),
+        Case(
+            "unmatched-memory",
+            "One of 1,000,000 unmatched sends, on the dearer side",
+            "B",
+            _providers(tools.waiting_bytes, "sefa", count=1_000_000),
+            {"sefa": Target(most=256)},
+        ),
+        Case(
+            "stopped-peers",
+            "Stream of 1 KiB beside 100 stopped peers",
+            "MB/s",
+            {
+                "sefa": Contender(partial(goodput, stopped_peers=100), "sefa"),
+                "alone": Contender(goodput, "sefa"),
+            },
+            {"alone": Target(0.9)},
+        ),
+    ]
+
+
+def _upper_case(kind: str, title: str) -> Case:
+    plain = _providers(tools.pingpong_bandwidth, "sefa", rounds=300)["sefa"]
+    contenders = {"sefa": replace(plain, setting=Setting(upper=kind)), "plain netdev": plain}
+    targets = {"plain netdev": Target(0.9)}
+    return Case(kind, f"fi_pingpong, 1 MiB, {title}", "MB/s", contenders, targets)
 
 
 def _growth_case(kind: str, name: str, few: int) -> Case:
@@ -287,8 +366,17 @@ USUAL_CASES = (
     *_libfabric_cases(),
     *_verbs_cases(),
     *_shaped_cases(),
-    _mpi_case("allreduce"),
-    _mpi_case("alltoall"),
+    *(_mpi_case(name, size) for name in ("allreduce", "alltoall") for size in (8, KIB, MIB)),
+    _mpi_case("barrier", 8),
+    *_flow_control_cases(),
+    _upper_case("vlan", "on a VLAN"),
+    _upper_case("bond", "on a bond"),
+    *(
+        _path_case(round_trip_ms, size, loss)
+        for loss in (False, True)
+        for round_trip_ms in (2, 20, 100)
+        for size in (KIB, 64 * KIB, 16 * MIB)
+    ),
     _idle_case("idle-wake-ups", "wake-ups", "/s", tools.idle_wake_ups, 0),
     _idle_case("idle-memory", "a connection", "B", tools.idle_connection_bytes, 4096),
     _growth_case("qps", "QPs", 25),

@@ -3,6 +3,7 @@
 
 import argparse
 import contextlib
+import fnmatch
 import json
 import re
 import shutil
@@ -44,6 +45,12 @@ def _add_module_options(parser: argparse.ArgumentParser) -> None:
     add("--save-module", type=Path, metavar="PATH.ko", help="only build one, for --module")
 
 
+def _cases_named(word: str, names: list[str]) -> list[str]:
+    """The case of that name, or else those that match it as a pattern or begin with it."""
+    word = word.lower()
+    return fnmatch.filter(names, word) or fnmatch.filter(names, f"{word}-*")
+
+
 def _parse() -> argparse.Namespace:
     names = [engine.NAME, *(case.name for case in CASES)]
     parser = argparse.ArgumentParser(prog="bench", description="Measures sefa beside its peers.")
@@ -68,8 +75,10 @@ def _parse() -> argparse.Namespace:
     if not given.cases:
         native = [] if given.module or given.hosts or given.two_vms else [engine.NAME]
         given.cases = [*native, *(case.name for case in USUAL_CASES)]
-    if unknown := set(given.cases) - set(names):
-        parser.error(f"there is no case {min(unknown)}; choose from {', '.join(names)}")
+    matches = {word: _cases_named(word, names) for word in given.cases}
+    if unknown := [word for word, found in matches.items() if not found]:
+        parser.error(f"there is no case {unknown[0]}; choose from {', '.join(names)}")
+    given.cases = [name for found in matches.values() for name in found]
     if given.repeat < 1:
         parser.error("--repeat must be at least 1")
     if not re.fullmatch(r"[\w.-]+", given.netdev):
@@ -122,7 +131,7 @@ def _run(given: argparse.Namespace, cases: list[Case]) -> list[Row]:
             print("\n".join(table.lines(case, measured)), flush=True)
             rows += measured
             _write_json(given.json, description, rows)
-    if given.plots and (sized := [row for row in rows if row.size]):
+    if given.plots and (sized := [row for row in rows if row.size and row.case == "sizes"]):
         plot.draw(given.plots, sized)
     return rows
 

@@ -84,6 +84,8 @@ class RealHosts(Testbed):
     def _wire(self, setting: Setting) -> None:
         if setting.wiring == Wiring.SWITCH:
             raise Unavailable("needs a switch that it can change")
+        if setting.upper:
+            raise Unavailable(f"needs a {setting.upper}")
         if setting.mtu not in (None, self._mtu):
             raise Unavailable(f"needs MTU {setting.mtu}")
 

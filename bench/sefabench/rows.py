@@ -40,7 +40,8 @@ Outcome = dict[int | None, float] | Failure | Unavailable
 
 def _run_round(bed: Testbed, case: Case, contender: Contender) -> Outcome:
     try:
-        bed.prepare(case.setting, contender.link_type, contender.queues, contender.module)
+        setting = contender.setting or case.setting
+        bed.prepare(setting, contender.link_type, contender.queues, contender.module)
         found = contender.measure(bed)
     except (Failure, Unavailable) as error:
         return error

@@ -39,6 +39,8 @@ class Setting:
     mtu: int | None = None
     # In a VM, the root that has a recent enough tool; see sefarun/roots.py.
     root: str | None = None
+    # "vlan" or "bond": the kind of netdev that the hosts use, on top of the link's own.
+    upper: str = ""
 
 
 class Job(Protocol):

@@ -56,10 +56,12 @@ def pingpong_bandwidth(bed: Testbed, provider: str, rounds: int, server: int = S
     return float(_pingpong(bed, provider, str(1 << 20), rounds, server)[-1][-3])
 
 
-def pingpong_sizes(bed: Testbed, provider: str, rounds: int) -> dict[int, float]:
+def pingpong_sizes(
+    bed: Testbed, provider: str, rounds: int, server: int = SERVER
+) -> dict[int, float]:
     """The latency at each size from 8 B to 4 MiB."""
     latencies = {}
-    for size, *_, latency, _ in _pingpong(bed, provider, "all", rounds, SERVER):
+    for size, *_, latency, _ in _pingpong(bed, provider, "all", rounds, server):
         latencies[int(float(size.rstrip("km")) * SUFFIXES.get(size[-1], 1))] = float(latency)
     return {size: value for size, value in latencies.items() if 8 <= size <= 4 << 20}
 
@@ -136,15 +138,33 @@ def share_beside_tcp(bed: Testbed) -> float:
     return 100 * ours / (ours + _iperf3_goodput(output))
 
 
-def stream(bed: Testbed, provider: str, count: int) -> float:
-    """Thousands of messages a second."""
+def _run_our_pair(bed: Testbed, program: str, provider: str, arguments: str) -> str:
     port = next_port()
     server, client = (
-        f"{_environment(bed, host, provider)} exec stream-bench"
-        f" '{provider}' {_domain(bed, host, provider)} {count} {port}"
+        f"{_environment(bed, host, provider)} exec {program}"
+        f" '{provider}' {_domain(bed, host, provider)} {arguments} {port}"
         for host in (SERVER, CLIENT)
     )
-    return float(bed.run_pair(server, f"{client} {bed.address(SERVER)}", port)) / 1000
+    return bed.run_pair(server, f"{client} {bed.address(SERVER)}", port)
+
+
+def stream(bed: Testbed, provider: str, count: int) -> float:
+    """Thousands of messages a second."""
+    return float(_run_our_pair(bed, "stream-bench", provider, str(count))) / 1000
+
+
+def message_goodput(bed: Testbed, provider: str, size: int, stopped_peers: int = 0) -> float:
+    return float(_run_our_pair(bed, "goodput-bench", provider, f"{size} {stopped_peers + 1}"))
+
+
+def waiting_seconds(bed: Testbed, provider: str, count: int, order: str) -> float:
+    return float(_run_our_pair(bed, "waiting-bench", provider, f"{count} {order}").split()[0])
+
+
+def waiting_bytes(bed: Testbed, provider: str, count: int) -> float:
+    """For each message, on the side where it costs more."""
+    _, *sides = _run_our_pair(bed, "waiting-bench", provider, f"{count} forward").split()
+    return max(map(float, sides))
 
 
 def collective(bed: Testbed, options: str, operation: str, size: int, rounds: int) -> float:

@@ -17,6 +17,10 @@ from . import siw
 from .testbed import CLIENT, SERVER, Job, Setting, Testbed, Unavailable, Wiring
 
 INITIAL_NETWORK = "nsenter --net=/run/sefa/hosts/0/net"
+STACKING = {
+    "vlan": ("link set lower0 up", "link add eth0 link lower0 type vlan id 7"),
+    "bond": ("link add eth0 mtu {mtu} type bond mode active-backup", "link set lower0 master eth0"),
+}
 
 
 class _Virtual(Testbed):
@@ -135,7 +139,7 @@ class OneVm(_Virtual):
         self._join_hosts(setting)
         for host in self._only.hosts:
             is_for_rxe = setting.wiring == Wiring.FOR_RXE
-            place, netdev = (SWITCH, f"end{host}") if is_for_rxe else (host, "eth0")
+            place, netdev = (SWITCH, f"end{host}") if is_for_rxe else (host, _lowest(setting))
             self._only.administer(place, _steer_arrivals(netdev, self._cpu(host)))
 
     def _join_hosts(self, setting: Setting) -> None:
@@ -151,8 +155,12 @@ class OneVm(_Virtual):
             for host in cluster.hosts:
                 self._show_initial_devices(host)
         else:
-            ends = (f"name eth0 mtu {config.mtu} netns host{host}" for host in cluster.hosts)
+            end = f"name {_lowest(setting)} mtu {config.mtu}"
+            ends = (f"{end} netns host{host}" for host in cluster.hosts)
             cluster.administer(SWITCH, "ip link add {} type veth peer {}".format(*ends))
+            if setting.upper:
+                stacking = network.batch("ip", STACKING[setting.upper]).format(mtu=config.mtu)
+                cluster.administer_each(cluster.hosts, lambda _: stacking)
             cluster.administer_each(cluster.hosts, lambda host: network.connect_host(config, host))
 
     def change_queues(self, commands: tuple[str, ...]) -> None:
@@ -184,6 +192,8 @@ class TwoVms(_Virtual):
     def _wire(self, setting: Setting) -> None:
         if setting.wiring == Wiring.SWITCH:
             raise Unavailable("needs a switch")
+        if setting.upper:
+            raise Unavailable(f"needs a {setting.upper}")
         for host, cluster in self._both.items():
             cable.unplug(cluster, host)
             cluster.rebuild(replace(self._config_for(setting), cable=cluster.config.cable))
@@ -196,6 +206,10 @@ class TwoVms(_Virtual):
 
     def close(self) -> None:
         self._stop(*self._both.values())
+
+
+def _lowest(setting: Setting) -> str:
+    return "lower0" if setting.upper else "eth0"
 
 
 def _steer_arrivals(netdev: str, cpu: int) -> str:
