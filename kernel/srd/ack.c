@@ -2,16 +2,17 @@
 /*
  * Which packets have been received, and when to acknowledge them.
  *
- * An ack is sent at once, unless this host has long been replying promptly. It is then delayed,
- * to ride on the reply.
+ * An ack is sent at once, unless this host has been replying promptly. It is then delayed, to
+ * ride on the reply. A prompt reply saves a packet and earns one credit; a missing one stalls
+ * the peer, and costs many.
  */
 #include "internal.h"
 
 /* With the sections before it, an ack fits the smallest packet. */
 #define MAX_ACK_SIZE 476
 
-/* A delay that ends with no reply stalls the peer, so short exchanges must have none. */
-#define REPLIES_BEFORE_DELAYING 64
+/* In credits, the least that a stall costs. Acks are delayed only while it could be paid. */
+#define STALL_COST 32
 
 void srd_acks_init(struct srd_acks *acks)
 {
@@ -46,6 +47,13 @@ void srd_acks_add(struct srd_acks *acks, u64 start, u64 end)
 		srd_acks_raise_floor(acks, acks->received.at[0].end);
 }
 
+/* A longer stall is allowed by more credit, so it costs a share of that. */
+static void charge_stall(struct srd_acks *acks)
+{
+	acks->credit -= min_t(u32, acks->credit, max(acks->credit / 2, STALL_COST));
+	acks->awaiting_reply = false;
+}
+
 /* A packet that wants an ack has been received. */
 void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent)
 {
@@ -53,12 +61,11 @@ void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent)
 
 	/* The peer sent again before any reply: it may have been waiting for the ack. */
 	if (acks->awaiting_reply && !urgent)
-		acks->prompt_replies = 0;
+		charge_stall(acks);
 	acks->awaiting_reply |= !urgent;
 	acks->arrived_at = now;
 	acks->owed = true;
-	if (urgent || acks->delay_until != SRD_NEVER ||
-	    acks->prompt_replies < REPLIES_BEFORE_DELAYING) {
+	if (urgent || acks->delay_until != SRD_NEVER || acks->credit < STALL_COST) {
 		acks->urgent = true;
 	} else {
 		acks->delay_until = now + srd_max_ack_delay(c);
@@ -81,18 +88,24 @@ void srd_acks_replied(struct srd_conn_state *c, u64 now)
 	if (!acks->awaiting_reply)
 		return;
 	if (srd_since(now, acks->arrived_at) > srd_max_ack_delay(c))
-		acks->prompt_replies = 0;
-	else if (acks->prompt_replies < REPLIES_BEFORE_DELAYING)
-		acks->prompt_replies++;
+		charge_stall(acks);
+	else if (acks->credit < U16_MAX)
+		acks->credit++;
 	acks->awaiting_reply = false;
 }
 
 /* No reply has come in time, by our timer or by the peer's. */
 void srd_acks_end_delay(struct srd_acks *acks)
 {
-	acks->prompt_replies = 0;
+	charge_stall(acks);
 	acks->delay_until = SRD_NEVER;
 	acks->urgent = true;
+}
+
+/* A packet may have been lost, so the next probe must come as soon as in a short exchange. */
+void srd_acks_shorten_delay(struct srd_acks *acks)
+{
+	acks->credit = min_t(u32, acks->credit, SRD_DELAY_RTTS * SRD_CREDIT_PER_RTT);
 }
 
 /* Returns the size of the section. */

@@ -268,12 +268,23 @@ void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent);
 void srd_acks_defer(struct srd_conn_state *c, u64 now);
 void srd_acks_replied(struct srd_conn_state *c, u64 now);
 void srd_acks_end_delay(struct srd_acks *acks);
+void srd_acks_shorten_delay(struct srd_acks *acks);
 u32 srd_acks_put(struct srd_conn_state *c, u64 now, struct srd_wire_ack *ack);
 
-/* It is also the least probe timeout, so that requests and replies only move the timer later. */
+#define SRD_DELAY_RTTS 8
+#define SRD_CREDIT_PER_RTT 64
+
+/*
+ * It is also the least probe timeout, so that requests and replies only move the timer later.
+ * The timer still runs once in that time, in vain. So the time grows with an unbroken exchange,
+ * to a 64th of what that has lasted.
+ */
 static inline u32 srd_max_ack_delay(const struct srd_conn_state *c)
 {
-	return 8 * clamp(c->recovery.srtt, 10 * SRD_US, 125 * SRD_US);
+	u32 least = SRD_DELAY_RTTS * clamp(c->recovery.srtt, 10 * SRD_US, 125 * SRD_US);
+	u64 earned = (u64)c->recovery.srtt * c->acks.credit / SRD_CREDIT_PER_RTT;
+
+	return clamp_t(u64, earned, least, 4 * SRD_MS);
 }
 
 /* nak.c */

@@ -216,7 +216,7 @@ struct srd_acks {
 	u64 arrived_at; /* the last packet that wanted an ack */
 	u64 delay_until;
 	u16 marks;
-	u8 prompt_replies; /* in a row; saturates */
+	u16 credit; /* for delaying acks; see ack.c */
 	bool owed;
 	bool urgent;
 	bool probed; /* the next ack answers a probe */

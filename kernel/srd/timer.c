@@ -101,8 +101,10 @@ void srd_timeout(struct srd_conn *conn, u64 now)
 	}
 	if (now >= c->resume_at)
 		c->resume_at = SRD_NEVER;
-	if (now >= srd_probe_time(c))
+	if (now >= srd_probe_time(c)) {
+		srd_acks_shorten_delay(&c->acks);
 		srd_probe_timeout(c, now);
+	}
 	if (now >= c->recovery.loss_at)
 		srd_recovery_detect(c, now);
 }

@@ -438,12 +438,22 @@ HEURISTICS = {
     "delayed acks": (
         "sefa-sim-pair ping-pong 100g fast",
         "us_per_message < 12.5",
-        ("kernel/srd/ack.c", "acks->prompt_replies++;", ";"),
+        ("kernel/srd/ack.c", "acks->credit++;", ";"),
     ),
     "no delayed acks in short exchanges": (
         "sefa-sim-pair short-exchanges 100g fast",
         "us_per_message < 17",
-        ("kernel/srd/ack.c", "REPLIES_BEFORE_DELAYING 64", "REPLIES_BEFORE_DELAYING 4"),
+        ("kernel/srd/ack.c", "STALL_COST 32", "STALL_COST 4"),
+    ),
+    "a longer timer in a long exchange": (
+        "sefa-sim-pair ping-pong 100g fast",
+        "timers_per_ms < 3",
+        ("kernel/srd/ack.c", "acks->credit < U16_MAX", "acks->credit < STALL_COST"),
+    ),
+    "a shorter timer after a loss": (
+        "sefa-sim-pair ping-pong 100g-batch-loss fast",
+        "us_per_message < 16",
+        ("kernel/srd/timer.c", "srd_acks_shorten_delay(&c->acks);", ""),
     ),
 }
 

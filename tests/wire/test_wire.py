@@ -169,22 +169,23 @@ def delayed_acks(converse, exchanges, pause="wait 20000"):
     return sum(not after.startswith("<") for after in said[-exchanges[-1] - 1 :])
 
 
-def test_acks_are_delayed_only_after_64_prompt_replies(converse):
-    assert delayed_acks(converse, [63] * 4) == 0
-    assert delayed_acks(converse, [100]) == 101 - 64
+def test_acks_are_delayed_only_while_32_prompt_replies_would_pay_for_a_stall(converse):
+    assert delayed_acks(converse, [31] * 4) == 0
+    assert delayed_acks(converse, [100]) == 101 - 32
+    assert delayed_acks(converse, [50] * 3) == 51
 
 
 @pytest.mark.parametrize("pause", ["wait 20000", "wait 1"], ids=["timer", "next-request"])
 def test_a_missing_reply_ends_the_delaying(converse, pause):
-    assert delayed_acks(converse, [70, 20], pause) == 0
+    assert delayed_acks(converse, [40, 20], pause) == 0
 
 
 def test_a_probe_fetches_a_delayed_ack_and_ends_the_delaying(converse):
     lines = [hello()]
-    for number in range(70):
+    for number in range(40):
         lines += [send(number), "post 0 0 8"]
     probe = data(1000, flags=SOURCE | PROBE)
-    said = converse([*lines, send(70), probe, "post 0 0 8", send(71)])
+    said = converse([*lines, send(40), probe, "post 0 0 8", send(41)])
     *_, probed, after = said.split("= received\n")
     assert probed.startswith(f"{probe}\n<")
     assert after.startswith("<")
