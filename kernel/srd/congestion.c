@@ -14,8 +14,10 @@
 /* About a jumbo frame, so that small packets need not each have an ack. */
 #define MIN_BURST 8192u
 #define MAX_BURST (8u * SRD_BATCH_BYTES)
+/* As for a TSO packet of TCP's. */
+#define MAX_BURST_TIME SRD_MS
 /* Slow paths share the load evenly only if each burst is short. */
-#define MAX_BURST_TIME (250ULL * SRD_US)
+#define MULTIPATH_BURST_TIME (250 * SRD_US)
 
 /* On a shorter path, acks space the batches well enough, and a timer would cost more. */
 #define LONG_PATH_RTT SRD_MS
@@ -155,17 +157,25 @@ static void update_window(struct srd_conn_state *c)
 	cc->window = min(cc->window + max(step, MIN_INCREASE), MAX_WINDOW);
 }
 
+/* What leaves in that time at the current rate, within the limits of a long burst. */
+static u32 burst_lasting(const struct srd_conn_state *c, u64 time)
+{
+	return clamp_t(u64, div_u64(c->congestion.window * time, c->recovery.srtt ?: 1),
+		       SRD_BATCH_BYTES, MAX_BURST);
+}
+
 static void update_burst(struct srd_conn_state *c)
 {
 	struct srd_congestion *cc = &c->congestion;
-	u64 by_time = div_u64(cc->window * MAX_BURST_TIME, c->recovery.srtt ?: 1);
 	/* While data waits, one burst must be able to leave before the last is acknowledged. */
 	u32 by_window = cc->round.window_limited ? cc->window / 2 : cc->window;
 
 	/* Marks may come from long bursts that collide in a fabric. */
 	cc->burst_limit = cc->round.marks ? MIN_BURST : min(cc->burst_limit / 8 * 9, MAX_BURST);
-	cc->burst = min3(cc->burst_limit, by_window,
-			 (u32)clamp_t(u64, by_time, SRD_BATCH_BYTES, MAX_BURST));
+	/* Only reordering shows that the network has several paths. */
+	if (cc->round.reordered)
+		cc->burst_limit = min(cc->burst_limit, burst_lasting(c, MULTIPATH_BURST_TIME));
+	cc->burst = min3(cc->burst_limit, by_window, burst_lasting(c, MAX_BURST_TIME));
 }
 
 /*
@@ -214,6 +224,7 @@ void srd_congestion_ack(struct srd_conn_state *c, u64 now, const struct srd_feed
 	cc->round.acked += feedback->bytes;
 	cc->round.packets += feedback->packets;
 	cc->round.marks += feedback->marks;
+	cc->round.reordered |= feedback->reordered;
 	if (c->recovery.top_acked > cc->round.end)
 		end_round(c);
 }

@@ -68,6 +68,7 @@ struct srd_feedback {
 	u32 packets;
 	u32 marks;
 	u32 rtt; /* 0 for no sample */
+	bool reordered; /* a packet was acknowledged after a later one */
 };
 
 static inline struct srd_conn *srd_conn_of(struct srd_conn_state *c)

@@ -164,6 +164,7 @@ static void take_records(struct srd_conn_state *c, u64 now, const struct srd_wir
 		c->lease.confirmed_at = max(c->lease.confirmed_at, record->sent_at);
 		recovery->in_flight -= packets * record->weight;
 		feedback->bytes += packets * record->weight;
+		feedback->reordered |= record->number + record->count < recovery->top_acked;
 		if (record->packet_size) {
 			feedback->packets += packets;
 			if (!may_answer_probe(c, record, top))

@@ -162,6 +162,7 @@ struct srd_round {
 	u32 acked, lost; /* bytes */
 	u32 packets, marks; /* acknowledged, and those of them with ECN's CE mark */
 	bool window_limited;
+	bool reordered;
 };
 
 struct srd_congestion {

@@ -387,12 +387,12 @@ HEURISTICS = {
     ),
     "growth in spite of light loss": (
         "sefa-sim-pair stream 10g-far-packet-loss fast",
-        "mb_per_s > 810",
+        "mb_per_s > 820",
         ("kernel/srd/congestion.c", "cc->loss_rate <= LIGHT_LOSS", "0"),
     ),
     "a target delay that follows a long path": (
         "sefa-sim-pair stream 20ms noisy",
-        "mb_per_s > 136",
+        "mb_per_s > 160",
         ("kernel/srd/congestion.c", "cc->min_rtt / 2);", "0);"),
     ),
     "an early end to slow start on a long path": (
@@ -409,11 +409,6 @@ HEURISTICS = {
         "sefa-sim-scale small-permutation",
         "mean_over_ideal_rate > 0.9",
         ("kernel/srd/congestion.c", "cc->round.marks ? MIN_BURST", "0 ? 0"),
-    ),
-    "short bursts on slow paths": (
-        "sefa-sim-pair stream 200m-four-paths emulated",
-        "mb_per_s > 80",
-        ("kernel/srd/congestion.c", "(250ULL * SRD_US)", "SRD_SECOND"),
     ),
     "bursts of several batches": (
         "sefa-sim-pair stream 100g fast",
@@ -432,8 +427,18 @@ HEURISTICS = {
     ),
     "undoing a cut for a spurious loss": (
         "sefa-sim-pair stream 200m-dead-path emulated",
-        "mb_per_s > 53",
+        "mb_per_s > 54.5",
         ("kernel/srd/recovery.c", "srd_congestion_undo(&c->congestion);", ""),
+    ),
+    "long bursts on one path": (
+        "sefa-sim-pair stream 100g-batch-loss emulated",
+        "acks_per_message < 13.5",
+        ("kernel/srd/congestion.c", "if (cc->round.reordered)", ""),
+    ),
+    "short bursts on slow paths": (
+        "sefa-sim-pair stream 200m-four-paths fast",
+        "mb_per_s > 80",
+        ("kernel/srd/congestion.c", "if (cc->round.reordered)", "if (0)"),
     ),
     "delayed acks": (
         "sefa-sim-pair ping-pong 100g fast",
