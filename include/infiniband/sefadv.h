@@ -48,6 +48,12 @@ int sefadv_query_device(struct ibv_context *context, struct sefadv_device_attr *
 /* One number for each (PD, GID): the slid of completions from that host. */
 uint16_t sefadv_ah_number(struct ibv_ah *ah);
 
+/* In a watch word: a link injects faults, which only traffic by the device meets. */
+#define SEFADV_WATCH_FAULTS 1u
+
+/* A word that changes when that QP of this host is destroyed. EREMOTE for another host's AH. */
+const uint32_t *sefadv_watch_qp(struct ibv_ah *ah, uint32_t qp_num);
+
 #define SEFADV_MAX_INLINE_RECV 224
 
 enum sefadv_cq_flags {

@@ -192,11 +192,24 @@ struct sefa_create_qp_resp {
 	__u8 reserved[4];
 };
 
+enum {
+	SEFA_CREATE_AH_RESP_LOCAL = 1 << 0, /* native: the GID is one of this host's */
+};
+
 struct sefa_create_ah_resp {
 	__u32 comp_mask;
 	__u16 ah;
 	__u8 reserved[2];
 };
+
+/*
+ * Native. At this key are read-only 32-bit watch words, the same for all devices. A QP's is the
+ * one at its number modulo SEFA_WATCH_WORDS, and grows by a step once the QP has been destroyed.
+ */
+#define SEFA_WATCH_KEY 0x1000000000000ull
+#define SEFA_WATCH_WORDS 1024
+#define SEFA_WATCH_FAULTS 1u /* set in every word while any NIC injects faults */
+#define SEFA_WATCH_STEP 2u
 
 /* Driver methods of RDMA_VERBS_IOCTL, and their attributes. */
 #define SEFA_DRIVER_NS 0x1000

@@ -104,6 +104,16 @@ static int dealloc_pd(struct ib_pd *ib, struct ib_udata *udata)
 	return 0;
 }
 
+static bool is_local(const struct sefa_device *device, const struct in6_addr *gid)
+{
+	bool found;
+
+	rcu_read_lock();
+	found = sefa_port_neighbour(device->port, gid);
+	rcu_read_unlock();
+	return found;
+}
+
 static int create_ah(struct ib_ah *ib, struct rdma_ah_init_attr *attr, struct ib_udata *udata)
 {
 	struct sefa_device *device = sefa_device_of(ib->device);
@@ -125,6 +135,8 @@ static int create_ah(struct ib_ah *ib, struct rdma_ah_init_attr *attr, struct ib
 	if (err)
 		goto err_unclaim;
 	response.ah = ah->number;
+	if (device->type->native && is_local(device, &gid))
+		response.comp_mask = SEFA_CREATE_AH_RESP_LOCAL;
 	err = sefa_respond(udata, &response, sizeof(response));
 	if (err)
 		goto err_put;

@@ -37,6 +37,7 @@ struct sefa_device {
 	struct sefa_link link;
 	struct list_head link_node;
 	struct sefa_pci_claim *claim;
+	struct list_head watch_node;
 	struct dentry *debug_directory;
 	u32 gbps; /* the link speed that it reports */
 

@@ -6,6 +6,7 @@
 #include "../net/netdev.h"
 #include "pci/declare.h"
 #include "register.h"
+#include "watch.h"
 
 static int add_native_link(const char *name, struct net_device *netdev)
 {
@@ -36,13 +37,18 @@ static int __init sefa_init(void)
 	err = sefa_pci_init();
 	if (err)
 		goto err_exit_ports;
-	err = sefa_devices_init();
+	err = sefa_watch_init();
 	if (err)
 		goto err_exit_pci;
+	err = sefa_devices_init();
+	if (err)
+		goto err_exit_watch;
 	rdma_link_register(&native_link_ops);
 	rdma_link_register(&efa_link_ops);
 	return 0;
 
+err_exit_watch:
+	sefa_watch_exit();
 err_exit_pci:
 	sefa_pci_exit();
 err_exit_ports:
@@ -59,6 +65,7 @@ static void __exit sefa_exit(void)
 	rdma_link_unregister(&efa_link_ops);
 	rdma_link_unregister(&native_link_ops);
 	sefa_devices_exit();
+	sefa_watch_exit();
 	sefa_pci_exit();
 	sefa_ports_exit();
 	sefa_nics_exit();

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "command.h"
 #include "mmap.h"
+#include "watch.h"
 
 /* Leaves room above for the core to find a free range. */
 #define PGOFF_MASK (BIT(30) - 1)
@@ -58,10 +59,16 @@ static void free_entry(struct rdma_user_mmap_entry *ib)
 
 static int mmap(struct ib_ucontext *context, struct vm_area_struct *area)
 {
-	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(context, area);
 	struct sefa_device *device = sefa_device_of(context->device);
+	struct rdma_user_mmap_entry *entry;
 	int err;
 
+	if (device->type->native && (u64)area->vm_pgoff << PAGE_SHIFT == SEFA_WATCH_KEY) {
+		err = sefa_watch_map(area);
+		return err ? sefa_refuse(device, SEFA_MMAP_ERR, err,
+					 "the watch words are one shared, read-only page") : 0;
+	}
+	entry = rdma_user_mmap_entry_get(context, area);
 	if (!entry)
 		return sefa_refuse(device, SEFA_MMAP_ERR, -EINVAL,
 				   "no ring has that offset and length, or the mapping is not shared");

@@ -4,6 +4,7 @@
 #include "command.h"
 #include "comp_cntr.h"
 #include "mmap.h"
+#include "watch.h"
 
 #define KNOWN_FLAGS \
 	(SEFA_CREATE_QP_UNSOLICITED_WRITE | SEFA_CREATE_QP_RDMA_WITHOUT_AH | \
@@ -264,8 +265,10 @@ static int destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 	sefa_comp_cntrs_detach(qp);
 	if (qp->trap)
 		sefa_doorbell_trap_destroy(qp->trap);
-	if (ib->qp_num)
+	if (ib->qp_num) {
+		sefa_watch_qp_ended(ib->qp_num);
 		free_slot(device, ib);
+	}
 	sefa_mmap_remove(qp->sq.ring);
 	sefa_mmap_remove(qp->sq.doorbell);
 	sefa_mmap_remove(qp->rq.ring);

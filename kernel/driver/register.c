@@ -12,6 +12,7 @@
 #include "parent.h"
 #include "register.h"
 #include "verbs.h"
+#include "watch.h"
 
 /* They are all alike, but EFA software takes a single one to mean "no CQ events". */
 #define COMPLETION_VECTORS 32
@@ -110,6 +111,7 @@ static void dealloc_driver(struct ib_device *ib)
 	debugfs_remove(device->debug_directory);
 	if (device->nic) {
 		blocking_notifier_chain_unregister(&device->port->listeners, &device->listener);
+		sefa_watch_remove_device(device);
 		sefa_link_detach(device);
 	}
 	sefa_parent_remove(device);
@@ -161,6 +163,7 @@ static int set_up(struct sefa_device *device, const char *name, struct net_devic
 	err = sefa_link_attach(device, netdev, name);
 	if (err)
 		return err;
+	sefa_watch_add_device(device);
 	device->known_address = sefa_port_address(device->port);
 	device->known_up = READ_ONCE(device->port->up);
 	device->listener.notifier_call = port_changed;

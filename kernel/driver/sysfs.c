@@ -6,6 +6,7 @@
 #include "link.h"
 #include "parent.h"
 #include "verbs.h"
+#include "watch.h"
 
 /* A file for one limit, one switch or one fault. */
 struct indexed_attribute {
@@ -165,6 +166,7 @@ static ssize_t fault_store(struct device *dev, struct device_attribute *attribut
 		return refuse(dev, attribute, -EINVAL, "must be a number from 0 to %u",
 			      fault->highest);
 	sefa_faults_set(&device_of(dev)->nic->faults, fault->index, value);
+	sefa_watch_faults_changed();
 	return size;
 }
 

@@ -77,6 +77,7 @@ static void free_context(struct ibv_context *ibv_context)
 {
 	struct sefa_context *context = to_sefa_context(ibv_context);
 
+	sefa_unmap(&context->watch_words);
 	verbs_uninit_context(&context->verbs);
 	pthread_mutex_destroy(&context->qps_lock);
 	free(context->qps);

@@ -10,6 +10,12 @@
 
 #include <infiniband/sefadv.h>
 
+/* One of the NIC's rings or doorbell pages. A zeroed one maps nothing. */
+struct sefa_mapping {
+	char *base;
+	size_t size;
+};
+
 struct sefa_context {
 	struct verbs_context verbs;
 	struct sefadv_device_attr limits;
@@ -20,6 +26,7 @@ struct sefa_context {
 	pthread_mutex_t qps_lock;
 	struct sefa_qp **qps; /* by the low bits of the number; polling reads it unlocked */
 	uint32_t qps_mask;
+	struct sefa_mapping watch_words; /* mapped at first use, under the same lock */
 };
 
 static inline struct sefa_context *to_sefa_context(struct ibv_context *context)
@@ -32,12 +39,6 @@ static inline struct sefa_context *to_sefa_context(struct ibv_context *context)
 	(verbs_log(&(ctx)->verbs, VERBS_LOG_ERR, "%s: " format "\n",                               \
 		   (ctx)->verbs.context.device->name, ##__VA_ARGS__),                              \
 	 (err))
-
-/* One of the NIC's rings or doorbell pages. A zeroed one maps nothing. */
-struct sefa_mapping {
-	char *base;
-	size_t size;
-};
 
 int sefa_map(struct sefa_context *context, struct sefa_mapping *mapping, uint64_t key, size_t size,
 	     int protection);

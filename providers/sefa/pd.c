@@ -4,8 +4,10 @@
 #include <sefa/abi.h>
 #include <sefa/rings.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 _Static_assert(SEFADV_AH_NONE == SEFA_AH_NONE, "public constant");
+_Static_assert(SEFADV_WATCH_FAULTS == SEFA_WATCH_FAULTS, "public constant");
 _Static_assert((int)SEFADV_MR_APP_KEY == (int)SEFA_REG_MR_APP_KEY, "public constant");
 _Static_assert((int)SEFADV_MR_DMABUF == (int)SEFA_REG_MR_DMABUF, "public constant");
 
@@ -149,6 +151,7 @@ struct ibv_ah *sefa_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 		return null_with_errno(err);
 	}
 	ah->number = resp.sefa.ah;
+	ah->is_local = resp.sefa.comp_mask & SEFA_CREATE_AH_RESP_LOCAL;
 	return &ah->ibv;
 }
 
@@ -164,4 +167,23 @@ int sefa_destroy_ah(struct ibv_ah *ah)
 uint16_t sefadv_ah_number(struct ibv_ah *ah)
 {
 	return sefadv_is_supported(ah->context->device) ? to_sefa_ah(ah)->number : SEFADV_AH_NONE;
+}
+
+const uint32_t *sefadv_watch_qp(struct ibv_ah *ah, uint32_t qp_num)
+{
+	struct sefa_context *context = to_sefa_context(ah->context);
+	int err = 0;
+
+	if (!sefadv_is_supported(ah->context->device))
+		return null_with_errno(EOPNOTSUPP);
+	if (!to_sefa_ah(ah)->is_local)
+		return null_with_errno(EREMOTE);
+	pthread_mutex_lock(&context->qps_lock);
+	if (!context->watch_words.base)
+		err = sefa_map(context, &context->watch_words, SEFA_WATCH_KEY,
+			       SEFA_WATCH_WORDS * sizeof(uint32_t), PROT_READ);
+	pthread_mutex_unlock(&context->qps_lock);
+	if (err)
+		return null_with_errno(err);
+	return (const uint32_t *)context->watch_words.base + qp_num % SEFA_WATCH_WORDS;
 }

@@ -8,6 +8,7 @@
 struct sefa_ah {
 	struct ibv_ah ibv;
 	uint16_t number;
+	bool is_local;
 };
 
 static inline struct sefa_ah *to_sefa_ah(struct ibv_ah *ah)
