@@ -18,13 +18,13 @@ add_library(sefa-fi-sources INTERFACE)
 target_sources(sefa-fi-sources INTERFACE
 	base/arithmetic.c base/buffer.c base/cuda.c base/hash.c base/hmem.c base/ids.c
 	base/provider.c base/settings.c base/wire.c
-	channel/device.c channel/pin.c channel/qp.c
+	channel/device.c channel/neighbour.c channel/pin.c channel/qp.c channel/ring.c
 	state/av.c state/copy.c state/cq.c state/domain.c state/fabric.c state/mr.c
 	state/operation.c state/peer.c state/waiter.c
 	protocol/inbox.c protocol/match.c protocol/outbox.c protocol/rdma.c protocol/receive.c
 	protocol/rendezvous.c protocol/response.c protocol/slot.c protocol/target.c
 	progress/completion.c progress/keepalive.c progress/linger.c progress/lookup.c
-	progress/poll.c progress/recovery.c progress/wait.c
+	progress/nearby.c progress/poll.c progress/recovery.c progress/wait.c
 	api/atomic.c api/av.c api/counter.c api/cq.c api/domain.c api/endpoint.c api/eq.c
 	api/fabric.c api/fid.c api/info.c api/mr.c api/msg.c api/nic.c api/options.c api/rma.c
 	api/service.c api/transmit.c)

@@ -93,7 +93,14 @@ struct call {
 	/* Checks msg, which is of the type that it knows, and gives the operation its jobs. */
 	int (*add_jobs)(struct operation *operation, const struct call *call);
 	const void *msg;
+	/* May be NULL. True if it has done the call whole, through a ring and with no operation. */
+	bool (*try_at_once)(struct peer *peer, const struct call *call);
 };
+
+static inline bool call_reports_success(const struct endpoint *endpoint, const struct call *call)
+{
+	return !call->silent && (!endpoint->tx.selective || call->flags & FI_COMPLETION);
+}
 
 static inline int endpoint_check_usable(const struct endpoint *endpoint)
 {

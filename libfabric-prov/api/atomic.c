@@ -138,7 +138,7 @@ static ssize_t start_atomic(struct fid_ep *ep, const struct atomic_call *atomic,
 	uint64_t kind = FI_ATOMIC | (atomic->family ? FI_READ : FI_WRITE);
 
 	return sfi_transmit(ep, &(struct call){ atomic->msg->addr, atomic->msg->context, kind,
-						flags, silent, add_atomic_job, atomic });
+						flags, silent, add_atomic_job, atomic, NULL });
 }
 
 static ssize_t sfi_atomic_writemsg(struct fid_ep *ep, const struct fi_msg_atomic *msg,

@@ -87,11 +87,38 @@ static int add_message_job(struct operation *operation, const struct call *call)
 	return 0;
 }
 
+/* The usual short message to a neighbour. Any other, and any bad call, is for add_message_job. */
+static bool send_at_once(struct peer *peer, const struct call *call)
+{
+	enum transfer transfer = call->kind & FI_TAGGED ? TRANSFER_TAGGED : TRANSFER_MSG;
+	const struct fi_msg_tagged *msg = call->msg;
+	struct endpoint *endpoint = peer->endpoint;
+	struct header header = { .type = PACKET_MESSAGE,
+				 .flags = wire_flags(endpoint, call),
+				 .tag = msg->tag,
+				 .data = msg->data };
+	size_t most = MIN(size_limit(endpoint, transfer, call->flags),
+			  MIN(sfi_settings.eager_size, WIRE_MAX_PAYLOAD));
+
+	if (msg->iov_count != 1 || msg->msg_iov->iov_len > most ||
+	    call->flags & (FI_FENCE | CONFIRM_FLAGS) || peer_is_service(peer) ||
+	    domain_has_hmem(endpoint->domain) ||
+	    !sfi_outbox_send_at_once(peer, &header, msg->msg_iov->iov_base, msg->msg_iov->iov_len))
+		return false;
+	if (call_reports_success(endpoint, call))
+		sfi_cq_add(endpoint->tx.cq,
+			   &(struct completion){
+				   .entry = { .op_context = call->context, .flags = call->kind },
+				   .source = FI_ADDR_NOTAVAIL });
+	counter_count(endpoint->counters[ROLE_SEND], false);
+	return true;
+}
+
 static ssize_t send_message(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t kind,
 			    uint64_t flags, bool silent)
 {
 	return sfi_transmit(ep, &(struct call){ msg->addr, msg->context, FI_SEND | kind, flags,
-						silent, add_message_job, msg });
+						silent, add_message_job, msg, send_at_once });
 }
 
 static int post_receive(struct endpoint *endpoint, const struct fi_msg_tagged *msg, uint64_t kind,

@@ -85,7 +85,7 @@ static ssize_t start_rma(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64
 			 uint64_t flags, bool silent)
 {
 	return sfi_transmit(ep, &(struct call){ msg->addr, msg->context, FI_RMA | kind, flags,
-						silent, add_rma_jobs, msg });
+						silent, add_rma_jobs, msg, NULL });
 }
 
 /* The remote range is as long as the local one. */

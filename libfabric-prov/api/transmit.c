@@ -39,6 +39,13 @@ static void refresh_service(struct peer *peer)
 	sfi_lookup_mark_used(peer);
 }
 
+/* A ring is used again only once the device's packets have ended, which takes progress to see. */
+static bool waits_for_ring(const struct peer *peer)
+{
+	return peer->neighbour && peer->in_flight.first && peer_neighbour(peer)->out.memory &&
+	       !peer_channel(peer)->has_batch;
+}
+
 /* Starts whatever the call would have to wait for. Returns true if it can be taken now. */
 static bool make_room(struct peer *peer, const struct call *call)
 {
@@ -46,7 +53,7 @@ static bool make_room(struct peer *peer, const struct call *call)
 		refresh_service(peer);
 	if (unlikely(peer->needs_sync) && call->kind & FI_RMA && !peer->requests.first)
 		sfi_outbox_sync(peer);
-	if (unlikely(!sfi_outbox_is_clear(peer) || !has_room(peer, call)))
+	if (unlikely(!sfi_outbox_is_clear(peer) || !has_room(peer, call) || waits_for_ring(peer)))
 		sfi_progress_run(peer->endpoint->domain);
 	if (unlikely(peer->owes_reset))
 		sfi_outbox_send_reset(peer);
@@ -63,8 +70,7 @@ static int start_operation(struct peer *peer, const struct call *call)
 	operation->context = call->context;
 	operation->is_injected = call->flags & FI_INJECT && !(call->kind & FI_READ);
 	operation->is_silent = call->silent;
-	operation->reports_success =
-		!call->silent && (!peer->endpoint->tx.selective || call->flags & FI_COMPLETION);
+	operation->reports_success = call_reports_success(peer->endpoint, call);
 	peer->just_failed = false;
 	err = call->add_jobs(operation, call);
 	if (unlikely(err))
@@ -87,7 +93,7 @@ ssize_t sfi_transmit(struct fid_ep *ep, const struct call *call)
 	if (unlikely(endpoint->unreliable) && !(call->kind & FI_MSG))
 		err = refuse(FI_EOPNOTSUPP, EP_DATA, "FI_EP_DGRAM has only untagged messages");
 	err = err ?: sfi_peer_at(endpoint, call->destination, &peer);
-	if (!err)
+	if (!err && !(peer->neighbour && call->try_at_once && call->try_at_once(peer, call)))
 		err = make_room(peer, call) ? start_operation(peer, call) : -FI_EAGAIN;
 	/* A call that fails must send what FI_MORE has held back. */
 	if (err || !(call->flags & FI_MORE))

@@ -54,5 +54,6 @@ void sfi_settings_read(void)
 		  "injected");
 	READ_CHOICE(use_device_rdma,
 		    "Use the device's RDMA, rather than sends, for RMA and long messages");
-	READ_CHOICE(shared_memory, "Let traffic within a host skip the network stack");
+	READ_CHOICE(shared_memory,
+		    "Let traffic within a host use shared memory, and skip the network stack");
 }

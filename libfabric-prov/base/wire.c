@@ -31,13 +31,16 @@ static bool payload_fits(const struct packet *packet)
 bool sfi_wire_parse(struct packet *packet, const char *bytes, size_t size)
 {
 	struct header *header = &packet->header;
-	uint8_t type = size ? (uint8_t)bytes[0] : 0;
+	uint8_t type = size ? *(const volatile uint8_t *)bytes : 0;
 	size_t header_size = wire_header_size(type);
 
 	if (!type || type >= PACKET_TYPES || size < header_size)
 		return false;
 	*header = (struct header){ 0 };
-	memcpy(header, bytes, header_size);
+	wire_copy_header(header, bytes, header_size);
+	/* The sender may still be writing to a ring, so only the copy is read from here on. */
+	__asm__ volatile("" : : "r"(header) : "memory");
+	header->type = type;
 	packet->payload = bytes + header_size;
 	packet->size = size - header_size;
 	if (type == PACKET_MESSAGE)

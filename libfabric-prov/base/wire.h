@@ -68,7 +68,8 @@ static inline uint64_t address_hash(const struct address *address)
 
 /* After each colon are the fields that the packet uses. */
 enum packet_type {
-	PACKET_FLAGS = 1, /* only carries flags */
+	PACKET_FLAGS =
+		1, /* only carries flags, unless it offers a ring: key (its token), pid, fd */
 	PACKET_SYNC, /* reply once you have handled all before this: operation, a serial number */
 	PACKET_SYNCED, /* the reply: operation */
 	PACKET_MESSAGE, /* a whole eager message: tag, data, payload */
@@ -122,10 +123,16 @@ struct header {
 	union {
 		uint32_t data;
 		uint32_t status; /* a positive fi_errno */
+		uint32_t pid;
 	};
 	uint16_t service; /* the sender's, or 0 */
-	uint8_t datatype;
-	uint8_t operation;
+	union {
+		struct {
+			uint8_t datatype;
+			uint8_t operation;
+		};
+		uint16_t fd;
+	};
 
 	uint64_t length;
 	uint64_t offset;
@@ -152,9 +159,20 @@ struct packet {
 	size_t size;
 };
 
+#define WIRE_SHORT_HEADER offsetof(struct header, length)
+
 static inline size_t wire_header_size(enum packet_type type)
 {
-	return type <= PACKET_MESSAGE ? offsetof(struct header, length) : sizeof(struct header);
+	return type <= PACKET_MESSAGE ? WIRE_SHORT_HEADER : sizeof(struct header);
+}
+
+/* Two copies of fixed sizes, which need no call. */
+static inline void wire_copy_header(void *to, const void *from, size_t size)
+{
+	if (size == WIRE_SHORT_HEADER)
+		memcpy(to, from, WIRE_SHORT_HEADER);
+	else
+		memcpy(to, from, sizeof(struct header));
 }
 
 static inline bool wire_needs_secret(enum packet_type type)
@@ -179,7 +197,7 @@ static inline bool wire_fills_receive(enum packet_type type)
 	       type == PACKET_PUSH || type == PACKET_DATA;
 }
 
-/* Checks all that can be checked without state. The payload stays in bytes. */
+/* Checks all that can be checked without state. The payload stays in bytes, which may change. */
 bool sfi_wire_parse(struct packet *packet, const char *bytes, size_t size);
 
 #endif /* SEFA_FI_WIRE_H */

@@ -189,6 +189,7 @@ struct host *sfi_device_host(struct device *device, const uint8_t *gid)
 		free(host);
 		return NULL;
 	}
+	host->is_local = sefadv_watch_qp(host->ah, 0);
 	sfi_hash_insert(&device->hosts, &host->node);
 	__atomic_store_n(&device->hosts_by_number[sefadv_ah_number(host->ah)], host,
 			 __ATOMIC_RELEASE);

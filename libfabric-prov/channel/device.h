@@ -14,6 +14,7 @@ struct host {
 	struct hash_node node;
 	union ibv_gid gid;
 	struct ibv_ah *ah;
+	bool is_local; /* the device has a same-host path to it */
 };
 
 struct device {

@@ -148,6 +148,9 @@ static void piece_ended(struct slot *slot, int err, enum ibv_wc_status status)
 				   0);
 	if (!err && slot->announces)
 		operation->needs_notice = false;
+	/* A packet in a ring could be seen before this write's immediate. */
+	if (slot->announces && peer->neighbour)
+		peer_neighbour(peer)->needs_device = true;
 	operation->pieces--;
 	sfi_slot_free(slot);
 	if (unlikely(is_stale)) {

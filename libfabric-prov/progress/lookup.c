@@ -42,7 +42,9 @@ static void enter_incarnation(struct peer *peer, uint16_t qp_number, uint32_t qk
 		/* A lookup that is under way may have been answered by an earlier incarnation. */
 		sfi_recovery_disown_slots(peer, 0, 0);
 	}
+	sfi_peer_remove_neighbour(peer);
 	peer->doubts_incarnation = false;
+	peer->local_packets = 0;
 	peer->former_losses = 0;
 	peer->former_qkey = peer->qkey;
 	peer->qkey = qkey;

@@ -12,7 +12,7 @@ static void handle_packet(struct peer *peer, const struct packet *packet)
 		[PACKET_READ] = sfi_target_take_read,	   [PACKET_NOTICE] = sfi_target_take_notice,
 		[PACKET_ATOMIC] = sfi_target_take_atomic,  [PACKET_RESET] = sfi_recovery_take_reset,
 		[PACKET_PUSH] = sfi_match_take_push,	   [PACKET_SYNC] = sfi_outbox_take_sync,
-		[PACKET_SYNCED] = sfi_outbox_take_synced,
+		[PACKET_SYNCED] = sfi_outbox_take_synced,  [PACKET_FLAGS] = sfi_nearby_take_offer,
 	};
 
 	if (handlers[packet->header.type])
@@ -50,8 +50,14 @@ static void take_packet(struct endpoint *endpoint, const struct channel_event *e
 	} else if (endpoint->unreliable) {
 		if (header->type == PACKET_MESSAGE)
 			sfi_match_take_message(peer, &packet);
-	} else if (!header->service || sfi_lookup_admits(peer, event->qp_number, header)) {
+	} else {
+		if (peer->neighbour)
+			sfi_nearby_drain(peer, handle_packet);
+		if (header->service && !sfi_lookup_admits(peer, event->qp_number, header))
+			return;
 		sfi_inbox_take(peer, &packet, handle_packet);
+		if (peer->host->is_local)
+			sfi_nearby_note_packet(peer);
 	}
 }
 
@@ -60,9 +66,14 @@ static void take_event(struct endpoint *endpoint, const struct channel_event *ev
 	if (event->type == EVENT_PACKET) {
 		take_packet(endpoint, event);
 	} else if (event->type == EVENT_DONE) {
+		struct slot *slot = event->context;
+
+		/* This may tell of the peer's end, which follows all that it has sent. */
+		if (slot->peer->neighbour)
+			sfi_nearby_drain(slot->peer, handle_packet);
 		if (unlikely(event->over_memlock))
 			sfi_pin_warn_of_memlock(&endpoint->pin_budget);
-		sfi_completion_take(event->context, event->status);
+		sfi_completion_take(slot, event->status);
 	} else if (event->cookie & CTS_COOKIE) {
 		sfi_rendezvous_take_write(endpoint, event->cookie, event->length);
 	} else {
@@ -91,6 +102,7 @@ static bool tick_if_due(struct domain *domain)
 	list_for_each (endpoint, &domain->endpoints, struct endpoint, link) {
 		int err;
 
+		sfi_nearby_tick(endpoint);
 		endpoint_submit(endpoint);
 		err = endpoint->channel->ops->check(endpoint->channel);
 		domain->device_gone |= err == EIO;
@@ -108,7 +120,8 @@ bool sfi_progress_run(struct domain *domain)
 
 	list_for_each (endpoint, &domain->endpoints, struct endpoint, link) {
 		struct channel_event event;
-		bool had_event = false;
+		bool had_event = endpoint->neighbours.awake.first &&
+				 sfi_nearby_poll(endpoint, handle_packet);
 
 		for (; endpoint->channel->ops->poll(endpoint->channel, &event); had_event = true)
 			take_event(endpoint, &event);

@@ -35,6 +35,16 @@ void sfi_completion_take(struct slot *slot, enum ibv_wc_status status);
 /* Ends all that is under way or posted, for an endpoint that closes or has lost its device. */
 void sfi_completion_end_all(struct endpoint *endpoint, int err);
 
+/* Returns true if it took a packet. Draining takes all that a neighbour has sent so far. */
+bool sfi_nearby_poll(struct endpoint *endpoint, packet_handler handle);
+void sfi_nearby_drain(struct peer *peer, packet_handler handle);
+/* A packet from a peer on this host has come by the device. Wakes its ring, or offers it one. */
+void sfi_nearby_note_packet(struct peer *peer);
+void sfi_nearby_take_offer(struct peer *peer, const struct packet *packet);
+/* Sends all neighbours back to the device. False if a ring has a packet to take first. */
+bool sfi_nearby_sleep(struct domain *domain);
+void sfi_nearby_tick(struct endpoint *endpoint);
+
 /* poll.c. Serves every endpoint once. True if there was work, so that there may be more. */
 bool sfi_progress_run(struct domain *domain);
 /* Takes the device's completion events, and asks for the next. */

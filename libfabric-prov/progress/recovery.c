@@ -50,6 +50,8 @@ static void abandon_all(struct peer *peer, int err, int device_status, bool is_g
 	/* Hold back the replies that these errors make: none may leave ahead of the RESET. */
 	peer->owes_reset = false;
 	peer->resetting = true;
+	if (peer->neighbour)
+		sfi_ring_close(&peer_neighbour(peer)->out);
 	sfi_rendezvous_abandon(peer, err);
 	sfi_match_abandon(peer, err);
 	sfi_recovery_disown_slots(peer, is_gone ? 0 : err, device_status);

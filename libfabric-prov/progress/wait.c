@@ -55,11 +55,11 @@ int sfi_wait_control(struct waiter *waiter, int command, void *argument)
 	return export_fd(waiter) ?: sfi_wait_control_fd(waiter->exported, command, argument);
 }
 
-/* True if nothing is left to do, and whatever the device does next will raise an event. */
+/* True if nothing is left to do, and whatever comes next will raise an event of the device. */
 static bool arm_device(struct domain *domain)
 {
 	sfi_progress_rearm(domain);
-	return !sfi_progress_run(domain);
+	return !sfi_progress_run(domain) && sfi_nearby_sleep(domain);
 }
 
 int sfi_wait_try(struct waiter *waiter, wait_condition condition, void *argument)
@@ -79,7 +79,7 @@ int sfi_wait_try(struct waiter *waiter, wait_condition condition, void *argument
 	if (unlikely(domain->device_gone))
 		epoll_ctl(waiter->exported, EPOLL_CTL_DEL, domain->comp_channel->fd, NULL);
 	eventfd_read(waiter->exported_signal, &ignored);
-	waiter->exported_armed = true;
+	sfi_waiter_arm_exported(waiter, true);
 	return 0;
 }
 
@@ -112,11 +112,13 @@ static bool sleep_unlocked(struct waiter *waiter, int timeout, const sigset_t *m
 	bool interrupted;
 
 	waiter->sleepers++;
+	domain->sleepers += !!timeout;
 	domain_unlock(domain);
 	interrupted =
 		ppoll(fds, timeout ? ARRAY_SIZE(fds) : 0, timeout < 0 ? NULL : &time, mask) < 0 &&
 		errno == EINTR;
 	domain_lock(domain);
+	domain->sleepers -= !!timeout;
 	waiter->sleepers--;
 	if (signals != waiter->signals)
 		waiter->unwoken--;

@@ -57,9 +57,73 @@ static bool draws_response(const struct header *header, bool last)
 	       (header->type == PACKET_WRITE && last);
 }
 
-/* Makes the job's header that of its next packet. */
-static void advance_job(struct job *job, size_t length)
+/*
+ * Where to build a packet in the peer's ring, or NULL. It counts as delivered from then on, so none
+ * may be in flight before it.
+ */
+static char *reserve_in_ring(const struct peer *peer, size_t size)
 {
+	if (!peer->neighbour || peer->in_flight.first || peer->resetting)
+		return NULL;
+	return neighbour_reserve(peer_neighbour(peer), size);
+}
+
+/* The payload is in place. Returns false if the packet has to go by the device after all. */
+static bool publish(struct peer *peer, char *place, struct header *header, size_t size)
+{
+	stamp(peer, header);
+	wire_copy_header(place, header, wire_header_size(header->type));
+	if (ring_publish(&peer_neighbour(peer)->out, size))
+		return true;
+	peer->next_sequence--;
+	return false;
+}
+
+bool sfi_outbox_send_at_once(struct peer *peer, struct header *header, const void *bytes,
+			     size_t length)
+{
+	char *place = peer->requests.first || peer->owes_reset || peer->is_full
+			      ? NULL
+			      : reserve_in_ring(peer, WIRE_SHORT_HEADER + length);
+
+	if (!place)
+		return false;
+	if (length)
+		memcpy(place + WIRE_SHORT_HEADER, bytes, length);
+	if (!publish(peer, place, header, WIRE_SHORT_HEADER + length))
+		return false;
+	peer->unsynced = true;
+	return true;
+}
+
+static bool send_by_ring(struct peer *peer, const struct job *job, size_t length, size_t size)
+{
+	char *place = reserve_in_ring(peer, size);
+	struct header header = job->header;
+
+	if (!place)
+		return false;
+	if (header.type == PACKET_READ)
+		header.length = length;
+	else if (length && copy_from_buffer(peer->endpoint, &job->operation->source, job->offset,
+					    place + size - length, length))
+		return false;
+	return publish(peer, place, &header, size);
+}
+
+/* Notes that the job's packet has left, and makes its header that of the next. */
+static void advance_job(struct peer *peer, struct job *job, size_t length, bool awaits_response)
+{
+	struct operation *operation = job->operation;
+
+	if (awaits_response) {
+		operation->awaited++;
+		operation->responses_due++;
+		peer->responses_due++;
+	}
+	if (operation)
+		operation->sequence = MIN(operation->sequence, peer->next_sequence - 1);
+	peer->unsynced |= wire_fills_receive(job->header.type);
 	job->offset += length;
 	job->header.offset += length;
 	if (job->header.type == PACKET_START)
@@ -86,11 +150,15 @@ static int send_packet(struct peer *peer, struct job *job)
 	struct work work;
 	int err = 0;
 
+	if (awaits_response && peer->responses_due >= MAX_RESPONSES_DUE)
+		return -FI_EAGAIN;
+	if (peer->neighbour && send_by_ring(peer, job, length, size)) {
+		advance_job(peer, job, length, awaits_response);
+		return 0;
+	}
 	/* The peer's share may all be taken by the very packets that a RESET gives up. */
 	if (unlikely(type == PACKET_RESET) ? !sfi_slot_is_left(peer, with_buffer)
 					   : !has_room_for_packet(peer, with_buffer))
-		return -FI_EAGAIN;
-	if (awaits_response && peer->responses_due >= MAX_RESPONSES_DUE)
 		return -FI_EAGAIN;
 	slot = sfi_slot_take(peer, SLOT_PACKET, with_buffer);
 	header = with_buffer ? (void *)slot->buffer : (void *)inline_bytes;
@@ -105,16 +173,10 @@ static int send_packet(struct peer *peer, struct job *job)
 		return err;
 	}
 	stamp(peer, header);
-	if (awaits_response) {
-		operation->awaited++;
-		operation->responses_due++;
-		peer->responses_due++;
-	}
-	if (operation) {
+	if (peer->neighbour)
+		neighbour_use_device(peer_neighbour(peer));
+	if (operation)
 		operation->refs++;
-		operation->sequence = MIN(operation->sequence, header->sequence);
-	}
-	peer->unsynced |= wire_fills_receive(type);
 	slot->operation = operation;
 	slot->type = type;
 	slot->length = size;
@@ -124,7 +186,7 @@ static int send_packet(struct peer *peer, struct job *job)
 	work.carrier = with_buffer ? CARRIER_BUFFER : CARRIER_INLINE;
 	work.bytes = header;
 	sfi_slot_post(work);
-	advance_job(job, length);
+	advance_job(peer, job, length, awaits_response);
 	return 0;
 }
 

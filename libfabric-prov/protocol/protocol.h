@@ -13,6 +13,9 @@ int sfi_rdma_send_piece(struct peer *peer, struct job *job);
 /* Both do what they can at once, and keep a copy of the job if any is left. */
 void sfi_outbox_request(struct peer *peer, struct job *job);
 void sfi_outbox_reply(struct peer *peer, struct job *job);
+/* Delivers a MESSAGE from host memory through the peer's ring, or returns false. */
+bool sfi_outbox_send_at_once(struct peer *peer, struct header *header, const void *bytes,
+			     size_t length);
 /* For the rest of an operation that has begun: it goes before any fence that waits for that. */
 void sfi_outbox_request_first(struct peer *peer, struct job *job);
 /* Runs the jobs that have waited. Whatever they wait for comes with an event of the channel. */

@@ -37,6 +37,7 @@ struct domain {
 	struct list watched; /* peers to look at on each tick */
 	uint64_t next_tick;
 	bool tick_wakes; /* the timer is set; otherwise only a caller who polls runs the tick */
+	unsigned int sleepers; /* threads in our waits, and descriptors armed by fi_trywait */
 	bool device_gone;
 	bool exiting; /* so the application's buffers may be gone, and must not be touched */
 	uint8_t busy_rounds; /* of progress; each time it wraps, the clock is read */

@@ -3,7 +3,7 @@
 #ifndef SEFA_FI_ENDPOINT_H
 #define SEFA_FI_ENDPOINT_H
 
-#include "channel/channel.h"
+#include "channel/neighbour.h"
 #include "channel/pin.h"
 #include "state/av.h"
 #include "state/counter.h"
@@ -92,6 +92,7 @@ struct endpoint {
 	struct slot_pool *slots; /* protocol/slot.c */
 	struct ids open_cts; /* protocol/rendezvous.c */
 	bool reported_broken; /* progress/poll.c */
+	struct neighbours neighbours; /* channel/neighbour.c */
 };
 
 /* If so, its packets ask senders to keep their data until it is matched. */

@@ -87,8 +87,16 @@ static void leave_entry(struct peer *peer)
 	peer->entry = NULL;
 }
 
+void sfi_peer_remove_neighbour(struct peer *peer)
+{
+	if (peer->neighbour)
+		sfi_neighbour_remove(&peer->endpoint->neighbours, peer_neighbour(peer));
+	peer->neighbour = 0;
+}
+
 void sfi_peer_free(struct peer *peer)
 {
+	sfi_peer_remove_neighbour(peer);
 	leave_entry(peer);
 	sfi_peer_unwatch(peer);
 	list_remove(&peer->endpoint->peers, &peer->link);

@@ -56,6 +56,10 @@ struct peer {
 
 	uint16_t slots, buffers, pinned_slots; /* protocol/slot.c: its share of each */
 
+	/* progress/nearby.c */
+	uint8_t neighbour; /* its index among the endpoint's, plus 1; or 0 */
+	uint8_t local_packets; /* from it by the device, while it had no ring to use */
+
 	/* progress/recovery.c, keepalive.c and lookup.c */
 	uint16_t reset_flags; /* for the RESET that it is owed */
 	uint8_t silent_ticks; /* wraps */
@@ -95,6 +99,15 @@ static inline struct channel *peer_channel(const struct peer *peer)
 {
 	return peer->endpoint->channel;
 }
+
+/* Only if peer->neighbour is not 0. */
+static inline struct neighbour *peer_neighbour(const struct peer *peer)
+{
+	return &peer->endpoint->neighbours.all[peer->neighbour - 1];
+}
+
+/* Closes its rings, if it has any. */
+void sfi_peer_remove_neighbour(struct peer *peer);
 
 /* True if we wait for something from it, and so must make sure that it lives. */
 static inline bool peer_is_awaited(const struct peer *peer)

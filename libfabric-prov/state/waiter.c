@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "state/waiter.h"
+#include "state/domain.h"
 
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -27,11 +28,19 @@ int sfi_waiter_open(struct waiter *waiter, struct domain *domain, enum fi_wait_o
 	return 0;
 }
 
+void sfi_waiter_arm_exported(struct waiter *waiter, bool armed)
+{
+	waiter->domain->sleepers += armed - waiter->exported_armed;
+	waiter->exported_armed = armed;
+}
+
 void sfi_waiter_close(struct waiter *waiter)
 {
 	if (waiter->signal >= 0)
 		close(waiter->signal);
 	if (waiter->exported >= 0) {
+		GUARD(waiter->domain);
+		sfi_waiter_arm_exported(waiter, false);
 		close(waiter->exported);
 		close(waiter->exported_signal);
 	}
@@ -39,14 +48,16 @@ void sfi_waiter_close(struct waiter *waiter)
 
 void sfi_waiter_wake(struct waiter *waiter)
 {
-	if (waiter->exported_armed)
+	if (waiter->exported_armed) {
 		eventfd_write(waiter->exported_signal, 1);
+		sfi_waiter_arm_exported(waiter, false);
+	}
 	if (waiter->armed) {
 		waiter->unwoken = waiter->sleepers;
 		waiter->signals++;
 		eventfd_write(waiter->signal, 1);
 	}
-	waiter->armed = waiter->exported_armed = false;
+	waiter->armed = false;
 }
 
 void sfi_waiter_interrupt(struct waiter *waiter)

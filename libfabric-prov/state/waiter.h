@@ -29,7 +29,9 @@ struct waiter {
 
 int sfi_wait_check_kind(enum fi_wait_obj kind);
 int sfi_waiter_open(struct waiter *waiter, struct domain *domain, enum fi_wait_obj kind);
+/* It is called without the domain's lock. */
 void sfi_waiter_close(struct waiter *waiter);
+void sfi_waiter_arm_exported(struct waiter *waiter, bool armed);
 /* Wakes whoever sleeps on it. It needs the domain's lock. */
 void sfi_waiter_wake(struct waiter *waiter);
 /* Makes both signals readable, without the lock. */

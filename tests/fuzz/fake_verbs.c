@@ -45,6 +45,7 @@ struct fake_mr {
 struct fake_request *fake_requests[FAKE_MAX_REQUESTS];
 size_t fake_request_count;
 uint8_t fake_dice;
+uint32_t fake_watch_word;
 static struct fake_qp *qps[MAX_QPS];
 static struct fake_mr *mrs[MAX_MRS];
 
@@ -423,6 +424,7 @@ GIVES(release(pd), int, ibv_dealloc_pd(struct ibv_pd *pd))
 GIVES(zeroed(1), struct ibv_ah *, ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr))
 GIVES(release(ah), int, ibv_destroy_ah(struct ibv_ah *ah))
 GIVES(0, uint16_t, sefadv_ah_number(struct ibv_ah *ah))
+GIVES(&fake_watch_word, const uint32_t *, sefadv_watch_qp(struct ibv_ah *ah, uint32_t qp_num))
 GIVES(release(cq), int, ibv_destroy_cq(struct ibv_cq *cq))
 GIVES((struct ibv_qp_ex *)qp, struct ibv_qp_ex *, ibv_qp_to_qp_ex(struct ibv_qp *qp))
 GIVES(0, int,

@@ -25,6 +25,9 @@ extern size_t fake_request_count;
 /* The last random number. */
 extern uint8_t fake_dice;
 
+/* What sefadv_watch_qp points to, for every QP. */
+extern uint32_t fake_watch_word;
+
 /* What the target would say to the request's QP number, qkey and key. */
 enum ibv_wc_status fake_verdict(const struct fake_request *request);
 /* Shows the request to its target, unless that refuses it. False if that has no room for it. */

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
  * Two endpoints of the libfabric provider, with the fuzzer as the device between them. It starts
- * operations, restarts endpoints, and reorders, repeats, rewrites and fails their packets. Each
- * buffer is freed at its completion, so that ASan sees an access outside it or after that.
+ * operations, restarts endpoints, and reorders, repeats, rewrites and fails their packets. As a
+ * neighbour it writes to their rings. Each buffer is freed at its completion, so that ASan sees an
+ * access outside it or after that.
  */
 #include "fake_verbs.h"
 #include "input.h"
@@ -11,7 +12,7 @@
 #include <rdma/fi_cm.h>
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
-#include <state/endpoint.h>
+#include <state/peer.h>
 
 struct fi_provider *fi_prov_ini(void);
 
@@ -61,6 +62,7 @@ static void open_side(struct side *side, uint8_t choices)
 	OBJECT(side->ep, endpoint)->options.device_rdma = !(choices & 4);
 	OBJECT(side->ep, endpoint)->options.receive_in_order = choices & 8;
 	OBJECT(side->ep, endpoint)->service = choices & 16 ? 2 + (side - sides) : 0;
+	OBJECT(side->ep, endpoint)->options.shared_memory = choices & 32;
 	OK(fi_enable(side->ep));
 }
 
@@ -181,15 +183,52 @@ static void tamper(struct input *input)
 			      how & 64 ? SEFADV_VENDOR_ERR_MEMLOCK : 0);
 }
 
+static void deliver_all(void)
+{
+	while (fake_request_count && fake_deliver(fake_requests[0]))
+		fake_complete(0, fake_verdict(fake_requests[0]), 0);
+}
+
+/* Sends enough to be offered a ring, and to start using it. */
+static void warm_up(struct side *side)
+{
+	for (int i = 0; i < 12; i++) {
+		fi_tinject(side->ep, NULL, 0, 0, 2);
+		deliver_all();
+		drain(&sides[0]);
+		drain(&sides[1]);
+	}
+}
+
+/* Changes the next record that the side will read, or what it is told of the ring that it writes.
+ */
+static void scribble(struct side *side, struct input *input)
+{
+	const struct neighbour *neighbour = OBJECT(side->ep, endpoint)->neighbours.all;
+	uint8_t how = take(input, 1);
+
+	if (how & 4)
+		post(&sides[side == sides], input);
+	for (int changes = how & 3; changes && neighbour->in.memory; changes--) {
+		char *record = (char *)ring_record_at(&neighbour->in, neighbour->in.position);
+		size_t at = take(input, 1) % 128;
+
+		record[at] = (char)(record[at] + take(input, 1));
+	}
+	if (how & 8 && neighbour->out.memory)
+		neighbour->out.memory->consumed = take(input, 4);
+	if (how & 16)
+		fake_watch_word++;
+}
+
 static void step(struct input *input)
 {
 	uint8_t code = take(input, 1);
 	struct side *side = &sides[code & 1];
 
-	switch (code / 2 % 6) {
+	switch (code / 2 % 7) {
 	case 0:
-		while (fake_request_count && fake_deliver(fake_requests[0]))
-			fake_complete(0, fake_verdict(fake_requests[0]), 0);
+		deliver_all();
 		break;
 	case 1:
 		post(side, input);
@@ -202,6 +241,12 @@ static void step(struct input *input)
 		break;
 	case 4:
 		introduce(side);
+		break;
+	case 6:
+		if (code < 14)
+			warm_up(side);
+		else
+			scribble(side, input);
 		break;
 	default:
 		OBJECT(domain, domain)->next_tick = 1;
@@ -222,7 +267,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 	if (!domain)
 		open_domain();
-	fake_dice = 0;
+	fake_dice = fake_watch_word = 0;
 	open_side(&sides[0], take(&input, 1));
 	open_side(&sides[1], take(&input, 1));
 	introduce(&sides[0]);

@@ -14,6 +14,7 @@ HERE = Path(__file__).parent
 SHIM = CHECKOUT / "tests/engine/shim"
 COMPILE = ["clang", "-g", "-O1", "-D_GNU_SOURCE", "-DVERSION_MAJOR=0", "-DVERSION_MINOR=0"]
 COMPILE += ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
+COMPILE += ["-DRING_SIZE=16384u"]
 # The directory under test, the harness, and the libraries.
 TARGETS = {
     "transport": ("kernel/srd", ["transport.c"], []),
