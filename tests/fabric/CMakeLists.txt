@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 set(sources buffers.c closing.c failures.c footprint.c gpu.c hmem_rules.c hmem_traffic.c hold.c
-	keys.c lives.c memory.c messages.c policy.c sharing.c side.c waiting.c)
+	keys.c lives.c memory.c messages.c nearby.c neighbours.c policy.c rings.c sharing.c
+	side.c waiting.c)
 
 function(add_fabric_test name)
 	add_executable(${name} ${sources})

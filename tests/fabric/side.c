@@ -144,13 +144,27 @@ fi_addr_t introduce_service(struct side *to)
 	return to->peer;
 }
 
+/* It works whatever the plan, since it asks for its one completion. */
+static void greet(struct side *from, struct side *to)
+{
+	POST(fi_recvmsg(to->ep, &(struct fi_msg){ .addr = FI_ADDR_UNSPEC }, FI_COMPLETION));
+	POST(fi_inject(from->ep, NULL, 0, from->peer));
+	SUCCEEDS(to);
+}
+
 void open_pair(struct side **a, struct side **b, struct plan plan)
 {
+	bool with_rings = !strcmp(test_argument, "rings");
+
 	*a = side_open(plan);
-	plan.host = strcmp(test_argument, "local") ? 2 : 1;
+	plan.host = with_rings || !strcmp(test_argument, "local") ? 1 : 2;
 	*b = side_open(plan);
 	introduce(*a, *b);
 	introduce(*b, *a);
+	for (int i = 0; with_rings && !plan.stays_disabled && i < WARM_UP; i++) {
+		greet(*a, *b);
+		greet(*b, *a);
+	}
 }
 
 struct fid_mr *expose(struct side *side, void *memory, size_t size, uint64_t key)

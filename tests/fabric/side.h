@@ -19,6 +19,8 @@
 #define CONTEXT(number) ((void *)(uintptr_t)(number))
 #define ADDRESS_SIZE 32
 #define SERVICE "9228"
+/* More messages than it takes to set a ring up. */
+#define WARM_UP 16
 
 /* Older headers lack these. */
 enum {
@@ -75,7 +77,10 @@ void side_stop(struct side *side);
 fi_addr_t introduce(struct side *to, const struct side *who);
 /* By node and service alone. The service is on host 2. */
 fi_addr_t introduce_service(struct side *to);
-/* a is on host 1, and b on host 2, or on host 1 too if the test's argument is "local". */
+/*
+ * a is on host 1, and b on host 2, or on host 1 too if the test's argument is "local". With "rings"
+ * they have also talked for long enough to use shared memory.
+ */
 void open_pair(struct side **a, struct side **b, struct plan plan);
 struct fid_mr *expose(struct side *side, void *memory, size_t size, uint64_t key);
 struct fid_cntr *count(struct side *side, uint64_t flags);
