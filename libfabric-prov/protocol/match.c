@@ -5,24 +5,14 @@
  * MESSAGE, or a START and then MOREs with no other message between. An RTS goes on in rendezvous.c.
  */
 #include "protocol/protocol.h"
-#include "protocol/receive.h"
+#include "protocol/queue.h"
 
 #define CLAIMED 2
 
 struct match {
-	struct list posted[2]; /* untagged, then tagged */
-	struct list unexpected[3]; /* the same, and then the CLAIMED ones */
+	struct posted_queue posted[2]; /* untagged, then tagged */
+	struct unexpected_queue unexpected[3]; /* the same, and then the CLAIMED ones */
 	struct hash injected_rts; /* the unmatched ones, by peer and id, for a PUSH to find */
-};
-
-/* A message that no receive has taken yet. */
-struct message {
-	struct envelope envelope;
-	void *claim; /* the context that has claimed it */
-	struct hash_node node; /* in injected_rts, while is_pushable */
-	size_t size; /* as counted in unexpected_bytes */
-	char *bytes; /* points to room, unless they came in a PUSH */
-	char room[];
 };
 
 static uint64_t hash_of_rts(const struct peer *peer, uint64_t id)
@@ -50,17 +40,10 @@ static void end_rts(struct match *match, struct message *message)
 	message->envelope.is_rts = false;
 }
 
-static bool matches(const struct receive *receive, const struct envelope *message)
+static void free_message(struct endpoint *endpoint, struct unexpected_queue *queue,
+			 struct message *message)
 {
-	const struct envelope *wanted = &receive->envelope;
-
-	return (!((wanted->tag ^ message->tag) & ~receive->ignore) || unlikely(message->is_loss)) &&
-	       (!wanted->peer || wanted->peer == message->peer);
-}
-
-static void free_message(struct endpoint *endpoint, struct list *list, struct message *message)
-{
-	list_remove(list, &message->envelope.link);
+	sfi_queue_remove_message(queue, message);
 	endpoint->unexpected_bytes -= message->size;
 	end_rts(endpoint->match, message);
 	sfi_envelope_set_peer(&message->envelope, NULL);
@@ -69,7 +52,7 @@ static void free_message(struct endpoint *endpoint, struct list *list, struct me
 	free(message);
 }
 
-static struct list *posted_list(struct receive *receive)
+static struct posted_queue *posted_queue(struct receive *receive)
 {
 	return &receive->endpoint->match->posted[envelope_is_tagged(&receive->envelope)];
 }
@@ -77,7 +60,7 @@ static struct list *posted_list(struct receive *receive)
 /* Takes a posted receive away. A multi-receive buffer ends only with its last part. */
 static void withdraw(struct receive *receive, int err)
 {
-	list_remove(posted_list(receive), &receive->envelope.link);
+	sfi_queue_remove_receive(posted_queue(receive), receive);
 	receive->envelope.err = err;
 	if (!(receive->flags & FI_MULTI_RECV) || !--receive->refs)
 		sfi_receive_end_unmatched(receive);
@@ -99,7 +82,7 @@ static struct receive *carve(struct receive *parent, size_t length, bool *used_u
 	buffer_split(&parent->buffer, MIN(length, rest->iov_len), &part->buffer);
 	*used_up = !rest->iov_len || rest->iov_len < parent->endpoint->options.min_multi_recv;
 	if (*used_up)
-		list_remove(posted_list(parent), &parent->envelope.link);
+		sfi_queue_remove_receive(posted_queue(parent), parent);
 	else
 		parent->refs++;
 	return part;
@@ -171,7 +154,7 @@ static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *en
 	*message = (struct message){ .envelope = *envelope, .size = total, .bytes = message->room };
 	if (peer)
 		peer->refs++;
-	list_append(&match->unexpected[envelope_is_tagged(envelope)], &message->envelope.link);
+	sfi_queue_add_message(&match->unexpected[envelope_is_tagged(envelope)], message);
 	if (is_pushable(envelope))
 		sfi_hash_insert(&match->injected_rts, &message->node);
 	endpoint->unexpected_bytes += total;
@@ -187,23 +170,19 @@ static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *en
 static bool admit(struct endpoint *endpoint, const struct envelope *envelope, const char *bytes,
 		  size_t size)
 {
-	struct list *posted = &endpoint->match->posted[envelope_is_tagged(envelope)];
+	struct posted_queue *posted = &endpoint->match->posted[envelope_is_tagged(envelope)];
+	struct receive *receive = sfi_queue_find_receive(posted, envelope);
 	bool used_up;
 
-	list_for_each (receive, posted, struct receive, envelope.link) {
-		if (unlikely(endpoint->domain->exiting))
-			break;
-		if (!matches(receive, envelope))
-			continue;
-		if (receive->flags & FI_MULTI_RECV)
-			receive = carve(receive, envelope->length, &used_up);
-		else
-			list_remove(posted, &receive->envelope.link);
-		if (receive)
-			adopt(receive, envelope, bytes, size);
-		return receive;
-	}
-	return keep_unexpected(endpoint, envelope, bytes, size);
+	if (!receive || unlikely(endpoint->domain->exiting))
+		return keep_unexpected(endpoint, envelope, bytes, size);
+	if (receive->flags & FI_MULTI_RECV)
+		receive = carve(receive, envelope->length, &used_up);
+	else
+		sfi_queue_remove_receive(posted, receive);
+	if (receive)
+		adopt(receive, envelope, bytes, size);
+	return receive;
 }
 
 void sfi_match_report_loss(struct endpoint *endpoint, struct peer *peer, bool tagged)
@@ -301,7 +280,8 @@ void sfi_match_abandon(struct peer *peer, int err)
 }
 
 /* Gives an unexpected message to a receive. */
-static void deliver(struct receive *receive, struct list *list, struct message *message)
+static void deliver(struct receive *receive, struct unexpected_queue *queue,
+		    struct message *message)
 {
 	struct endpoint *endpoint = receive->endpoint;
 	struct peer *peer = message->envelope.peer;
@@ -309,24 +289,16 @@ static void deliver(struct receive *receive, struct list *list, struct message *
 	if (peer && peer->arriving == &message->envelope)
 		peer->arriving = NULL;
 	adopt(receive, &message->envelope, message->bytes, message->envelope.arrived);
-	free_message(endpoint, list, message);
+	free_message(endpoint, queue, message);
 }
 
-static struct message *find_unexpected(struct list *list, const struct receive *receive)
+static void peek(struct receive *receive, struct unexpected_queue *queue)
 {
-	list_for_each (message, list, struct message, envelope.link)
-		if (matches(receive, &message->envelope))
-			return message;
-	return NULL;
-}
-
-static void peek(struct receive *receive, struct list *list)
-{
-	struct message *message = find_unexpected(list, receive);
+	struct message *message = sfi_queue_find_message(queue, receive);
 	struct completion completion;
 
 	if (message && receive->flags & FI_DISCARD) {
-		deliver(receive, list, message);
+		deliver(receive, queue, message);
 		return;
 	}
 	completion =
@@ -337,18 +309,17 @@ static void peek(struct receive *receive, struct list *list)
 	sfi_cq_add(receive->endpoint->rx.cq, &completion);
 	if (message && receive->flags & FI_CLAIM) {
 		message->claim = receive->context;
-		list_remove(list, &message->envelope.link);
-		list_append(&receive->endpoint->match->unexpected[CLAIMED],
-			    &message->envelope.link);
+		sfi_queue_remove_message(queue, message);
+		sfi_queue_add_message(&receive->endpoint->match->unexpected[CLAIMED], message);
 	}
 	sfi_receive_free(receive);
 }
 
 static int take_claimed(struct receive *receive)
 {
-	struct list *claimed = &receive->endpoint->match->unexpected[CLAIMED];
+	struct unexpected_queue *claimed = &receive->endpoint->match->unexpected[CLAIMED];
 
-	list_for_each (message, claimed, struct message, envelope.link) {
+	list_for_each (message, &claimed->list, struct message, envelope.link) {
 		if (message->claim == receive->context) {
 			deliver(receive, claimed, message);
 			return 0;
@@ -358,27 +329,27 @@ static int take_claimed(struct receive *receive)
 }
 
 /* The buffer first takes the unexpected messages that match, for as long as it has room. */
-static void post_multi(struct receive *parent, struct list *list)
+static void post_multi(struct receive *parent, struct unexpected_queue *queue)
 {
 	struct message *message;
 	bool used_up = false;
 
 	parent->refs = 1;
-	list_append(posted_list(parent), &parent->envelope.link);
-	while (!used_up && (message = find_unexpected(list, parent))) {
+	sfi_queue_add_receive(posted_queue(parent), parent);
+	while (!used_up && (message = sfi_queue_find_message(queue, parent))) {
 		struct receive *part = carve(parent, message->envelope.length, &used_up);
 
 		if (!part) {
 			withdraw(parent, FI_ENOMEM);
 			return;
 		}
-		deliver(part, list, message);
+		deliver(part, queue, message);
 	}
 }
 
 int sfi_match_post(struct receive *receive)
 {
-	struct list *list =
+	struct unexpected_queue *queue =
 		&receive->endpoint->match->unexpected[envelope_is_tagged(&receive->envelope)];
 	struct message *message;
 
@@ -387,20 +358,20 @@ int sfi_match_post(struct receive *receive)
 	if (receive->envelope.peer)
 		receive->envelope.peer->refs++;
 	if (unlikely(receive->flags & FI_PEEK))
-		peek(receive, list);
+		peek(receive, queue);
 	else if (unlikely(receive->flags & FI_MULTI_RECV))
-		post_multi(receive, list);
-	else if ((message = find_unexpected(list, receive)))
-		deliver(receive, list, message);
+		post_multi(receive, queue);
+	else if ((message = sfi_queue_find_message(queue, receive)))
+		deliver(receive, queue, message);
 	else
-		list_append(posted_list(receive), &receive->envelope.link);
+		sfi_queue_add_receive(posted_queue(receive), receive);
 	return 0;
 }
 
 int sfi_match_cancel(struct endpoint *endpoint, void *context)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(endpoint->match->posted); i++) {
-		list_for_each (receive, &endpoint->match->posted[i], struct receive,
+		list_for_each (receive, &endpoint->match->posted[i].list, struct receive,
 			       envelope.link) {
 			if (receive->context == context) {
 				withdraw(receive, FI_ECANCELED);
@@ -414,7 +385,8 @@ int sfi_match_cancel(struct endpoint *endpoint, void *context)
 void sfi_match_fail_posted(struct endpoint *endpoint, int err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(endpoint->match->posted); i++)
-		list_for_each (receive, &endpoint->match->posted[i], struct receive, envelope.link)
+		list_for_each (receive, &endpoint->match->posted[i].list, struct receive,
+			       envelope.link)
 			withdraw(receive, err);
 }
 
@@ -423,7 +395,7 @@ void sfi_match_end_incarnation(struct peer *peer, int err)
 	struct match *match = peer->endpoint->match;
 
 	for (size_t i = 0; i < ARRAY_SIZE(match->unexpected) && peer->refs; i++) {
-		list_for_each (message, &match->unexpected[i], struct message, envelope.link) {
+		list_for_each (message, &match->unexpected[i].list, struct message, envelope.link) {
 			if (message->envelope.peer != peer)
 				continue;
 			if (message->envelope.is_rts)
@@ -448,7 +420,7 @@ void sfi_match_destroy(struct endpoint *endpoint)
 	struct match *match = endpoint->match;
 
 	for (size_t i = 0; i < ARRAY_SIZE(match->unexpected); i++)
-		list_for_each (message, &match->unexpected[i], struct message, envelope.link)
+		list_for_each (message, &match->unexpected[i].list, struct message, envelope.link)
 			free_message(endpoint, &match->unexpected[i], message);
 	sfi_hash_free(&match->injected_rts);
 	free(match);

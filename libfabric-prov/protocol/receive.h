@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* A receive that the application has posted, and how it completes. */
+/* Receives, the messages that wait for one, and how a receive completes. */
 #ifndef SEFA_FI_RECEIVE_H
 #define SEFA_FI_RECEIVE_H
 
@@ -10,15 +10,28 @@ struct envelope {
 	struct link link;
 	struct peer *peer; /* counted; for an unmatched receive, its source or NULL */
 	uint64_t tag;
-	uint64_t id; /* the sender's operation */
+	uint64_t id; /* the sender's operation; for a posted receive, its place in the order */
 	size_t length;
-	size_t arrived;
+	uint32_t arrived; /* bytes, unless they come by rendezvous */
 	uint32_t data;
-	uint16_t flags; /* of its first packet */
-	bool is_rts;
-	bool is_matched;
-	bool is_loss; /* it stands for messages that never came, and so has every tag */
 	int err;
+	uint16_t flags; /* of its first packet */
+	bool is_rts : 1;
+	bool is_matched : 1;
+	bool is_loss : 1; /* it stands for messages that never came, and so has every tag */
+};
+
+#define MESSAGE_VIEWS 4
+
+/* A message that no receive has taken yet. */
+struct message {
+	struct envelope envelope;
+	struct link by_key[MESSAGE_VIEWS]; /* in its queue's indexes */
+	void *claim; /* the context that has claimed it */
+	struct hash_node node; /* in injected_rts, while is_pushable */
+	size_t size; /* as counted in unexpected_bytes */
+	char *bytes; /* points to room, unless they came in a PUSH */
+	char room[];
 };
 
 struct receive {
@@ -29,9 +42,14 @@ struct receive {
 	uint64_t flags;
 	struct buffer buffer;
 
-	struct receive *parent; /* the multi-receive buffer that this is a part of */
+	union {
+		struct link by_key; /* in its queue's index while posted, and zeroed after that */
+		struct {
+			struct receive *parent; /* the multi-receive buffer that this is part of */
+			size_t cleared; /* bytes for which a CTS has been sent */
+		};
+	};
 	uint32_t refs; /* a parent: its parts, and 1 while it is posted. Else: its open CTSs */
-	size_t cleared; /* bytes for which a CTS has been sent */
 };
 
 static inline bool envelope_is_tagged(const struct envelope *envelope)

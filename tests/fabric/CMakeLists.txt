@@ -33,3 +33,12 @@ set_target_properties(test-cuda-driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
 add_dependencies(test-programs fabric-test test-cuda-driver)
 add_sanitized(address -fsanitize=address,undefined -fno-sanitize-recover=all)
 add_sanitized(thread -fsanitize=thread)
+
+add_executable(fabric-matching matching.c ${PROJECT_SOURCE_DIR}/libfabric-prov/protocol/queue.c)
+target_include_directories(fabric-matching PRIVATE ${PROJECT_SOURCE_DIR}/libfabric-prov)
+target_compile_options(fabric-matching PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)
+target_link_options(fabric-matching PRIVATE -fsanitize=address,undefined)
+target_link_libraries(fabric-matching fabric)
+set_property(SOURCE ${PROJECT_SOURCE_DIR}/libfabric-prov/protocol/queue.c PROPERTY COMPILE_OPTIONS
+	$<$<STREQUAL:$<TARGET_PROPERTY:NAME>,fabric-matching>:-fsanitize-coverage=trace-pc>)
+add_dependencies(test-programs fabric-matching)
