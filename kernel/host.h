@@ -41,6 +41,8 @@ struct sefa_backing_ops {
  */
 struct sefa_backing *sefa_pin_for_request(struct mm_struct *mm, u64 start, u64 length,
 					  bool writable);
+/* Copies from the caller's memory instead. May sleep. False if mm is not its, or on a fault. */
+bool sefa_copy_for_request(struct mm_struct *mm, void *to, u64 start, u32 length);
 
 /* Counted references to the cgroup that pays for kernel memory. NULL stands for nobody. */
 struct mem_cgroup *sefa_memcg_of_caller(void);

@@ -24,6 +24,12 @@ extern "C" {
  */
 #define SEFADV_LKEY_UNREGISTERED 0xffffffu
 
+/*
+ * The lkey for all the buffers of a send or a write of up to SEFADV_MAX_POOLED_SEND
+ * bytes. Posting copies them to the kernel, at the cgroup's cost, and pins nothing.
+ */
+#define SEFADV_LKEY_COPIED 0xfffffeu
+
 /* The slid of a completion whose sender has no AH in the receiver's PD. */
 #define SEFADV_AH_NONE 0xffffu
 
@@ -89,10 +95,24 @@ enum sefadv_qp_flags {
 	SEFADV_QP_SINGLE_THREADED = 1 << 4,
 };
 
+/* The longest SRD send between two QPs that have receive pools. */
+#define SEFADV_MAX_POOLED_SEND 32704
+#define SEFADV_MIN_POOL_SIZE (32 << 10)
+#define SEFADV_MAX_POOL_SIZE (15 << 20)
+
 struct sefadv_qp_attr {
 	uint32_t flags;
 	uint32_t key_space; /* where application keys sent to this QP are looked up */
 	uint32_t qp_num; /* 2 to 65535, or 0 for any */
+
+	/*
+	 * Unless pool_size is 0, sends use no receives, but share this registered range.
+	 * Those that find it full may take overflow_size bytes of the kernel's memory.
+	 */
+	uint32_t pool_lkey;
+	uint64_t pool_addr;
+	uint32_t pool_size;
+	uint32_t overflow_size;
 };
 
 /* ibv_create_qp_ex with options. SRD is qp_type IBV_QPT_DRIVER in both calls. */
@@ -137,8 +157,11 @@ int sefadv_wc_read_sgid(struct ibv_cq_ex *cq, union ibv_gid *sgid);
 /* True if the entry used no receive, so that its wr_id means nothing. */
 bool sefadv_wc_is_unsolicited(struct ibv_cq_ex *cq);
 
-/* The bytes of a send that came in the entry, until the next is read; else NULL. */
+/* The bytes of a send that used no receive, until the next entry or ibv_end_poll; else NULL. */
 const void *sefadv_wc_read_inline(struct ibv_cq_ex *cq);
+
+/* For the send queue: the least round trip to the request's host, in us. 0 if unknown or local. */
+uint32_t sefadv_wc_read_round_trip(struct ibv_cq_ex *cq);
 
 /* The cookie of the region that an IBV_WC_RECV_RDMA_WITH_IMM entry wrote to. */
 uint64_t sefadv_wc_read_mr_cookie(struct ibv_cq_ex *cq);

@@ -155,6 +155,13 @@ struct sefa_create_qp_cmd {
 	__u32 key_space;
 	__u16 flags;
 	__u16 qpn; /* 0 for any. EADDRINUSE if a live one has its low bits */
+
+	/* A receive pool, if pool_size is not 0. It needs a send queue. See rings.h. */
+	__aligned_u64 pool_addr;
+	__u32 pool_lkey;
+	__u32 pool_size; /* from SEFA_MAX_POOLED_SEND and one block, to SEFA_MAX_POOL_SIZE */
+	__u32 overflow_size; /* of kernel memory, for sends that find it full */
+	__u32 reserved;
 };
 
 enum {
@@ -214,13 +221,19 @@ struct sefa_create_ah_resp {
 /* Driver methods of RDMA_VERBS_IOCTL, and their attributes. */
 #define SEFA_DRIVER_NS 0x1000
 
-/* Native, on UVERBS_OBJECT_QP: look at the send queue now. */
+/* Native, on UVERBS_OBJECT_QP. */
 enum {
-	SEFA_METHOD_QP_KICK = SEFA_DRIVER_NS,
+	SEFA_METHOD_QP_KICK = SEFA_DRIVER_NS, /* look at the send queue now */
+	SEFA_METHOD_QP_FETCH, /* give the oldest send that has overflowed, or fail with ENOENT */
 };
 
 enum {
 	SEFA_ATTR_KICK_QP_HANDLE = SEFA_DRIVER_NS,
+};
+
+enum {
+	SEFA_ATTR_FETCH_QP_HANDLE = SEFA_DRIVER_NS,
+	SEFA_ATTR_FETCH_BYTES,
 };
 
 /* On UVERBS_OBJECT_MR: which interconnects reach the region. None is named. */
@@ -277,7 +290,7 @@ _Static_assert(sizeof(struct sefa_query_device_resp) == 24, "ABI layout");
 _Static_assert(sizeof(struct sefa_reg_mr_cmd) == 32, "ABI layout");
 _Static_assert(sizeof(struct sefa_create_cq_cmd) == 16, "ABI layout");
 _Static_assert(sizeof(struct sefa_create_cq_resp) == 40, "ABI layout");
-_Static_assert(sizeof(struct sefa_create_qp_cmd) == 16, "ABI layout");
+_Static_assert(sizeof(struct sefa_create_qp_cmd) == 40, "ABI layout");
 _Static_assert(sizeof(struct sefa_efa_create_qp_cmd) == 24, "ABI layout");
 _Static_assert(sizeof(struct sefa_create_qp_resp) == 64, "ABI layout");
 

@@ -63,6 +63,8 @@ enum sefa_status {
 #define SEFA_LKEY_MASK 0xffffffu
 /* Native, send queue only: the buffer is pinned by the kick that posts it. */
 #define SEFA_LKEY_UNREGISTERED SEFA_LKEY_MASK
+/* Native, for all the buffers of a send or a write: the kick that posts it copies their bytes. */
+#define SEFA_LKEY_COPIED (SEFA_LKEY_MASK - 1)
 #define SEFA_AH_NONE 0xffffu
 /* A UD message lands this far into its receive buffer. */
 #define SEFA_UD_GAP 40
@@ -163,6 +165,17 @@ struct sefa_recv_desc {
 #define SEFA_CQE_LONG_SIZE 256
 #define SEFA_CQE_INLINE_SIZE (SEFA_CQE_LONG_SIZE - sizeof(struct sefa_cqe))
 
+/*
+ * Native. A QP with a receive pool takes sends in whole blocks of that, with no UD gap, and they
+ * are unsolicited. Their req_id is 0 in a long entry, 1 + the number of the first block, or
+ * SEFA_PLACE_OVERFLOW for the next that SEFA_METHOD_QP_FETCH gives.
+ */
+#define SEFA_POOL_BLOCK 256
+#define SEFA_MAX_POOL_SIZE (15 << 20)
+#define SEFA_PLACE_OVERFLOW 0xffffu
+/* The longest SRD send between two such QPs, and the longest request with SEFA_LKEY_COPIED. */
+#define SEFA_MAX_POOLED_SEND 32704
+
 struct sefa_cqe {
 	__u16 req_id;
 	__u8 status;
@@ -184,12 +197,14 @@ struct sefa_cqe {
 			__u8 reserved[6];
 			__aligned_u64 mr_cookie; /* native */
 		} write;
+		__u32 round_trip_us; /* native, in the send queue: the path's least, or 0 */
 	};
 };
 
 struct sefa_sq_doorbell {
 	__le32 producer;
-	__u8 reserved[60];
+	__le32 pool_consumer; /* native; how many sends in the pool the process has done with */
+	__u8 reserved[56];
 	__le32 nic_awake; /* native; the only word that the NIC writes */
 };
 

@@ -29,7 +29,7 @@ static const struct sefa_profile efa_profiles[] = {
 
 const struct sefa_link_type sefa_native_type = {
 	.native = true,
-	.features = { .unregistered_buffers = true, .app_keys = true },
+	.features = { .unregistered_buffers = true, .round_trips = true, .app_keys = true },
 	.give_up_s = 925, /* as TCP, with the default of tcp_retries2 */
 	.max_mr_size = 1ULL << 39,
 	.max_wqe_size = SEFA_WQE_MAX_SIZE,

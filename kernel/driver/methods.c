@@ -21,7 +21,28 @@ DECLARE_UVERBS_NAMED_METHOD(SEFA_METHOD_QP_KICK,
 			    UVERBS_ATTR_IDR(SEFA_ATTR_KICK_QP_HANDLE, UVERBS_OBJECT_QP,
 					    UVERBS_ACCESS_READ, UA_MANDATORY));
 
-ADD_UVERBS_METHODS(sefa_qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(SEFA_METHOD_QP_KICK));
+static int UVERBS_HANDLER(SEFA_METHOD_QP_FETCH)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_qp *ib = uverbs_attr_get_obj(attrs, SEFA_ATTR_FETCH_QP_HANDLE);
+	struct sefa_overflow *oldest = sefa_qp_fetch(sefa_ib_of(qp, ib)->qp);
+	int err;
+
+	if (!oldest)
+		return -ENOENT;
+	err = uverbs_copy_to(attrs, SEFA_ATTR_FETCH_BYTES, oldest->bytes, oldest->length);
+	kfree(oldest);
+	return err;
+}
+
+DECLARE_UVERBS_NAMED_METHOD(SEFA_METHOD_QP_FETCH,
+			    UVERBS_ATTR_IDR(SEFA_ATTR_FETCH_QP_HANDLE, UVERBS_OBJECT_QP,
+					    UVERBS_ACCESS_READ, UA_MANDATORY),
+			    UVERBS_ATTR_PTR_OUT(SEFA_ATTR_FETCH_BYTES,
+						UVERBS_ATTR_MIN_SIZE(SEFA_MAX_POOLED_SEND),
+						UA_MANDATORY));
+
+ADD_UVERBS_METHODS(sefa_qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(SEFA_METHOD_QP_KICK),
+		   &UVERBS_METHOD(SEFA_METHOD_QP_FETCH));
 
 const struct uapi_definition sefa_native_methods[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &sefa_qp_methods),

@@ -116,6 +116,29 @@ static int size_rq(struct sefa_device *device, const struct ib_qp_cap *cap, u32 
 	return 0;
 }
 
+static int size_pool(struct sefa_device *device, const struct sefa_create_qp_cmd *command,
+		     struct sefa_qp_config *config)
+{
+	if (command->reserved)
+		return refuse(device, -EINVAL, "the QP command has an unknown field");
+	if (!command->pool_size && command->overflow_size)
+		return refuse(device, -EINVAL, "only a QP with a pool has an overflow_size");
+	if (!command->pool_size)
+		return 0;
+	if (command->pool_size < SZ_32K || command->pool_size > SEFA_MAX_POOL_SIZE)
+		return refuse(device, -EINVAL, "a pool has %u to %u bytes, not %u", SZ_32K,
+			      SEFA_MAX_POOL_SIZE, command->pool_size);
+	if (command->overflow_size > SZ_1G)
+		return refuse(device, -EINVAL, "overflow_size may be at most %u", SZ_1G);
+	if (!config->sq_depth)
+		return refuse(device, -EINVAL, "a QP with a pool needs a send queue");
+	config->pool_addr = command->pool_addr;
+	config->pool_lkey = command->pool_lkey;
+	config->pool_size = command->pool_size;
+	config->overflow_size = command->overflow_size;
+	return 0;
+}
+
 static void polling_idle(struct sefa_qp *nic_qp)
 {
 	struct sefa_ib_qp *qp = nic_qp->config.owner;
@@ -169,7 +192,8 @@ static int configure(struct sefa_ib_qp *qp, const struct ib_qp_init_attr *attr,
 		config->ops |= (caps & SEFA_CAP_RDMA_READ ? BIT(SEFA_OP_READ) : 0) |
 			       (caps & SEFA_CAP_RDMA_WRITE ? BIT(SEFA_OP_WRITE) : 0);
 	return size_sq(device, &attr->cap, command.sq_ring_size, config) ?:
-	       size_rq(device, &attr->cap, command.rq_ring_size, config);
+	       size_rq(device, &attr->cap, command.rq_ring_size, config) ?:
+	       size_pool(device, &command, config);
 }
 
 static bool map_queue(struct sefa_ib_queue *queue, struct ib_ucontext *context, size_t size,

@@ -140,3 +140,8 @@ struct sefa_backing *sefa_pin_for_request(struct mm_struct *mm, u64 start, u64 l
 {
 	return mm == current->mm ? pin(start, length, writable, false) : ERR_PTR(-EPERM);
 }
+
+bool sefa_copy_for_request(struct mm_struct *mm, void *to, u64 start, u32 length)
+{
+	return mm == current->mm && !copy_from_user(to, u64_to_user_ptr(start), length);
+}

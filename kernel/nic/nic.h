@@ -78,6 +78,8 @@ int sefa_qp_publish(struct sefa_qp *qp, u16 low_bits, u16 mask);
 void sefa_qp_set_mode(struct sefa_qp *qp, enum sefa_qp_mode mode);
 /* In RESET or IDLE. op_mask has a bit for each enum sefa_counted_op that has no counter yet. */
 void sefa_qp_attach(struct sefa_qp *qp, struct sefa_comp_cntr *counter, u32 op_mask);
+/* The oldest send that has overflowed the QP's pool, for the caller to free; or NULL. */
+struct sefa_overflow *sefa_qp_fetch(struct sefa_qp *qp);
 void sefa_qp_destroy(struct sefa_qp *qp);
 
 #endif /* SEFA_NIC_NIC_H */

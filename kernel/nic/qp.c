@@ -28,17 +28,22 @@ struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config)
 	qp->rnr_retry = SEFA_RNR_FOREVER;
 	qp->created_at = ktime_get_ns();
 	refcount_set(&qp->refs, 1);
-	if (sefa_sq_init(qp)) {
-		kfree(whole);
-		return NULL;
-	}
-	sefa_rq_init(qp->rq);
+	if (sefa_rq_init(qp))
+		goto err_free;
+	if (sefa_sq_init(qp))
+		goto err_destroy_rq;
 	qp->memcg = sefa_memcg_of_caller();
 
 	mutex_lock(&pd->lock);
 	list_add(&qp->node, &pd->qps);
 	mutex_unlock(&pd->lock);
 	return qp;
+
+err_destroy_rq:
+	sefa_rq_destroy(qp);
+err_free:
+	kfree(whole);
+	return NULL;
 }
 
 int sefa_qp_publish(struct sefa_qp *qp, u16 low_bits, u16 mask)
@@ -102,6 +107,11 @@ void sefa_qp_attach(struct sefa_qp *qp, struct sefa_comp_cntr *counter, u32 op_m
 			smp_store_release(&qp->comp_cntrs[op], counter);
 }
 
+struct sefa_overflow *sefa_qp_fetch(struct sefa_qp *qp)
+{
+	return sefa_rq_fetch(qp);
+}
+
 void sefa_qp_destroy(struct sefa_qp *qp)
 {
 	struct sefa_pd *pd = qp->config.pd;
@@ -115,6 +125,7 @@ void sefa_qp_destroy(struct sefa_qp *qp)
 	list_del(&qp->node);
 	mutex_unlock(&pd->lock);
 	sefa_sq_destroy(qp);
+	sefa_rq_destroy(qp);
 	sefa_memcg_put(qp->memcg);
 	sefa_qp_put(qp);
 }

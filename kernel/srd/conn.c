@@ -84,6 +84,13 @@ void srd_conn_close(struct srd_conn *conn, u8 status)
 	} while (!c->trimmed);
 }
 
+u32 srd_conn_min_rtt(const struct srd_conn *conn)
+{
+	u32 min_rtt = conn->state.congestion.min_rtt;
+
+	return min_rtt == U32_MAX ? 0 : min_rtt;
+}
+
 void srd_conn_info(const struct srd_conn *conn, struct srd_info *info)
 {
 	const struct srd_conn_state *c = &conn->state;

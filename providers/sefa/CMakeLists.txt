@@ -67,4 +67,4 @@ install_manual(sefadv_query_device sefadv_is_supported)
 install_manual(sefadv_reg_mr sefadv_wr_set_app_key)
 install_manual(sefadv_watch_qp)
 install_manual(sefadv_wc_read_sgid
-	sefadv_ah_number sefadv_wc_is_unsolicited sefadv_wc_read_mr_cookie)
+	sefadv_ah_number sefadv_wc_is_unsolicited sefadv_wc_read_mr_cookie sefadv_wc_read_round_trip)

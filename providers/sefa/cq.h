@@ -23,6 +23,8 @@ struct sefa_cq {
 	struct sefa_cqe entry;
 	struct sefa_request request;
 	_Alignas(uint64_t) char message[SEFA_CQE_INLINE_SIZE]; /* if the entry had one */
+	const char *bytes; /* of a send that used no receive: in message, or its QP's pool */
+	struct sefa_qp *lender; /* the QP, if the NIC is still to be given those blocks back */
 	uint32_t arm_count; /* under the mutex in ex, so that arming may overlap a poll */
 	struct sefa_mapping ring_mapping;
 	struct sefa_mapping doorbell_mapping;

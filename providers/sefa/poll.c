@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Reading completions. The classic call is a loop over the extended calls' parts. */
 #include "cq.h"
+#include "method.h"
 #include "qp.h"
 
 #include <endian.h>
@@ -9,6 +10,8 @@
 
 _Static_assert(SEFADV_VENDOR_ERR_MEMLOCK == SEFA_STATUS_LOCAL_MEMLOCK, "public constant");
 _Static_assert(SEFADV_MAX_INLINE_RECV == SEFA_CQE_INLINE_SIZE, "public constant");
+_Static_assert(SEFADV_MAX_POOLED_SEND == SEFA_MAX_POOLED_SEND, "public constant");
+_Static_assert(SEFADV_MAX_POOL_SIZE == SEFA_MAX_POOL_SIZE, "public constant");
 
 static enum ibv_wc_status error_status(enum sefa_status status)
 {
@@ -86,6 +89,37 @@ static inline bool has_message(const struct sefa_cqe *entry)
 	       (SEFA_CQE_UNSOLICITED | SEFA_OP_SEND << SEFA_CQE_OP_SHIFT);
 }
 
+static void find_pooled(struct sefa_cq *cq, struct sefa_qp *qp)
+{
+	const struct ib_uverbs_attr room = { .attr_id = SEFA_ATTR_FETCH_BYTES,
+					     .len = SEFA_MAX_POOLED_SEND,
+					     .flags = UVERBS_ATTR_F_MANDATORY,
+					     .data = (uintptr_t)qp->pool.fetched };
+
+	if (cq->entry.req_id != SEFA_PLACE_OVERFLOW) {
+		cq->bytes = qp->pool.bytes + (size_t)(cq->entry.req_id - 1) * SEFA_POOL_BLOCK;
+		cq->lender = qp;
+		return;
+	}
+	cq->bytes = qp->pool.fetched;
+	/* It fails only if the device has gone, or if the QP is being reset. */
+	if (sefa_call(cq->ex.context, UVERBS_OBJECT_QP, SEFA_METHOD_QP_FETCH,
+		      SEFA_ATTR_FETCH_QP_HANDLE, qp->verbs.ex.qp_base.handle, &room))
+		cq->entry.status = SEFA_STATUS_FLUSHED;
+}
+
+static inline void return_blocks(struct sefa_cq *cq)
+{
+	struct sefa_qp *qp = cq->lender;
+
+	if (!qp)
+		return;
+	__atomic_store_n(
+		&container_of(qp->sq.doorbell, struct sefa_sq_doorbell, producer)->pool_consumer,
+		htole32(++qp->pool.consumer), __ATOMIC_RELEASE);
+	cq->lender = NULL;
+}
+
 /* Ends the request that the current entry names. False if the caller is not to see it. */
 static inline bool end_request(struct sefa_cq *cq)
 {
@@ -97,6 +131,9 @@ static inline bool end_request(struct sefa_cq *cq)
 		return false;
 	if (entry->flags & SEFA_CQE_UNSOLICITED) {
 		cq->request.wr_id = 0;
+		cq->bytes = cq->message;
+		if (entry->req_id)
+			find_pooled(cq, qp);
 		return true;
 	}
 	if (!sefa_requests_release(is_receive(entry) ? &qp->rq.requests : &qp->sq.requests,
@@ -109,12 +146,13 @@ static inline bool end_request(struct sefa_cq *cq)
 /* Makes the next entry that the caller should see the current one. */
 static bool advance(struct sefa_cq *cq)
 {
+	return_blocks(cq);
 	while (is_written(cq, cq->consumer)) {
 		uint32_t slot = cq->consumer & (cq->depth - 1);
 		uint32_t consumer = cq->consumer + 1;
 
 		cq->entry = *entry_at(cq, slot);
-		if (has_message(&cq->entry))
+		if (has_message(&cq->entry) && !cq->entry.req_id)
 			memcpy(cq->message, entry_at(cq, slot) + 1, cq->entry.length);
 		__atomic_store_n(&cq->consumer, consumer, __ATOMIC_RELAXED);
 		__atomic_store_n(&cq->doorbell->consumer, htole32(consumer & SEFA_CQ_DB_COUNT_MASK),
@@ -134,6 +172,8 @@ static bool advance(struct sefa_cq *cq)
 void sefa_cq_forget_qp(struct sefa_cq *cq, uint32_t qp_number)
 {
 	sefa_lock(&cq->lock);
+	if (cq->lender && cq->lender->verbs.ex.qp_base.qp_num == qp_number)
+		cq->lender = NULL;
 	for (uint32_t i = 0; i < cq->depth && is_written(cq, cq->consumer + i); i++) {
 		uint32_t slot = (cq->consumer + i) & (cq->depth - 1);
 
@@ -170,6 +210,7 @@ static int next_poll(struct ibv_cq_ex *cq)
 
 static void end_poll(struct ibv_cq_ex *cq)
 {
+	return_blocks(from_ex(cq));
 	sefa_unlock(&from_ex(cq)->lock);
 }
 
@@ -265,7 +306,7 @@ int sefa_poll_cq(struct ibv_cq *ibv_cq, int count, struct ibv_wc *wc)
 			.wc_flags = read_wc_flags(ex),
 			.slid = read_slid(ex),
 		};
-	sefa_unlock(&cq->lock);
+	end_poll(ex);
 	return found;
 }
 
@@ -298,7 +339,14 @@ const void *sefadv_wc_read_inline(struct ibv_cq_ex *cq)
 {
 	const struct sefa_cqe *entry = current_entry(cq);
 
-	return entry && has_message(entry) ? from_ex(cq)->message : NULL;
+	return entry && has_message(entry) ? from_ex(cq)->bytes : NULL;
+}
+
+uint32_t sefadv_wc_read_round_trip(struct ibv_cq_ex *cq)
+{
+	const struct sefa_cqe *entry = current_entry(cq);
+
+	return entry && !is_receive(entry) ? entry->round_trip_us : 0;
 }
 
 uint64_t sefadv_wc_read_mr_cookie(struct ibv_cq_ex *cq)

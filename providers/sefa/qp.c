@@ -138,6 +138,7 @@ static void free_qp(struct sefa_qp *qp)
 {
 	free_queue(&qp->sq);
 	free_queue(&qp->rq);
+	free(qp->pool.fetched);
 	free(qp);
 }
 
@@ -161,6 +162,10 @@ static int create_in_kernel(struct sefa_context *context, struct sefa_qp *qp,
 			  .flags = kernel_flags(qp->flags),
 			  .key_space = options->key_space,
 			  .qpn = options->qp_num,
+			  .pool_addr = options->pool_addr,
+			  .pool_lkey = options->pool_lkey,
+			  .pool_size = options->pool_size,
+			  .overflow_size = options->overflow_size,
 		  } };
 	struct {
 		VERBS_RESPONSE(create_qp);
@@ -200,6 +205,10 @@ static int set_up(struct sefa_context *context, struct sefa_qp *qp,
 	size_queues(context, qp, attr);
 	if (sefa_requests_init(&qp->sq.requests, qp->cap.max_send_wr) ||
 	    sefa_requests_init(&qp->rq.requests, qp->cap.max_recv_wr))
+		return ENOMEM;
+	qp->pool.bytes = (const char *)(uintptr_t)options->pool_addr;
+	qp->pool.fetched = options->overflow_size ? malloc(SEFA_MAX_POOLED_SEND) : NULL;
+	if (options->overflow_size && !qp->pool.fetched)
 		return ENOMEM;
 
 	pthread_mutex_lock(&context->qps_lock);
@@ -299,6 +308,7 @@ int sefa_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 		forget_completions(qp);
 		reset_queue(&to_sefa_qp(qp)->sq);
 		reset_queue(&to_sefa_qp(qp)->rq);
+		to_sefa_qp(qp)->pool.consumer = 0;
 	}
 	return err;
 }

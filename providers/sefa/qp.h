@@ -34,11 +34,19 @@ struct sefa_batch {
 	bool must_kick;
 };
 
+/* Under the receive CQ's lock. */
+struct sefa_pool {
+	const char *bytes;
+	uint32_t consumer; /* sends in it that have been read */
+	char *fetched; /* the last send that had overflowed */
+};
+
 struct sefa_qp {
 	struct verbs_qp verbs;
 	struct sefa_queue sq;
 	struct sefa_batch batch; /* under the SQ's lock */
 	struct sefa_queue rq;
+	struct sefa_pool pool;
 	struct ibv_qp_cap cap;
 	uint32_t flags; /* enum sefadv_qp_flags */
 	bool signal_all;

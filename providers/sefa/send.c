@@ -14,6 +14,7 @@
 #include <string.h>
 
 _Static_assert(SEFADV_LKEY_UNREGISTERED == SEFA_LKEY_UNREGISTERED, "public constant");
+_Static_assert(SEFADV_LKEY_COPIED == SEFA_LKEY_COPIED, "public constant");
 
 /* Later calls of a failed batch find no WQE, and do nothing. */
 #define fail_batch(qp, code, ...)                                                                  \
@@ -28,7 +29,7 @@ static inline struct sefa_qp *from_ex(struct ibv_qp_ex *qp)
 static int kick(const struct ibv_qp *qp)
 {
 	return sefa_call(qp->context, UVERBS_OBJECT_QP, SEFA_METHOD_QP_KICK,
-			 SEFA_ATTR_KICK_QP_HANDLE, qp->handle);
+			 SEFA_ATTR_KICK_QP_HANDLE, qp->handle, NULL);
 }
 
 static inline void wr_start(struct ibv_qp_ex *ex)
@@ -211,7 +212,7 @@ static inline void wr_set_sge_list(struct ibv_qp_ex *ex, size_t count, const str
 		}
 		desc[i] = (struct sefa_buf_desc){ sge[i].length, sge[i].lkey, sge[i].addr };
 		length += sge[i].length;
-		qp->batch.must_kick |= sge[i].lkey == SEFA_LKEY_UNREGISTERED;
+		qp->batch.must_kick |= sge[i].lkey >= SEFA_LKEY_COPIED;
 	}
 	wqe->length = count;
 	set_length(qp, wqe, length);

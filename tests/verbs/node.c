@@ -74,6 +74,12 @@ static void make_qp(struct node *node)
 		.send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM,
 	};
 
+	if (shape->pool_size) {
+		extras.pool_lkey = node->mr->lkey;
+		extras.pool_addr = (uintptr_t)node->memory;
+		extras.pool_size = shape->pool_size;
+		extras.overflow_size = shape->overflow_size;
+	}
 	memcpy(FIELD_AFTER(srd, driver_qp_type), &efa_flags, sizeof(efa_flags));
 	if (!shape->unreliable)
 		attr.send_ops_flags |= IBV_QP_EX_WITH_RDMA_READ;

@@ -30,6 +30,7 @@ struct shape {
 	unsigned int depth, cq_depth;
 	unsigned int rnr_retry; /* 1 + the count */
 	uint32_t flags, key_space; /* link type efa knows only SEFADV_QP_UNSOLICITED_WRITE */
+	uint32_t pool_size, overflow_size; /* the pool is at the start of its memory */
 	size_t size;
 	const char *device; /* the host's first if NULL */
 	struct cq_memory cq_memory;

@@ -69,6 +69,8 @@
 	X(POLLING_STARTS, doorbell_watch_events) \
 	X(DEFERRED_SENDS, deferred_send_events) \
 	X(HELD_CQES, held_completions) \
+	X(OVERFLOWS, overflow_recv_wrs) \
+	X(COPIED_WRS, copied_wrs) \
 	X(TX_BATCHES, tx_batches) \
 	X(RX_COALESCED, rx_coalesced_pkts) \
 	X(DELAYED_ACKS, delayed_acks) \

@@ -21,7 +21,8 @@
 struct sefa_features {
 	/* The driver hears doorbells by page faults, and there is no kick. */
 	bool trapped_doorbell;
-	bool unregistered_buffers; /* SEFA_LKEY_UNREGISTERED */
+	bool unregistered_buffers; /* SEFA_LKEY_UNREGISTERED and SEFA_LKEY_COPIED */
+	bool round_trips; /* in the CQEs of the send queue */
 	bool app_keys; /* SEFA_WQE_APP_KEY */
 	bool unsolicited_must_match; /* at both QPs of a write with immediate */
 	bool strict_wqes; /* their control bits and reserved fields must be as hardware wants */

@@ -38,7 +38,7 @@ static int add_key(struct sefa_pd *pd, struct sefa_mr *mr,
 	return err;
 }
 
-/* Never 0 or all ones, which programs use for "no key". */
+/* Never 0 or all ones, which programs use for "no key", nor SEFA_LKEY_COPIED. */
 static int add_random_key(struct sefa_pd *pd, struct sefa_mr *mr,
 			  enum sefa_key_kind kind, u32 mask)
 {
@@ -47,7 +47,7 @@ static int add_random_key(struct sefa_pd *pd, struct sefa_mr *mr,
 
 	do {
 		name.value = get_random_u32() & mask;
-		err = name.value && name.value != mask ? add_key(pd, mr, &name) : -EEXIST;
+		err = name.value && name.value < mask - 1 ? add_key(pd, mr, &name) : -EEXIST;
 	} while (err == -EEXIST);
 	return err;
 }

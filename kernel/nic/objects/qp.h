@@ -49,6 +49,10 @@ struct sefa_qp_config {
 	struct sefa_recv_desc *rq_ring;
 	struct sefa_rq_doorbell *rq_doorbell;
 	u32 rq_depth; /* a power of two up to 32768, or 0 */
+	u64 pool_addr;
+	u32 pool_lkey;
+	u32 pool_size; /* 0 if sends take posted receives */
+	u32 overflow_size;
 
 	/* For a trapped doorbell. Called in softirq until sefa_doorbell_stop_polling(). */
 	void (*polling_idle)(struct sefa_qp *qp);
@@ -78,6 +82,22 @@ struct sefa_qp {
 	struct list_head node; /* in the PD */
 	struct rcu_head rcu;
 };
+
+/* A send that has found its QP's pool full. */
+struct sefa_overflow {
+	struct list_head node;
+	u32 length;
+	u8 bytes[];
+};
+
+/* What a completion that waits for room in its CQ counts for, against overflow_size. */
+#define SEFA_HELD_COMPLETION_COST 512
+
+static inline u32 sefa_qp_max_send(const struct sefa_qp *qp)
+{
+	return qp->config.pool_size && !qp->config.unreliable ? SEFA_MAX_POOLED_SEND :
+								SEFA_MAX_SEND;
+}
 
 static inline bool sefa_qp_counts(const struct sefa_qp *qp, enum sefa_counted_op op)
 {

@@ -60,12 +60,15 @@ static void complete_request(struct sefa_request *request, u8 status)
 	struct sefa_qp *qp = request->qp;
 
 	release_buffer(qp->sq, &request->out.buffer);
+	kvfree(request->copy);
+	request->copy = NULL;
 	request->completion.release = release;
 	request->completion.cqe = (struct sefa_cqe){
 		.req_id = request->wqe.req_id,
 		.status = status,
 		.flags = SEFA_CQE_SEND_QUEUE | (op <= SEFA_OP_WRITE ? op << SEFA_CQE_OP_SHIFT : 0),
 		.qpn = qp->number,
+		.round_trip_us = request->round_trip_us,
 	};
 	if (qp->config.req_id_64)
 		memcpy(request->completion.cqe.req_id_high, request->wqe.req_id_high,

@@ -18,6 +18,8 @@ struct sefa_request {
 	bool dispatched; /* at least once */
 	u8 rnr_naks; /* saturates */
 	u8 recuts; /* SEFA_NAK_RECUTs */
+	u32 round_trip_us; /* for its CQE */
+	u8 *copy; /* owned; the bytes of SEFA_LKEY_COPIED */
 
 	/* With strict WQEs. */
 	u8 phase; /* that its WQE should have */

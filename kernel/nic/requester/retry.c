@@ -100,6 +100,8 @@ void sefa_request_ended(struct sefa_request *request, u8 status)
 
 	lockdep_assert_in_softirq();
 	WRITE_ONCE(request->peer, NULL);
+	if (peer && qp->features.round_trips)
+		request->round_trip_us = srd_conn_min_rtt(&peer->conn) / NSEC_PER_USEC;
 	/* An unreliable send has done its part, whatever became of it. */
 	if (likely(!status) || (qp->config.unreliable && status > SEFA_STATUS_LOCAL_BAD_LENGTH))
 		sefa_request_succeed(request);

@@ -31,6 +31,12 @@ static bool is_unregistered(const struct sefa_qp *qp, const struct sefa_buf_desc
 	       (desc->key & SEFA_LKEY_MASK) == SEFA_LKEY_UNREGISTERED;
 }
 
+static bool is_copied(const struct sefa_qp *qp, const struct sefa_buf_desc *desc)
+{
+	return qp->features.unregistered_buffers &&
+	       (desc->key & SEFA_LKEY_MASK) == SEFA_LKEY_COPIED;
+}
+
 bool sefa_wqe_needs_kick(const struct sefa_qp *qp, const struct sefa_wqe *wqe)
 {
 	u32 i;
@@ -38,7 +44,8 @@ bool sefa_wqe_needs_kick(const struct sefa_qp *qp, const struct sefa_wqe *wqe)
 	if (wqe->ctrl1 & SEFA_WQE_INLINE)
 		return false;
 	for (i = 0; i < min_t(u32, wqe->length, max_descs(wqe)); i++)
-		if (is_unregistered(qp, &local_descs(wqe)[i]))
+		if (is_unregistered(qp, &local_descs(wqe)[i]) ||
+		    is_copied(qp, &local_descs(wqe)[i]))
 			return true;
 	return false;
 }
@@ -80,6 +87,35 @@ static bool pin(struct sefa_request *request, const struct sefa_buf_desc *desc, 
 		      right ? "writable" : "readable");
 }
 
+static bool copy_descs(struct sefa_request *request)
+{
+	const struct sefa_buf_desc *desc = local_descs(&request->wqe);
+	u32 i, done = 0, length = request->out.message.header.length;
+	struct sefa_qp *qp = request->qp;
+
+	if (op_of(&request->wqe) == SEFA_OP_READ)
+		return reject(request, SEFA_STATUS_LOCAL_UNSUPPORTED, "a read cannot be copied");
+	if (length > SEFA_MAX_POOLED_SEND)
+		return reject(request, SEFA_STATUS_LOCAL_BAD_LENGTH,
+			      "it has %u bytes to copy, and the limit is %u", length,
+			      SEFA_MAX_POOLED_SEND);
+	request->copy = kvmalloc(length ?: 1, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!request->copy)
+		return reject(request, SEFA_STATUS_LOCAL_INTERNAL, "the kernel is out of memory");
+	for (i = 0; i < request->wqe.length; i++, done += desc++->length) {
+		if (!is_copied(qp, desc))
+			return reject(request, SEFA_STATUS_LOCAL_BAD_KEY,
+				      "only one of its buffers is to be copied");
+		if (!sefa_copy_for_request(qp->config.mm, request->copy + done, desc->addr,
+					   desc->length))
+			return reject(request, SEFA_STATUS_LOCAL_BAD_KEY,
+				      "its buffer is not readable memory of the device's opener");
+	}
+	request->out.buffer.bytes = request->copy;
+	sefa_count(qp->nic, SEFA_COPIED_WRS, 1);
+	return true;
+}
+
 static bool bad_key(struct sefa_request *request, const struct sefa_access *access)
 {
 	char cause[SEFA_CAUSE_SIZE];
@@ -111,7 +147,7 @@ static bool add_desc(struct sefa_request *request, const struct sefa_buf_desc *d
 static bool check_length(struct sefa_request *request, u64 length)
 {
 	const struct sefa_wqe *wqe = &request->wqe;
-	u32 limit = op_of(wqe) == SEFA_OP_SEND ? SEFA_MAX_SEND : SEFA_MAX_RDMA;
+	u32 limit = op_of(wqe) == SEFA_OP_SEND ? sefa_qp_max_send(request->qp) : SEFA_MAX_RDMA;
 
 	if (unlikely(length > limit))
 		return reject(request, SEFA_STATUS_LOCAL_BAD_LENGTH,
@@ -139,6 +175,8 @@ static bool take_descs(struct sefa_request *request)
 		length += descs[i].length;
 	if (!check_length(request, length))
 		return false;
+	if (wqe->length && is_copied(request->qp, descs))
+		return copy_descs(request);
 	for (i = 0; i < wqe->length; i++)
 		if (!add_desc(request, &descs[i]))
 			return false;
@@ -259,6 +297,7 @@ bool sefa_request_prepare(struct sefa_request *request)
 	request->dispatched = false;
 	request->rnr_naks = 0;
 	request->recuts = 0;
+	request->round_trip_us = 0;
 	fill_header(request);
 
 	if (unlikely(READ_ONCE(qp->mode) == SEFA_QP_FAILED))

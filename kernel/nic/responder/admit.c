@@ -68,8 +68,8 @@ static u8 check_qp(const struct admission *admission)
 	if (unlikely(!(qp->config.ops & BIT(header->op))))
 		return refuse(admission, SEFA_STATUS_REMOTE_UNSUPPORTED,
 			      "the device's profile lacks that operation");
-	if (unlikely(header->op == SEFA_OP_SEND && header->length > SEFA_MAX_SEND))
-		return refuse(admission, SEFA_STATUS_REMOTE_BAD_LENGTH, "no send is that long");
+	if (unlikely(header->op == SEFA_OP_SEND && header->length > sefa_qp_max_send(qp)))
+		return refuse(admission, SEFA_STATUS_REMOTE_BAD_LENGTH, "the QP takes no send that long");
 	if (header->op != SEFA_OP_SEND && !(qp->config.flags & SEFA_CREATE_QP_RDMA_WITHOUT_AH) &&
 	    sefa_ah_number(qp->config.pd, admission->from) == SEFA_AH_NONE)
 		return refuse(admission, SEFA_STATUS_REMOTE_NO_AH,
@@ -146,13 +146,19 @@ static u8 claim(const struct admission *admission, struct sefa_inbound *inbound,
 	return status ? not_ready(admission) : 0;
 }
 
+/* No receive queue bounds what takes no receive, so the CQ must. */
+static bool cq_is_overfull(const struct sefa_qp *qp)
+{
+	const struct sefa_cq *cq = qp->config.recv_cq;
+
+	return sefa_cq_backlog(cq) >=
+	       cq->depth + qp->config.overflow_size / SEFA_HELD_COMPLETION_COST;
+}
+
 static u8 take_no_receive(const struct admission *admission, struct sefa_inbound *inbound)
 {
-	const struct sefa_cq *cq = admission->qp->config.recv_cq;
-
 	inbound->completion.cqe.flags |= SEFA_CQE_UNSOLICITED;
-	/* No receive queue bounds these, so the CQ must. */
-	return sefa_cq_backlog(cq) >= cq->depth ? not_ready(admission) : 0;
+	return cq_is_overfull(admission->qp) ? not_ready(admission) : 0;
 }
 
 static bool fits_in_entry(const struct sefa_inbound *inbound)
@@ -160,7 +166,8 @@ static bool fits_in_entry(const struct sefa_inbound *inbound)
 	const struct sefa_qp_config *config = &inbound->qp->config;
 
 	return config->recv_cq->entry_size == SEFA_CQE_LONG_SIZE && !config->unreliable &&
-	       inbound->length <= sizeof(inbound->message);
+	       inbound->length <= sizeof(inbound->message) &&
+	       !(config->pool_size && cq_is_overfull(inbound->qp));
 }
 
 static u8 take_inline_send(const struct admission *admission, struct sefa_inbound *inbound)
@@ -169,6 +176,33 @@ static u8 take_inline_send(const struct admission *admission, struct sefa_inboun
 	inbound->completion.message = inbound->message;
 	return injects_rnr(admission) ? not_ready(admission) : take_no_receive(admission,
 									       inbound);
+}
+
+/* The blocks are described as a receive would be, so that their key is checked in the same way. */
+static u8 take_pooled_send(const struct admission *admission, struct sefa_inbound *inbound)
+{
+	const struct sefa_qp_config *config = &admission->qp->config;
+	const struct sefa_place *place = &inbound->place;
+	struct sefa_cqe *cqe = &inbound->completion.cqe;
+
+	cqe->flags |= SEFA_CQE_UNSOLICITED;
+	inbound->gap = 0;
+	/* The process looks at the pool only after a completion. */
+	inbound->ordered = false;
+	if (injects_rnr(admission) || !sefa_rq_claim_pooled(inbound))
+		return not_ready(admission);
+	if (unlikely(place->overflow)) {
+		cqe->req_id = SEFA_PLACE_OVERFLOW;
+		inbound->buffer.bytes = place->overflow->bytes;
+		return 0;
+	}
+	cqe->req_id = 1 + place->blocks.first;
+	inbound->posted.descs[0] = (struct sefa_recv_desc){
+		.addr = config->pool_addr + (u64)place->blocks.first * SEFA_POOL_BLOCK,
+		.length = inbound->length,
+		.ctrl = config->pool_lkey & SEFA_LKEY_MASK,
+	};
+	return 0;
 }
 
 static bool resolve_receive(struct sefa_inbound *inbound, struct sefa_access *access)
@@ -278,6 +312,8 @@ static u8 admit_send(const struct admission *admission, struct sefa_inbound *inb
 	inbound->completes = true;
 	if (fits_in_entry(inbound))
 		status = take_inline_send(admission, inbound);
+	else if (admission->qp->config.pool_size)
+		status = take_pooled_send(admission, inbound);
 	else
 		status = check_cuts(admission, inbound, 0) ?:
 			 claim(admission, inbound, inbound->gap + inbound->length);

@@ -23,6 +23,7 @@ struct sefa_inbound *sefa_inbound_alloc(struct sefa_qp *qp, gfp_t flags)
 	inbound->epoch = READ_ONCE(qp->rq->epoch);
 	sefa_buffer_init(&inbound->buffer);
 	inbound->transport.staged = false;
+	inbound->place = (struct sefa_place){};
 	inbound->completion.sub_cq = qp->config.recv_sub_cq;
 	inbound->completion.message = NULL;
 	inbound->completion.cqe = (struct sefa_cqe){
@@ -44,6 +45,7 @@ void sefa_inbound_release(struct sefa_inbound *inbound)
 void sefa_inbound_free(struct sefa_inbound *inbound)
 {
 	sefa_inbound_release(inbound);
+	kfree(inbound->place.overflow);
 	sefa_qp_put(inbound->qp);
 	kfree(inbound);
 }

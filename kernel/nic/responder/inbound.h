@@ -5,7 +5,7 @@
 
 #include "../../srd/srd.h"
 #include "../objects/buffer.h"
-#include "../objects/qp.h"
+#include "pool.h"
 
 /* The NIC's copy of one posted receive. */
 struct sefa_posted {
@@ -23,6 +23,7 @@ struct sefa_inbound {
 	u8 op;
 	bool ordered;
 	bool completes;
+	struct sefa_place place; /* until its completion */
 	struct sefa_completion completion; /* until then, its node is the receive queue's */
 	union {
 		struct sefa_posted posted;

@@ -1,12 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "rq.h"
 
-void sefa_rq_init(struct sefa_rq *rq)
+int sefa_rq_init(struct sefa_qp *qp)
 {
+	struct sefa_rq *rq = qp->rq;
+
 	spin_lock_init(&rq->lock);
 	INIT_LIST_HEAD(&rq->claimed);
 	INIT_LIST_HEAD(&rq->spare);
 	INIT_LIST_HEAD(&rq->held);
+	return sefa_pool_init(&rq->pool, &qp->config);
+}
+
+static void reset_pool(struct sefa_rq *rq)
+{
+	struct sefa_overflow *overflow, *next;
+	LIST_HEAD(unfetched);
+
+	spin_lock_bh(&rq->lock);
+	sefa_pool_reset(&rq->pool, &unfetched);
+	spin_unlock_bh(&rq->lock);
+	list_for_each_entry_safe(overflow, next, &unfetched, node) {
+		kfree(overflow);
+		cond_resched();
+	}
+}
+
+void sefa_rq_destroy(struct sefa_qp *qp)
+{
+	reset_pool(qp->rq);
+	sefa_pool_destroy(&qp->rq->pool);
 }
 
 static struct sefa_inbound *first_of(struct list_head *list)
@@ -89,6 +112,27 @@ u8 sefa_rq_claim(struct sefa_inbound *inbound, u32 *room)
 	return status;
 }
 
+bool sefa_rq_claim_pooled(struct sefa_inbound *inbound)
+{
+	struct sefa_qp *qp = inbound->qp;
+	bool found;
+
+	spin_lock(&qp->rq->lock);
+	found = sefa_pool_take(&qp->rq->pool, qp, inbound->length, &inbound->place);
+	spin_unlock(&qp->rq->lock);
+	return found;
+}
+
+struct sefa_overflow *sefa_rq_fetch(struct sefa_qp *qp)
+{
+	struct sefa_overflow *oldest;
+
+	spin_lock_bh(&qp->rq->lock);
+	oldest = sefa_pool_fetch(&qp->rq->pool);
+	spin_unlock_bh(&qp->rq->lock);
+	return oldest;
+}
+
 static bool has_receive(const struct sefa_inbound *inbound)
 {
 	return !(inbound->completion.cqe.flags & SEFA_CQE_UNSOLICITED);
@@ -132,6 +176,8 @@ bool sefa_rq_complete(struct sefa_inbound *inbound)
 	if (likely(is_current)) {
 		if (has_receive(inbound))
 			list_del(&inbound->completion.node);
+		else
+			sefa_pool_lend(&qp->rq->pool, &inbound->place);
 		count(inbound);
 		sefa_cq_push(qp->config.recv_cq, &inbound->completion, &qp->rq->held);
 	} else {
@@ -146,6 +192,8 @@ void sefa_rq_abandon(struct sefa_inbound *inbound)
 	struct sefa_rq *rq = inbound->qp->rq;
 
 	spin_lock(&rq->lock);
+	if (inbound->epoch == rq->epoch)
+		sefa_pool_put_back(&rq->pool, &inbound->place);
 	if (has_receive(inbound) && inbound->epoch == rq->epoch)
 		list_move_tail(&inbound->completion.node, &rq->spare);
 	else
@@ -216,6 +264,9 @@ void sefa_rq_rewind(struct sefa_qp *qp)
 {
 	if (qp->config.rq_depth)
 		WRITE_ONCE(qp->config.rq_doorbell->producer, 0);
+	if (qp->config.pool_size)
+		WRITE_ONCE(qp->config.sq_doorbell->pool_consumer, 0);
+	reset_pool(qp->rq);
 	qp->rq->consumer = 0;
 	qp->rq->taken = 0;
 	qp->rq->reported = 0;

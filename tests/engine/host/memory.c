@@ -4,6 +4,7 @@
 #include <linux/refcount.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
+#include <linux/string.h>
 
 /* A process's pages do not lie together in the kernel, so they are mapped one by one here too. */
 #define PAGE_SIZE 4096
@@ -70,6 +71,12 @@ struct sefa_backing *sefa_pin_for_request(struct mm_struct *mm, u64 start, u64 l
 					  bool writable)
 {
 	return memory_pin((void *)(unsigned long)start);
+}
+
+bool sefa_copy_for_request(struct mm_struct *mm, void *to, u64 start, u32 length)
+{
+	memcpy(to, (void *)(unsigned long)start, length);
+	return true;
 }
 
 struct mem_cgroup *sefa_memcg_of_caller(void)

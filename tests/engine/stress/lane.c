@@ -261,6 +261,9 @@ static void describe_source(struct lane *lane, const struct record *record, stru
 	if (goes_unregistered(lane))
 		*desc = (struct sefa_buf_desc){ record->length, SEFA_LKEY_UNREGISTERED,
 						(unsigned long)(pattern + record->from) };
+	if (desc->key == SEFA_LKEY_UNREGISTERED && record->length <= SEFA_MAX_POOLED_SEND &&
+	    one_in(2))
+		desc->key = SEFA_LKEY_COPIED;
 	if (wqe->length == 2) {
 		desc[1] = desc[0];
 		desc[0].length = below(record->length + 1);

@@ -14,6 +14,7 @@ void kfree(const void *memory);
 #define kmalloc_size_roundup(size) (size)
 #define kzalloc_node(size, flags, node) kzalloc(size, flags)
 #define kvcalloc(count, size, flags) kzalloc((size_t)(count) * (size), flags)
+#define kvmalloc kmalloc
 #define kvfree kfree
 
 #endif /* SHIM_LINUX_SLAB_H */
