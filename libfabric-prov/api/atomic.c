@@ -68,7 +68,7 @@ static int pack_atomic(struct operation *operation, const struct atomic_call *at
 {
 	const struct fi_msg_atomic *msg = atomic->msg;
 	const struct endpoint *endpoint = operation->peer->endpoint;
-	struct buffer operands, compares, *result = &operation->result;
+	struct buffer operands, compares, *result = operation->result;
 	bool reads_only = msg->op == FI_ATOMIC_READ;
 	struct values given = { msg->msg_iov, msg->desc, reads_only ? 0 : msg->iov_count };
 	struct wire_segment segments[IOV_LIMIT];

@@ -241,15 +241,17 @@ static int sfi_endpoint_close(struct fid *fid)
 	domain->objects--;
 	sfi_ids_free(&endpoint->operations);
 	sfi_ids_free(&endpoint->open_cts);
-	free(endpoint->slots);
+	free(endpoint->spare_slot);
 	free(endpoint);
 	return err;
 }
 
 static ssize_t sfi_endpoint_cancel(fid_t fid, void *context)
 {
-	GUARD(OBJECT(fid, endpoint)->domain);
-	return sfi_match_cancel(OBJECT(fid, endpoint), context);
+	struct endpoint *endpoint = OBJECT(fid, endpoint);
+
+	GUARD(endpoint->domain);
+	return sfi_match_cancel(endpoint, context) ? sfi_outbox_cancel(endpoint, context) : 0;
 }
 
 static int sfi_endpoint_name(fid_t fid, void *address, size_t *size)
@@ -329,10 +331,8 @@ int sfi_endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fi
 	endpoint = calloc(1, sizeof(*endpoint));
 	if (!endpoint)
 		return -FI_ENOMEM;
-	endpoint->slots = sfi_slot_pool_create();
-	endpoint->match = endpoint->slots ? sfi_match_create() : NULL;
+	endpoint->match = sfi_match_create();
 	if (!endpoint->match) {
-		free(endpoint->slots);
 		free(endpoint);
 		return -FI_ENOMEM;
 	}

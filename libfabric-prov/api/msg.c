@@ -69,7 +69,6 @@ static int add_message_job(struct operation *operation, const struct call *call)
 	if (operation->is_rts) {
 		sfi_operation_set_lkeys(operation, &operation->source, msg->desc);
 		job.header.type = PACKET_RTS;
-		job.header.flags |= injected ? FLAG_INJECTED : 0;
 		job.end = 0;
 	} else if (confirmed || length > WIRE_MAX_PAYLOAD) {
 		job.header.type = PACKET_START;

@@ -53,7 +53,7 @@ static int add_rma_jobs(struct operation *operation, const struct call *call)
 	uint64_t flags = call->flags;
 	struct peer *peer = operation->peer;
 	bool reads = operation->flags & FI_READ;
-	struct buffer *local = reads ? &operation->result : &operation->source;
+	struct buffer *local = reads ? operation->result : &operation->source;
 	bool by_sends = !peer->endpoint->options.device_rdma || peer->address.wants & WANTS_SENDS;
 	int err = sfi_buffer_set(local, msg->msg_iov, msg->iov_count,
 				 size_limit(peer->endpoint, TRANSFER_RMA, reads ? 0 : flags));

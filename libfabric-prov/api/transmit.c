@@ -2,8 +2,21 @@
 /* What all calls that transmit have in common. */
 #include "api/api.h"
 
-/* Each may be an RTS in the peer's list of unexpected messages. */
-#define MAX_OPERATIONS 65536
+/* Work requests under way with a peer, beyond which its short sends wait to share one. */
+#define BUSY_SLOTS 256
+
+/*
+ * Injects to a peer that has no room wait here as copies. Past a limit they are refused, but only
+ * while the peer goes on matching them: otherwise it may be waiting for this very message.
+ */
+static bool outruns_matching(const struct peer *peer)
+{
+	const struct operation *last =
+		list_item(list_last(&peer->operations), struct operation, link);
+
+	return peer->matching_ticks && peer->endpoint->copied > sfi_settings.unexpected_size &&
+	       last && last->is_injected && last->is_rts;
+}
 
 /*
  * An inject may be the application's last call, so it must be able to leave now. After a failure
@@ -11,19 +24,19 @@
  */
 static bool can_inject(const struct peer *peer, const struct call *call)
 {
-	if (peer->endpoint->copied > sfi_settings.unexpected_size)
+	if (unlikely(peer->is_full) && call->kind & FI_SEND && outruns_matching(peer))
 		return false;
 	if (unlikely(peer->just_failed))
 		return true;
+	/* With a limit on RNR retries, any send may need further calls. */
+	if (unlikely(!peer_channel(peer)->always_has_buffers))
+		return !peer->requests.first;
 	return sfi_outbox_is_clear(peer) && !(peer->needs_sync && call->kind & FI_RMA);
 }
 
 static bool has_room(const struct peer *peer, const struct call *call)
 {
-	const struct endpoint *endpoint = peer->endpoint;
-
-	return endpoint->operation_count < MAX_OPERATIONS && peer->jobs < endpoint->queue_size &&
-	       (!call->silent || can_inject(peer, call));
+	return peer->jobs < peer->endpoint->queue_size && (!call->silent || can_inject(peer, call));
 }
 
 /* An idle service may have closed or started again, and progress takes in the news of either. */
@@ -80,6 +93,14 @@ static int start_operation(struct peer *peer, const struct call *call)
 	return err;
 }
 
+/* A message that has a completion may wait for the progress that the application owes it. */
+static bool may_wait_for_more(const struct peer *peer, const struct call *call)
+{
+	return call->flags & FI_MORE ||
+	       (peer->slots >= BUSY_SLOTS && peer_channel(peer)->open_context &&
+		call->kind & FI_SEND && !(call->flags & FI_INJECT));
+}
+
 ssize_t sfi_transmit(struct fid_ep *ep, const struct call *call)
 {
 	struct endpoint *endpoint = OBJECT(ep, endpoint);
@@ -96,7 +117,7 @@ ssize_t sfi_transmit(struct fid_ep *ep, const struct call *call)
 	if (!err && !(peer->neighbour && call->try_at_once && call->try_at_once(peer, call)))
 		err = make_room(peer, call) ? start_operation(peer, call) : -FI_EAGAIN;
 	/* A call that fails must send what FI_MORE has held back. */
-	if (err || !(call->flags & FI_MORE))
+	if (err || !may_wait_for_more(peer, call))
 		endpoint_submit(endpoint);
 	return err;
 }

@@ -2,6 +2,7 @@
 #include "base/buffer.h"
 
 #include <linux/futex.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -66,8 +67,24 @@ bool sfi_memory_allows(const void *start, size_t length, bool writes)
 {
 	uintptr_t at = (uintptr_t)start, end = at + length;
 
+	/* This fails for some memory that is good, such as a device's. */
+	if (!madvise((void *)(at - at % PAGE_BYTES), length + at % PAGE_BYTES,
+		     writes ? MADV_POPULATE_WRITE : MADV_POPULATE_READ))
+		return true;
 	for (; at < end; at += PAGE_BYTES - at % PAGE_BYTES)
 		if (!page_allows(at - at % PAGE_BYTES, writes))
+			return false;
+	return true;
+}
+
+bool sfi_buffer_allows(const struct buffer *buffer, size_t offset, size_t length, bool writes)
+{
+	struct span span;
+
+	for (size_t done = 0; (span = buffer_span(buffer, offset + done, length - done)).length;
+	     done += span.length)
+		if (!buffer_part_is_hmem(buffer, span.part) &&
+		    !sfi_memory_allows(span.start, span.length, writes))
 			return false;
 	return true;
 }

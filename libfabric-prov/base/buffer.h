@@ -68,8 +68,10 @@ void sfi_buffer_read(const struct buffer *buffer, size_t offset, void *to, size_
 void sfi_buffer_write(const struct buffer *buffer, size_t offset, const void *from, size_t length,
 		      bool ascending);
 
-/* Whether the process may read the range, and write it if writes. It costs a call for each page. */
+/* Whether the process may read the range, and write it if writes. It faults the pages in. */
 bool sfi_memory_allows(const void *start, size_t length, bool writes);
+/* The same for the host memory in a range of a buffer. */
+bool sfi_buffer_allows(const struct buffer *buffer, size_t offset, size_t length, bool writes);
 
 /* For memory that a reader polls: each byte once, in rising order, and aligned words whole. */
 void sfi_copy_ascending(void *to, const void *from, size_t length);

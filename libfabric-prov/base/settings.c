@@ -43,12 +43,15 @@ void sfi_settings_read(void)
 		  "Longest message that is sent before it has been matched");
 	READ_SIZE(unexpected_size, 32 << 20, 0, MAX_TRANSFER_SIZE,
 		  "Bytes of unmatched messages at which an endpoint asks senders to keep the data");
+	READ_SIZE(overflow_size, 128 << 20, 0, 1 << 30,
+		  "Bytes that the kernel keeps for an endpoint whose receive buffers are full");
 	/* The defaults of these three come to 2 MiB. */
 	READ_SIZE(pin_size, 1 << 20, 256 << 10, 1 << 30,
 		  "Bytes of unregistered buffers that an endpoint pins while they are in transfer");
 	READ_SIZE(rx_buffers, 88, 2, 16384,
-		  "Pinned receive buffers of 8448 bytes for each endpoint");
-	READ_SIZE(tx_buffers, 36, 2, 1024, "Pinned send buffers of 8448 bytes for each endpoint");
+		  "An endpoint's pinned memory for receiving, in units of 8448 bytes");
+	READ_SIZE(tx_buffers, 36, 2, 1024,
+		  "An endpoint's pinned memory for sending, in units of 8448 bytes");
 	READ_SIZE(linger, 45000, 0, 3600000,
 		  "Milliseconds that closing an endpoint waits for a busy peer to take what was "
 		  "injected");

@@ -16,6 +16,7 @@ struct settings {
 	char *device;
 	size_t eager_size;
 	size_t unexpected_size;
+	size_t overflow_size;
 	size_t pin_size;
 	size_t rx_buffers;
 	size_t tx_buffers;

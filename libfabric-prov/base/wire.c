@@ -5,15 +5,16 @@ static bool payload_fits(const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 
+	if (packet->size > wire_max_payload(header->type))
+		return false;
 	switch (header->type) {
 	case PACKET_MESSAGE:
 	case PACKET_MORE:
 	case PACKET_PUSH:
-	case PACKET_RESET:
-		return packet->size <= WIRE_MAX_PAYLOAD;
+		return true;
 	case PACKET_DATA:
 	case PACKET_RESPONSE:
-		return packet->size <= WIRE_MAX_PAYLOAD && header->status <= INT16_MAX;
+		return header->status <= INT16_MAX;
 	case PACKET_START:
 		return packet->size <= header->length && header->length <= WIRE_MAX_EAGER;
 	case PACKET_READ:
@@ -21,7 +22,7 @@ static bool payload_fits(const struct packet *packet)
 	case PACKET_WRITE:
 		return header->offset + packet->size <= header->length;
 	case PACKET_ATOMIC:
-		return header->length <= IOV_LIMIT && packet->size <= WIRE_MAX_ATOMIC &&
+		return header->length <= IOV_LIMIT &&
 		       header->length * sizeof(struct wire_segment) <= packet->size;
 	default:
 		return !packet->size;
@@ -47,5 +48,5 @@ bool sfi_wire_parse(struct packet *packet, const char *bytes, size_t size)
 		header->length = packet->size;
 	/* With these bounds, no sum of an offset and a length overflows. */
 	return header->length <= MAX_TRANSFER_SIZE && header->offset <= MAX_TRANSFER_SIZE &&
-	       header->lag <= header->sequence && payload_fits(packet);
+	       header->lag <= MIN(header->sequence, WIRE_WINDOW) && payload_fits(packet);
 }

@@ -11,17 +11,24 @@
  * receiver that has no record of the sender can start there. A packet that fails
  * is followed by a RESET, and by nothing else until the RESET has arrived. So a
  * receiver passes over a lost packet only when it is told to.
+ *
+ * Credit bounds what a receiver's device holds for one sender. The sender numbers a mark in every
+ * 256 KiB, and the receiver returns each in a RECEIPT once it has polled that far.
  */
 #ifndef SEFA_FI_WIRE_H
 #define SEFA_FI_WIRE_H
 
 #include "base/hash.h"
 
-#define WIRE_VERSION 2
+#define WIRE_VERSION 3
 #define WIRE_MAX_PAYLOAD 8192
+/* Of the packets that carry on from each other: START, MORE, DATA and WRITE. */
+#define WIRE_MAX_BULK (254 * 128)
 #define WIRE_MAX_EAGER (1 << 20)
 /* A sender stays this close to its oldest packet in flight. */
-#define WIRE_WINDOW 256
+#define WIRE_WINDOW 16384
+/* Marks count modulo this, which is added to the one in a header. */
+#define WIRE_MARKS 128
 /* The immediate of a write that is only to be counted. CQ data of this value goes in a NOTICE. */
 #define WIRE_NO_DATA 0x5efa0da7u
 /* The qkey of the QP where a service is looked up. */
@@ -68,18 +75,20 @@ static inline uint64_t address_hash(const struct address *address)
 
 /* After each colon are the fields that the packet uses. */
 enum packet_type {
-	PACKET_FLAGS =
-		1, /* only carries flags, unless it offers a ring: key (its token), pid, fd */
-	PACKET_SYNC, /* reply once you have handled all before this: operation, a serial number */
-	PACKET_SYNCED, /* the reply: operation */
+	PACKET_FLAGS = 1, /* only carries flags */
+	PACKET_SYNC, /* reply once you have handled all before this: data, a serial number */
+	PACKET_SYNCED, /* the reply: data */
+	PACKET_RECEIPT, /* I have handled the packet with this mark: data */
 	PACKET_MESSAGE, /* a whole eager message: tag, data, payload */
 	PACKET_START, /* the beginning of one: tag, data, length, id, payload */
 	PACKET_MORE, /* the rest of the last START: offset, payload */
 	PACKET_RTS, /* a message without its bytes: tag, data, length, id */
-	PACKET_PUSH, /* the bytes of an injected RTS, from a sender that is closing: id, payload */
+	PACKET_PULL, /* I have room for the bytes of this short RTS, though no receive: reply_to */
+	PACKET_PUSH, /* those bytes, which a sender that is closing does not wait to send: id */
 	PACKET_CTS, /* send a range of an RTS: reply_to, id, offset, length, address, key, status */
-	PACKET_DATA, /* for a CTS: reply_to, offset, payload; or status */
+	PACKET_DATA, /* for a CTS: reply_to, offset in the message, payload; or status */
 	PACKET_RESPONSE, /* for an operation: reply_to, offset, payload; or status */
+	PACKET_RING, /* here is a ring for your packets: key (its token), pid, fd */
 	/* These four also have the secret. */
 	PACKET_WRITE, /* RMA by sends: key, address, length, id; offset within that, payload */
 	PACKET_READ, /* the same: key, address, length, id; offset for the RESPONSE */
@@ -90,28 +99,29 @@ enum packet_type {
 };
 
 enum packet_flag {
-	FLAG_FULL = 1 << 0, /* I hold too many unmatched messages: send yours as RTSs */
-	FLAG_PING = 1 << 1, /* send me any packet */
-	FLAG_TAGGED = 1 << 2,
-	FLAG_DATA = 1 << 3, /* data is CQ data */
-	FLAG_CONFIRM = 1 << 4, /* send a RESPONSE once it has all arrived */
-	FLAG_CONFIRM_MATCH = 1 << 5, /* send a RESPONSE once it is in a receive buffer */
-	FLAG_BY_SENDS = 1 << 6, /* RTS, CTS: the bytes go in DATA, not by RDMA */
-	FLAG_LAST = 1 << 7, /* CTS: no more follow. RESPONSE: the final one, not a NAK */
-	FLAG_ASCENDING = 1 << 8, /* place the message with ascending stores */
-	FLAG_READ = 1 << 9, /* NOTICE: of a read. ATOMIC: respond with the old values */
-	FLAG_INJECTED = 1 << 10, /* RTS: a PUSH may follow */
-	FLAG_LOST_UNTAGGED = 1 << 11, /* RESET: such messages of mine may not have reached you */
-	FLAG_LOST_TAGGED = 1 << 12,
-	FLAG_DROPPED = 1 << 13, /* RESET: I have dropped a message of yours */
-	FLAG_CLOSED = 1 << 14, /* RESET: nothing more will come from this endpoint */
-	FLAG_AFTER_NAK = 1 << 15, /* WRITE, READ: your device has refused this as RDMA */
+	/* These four are a RESET's, and fit in a byte. */
+	FLAG_LOST_UNTAGGED = 1 << 0, /* such messages of mine may not have reached you */
+	FLAG_LOST_TAGGED = 1 << 1,
+	FLAG_DROPPED = 1 << 2, /* I have dropped a message of yours */
+	FLAG_CLOSED = 1 << 3, /* nothing more will come from this endpoint */
+
+	FLAG_FULL = 1 << 4, /* I hold too many unmatched messages of yours: send RTSs */
+	FLAG_PING = 1 << 5, /* its mark is only the latest again, to draw a RECEIPT */
+	FLAG_TAGGED = 1 << 6,
+	FLAG_DATA = 1 << 7, /* data is CQ data */
+	FLAG_CONFIRM = 1 << 8, /* send a RESPONSE once it has all arrived */
+	FLAG_CONFIRM_MATCH = 1 << 9, /* send a RESPONSE once it is in a receive buffer */
+	FLAG_BY_SENDS = 1 << 10, /* RTS, CTS: the bytes go in DATA, not by RDMA */
+	FLAG_LAST = 1 << 11, /* CTS: no more follow. RESPONSE: the final one, not a NAK */
+	FLAG_ASCENDING = 1 << 12, /* place the message with ascending stores */
+	FLAG_READ = 1 << 13, /* NOTICE: of a read. ATOMIC: respond with the old values */
+	FLAG_AFTER_NAK = 1 << 14, /* WRITE, READ: your device has refused this as RDMA */
 };
 
 /* Sent only as far as wire_header_size says. */
 struct header {
 	uint8_t type;
-	uint8_t lag; /* sequence, less that of the oldest packet in flight */
+	uint8_t mark; /* 0 for none */
 	uint16_t flags;
 	uint32_t qkey; /* the sender's; the device supplies the rest of its address */
 	uint64_t sequence;
@@ -126,17 +136,18 @@ struct header {
 		uint32_t pid;
 	};
 	uint16_t service; /* the sender's, or 0 */
+	uint16_t lag; /* sequence, less that of the oldest packet in flight */
+
+	uint64_t length;
+	uint64_t offset;
 	union {
+		uint64_t address;
+		uint16_t fd;
 		struct {
 			uint8_t datatype;
 			uint8_t operation;
 		};
-		uint16_t fd;
 	};
-
-	uint64_t length;
-	uint64_t offset;
-	uint64_t address;
 	uint64_t id; /* the sender's operation or CTS */
 	uint64_t reply_to; /* the receiver's */
 	uint64_t secret; /* from the receiver's address */
@@ -175,13 +186,27 @@ static inline void wire_copy_header(void *to, const void *from, size_t size)
 		memcpy(to, from, sizeof(struct header));
 }
 
+static inline size_t wire_max_payload(enum packet_type type)
+{
+	if (type == PACKET_START || type == PACKET_MORE || type == PACKET_DATA ||
+	    type == PACKET_WRITE)
+		return WIRE_MAX_BULK;
+	return type == PACKET_ATOMIC ? WIRE_MAX_ATOMIC : WIRE_MAX_PAYLOAD;
+}
+
+/* The others are few, and are what gives credit back or finds a peer gone. */
+static inline bool wire_takes_credit(enum packet_type type)
+{
+	return type >= PACKET_MESSAGE && type != PACKET_RESET;
+}
+
 static inline bool wire_needs_secret(enum packet_type type)
 {
 	return type >= PACKET_WRITE && type <= PACKET_ATOMIC;
 }
 
 /* The flag of a RESET that stands for a lost message of this kind. */
-static inline uint16_t wire_lost_flag(bool tagged)
+static inline uint8_t wire_lost_flag(bool tagged)
 {
 	return tagged ? FLAG_LOST_TAGGED : FLAG_LOST_UNTAGGED;
 }

@@ -1,41 +1,44 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * A channel carries work requests to peers, and returns what happens as events. It delivers each at
- * most once and in any order, and knows nothing of the packets inside. qp.c implements it.
+ * most once and in any order. Of the packets inside it knows only that none starts with a zero.
+ * qp.c implements it.
  */
 #ifndef SEFA_FI_CHANNEL_H
 #define SEFA_FI_CHANNEL_H
 
 #include "channel/device.h"
 
-#define CHANNEL_DEPTH 512 /* work requests under way */
+/* The unit of FI_SEFA_RX_BUFFERS and FI_SEFA_TX_BUFFERS. */
 #define CHANNEL_BUFFER_SIZE 8448
-#define CHANNEL_MAX_INLINE 224
 
 /* Where the local bytes of a work request are. */
 enum carrier {
 	CARRIER_NONE,
-	CARRIER_INLINE, /* anywhere: they are copied within the call */
-	CARRIER_BUFFER, /* in one of the channel's free_buffers */
+	CARRIER_RESERVED, /* in room that the channel has given, and then in the tail */
 	CARRIER_REGISTERED, /* in the MR that has the lkey */
 	CARRIER_UNREGISTERED, /* anywhere: they are pinned until the request ends */
 };
 
 struct work {
 	enum ibv_wr_opcode opcode; /* a send, a read, or a write with or without an immediate */
+	enum carrier carrier;
 	void *context; /* comes back in its EVENT_DONE */
+	const void *stream; /* sends in a row that have the same one may share a request; or NULL */
 	const struct host *host;
 	uint32_t qkey;
 	uint16_t qp_number;
-	enum carrier carrier;
-	void *bytes;
-	uint32_t length, lkey, immediate;
+	bool joins; /* set by reserve: it shares the last request, and has no event of its own */
 	bool has_app_key; /* otherwise key is an rkey */
+	char *bytes;
+	const char *tail; /* is copied by the next submit */
+	uint32_t length, tail_length; /* the first includes the second */
+	uint32_t lkey, immediate;
 	uint64_t key, address;
 };
 
 enum event_type {
-	EVENT_DONE, /* a work request has ended: context, status, over_memlock */
+	EVENT_DONE, /* a work request has ended: context, status, over_memlock, round_trip */
 	EVENT_PACKET, /* a send has arrived: gid, qp_number, bytes, length */
 	EVENT_WRITE, /* a write with an immediate has been placed: cookie, immediate, length */
 };
@@ -49,19 +52,26 @@ struct channel_event {
 	const uint8_t *gid;
 	const char *bytes;
 	uint32_t length, immediate;
+	uint32_t round_trip; /* the path's least, in microseconds */
 	uint64_t cookie; /* of the MR */
 };
 
 struct channel {
 	const struct channel_ops *ops;
-	size_t max_inline; /* for a send */
+	unsigned int depth, room; /* work requests: in all, and that may yet be posted */
+	bool always_has_buffers; /* for sends and writes */
 	bool has_batch; /* work has been posted and not yet submitted */
 	bool broken; /* no more work may be posted, and no more events come */
-	char **free_buffers; /* a stack: the caller takes one for a request, and puts it back */
-	unsigned int free_buffer_count;
+	void *open_context; /* of the last request, if more sends may join it */
 };
 
 struct channel_ops {
+	/*
+	 * Points work->bytes at room for all but its tail, or returns false. Unless it joins,
+	 * *buffer may become a pinned buffer, which holds all the bytes until it is released.
+	 */
+	bool (*reserve)(struct channel *channel, struct work *work, bool must_join, char **buffer);
+	void (*release)(struct channel *channel, char *buffer);
 	void (*post)(struct channel *channel, const struct work *work);
 	/* Starts all that has been posted, with one system call at most. */
 	void (*submit)(struct channel *channel);

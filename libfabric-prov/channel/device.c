@@ -177,7 +177,7 @@ struct host *sfi_device_host(struct device *device, const uint8_t *gid)
 		if (!memcmp(host->gid.raw, gid, sizeof(host->gid.raw)))
 			return host;
 	}
-	host = malloc(sizeof(*host));
+	host = calloc(1, sizeof(*host));
 	if (!host)
 		return NULL;
 	memcpy(host->gid.raw, gid, sizeof(host->gid.raw));

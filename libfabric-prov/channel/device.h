@@ -15,7 +15,19 @@ struct host {
 	union ibv_gid gid;
 	struct ibv_ah *ah;
 	bool is_local; /* the device has a same-host path to it */
+	uint32_t round_trip; /* the least, in microseconds; 0 if unknown. Any domain may store it */
 };
+
+static inline uint32_t host_round_trip(const struct host *host)
+{
+	return __atomic_load_n(&host->round_trip, __ATOMIC_RELAXED);
+}
+
+/* If so, a transfer that waited for the pin budget would be slower than one that copies. */
+static inline bool host_is_far(const struct host *host)
+{
+	return host_round_trip(host) >= 1000;
+}
 
 struct device {
 	struct link link;

@@ -9,12 +9,11 @@ static size_t cost_of(const void *start, size_t length)
 size_t sfi_pin_allowance(const struct pin_budget *budget, const struct span *span)
 {
 	size_t left = (sfi_settings.pin_size - budget->used) / PAGE_BYTES * PAGE_BYTES;
-	bool alone = budget->transfers == 1;
 
-	if (alone && cost_of(span->start, span->length) <= left)
+	if (cost_of(span->start, span->length) <= left)
 		return span->length;
-	/* Alone, it keeps two pieces under way. Otherwise it leaves half to the others. */
-	left = (alone ? MIN(left, sfi_settings.pin_size / 2) : left / 2) / PAGE_BYTES * PAGE_BYTES;
+	/* So that two pieces are under way. */
+	left = MIN(left, sfi_settings.pin_size / 2) / PAGE_BYTES * PAGE_BYTES;
 	left -= MIN(left, (uintptr_t)span->start % PAGE_BYTES);
 	return left < MIN(span->length, SMALLEST_PINNED_PIECE) ? 0 : MIN(span->length, left);
 }

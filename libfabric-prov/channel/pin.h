@@ -15,15 +15,8 @@
 /* Zeroed is unused. */
 struct pin_budget {
 	size_t used; /* bytes */
-	size_t transfers; /* that may ask for some: operations, and peers with an open CTS */
 	bool has_warned;
 };
-
-/* Adds to the transfers that share the budget. One must be counted before it asks. */
-static inline void pin_count_transfers(struct pin_budget *budget, int change)
-{
-	budget->transfers += change;
-}
 
 /* How much of the span one transfer may pin now. It changes nothing. */
 size_t sfi_pin_allowance(const struct pin_budget *budget, const struct span *span);

@@ -1,12 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "channel/qp.h"
+#include "base/heap.h"
 
 #include <endian.h>
 #include <sys/mman.h>
 
-#define UD_GRH_SIZE 40
+#define DEPTH 1024
+#define MAX_INLINE_SEND SEFADV_MAX_INLINE_RECV
+#define MAX_INLINE_WRITE (MAX_INLINE_SEND - 16)
+/* Longer would only delay its first packet. */
+#define MAX_BUNDLE CHANNEL_BUFFER_SIZE
+#define SCRATCH_SIZE (64 << 10)
 /* So that a stream of arrivals cannot keep the caller polling for ever. */
 #define EVENTS_PER_BATCH 256
+
+_Static_assert(sizeof(struct header) + WIRE_MAX_BULK <= SEFADV_MAX_POOLED_SEND, "one send");
+
+/* A bundle is a send with several packets. Each follows one of these, on a multiple of 8. */
+struct prefix {
+	uint32_t zero;
+	uint32_t length;
+};
 
 struct qp {
 	struct channel channel;
@@ -15,15 +29,21 @@ struct qp {
 	struct device *device;
 	struct ibv_qp *lookup_qp; /* a service's, with its number and the well-known qkey */
 	struct ibv_mr *lookup_mr; /* the endpoint's present address, for that QP to serve */
-	char *memory; /* the receive buffers, then the send buffers */
+	char *memory; /* pinned: the receive pool, then the heap */
 	struct ibv_mr *mr;
 	uint64_t iova_offset;
-	size_t grh_size; /* before each received packet */
+	bool is_posting; /* ibv_wr_start has been called */
+
+	/* What is sent lies in the heap. If that is full, the kernel copies it from the scratch. */
+	struct heap heap;
+	char *scratch;
+	size_t scratch_used;
+	struct work open; /* posted but held back, while the channel has an open_context */
+	char *open_end;
 
 	unsigned int polled; /* completions in the present batch */
-	char *lent_buffer; /* holds the last event's packet, and is posted again after that */
 	union ibv_gid sender; /* of the last event, if we have no AH for it */
-	char *free_buffers[];
+	struct channel_event bundle; /* what is left of one that has arrived */
 };
 
 static struct qp *to_qp(struct channel *channel)
@@ -31,29 +51,47 @@ static struct qp *to_qp(struct channel *channel)
 	return container_of(channel, struct qp, channel);
 }
 
-static size_t memory_size(void)
+static size_t pool_size(void)
 {
-	return (sfi_settings.rx_buffers + sfi_settings.tx_buffers) * CHANNEL_BUFFER_SIZE;
+	return MIN(MAX(sfi_settings.rx_buffers * CHANNEL_BUFFER_SIZE, SEFADV_MIN_POOL_SIZE),
+		   SEFADV_MAX_POOL_SIZE);
 }
 
-static int post_receive(struct qp *qp, char *buffer)
+static size_t heap_size(void)
 {
-	struct ibv_sge sge = { (uintptr_t)buffer, CHANNEL_BUFFER_SIZE, qp->mr->lkey };
-	struct ibv_recv_wr *bad, wr = { .wr_id = sge.addr, .sg_list = &sge, .num_sge = 1 };
-
-	return ibv_post_recv(&qp->verbs->qp_base, &wr, &bad);
+	return MAX(sfi_settings.tx_buffers * CHANNEL_BUFFER_SIZE, 2 * SEFADV_MIN_POOL_SIZE);
 }
 
-static void sfi_qp_post(struct channel *channel, const struct work *work)
+static void set_reserved_bytes(struct qp *qp, const struct work *work)
 {
-	struct qp *qp = to_qp(channel);
+	size_t max_inline = work->opcode == IBV_WR_SEND ? MAX_INLINE_SEND : MAX_INLINE_WRITE;
+	struct ibv_sge parts[] = {
+		{ (uintptr_t)work->bytes, work->length - work->tail_length, SEFADV_LKEY_COPIED },
+		{ (uintptr_t)work->tail, work->tail_length, SEFADV_LKEY_COPIED },
+	};
+
+	if (heap_holds(&qp->heap, work->bytes)) {
+		if (work->tail_length)
+			memcpy(work->bytes + parts[0].length, work->tail, work->tail_length);
+		ibv_wr_set_sge(qp->verbs, qp->mr->lkey, parts[0].addr, work->length);
+	} else if (work->length <= max_inline && !work->tail_length) {
+		ibv_wr_set_inline_data(qp->verbs, work->bytes, work->length);
+	} else {
+		/* A write has only one part. */
+		ibv_wr_set_sge_list(qp->verbs, !!parts[0].length + !!parts[1].length,
+				    parts + !parts[0].length);
+	}
+}
+
+static void post_request(struct qp *qp, const struct work *work)
+{
 	struct ibv_qp_ex *verbs = qp->verbs;
 	uint32_t rkey = work->has_app_key ? 0 : work->key;
 	uintptr_t local = (uintptr_t)work->bytes;
 
-	if (!channel->has_batch)
+	if (!qp->is_posting)
 		ibv_wr_start(verbs);
-	channel->has_batch = true;
+	qp->is_posting = true;
 	verbs->wr_id = (uintptr_t)work->context;
 	if (work->opcode == IBV_WR_SEND)
 		ibv_wr_send(verbs);
@@ -66,10 +104,8 @@ static void sfi_qp_post(struct channel *channel, const struct work *work)
 	if (work->has_app_key)
 		sefadv_wr_set_app_key(verbs, work->key);
 
-	if (work->carrier == CARRIER_INLINE)
-		ibv_wr_set_inline_data(verbs, work->bytes, work->length);
-	else if (work->carrier == CARRIER_BUFFER)
-		ibv_wr_set_sge(verbs, qp->mr->lkey, local, work->length);
+	if (work->carrier == CARRIER_RESERVED)
+		set_reserved_bytes(qp, work);
 	else if (work->carrier == CARRIER_REGISTERED)
 		ibv_wr_set_sge(verbs, work->lkey, local + qp->iova_offset, work->length);
 	else if (work->carrier == CARRIER_UNREGISTERED)
@@ -77,11 +113,122 @@ static void sfi_qp_post(struct channel *channel, const struct work *work)
 	ibv_wr_set_ud_addr(verbs, work->host->ah, work->qp_number, work->qkey);
 }
 
+static void close_open_send(struct qp *qp)
+{
+	if (!qp->channel.open_context)
+		return;
+	qp->channel.open_context = NULL;
+	if (qp->open_end > qp->open.bytes + qp->open.length) {
+		qp->open.bytes -= sizeof(struct prefix);
+		qp->open.length = qp->open_end - qp->open.bytes;
+	}
+	post_request(qp, &qp->open);
+}
+
 static void sfi_qp_submit(struct channel *channel)
 {
-	channel->has_batch = false;
-	if (unlikely(ibv_wr_complete(to_qp(channel)->verbs)))
+	struct qp *qp = to_qp(channel);
+
+	close_open_send(qp);
+	channel->has_batch = qp->is_posting = false;
+	qp->scratch_used = 0;
+	if (unlikely(ibv_wr_complete(qp->verbs)))
 		channel->broken = true;
+}
+
+static bool join_open_send(struct qp *qp, struct work *work)
+{
+	size_t at = roundup(qp->open_end - qp->open.bytes, 8) + sizeof(struct prefix);
+	size_t size = at + work->length;
+
+	if (work->stream != qp->open.stream || work->tail_length ||
+	    sizeof(struct prefix) + size > MAX_BUNDLE)
+		return false;
+	if (heap_holds(&qp->heap, qp->open.bytes)
+		    ? !sfi_heap_extend(&qp->heap, qp->open.bytes + size)
+		    : qp->open.bytes - qp->scratch + size > SCRATCH_SIZE)
+		return false;
+	/* The padding must not show the peer what was sent to another. */
+	memset(qp->open_end, 0, qp->open.bytes + at - qp->open_end);
+	work->bytes = qp->open.bytes + at;
+	return true;
+}
+
+static bool sfi_qp_reserve(struct channel *channel, struct work *work, bool must_join,
+			   char **buffer)
+{
+	struct qp *qp = to_qp(channel);
+	bool reads = work->opcode == IBV_WR_RDMA_READ;
+	bool needs_heap = reads || !channel->always_has_buffers;
+	size_t size = sizeof(struct prefix) + work->length;
+	char *room = NULL;
+
+	work->joins = channel->open_context && join_open_send(qp, work);
+	if (work->joins || must_join)
+		return work->joins;
+	close_open_send(qp);
+	/* Sends and writes leave some for reads, which have no other place. */
+	if (needs_heap || work->length > MAX_INLINE_SEND)
+		room = sfi_heap_take(&qp->heap, size, reads ? 0 : qp->heap.blocks / 7);
+	if (room) {
+		*buffer = work->bytes = room + sizeof(struct prefix);
+		return true;
+	}
+	if (needs_heap)
+		return false;
+	if (qp->scratch_used + size - work->tail_length > SCRATCH_SIZE)
+		sfi_qp_submit(channel);
+	work->bytes = qp->scratch + qp->scratch_used + sizeof(struct prefix);
+	return true;
+}
+
+static void sfi_qp_release(struct channel *channel, char *buffer)
+{
+	sfi_heap_give_back(&to_qp(channel)->heap, buffer);
+}
+
+static void sfi_qp_post(struct channel *channel, const struct work *work)
+{
+	struct qp *qp = to_qp(channel);
+	bool may_share = work->stream && channel->always_has_buffers && !work->tail_length;
+
+	if (!work->joins) {
+		close_open_send(qp);
+		channel->room--;
+	}
+	channel->has_batch = true;
+	if (work->carrier == CARRIER_RESERVED && !heap_holds(&qp->heap, work->bytes))
+		qp->scratch_used =
+			roundup(work->bytes - qp->scratch + work->length - work->tail_length, 8);
+	if (!may_share) {
+		post_request(qp, work);
+		return;
+	}
+	((struct prefix *)work->bytes)[-1] = (struct prefix){ .length = work->length };
+	qp->open_end = work->bytes + work->length;
+	if (!work->joins) {
+		qp->open = *work;
+		channel->open_context = work->context;
+	}
+}
+
+/* Makes the bundle's next packet the event. What is malformed becomes an empty one. */
+static void split_bundle(struct channel_event *bundle, struct channel_event *event)
+{
+	struct prefix prefix = { .length = UINT32_MAX };
+	size_t size = bundle->length;
+
+	*event = *bundle;
+	event->length = 0;
+	if (size >= sizeof(prefix))
+		memcpy(&prefix, bundle->bytes, sizeof(prefix));
+	if (size >= sizeof(prefix) && prefix.length <= size - sizeof(prefix)) {
+		event->bytes += sizeof(prefix);
+		event->length = prefix.length;
+		size = MIN(size, sizeof(prefix) + roundup(prefix.length, 8));
+	}
+	bundle->bytes += size;
+	bundle->length -= size;
 }
 
 static bool read_packet(struct qp *qp, struct channel_event *event)
@@ -91,17 +238,18 @@ static bool read_packet(struct qp *qp, struct channel_event *event)
 
 	event->type = EVENT_PACKET;
 	event->qp_number = ibv_wc_read_src_qp(qp->cq);
-	event->length = ibv_wc_read_byte_len(qp->cq) - qp->grh_size;
-	/* A short packet is inside its completion, and has used no receive. */
+	event->length = ibv_wc_read_byte_len(qp->cq);
 	event->bytes = sefadv_wc_read_inline(qp->cq);
-	if (!event->bytes) {
-		qp->lent_buffer = (char *)(uintptr_t)qp->cq->wr_id;
-		event->bytes = qp->lent_buffer + qp->grh_size;
-	}
 	if (ah_number != SEFADV_AH_NONE)
 		host = sfi_device_host_by_number(qp->device, ah_number);
 	event->gid = host ? host->gid.raw : qp->sender.raw;
-	return host || !sefadv_wc_read_sgid(qp->cq, &qp->sender);
+	if (!host && sefadv_wc_read_sgid(qp->cq, &qp->sender))
+		return false;
+	if (event->length && !event->bytes[0]) {
+		qp->bundle = *event;
+		split_bundle(&qp->bundle, event);
+	}
+	return true;
 }
 
 /* Returns false if the present completion makes no event. */
@@ -123,6 +271,8 @@ static bool read_event(struct qp *qp, struct channel_event *event)
 		event->status = cq->status;
 		event->over_memlock =
 			cq->status && ibv_wc_read_vendor_err(cq) == SEFADV_VENDOR_ERR_MEMLOCK;
+		event->round_trip = sefadv_wc_read_round_trip(cq);
+		qp->channel.room++;
 	}
 	return true;
 }
@@ -132,9 +282,6 @@ static bool next_completion(struct qp *qp)
 	if (!qp->polled)
 		return !qp->channel.broken &&
 		       !ibv_start_poll(qp->cq, &(struct ibv_poll_cq_attr){ 0 });
-	if (qp->lent_buffer)
-		post_receive(qp, qp->lent_buffer);
-	qp->lent_buffer = NULL;
 	if (qp->polled < EVENTS_PER_BATCH && !ibv_next_poll(qp->cq))
 		return true;
 	ibv_end_poll(qp->cq);
@@ -146,6 +293,10 @@ static bool sfi_qp_poll(struct channel *channel, struct channel_event *event)
 {
 	struct qp *qp = to_qp(channel);
 
+	if (qp->bundle.length) {
+		split_bundle(&qp->bundle, event);
+		return true;
+	}
 	while (next_completion(qp)) {
 		qp->polled++;
 		if (read_event(qp, event))
@@ -177,40 +328,42 @@ static void sfi_qp_close(struct channel *channel)
 	if (qp->mr)
 		ibv_dereg_mr(qp->mr);
 	if (qp->memory != MAP_FAILED)
-		munmap(qp->memory, memory_size());
+		munmap(qp->memory, pool_size() + heap_size());
+	free(qp->heap.states);
+	free(qp->scratch);
 	free(qp);
 }
 
 static int make_buffers(struct qp *qp)
 {
-	qp->memory = mmap(NULL, memory_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-			  -1, 0);
-	if (qp->memory == MAP_FAILED)
+	size_t size = pool_size() + heap_size();
+
+	qp->memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	qp->heap.blocks = heap_size() / HEAP_BLOCK;
+	qp->heap.states = calloc(qp->heap.blocks + 1, 1);
+	qp->scratch = malloc(SCRATCH_SIZE);
+	if (qp->memory == MAP_FAILED || !qp->heap.states || !qp->scratch)
 		return -FI_ENOMEM;
-	qp->mr = ibv_reg_mr(qp->device->pd, qp->memory, memory_size(), IBV_ACCESS_LOCAL_WRITE);
+	qp->heap.memory = qp->memory + pool_size();
+	qp->mr = ibv_reg_mr(qp->device->pd, qp->memory, size, IBV_ACCESS_LOCAL_WRITE);
 	if (!qp->mr)
 		return refuse(
 			errno, EP_CTRL,
 			"cannot pin %zu bytes of buffers: %s; %s, or lower FI_SEFA_RX_BUFFERS",
-			memory_size(), strerror(errno), MEMLOCK_CURE);
-	for (size_t i = 0; i < sfi_settings.tx_buffers; i++)
-		qp->free_buffers[i] =
-			qp->memory + (sfi_settings.rx_buffers + i) * CHANNEL_BUFFER_SIZE;
+			size, strerror(errno), MEMLOCK_CURE);
 	return 0;
 }
 
 static int make_cq(struct qp *qp, const struct qp_config *config)
 {
 	struct ibv_cq_init_attr_ex attr = {
-		/* A full CQ only delays senders, so this need not cover every short packet. */
-		.cqe = MIN(CHANNEL_DEPTH + WIRE_WINDOW + sfi_settings.rx_buffers,
-			   (size_t)qp->device->attr.max_cqe),
+		/* The device keeps what does not fit. */
+		.cqe = MIN(DEPTH, qp->device->attr.max_cqe),
 		.channel = config->comp_channel,
 		.wc_flags = IBV_WC_STANDARD_FLAGS,
 		.comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS,
 		.flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED,
 	};
-	/* Otherwise one batch of short packets could need more receives than we have. */
 	struct sefadv_cq_attr extras = { SEFADV_CQ_INLINE_RECV };
 
 	qp->cq = sefadv_create_cq(qp->device->context, &attr, &extras, sizeof(extras));
@@ -247,7 +400,8 @@ static int create_qp(struct qp *qp, struct ibv_qp_init_attr_ex attr, struct sefa
 static int make_lookup_qp(struct qp *qp, const struct qp_config *config)
 {
 	struct ibv_qp_init_attr_ex attr = { .cap = { 1, 1, 1, 1, 0 }, .qp_type = IBV_QPT_DRIVER };
-	struct sefadv_qp_attr extras = { 0, sfi_device_new_key_space(qp->device), config->service };
+	struct sefadv_qp_attr extras = { .key_space = sfi_device_new_key_space(qp->device),
+					 .qp_num = config->service };
 	struct sefadv_mr_attr mr_attr = { .flags = SEFADV_MR_APP_KEY,
 					  .key_space = extras.key_space,
 					  .app_key = WIRE_LOOKUP_KEY };
@@ -265,15 +419,22 @@ static int make_data_qp(struct qp *qp, const struct qp_config *config)
 	uint64_t rdma = IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_RDMA_WRITE |
 			IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
 	struct ibv_qp_init_attr_ex attr = {
-		.cap = { CHANNEL_DEPTH, sfi_settings.rx_buffers, 1, 1, CHANNEL_MAX_INLINE },
+		.cap = { qp->channel.depth, 0, 2, 1, MAX_INLINE_SEND },
 		.qp_type = config->unreliable ? IBV_QPT_UD : IBV_QPT_DRIVER,
 		.sq_sig_all = 1,
 		.comp_mask = IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
 		.send_ops_flags = IBV_QP_EX_WITH_SEND | (config->unreliable ? 0 : rdma),
 	};
-	struct sefadv_qp_attr extras = { config->flags | SEFADV_QP_UNSOLICITED_WRITE |
-						 SEFADV_QP_SINGLE_THREADED,
-					 config->key_space, config->address->qp_number };
+	struct sefadv_qp_attr extras = {
+		.flags = config->flags | SEFADV_QP_UNSOLICITED_WRITE | SEFADV_QP_SINGLE_THREADED,
+		.key_space = config->key_space,
+		.qp_num = config->address->qp_number,
+		.pool_lkey = qp->mr->lkey,
+		.pool_addr = (uintptr_t)qp->memory,
+		.pool_size = pool_size(),
+		/* Datagrams have no credit to bound them. */
+		.overflow_size = config->unreliable ? 0 : sfi_settings.overflow_size,
+	};
 	struct ibv_qp *verbs;
 	int err = create_qp(qp, attr, extras, config->address->qkey, &verbs);
 
@@ -290,11 +451,8 @@ static int start_qps(struct qp *qp, const struct qp_config *config)
 	struct ibv_qp_attr receiving = { .qp_state = IBV_QPS_RTR };
 	struct ibv_qp_attr sending = { .qp_state = IBV_QPS_RTS, .rnr_retry = config->rnr_retry };
 	int mask = IBV_QP_STATE | IBV_QP_SQ_PSN | (config->unreliable ? 0 : IBV_QP_RNR_RETRY);
-	int err = 0;
+	int err = ibv_modify_qp(&qp->verbs->qp_base, &receiving, IBV_QP_STATE);
 
-	for (size_t i = 0; i < sfi_settings.rx_buffers && !err; i++)
-		err = post_receive(qp, qp->memory + i * CHANNEL_BUFFER_SIZE);
-	err = err ?: ibv_modify_qp(&qp->verbs->qp_base, &receiving, IBV_QP_STATE);
 	err = err ?: ibv_modify_qp(&qp->verbs->qp_base, &sending, mask);
 	if (!err && qp->lookup_qp)
 		err = ibv_modify_qp(qp->lookup_qp, &receiving, IBV_QP_STATE);
@@ -303,23 +461,24 @@ static int start_qps(struct qp *qp, const struct qp_config *config)
 
 int sfi_qp_open(const struct qp_config *config, struct channel **channel)
 {
-	static const struct channel_ops ops = { sfi_qp_post, sfi_qp_submit, sfi_qp_poll,
-						sfi_qp_check, sfi_qp_close };
-	struct qp *qp = calloc(1, sizeof(*qp) + sfi_settings.tx_buffers * sizeof(char *));
+	static const struct channel_ops ops = { sfi_qp_reserve, sfi_qp_release, sfi_qp_post,
+						sfi_qp_submit,	sfi_qp_poll,	sfi_qp_check,
+						sfi_qp_close };
+	unsigned int depth = MIN(DEPTH, config->device->attr.max_qp_wr);
+	struct qp *qp = calloc(1, sizeof(*qp));
 	int err;
 
 	if (!qp)
 		return -FI_ENOMEM;
 	qp->channel = (struct channel){
 		.ops = &ops,
-		/* If RNR can fail a send, its bytes must stay in a buffer to be sent again. */
-		.max_inline = config->rnr_retry == RNR_FOREVER ? CHANNEL_MAX_INLINE : 0,
-		.free_buffers = qp->free_buffers,
-		.free_buffer_count = sfi_settings.tx_buffers,
+		.depth = depth,
+		.room = depth,
+		/* If RNR can fail a send, its bytes must stay in the heap to be sent again. */
+		.always_has_buffers = config->rnr_retry == RNR_FOREVER,
 	};
 	qp->device = config->device;
 	qp->iova_offset = config->iova_offset;
-	qp->grh_size = config->unreliable ? UD_GRH_SIZE : 0;
 	err = make_buffers(qp) ?: make_cq(qp, config);
 	/* The lookup QP is made first, so that the other cannot take the service's number. */
 	if (!err && config->service)

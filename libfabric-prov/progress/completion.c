@@ -33,13 +33,15 @@ static void fail_peer(struct peer *peer, int err, int device_status)
 }
 
 /* Fails a packet's operation, and those of the packets that are stuck behind it. */
-static void fail_from(const struct slot *lost, int err, int device_status)
+static void fail_from(struct slot *lost, int err, int device_status)
 {
 	struct peer *peer = lost->peer;
+	const struct list *list = lost->is_stale ? &peer->endpoint->slots : &peer->in_flight;
 
-	for_each_slot_of (slot, peer) {
-		if (slot->kind != SLOT_PACKET || slot->is_stale != lost->is_stale ||
-		    slot->sequence < lost->sequence || !slot->operation)
+	for (struct link *link = &lost->link; link; link = list_next(list, link)) {
+		struct slot *slot = container_of(link, struct slot, link);
+
+		if (slot->peer != peer || slot->kind != SLOT_PACKET || !slot->operation)
 			continue;
 		sfi_operation_fail(slot->operation, err, device_status);
 		/* A stale packet's loss was noted already, unless its peer seemed closed. */
@@ -48,17 +50,27 @@ static void fail_from(const struct slot *lost, int err, int device_status)
 	}
 }
 
+static void send_again(struct slot *slot)
+{
+	struct work work = work_for(slot->peer, IBV_WR_SEND, CARRIER_RESERVED, slot->length);
+
+	work.context = slot;
+	work.bytes = slot->buffer;
+	sfi_slot_post(slot, &work);
+}
+
 /* Packets complete in order, so that one that has completed is never behind a hole. */
 static void packet_ended(struct slot *slot, int err, enum ibv_wc_status status)
 {
 	struct peer *peer = slot->peer;
 
-	if (unlikely(status == IBV_WC_RNR_RETRY_EXC_ERR) && slot->buffer && !slot->is_stale) {
-		sfi_slot_post(sfi_slot_work(slot, IBV_WR_SEND));
+	if (unlikely(status == IBV_WC_RNR_RETRY_EXC_ERR) &&
+	    !peer_channel(peer)->always_has_buffers && !slot->is_stale) {
+		send_again(slot);
 		return;
 	}
-	slot->has_ended = true;
-	sfi_slot_free_buffer(slot);
+	for (struct slot *joined = slot; joined; joined = joined->next_joined)
+		sfi_slot_end(joined);
 	if (unlikely(err))
 		fail_from(slot, err, status);
 	if (unlikely(slot->is_stale)) {
@@ -77,7 +89,6 @@ static void packet_ended(struct slot *slot, int err, enum ibv_wc_status status)
 	while ((slot = list_first(&peer->in_flight, struct slot, link)) && slot->has_ended) {
 		struct operation *operation = slot->operation;
 
-		list_remove(&peer->in_flight, &slot->link);
 		sfi_slot_free(slot);
 		sfi_outbox_release(operation);
 	}
@@ -121,6 +132,13 @@ static int retry_piece(struct peer *peer, struct job *piece, bool in_place,
 		sfi_outbox_reply(peer, piece);
 		return 0;
 	}
+	/* The receiver has unpinned the range, since we were silent. */
+	if (piece->kind == JOB_CTS_WRITE && status == IBV_WC_REM_ACCESS_ERR) {
+		piece->kind = JOB_PACKETS;
+		piece->header.offset = piece->offset;
+		sfi_outbox_reply(peer, piece);
+		return 0;
+	}
 	/* The receiver would wait for these bytes for ever. */
 	if (piece->kind == JOB_CTS_WRITE)
 		sfi_outbox_reply(peer,
@@ -143,7 +161,7 @@ static void piece_ended(struct slot *slot, int err, enum ibv_wc_status status)
 		sfi_operation_fail(operation, FI_ECANCELED, 0);
 	else if (!err && slot->buffer && piece.kind == JOB_READ)
 		sfi_operation_fail(operation,
-				   -copy_to_buffer(peer->endpoint, &operation->result, piece.offset,
+				   -copy_to_buffer(peer->endpoint, operation->result, piece.offset,
 						   slot->buffer, slot->length, false),
 				   0);
 	if (!err && slot->announces)
@@ -177,7 +195,7 @@ static void probe_ended(struct slot *slot, int err, enum ibv_wc_status status)
 	peer->probing = false;
 	if (!err || is_stale)
 		return;
-	if (err == FI_ECONNREFUSED || peer_is_awaited(peer) || peer->slots || peer->jobs)
+	if (err == FI_ECONNREFUSED || peer_is_awaited(peer) || peer->slots)
 		fail_peer(peer, err, status);
 	else
 		/* Its host has gone, and nothing was lost with it: it can be forgotten. */
@@ -188,6 +206,7 @@ void sfi_completion_take(struct slot *slot, enum ibv_wc_status status)
 {
 	int err = error_of(status);
 
+	outbox_wake(slot->peer);
 	if (slot->kind == SLOT_PACKET)
 		packet_ended(slot, err, status);
 	else if (slot->kind == SLOT_RDMA)
@@ -200,12 +219,16 @@ void sfi_completion_take(struct slot *slot, enum ibv_wc_status status)
 
 void sfi_completion_end_all(struct endpoint *endpoint, int err)
 {
-	struct slot *slots = endpoint->slots->all;
+	struct slot *slot;
 
 	endpoint->channel->broken = true;
-	for (struct slot *slot = slots; slot < slots + CHANNEL_DEPTH; slot++)
-		if (slot->peer && !slot->has_ended)
+	/* The oldest slot of either list has not ended, and a packet's end moves all to the second.
+	 */
+	list_for_each (peer, &endpoint->peers, struct peer, link)
+		while ((slot = list_first(&peer->in_flight, struct slot, link)))
 			sfi_completion_take(slot, IBV_WC_FATAL_ERR);
+	while ((slot = list_first(&endpoint->slots, struct slot, link)))
+		sfi_completion_take(slot, IBV_WC_FATAL_ERR);
 	list_for_each (peer, &endpoint->peers, struct peer, link)
 		sfi_recovery_abandon_peer(peer, err, 0);
 	sfi_match_fail_posted(endpoint, err);

@@ -5,8 +5,6 @@
 /* A peer that stays silent gets this many pings, and then one packet in so many ticks. */
 #define FIRST_PINGS 4
 #define SLOW_TICKS 64
-/* Checks that can wait leave this many slots alone, since one to a dead host lasts for minutes. */
-#define RESERVED_SLOTS (CHANNEL_DEPTH * 3 / 4)
 #define MAX_DORMANT_PEERS 128
 
 /*
@@ -17,6 +15,8 @@ static void check_awaited(struct peer *peer)
 {
 	uint8_t ticks = peer->silent_ticks++;
 
+	if (ticks >= STOPPED_TICKS)
+		sfi_rendezvous_unpin(peer);
 	if (peer->owes_reset || ticks < FIRST_PINGS || !(ticks % SLOW_TICKS))
 		sfi_outbox_send_flags(peer, FLAG_PING);
 	else
@@ -29,7 +29,9 @@ static void check_idle(struct peer *peer)
 	uint8_t ticks = peer->silent_ticks + 1;
 
 	if (!(ticks & (ticks - 1)) || !(ticks % SLOW_TICKS)) {
-		if (peer->endpoint->slots->free_count <= RESERVED_SLOTS)
+		/* Work to a dead host lasts for minutes, so checks that can wait take little room.
+		 */
+		if (peer_channel(peer)->room <= peer_channel(peer)->depth * 3 / 4)
 			return;
 		if (peer_must_be_told(peer))
 			sfi_outbox_send_reset(peer);
@@ -59,6 +61,8 @@ static void make_dormant(struct peer *peer)
 
 void sfi_keepalive_check(struct peer *peer)
 {
+	peer->matching_ticks -= !!peer->matching_ticks;
+	outbox_wake(peer);
 	if (peer->lost_packet)
 		sfi_recovery_fail_peer(peer, FI_ENOMEM, 0);
 	if (sfi_peer_is_forgettable(peer))

@@ -83,8 +83,10 @@ static void stop_waiting_for_matches(struct peer *peer)
 		else if (blocks_fence)
 			sfi_operation_abandon(operation, operation->is_rts ? FI_ECANCELED : 0, 0);
 	}
-	if (blocks_fence)
+	if (blocks_fence) {
+		outbox_wake(peer);
 		sfi_outbox_resume(peer->endpoint);
+	}
 }
 
 /* The NOTICE of a read has no operation, since the read has completed. */
@@ -177,8 +179,6 @@ static void give_up(struct peer *peer, struct survey *survey)
 		return;
 	sfi_recovery_abandon_peer(peer, FI_ECANCELED, 0);
 	peer->reset_flags |= FLAG_CLOSED;
-	if (peer->reset_flags != FLAG_CLOSED)
-		sfi_outbox_send_spare_reset(peer);
 	sfi_outbox_send_reset(peer);
 }
 

@@ -47,7 +47,7 @@ static void offer_ring(struct peer *peer)
 		return;
 	neighbour->offered_fd = name.fd;
 	neighbour->in_idle = neighbour->in_stuck = 0;
-	sfi_outbox_reply(peer, &(struct job){ .header = { .type = PACKET_FLAGS,
+	sfi_outbox_reply(peer, &(struct job){ .header = { .type = PACKET_RING,
 							  .key = name.token,
 							  .pid = name.pid,
 							  .fd = name.fd } });
@@ -70,7 +70,7 @@ void sfi_nearby_note_packet(struct peer *peer)
 void sfi_nearby_take_offer(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
-	struct neighbour *neighbour = header->key ? get_neighbour(peer) : NULL;
+	struct neighbour *neighbour = get_neighbour(peer);
 
 	if (!neighbour)
 		return;

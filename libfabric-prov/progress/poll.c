@@ -12,7 +12,8 @@ static void handle_packet(struct peer *peer, const struct packet *packet)
 		[PACKET_READ] = sfi_target_take_read,	   [PACKET_NOTICE] = sfi_target_take_notice,
 		[PACKET_ATOMIC] = sfi_target_take_atomic,  [PACKET_RESET] = sfi_recovery_take_reset,
 		[PACKET_PUSH] = sfi_match_take_push,	   [PACKET_SYNC] = sfi_outbox_take_sync,
-		[PACKET_SYNCED] = sfi_outbox_take_synced,  [PACKET_FLAGS] = sfi_nearby_take_offer,
+		[PACKET_SYNCED] = sfi_outbox_take_synced,  [PACKET_RECEIPT] = sfi_peer_take_receipt,
+		[PACKET_PULL] = sfi_rendezvous_take_pull,  [PACKET_RING] = sfi_nearby_take_offer,
 	};
 
 	if (handlers[packet->header.type])
@@ -71,6 +72,9 @@ static void take_event(struct endpoint *endpoint, const struct channel_event *ev
 		/* This may tell of the peer's end, which follows all that it has sent. */
 		if (slot->peer->neighbour)
 			sfi_nearby_drain(slot->peer, handle_packet);
+		if (event->round_trip)
+			__atomic_store_n(&slot->peer->host->round_trip, event->round_trip,
+					 __ATOMIC_RELAXED);
 		if (unlikely(event->over_memlock))
 			sfi_pin_warn_of_memlock(&endpoint->pin_budget);
 		sfi_completion_take(slot, event->status);
@@ -108,7 +112,8 @@ static bool tick_if_due(struct domain *domain)
 		domain->device_gone |= err == EIO;
 		if (err || endpoint->channel->broken)
 			lose_device(endpoint);
-		sending |= endpoint->slots->free_count < CHANNEL_DEPTH;
+		sending |= !endpoint->channel->broken &&
+			   endpoint->channel->room < endpoint->channel->depth;
 	}
 	sfi_domain_set_tick(domain, now, sending || domain->watched.first);
 	return was_wanted;
@@ -125,7 +130,7 @@ bool sfi_progress_run(struct domain *domain)
 
 		for (; endpoint->channel->ops->poll(endpoint->channel, &event); had_event = true)
 			take_event(endpoint, &event);
-		if (had_event)
+		if (endpoint->blocked.first)
 			sfi_outbox_resume(endpoint);
 		endpoint_submit(endpoint);
 		busy |= had_event;

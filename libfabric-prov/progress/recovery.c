@@ -8,16 +8,13 @@
 /* One that has arrived is kept while an earlier one may yet fail, which would fail it too. */
 void sfi_recovery_free_stale_packets(struct peer *peer)
 {
-	uint64_t oldest = UINT64_MAX;
+	bool is_behind = false;
 
-	for_each_slot_of (slot, peer)
-		if (slot->kind == SLOT_PACKET && !slot->has_ended)
-			oldest = MIN(oldest, slot->sequence);
 	for_each_slot_of (slot, peer) {
 		struct operation *operation = slot->operation;
 
-		if (slot->is_stale && slot->has_ended &&
-		    (slot->sequence <= oldest || !operation || operation->err)) {
+		is_behind |= slot->kind == SLOT_PACKET && !slot->has_ended;
+		if (slot->has_ended && (!is_behind || !operation || operation->err)) {
 			sfi_slot_free(slot);
 			sfi_outbox_release(operation);
 		}
@@ -26,6 +23,8 @@ void sfi_recovery_free_stale_packets(struct peer *peer)
 
 void sfi_recovery_disown_slots(struct peer *peer, int err, int device_status)
 {
+	/* So that no later packet joins a stale one. */
+	endpoint_submit(peer->endpoint);
 	for_each_slot_of (slot, peer) {
 		slot->is_stale = true;
 		/* Our RESET ends its receive, even if the write gets there. */
@@ -34,6 +33,8 @@ void sfi_recovery_disown_slots(struct peer *peer, int err, int device_status)
 	}
 	list_for_each (slot, &peer->in_flight, struct slot, link) {
 		list_remove(&peer->in_flight, &slot->link);
+		list_append(&peer->endpoint->slots, &slot->link);
+		slot->is_stale = true;
 		if (err && slot->operation) {
 			sfi_operation_fail(slot->operation, err, device_status);
 			sfi_outbox_note_loss(peer, slot->operation, slot->type);
@@ -61,6 +62,8 @@ static void abandon_all(struct peer *peer, int err, int device_status, bool is_g
 		sfi_outbox_drop_jobs(peer, &peer->requests, err, device_status);
 	sfi_outbox_drop_jobs(peer, &peer->replies, err, device_status);
 	peer->resetting = peer->syncing = peer->lost_packet = false;
+	peer_restore_credit(peer);
+	outbox_wake(peer);
 }
 
 void sfi_recovery_abandon_peer(struct peer *peer, int err, int device_status)
@@ -116,8 +119,9 @@ void sfi_recovery_take_reset(struct peer *peer, const struct packet *packet)
 		sfi_recovery_end_incarnation(peer, FI_ECONNREFUSED, 0);
 		return;
 	}
-	/* Its SYNCED may be among what it has given up. */
+	/* Its SYNCED and its RECEIPTs may be among what it has given up. */
 	peer->syncing = false;
+	peer_restore_credit(peer);
 	/* It will not reply to what we sent before this sequence. */
 	if (header->address)
 		sfi_operation_abandon_up_to(peer, header->address - 1, FI_ECONNRESET, 0);

@@ -19,8 +19,8 @@ static void take_next(struct peer *peer, const struct packet *packet, packet_han
 	peer->expected = header->sequence + 1;
 	peer->is_full = header->flags & FLAG_FULL;
 	handle(peer, packet);
-	if (unlikely(header->flags & FLAG_PING))
-		sfi_outbox_send_flags(peer, 0);
+	if (unlikely(header->mark))
+		sfi_outbox_send_receipt(peer, header->mark);
 }
 
 /* Takes those that are next in order, and does not wait for any before floor. */
@@ -95,6 +95,7 @@ void sfi_inbox_take(struct peer *peer, const struct packet *packet, packet_handl
 	peer->reset_timed_out = false;
 	peer->heard = true;
 	peer->silent_ticks = 0;
+	outbox_wake(peer);
 	/* A RESET is taken at once, since what is missing before it will never come. */
 	if (unlikely(packet->header.type == PACKET_RESET)) {
 		if (sequence >= peer->expected)

@@ -3,16 +3,22 @@
  * Matches messages with receives, and keeps whichever of the two comes first. A message is matched
  * on its first packet, so messages match in the order in which they were sent. An eager one is a
  * MESSAGE, or a START and then MOREs with no other message between. An RTS goes on in rendezvous.c.
+ *
+ * Once unexpected messages have used up their room, the peers that bring more are asked for RTSs.
+ * As room comes back we PULL the short ones, oldest first, so that their receives need not wait.
  */
 #include "protocol/protocol.h"
 #include "protocol/queue.h"
 
 #define CLAIMED 2
+/* PULLs wait for this many receives, so that they and their PUSHes share work requests. */
+#define PULL_INTERVAL 16
 
 struct match {
 	struct posted_queue posted[2]; /* untagged, then tagged */
 	struct unexpected_queue unexpected[3]; /* the same, and then the CLAIMED ones */
-	struct hash injected_rts; /* the unmatched ones, by peer and id, for a PUSH to find */
+	struct hash short_rts; /* the unmatched ones, by peer and id, for a PUSH to find */
+	unsigned int posts; /* while there was something to PULL */
 };
 
 static uint64_t hash_of_rts(const struct peer *peer, uint64_t id)
@@ -29,15 +35,41 @@ static uint64_t hash_of_message(const struct hash_node *node)
 
 static bool is_pushable(const struct envelope *envelope)
 {
-	return envelope->is_rts && envelope->flags & FLAG_INJECTED;
+	return envelope->is_rts && envelope->id && envelope->length <= WIRE_MAX_PAYLOAD;
 }
 
 /* No CTS will be sent for it. */
-static void end_rts(struct match *match, struct message *message)
+static void end_rts(struct endpoint *endpoint, struct message *message)
 {
 	if (is_pushable(&message->envelope))
-		sfi_hash_remove(&match->injected_rts, &message->node);
+		sfi_hash_remove(&endpoint->match->short_rts, &message->node);
+	if (is_linked(&message->pull_link))
+		list_remove(&endpoint->pullable, &message->pull_link);
 	message->envelope.is_rts = false;
+}
+
+/* Counts the room that its bytes take, or soon will. */
+static void count_bytes(struct endpoint *endpoint, struct message *message)
+{
+	endpoint->unexpected_bytes -= message->size;
+	message->size = sizeof(*message) + message->envelope.length;
+	endpoint->unexpected_bytes += message->size;
+}
+
+static void pull_ahead(struct endpoint *endpoint)
+{
+	for (int i = 0; i < 2 * PULL_INTERVAL && endpoint->pullable.first; i++) {
+		struct message *message =
+			list_first(&endpoint->pullable, struct message, pull_link);
+
+		if (endpoint_is_full(endpoint))
+			return;
+		list_remove(&endpoint->pullable, &message->pull_link);
+		count_bytes(endpoint, message);
+		sfi_outbox_reply(message->envelope.peer,
+				 &(struct job){ .header = { .type = PACKET_PULL,
+							    .reply_to = message->envelope.id } });
+	}
 }
 
 static void free_message(struct endpoint *endpoint, struct unexpected_queue *queue,
@@ -45,7 +77,9 @@ static void free_message(struct endpoint *endpoint, struct unexpected_queue *que
 {
 	sfi_queue_remove_message(queue, message);
 	endpoint->unexpected_bytes -= message->size;
-	end_rts(endpoint->match, message);
+	if (message->excess)
+		message->envelope.peer->excess -= message->excess;
+	end_rts(endpoint, message);
 	sfi_envelope_set_peer(&message->envelope, NULL);
 	if (message->bytes != message->room)
 		free(message->bytes);
@@ -151,17 +185,23 @@ static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *en
 	message = malloc(total);
 	if (!message)
 		return false;
-	*message = (struct message){ .envelope = *envelope, .size = total, .bytes = message->room };
+	*message = (struct message){ .envelope = *envelope, .bytes = message->room };
 	if (peer)
 		peer->refs++;
 	sfi_queue_add_message(&match->unexpected[envelope_is_tagged(envelope)], message);
 	if (is_pushable(envelope))
-		sfi_hash_insert(&match->injected_rts, &message->node);
-	endpoint->unexpected_bytes += total;
+		sfi_hash_insert(&match->short_rts, &message->node);
+	if (is_pushable(envelope) && envelope->length <= sfi_settings.eager_size)
+		list_append(&endpoint->pullable, &message->pull_link);
+	if (!envelope->is_rts)
+		count_bytes(endpoint, message);
+	if (peer && endpoint_lacks_room(endpoint)) {
+		message->excess = MIN(howmany(total, 1024), (size_t)UINT16_MAX - peer->excess);
+		peer->excess += message->excess;
+	}
 	place(&message->envelope, bytes, size);
 	proceed(&message->envelope);
-	if (endpoint_is_full(endpoint) && !envelope->is_loss && !peer->told_full &&
-	    !endpoint->unreliable)
+	if (!envelope->is_loss && peer_must_wait(peer) && !peer->told_full && !endpoint->unreliable)
 		sfi_outbox_send_flags(peer, 0);
 	return true;
 }
@@ -225,11 +265,10 @@ static void keep_pushed(struct message *message, const struct packet *packet)
 	struct endpoint *endpoint = envelope->peer->endpoint;
 	char *bytes = packet->size == envelope->length ? malloc(packet->size ?: 1) : NULL;
 
-	end_rts(endpoint->match, message);
+	end_rts(endpoint, message);
 	if (bytes) {
 		message->bytes = bytes;
-		message->size += packet->size;
-		endpoint->unexpected_bytes += packet->size;
+		count_bytes(endpoint, message);
 		place(envelope, packet->payload, packet->size);
 	} else {
 		envelope->err = packet->size == envelope->length ? FI_ENOMEM : FI_EIO;
@@ -241,7 +280,7 @@ void sfi_match_take_push(struct peer *peer, const struct packet *packet)
 {
 	uint64_t id = packet->header.id;
 
-	hash_for_each (node, &peer->endpoint->match->injected_rts, hash_of_rts(peer, id)) {
+	hash_for_each (node, &peer->endpoint->match->short_rts, hash_of_rts(peer, id)) {
 		struct message *message = container_of(node, struct message, node);
 
 		if (message->envelope.peer == peer && message->envelope.id == id) {
@@ -349,8 +388,9 @@ static void post_multi(struct receive *parent, struct unexpected_queue *queue)
 
 int sfi_match_post(struct receive *receive)
 {
+	struct endpoint *endpoint = receive->endpoint;
 	struct unexpected_queue *queue =
-		&receive->endpoint->match->unexpected[envelope_is_tagged(&receive->envelope)];
+		&endpoint->match->unexpected[envelope_is_tagged(&receive->envelope)];
 	struct message *message;
 
 	if (unlikely((receive->flags & (FI_PEEK | FI_CLAIM)) == FI_CLAIM))
@@ -365,6 +405,8 @@ int sfi_match_post(struct receive *receive)
 		deliver(receive, queue, message);
 	else
 		sfi_queue_add_receive(posted_queue(receive), receive);
+	if (unlikely(endpoint->pullable.first) && !(++endpoint->match->posts % PULL_INTERVAL))
+		pull_ahead(endpoint);
 	return 0;
 }
 
@@ -400,7 +442,7 @@ void sfi_match_end_incarnation(struct peer *peer, int err)
 				continue;
 			if (message->envelope.is_rts)
 				message->envelope.err = err;
-			end_rts(match, message);
+			end_rts(peer->endpoint, message);
 			message->envelope.flags &= ~(FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
 		}
 	}
@@ -411,7 +453,7 @@ struct match *sfi_match_create(void)
 	struct match *match = calloc(1, sizeof(*match));
 
 	if (match)
-		sfi_hash_init(&match->injected_rts, hash_of_message);
+		sfi_hash_init(&match->short_rts, hash_of_message);
 	return match;
 }
 
@@ -422,6 +464,6 @@ void sfi_match_destroy(struct endpoint *endpoint)
 	for (size_t i = 0; i < ARRAY_SIZE(match->unexpected); i++)
 		list_for_each (message, &match->unexpected[i].list, struct message, envelope.link)
 			free_message(endpoint, &match->unexpected[i], message);
-	sfi_hash_free(&match->injected_rts);
+	sfi_hash_free(&match->short_rts);
 	free(match);
 }

@@ -3,6 +3,9 @@
  * Sending. Each peer has two queues of jobs: requests, which keep the application's order, and
  * replies, which pass them so that two peers never wait for each other. A job runs within the call
  * that submits it if it can, and otherwise from sfi_outbox_resume. Nothing here polls or receives.
+ *
+ * A peer that waits for credit, or for anything else of its own, is looked at again only when there
+ * is news of it. So it costs the others no time.
  */
 #include "protocol/protocol.h"
 
@@ -16,22 +19,27 @@ static uint64_t oldest_in_flight(const struct peer *peer)
 	return oldest ? oldest->sequence : peer->next_sequence;
 }
 
-static bool has_room_for_packet(const struct peer *peer, bool with_buffer)
+static bool is_within_window(const struct peer *peer)
 {
-	return peer->next_sequence - oldest_in_flight(peer) < WIRE_WINDOW &&
-	       sfi_slot_is_within_share(peer, with_buffer);
+	return peer->next_sequence - oldest_in_flight(peer) < WIRE_WINDOW;
+}
+
+static bool has_room_for_packet(const struct peer *peer)
+{
+	return peer_has_credit(peer) && is_within_window(peer) &&
+	       peer_channel(peer)->always_has_buffers && sfi_slot_is_within_share(peer);
 }
 
 bool sfi_outbox_can_reply(const struct peer *peer)
 {
 	return !peer->replies.first && !peer->resetting && !peer->owes_reset &&
-	       has_room_for_packet(peer, true);
+	       has_room_for_packet(peer);
 }
 
 bool sfi_outbox_is_clear(const struct peer *peer)
 {
 	return !peer->requests.first && !peer->resetting && !peer->needs_lookup &&
-	       peer->responses_due < MAX_RESPONSES_DUE && has_room_for_packet(peer, true);
+	       peer->responses_due < MAX_RESPONSES_DUE && has_room_for_packet(peer);
 }
 
 /* Fills in what every packet has, and gives this one its place in the peer's stream. */
@@ -39,13 +47,13 @@ static void stamp(struct peer *peer, struct header *header)
 {
 	struct endpoint *endpoint = peer->endpoint;
 
-	peer->told_full = endpoint_is_full(endpoint);
+	peer->told_full = peer_must_wait(peer);
 	header->flags |= peer->told_full ? FLAG_FULL : 0;
+	if (unlikely(header->flags & FLAG_PING))
+		header->mark = WIRE_MARKS + peer_last_mark(peer);
 	header->qkey = endpoint->address.qkey;
 	header->service = endpoint->service;
-	/* After a short header, the payload lies here. */
-	if (wire_needs_secret(header->type))
-		header->secret = peer->address.secret;
+	header->secret = wire_needs_secret(header->type) ? peer->address.secret : 0;
 	header->lag = peer->next_sequence - oldest_in_flight(peer);
 	header->sequence = peer->next_sequence++;
 	endpoint->packets_sent++;
@@ -96,27 +104,12 @@ bool sfi_outbox_send_at_once(struct peer *peer, struct header *header, const voi
 	return true;
 }
 
-static bool send_by_ring(struct peer *peer, const struct job *job, size_t length, size_t size)
-{
-	char *place = reserve_in_ring(peer, size);
-	struct header header = job->header;
-
-	if (!place)
-		return false;
-	if (header.type == PACKET_READ)
-		header.length = length;
-	else if (length && copy_from_buffer(peer->endpoint, &job->operation->source, job->offset,
-					    place + size - length, length))
-		return false;
-	return publish(peer, place, &header, size);
-}
-
 /* Notes that the job's packet has left, and makes its header that of the next. */
-static void advance_job(struct peer *peer, struct job *job, size_t length, bool awaits_response)
+static void advance_job(struct peer *peer, struct job *job, size_t length)
 {
 	struct operation *operation = job->operation;
 
-	if (awaits_response) {
+	if (draws_response(&job->header, job->offset + length == job->end)) {
 		operation->awaited++;
 		operation->responses_due++;
 		peer->responses_due++;
@@ -132,67 +125,84 @@ static void advance_job(struct peer *peer, struct job *job, size_t length, bool 
 		job->header.address += length;
 }
 
+/* A ring bounds what it holds, so its packets take no credit. */
+static bool send_by_ring(struct peer *peer, struct job *job)
+{
+	struct header header = job->header;
+	size_t most = header.type == PACKET_ATOMIC ? WIRE_MAX_ATOMIC : WIRE_MAX_PAYLOAD;
+	size_t length = MIN(job->end - job->offset, most);
+	size_t size = wire_header_size(header.type) + (header.type == PACKET_READ ? 0 : length);
+	char *place = reserve_in_ring(peer, size);
+
+	if (!place)
+		return false;
+	if (header.type == PACKET_READ)
+		header.length = length;
+	else if (length && copy_from_buffer(peer->endpoint, &job->operation->source, job->offset,
+					    place + size - length, length))
+		return false;
+	if (!publish(peer, place, &header, size))
+		return false;
+	advance_job(peer, job, length);
+	return true;
+}
+
 /* Posts the job's next packet. Returns what sfi_rdma_send_piece does. */
 static int send_packet(struct peer *peer, struct job *job)
 {
 	struct operation *operation = job->operation;
 	enum packet_type type = job->header.type;
 	/* A READ asks for this many bytes; any other packet carries them. */
-	size_t length = MIN(job->end - job->offset,
-			    type == PACKET_ATOMIC ? WIRE_MAX_ATOMIC : WIRE_MAX_PAYLOAD);
+	size_t length = MIN(job->end - job->offset, wire_max_payload(type));
 	size_t header_size = wire_header_size(type);
 	size_t size = header_size + (type == PACKET_READ ? 0 : length);
 	bool awaits_response = draws_response(&job->header, job->offset + length == job->end);
-	bool with_buffer = size > peer_channel(peer)->max_inline;
-	uint64_t inline_bytes[CHANNEL_MAX_INLINE / sizeof(uint64_t)];
-	struct header *header;
+	struct work work = work_for(peer, IBV_WR_SEND, CARRIER_RESERVED, size);
+	struct header header = job->header;
 	struct slot *slot;
-	struct work work;
 	int err = 0;
 
 	if (awaits_response && peer->responses_due >= MAX_RESPONSES_DUE)
 		return -FI_EAGAIN;
-	if (peer->neighbour && send_by_ring(peer, job, length, size)) {
-		advance_job(peer, job, length, awaits_response);
+	if (peer->neighbour && send_by_ring(peer, job))
 		return 0;
-	}
-	/* The peer's share may all be taken by the very packets that a RESET gives up. */
-	if (unlikely(type == PACKET_RESET) ? !sfi_slot_is_left(peer, with_buffer)
-					   : !has_room_for_packet(peer, with_buffer))
+	if ((wire_takes_credit(type) && !peer_has_credit(peer)) || !is_within_window(peer))
 		return -FI_EAGAIN;
-	slot = sfi_slot_take(peer, SLOT_PACKET, with_buffer);
-	header = with_buffer ? (void *)slot->buffer : (void *)inline_bytes;
-	*header = job->header;
+	work.stream = type == PACKET_RESET || peer->endpoint->unreliable ? NULL : peer;
+	job_offer_tail(job, length, &work);
+	/* The peer's share may all be taken by the very packets that a RESET gives up. */
+	slot = sfi_slot_take(peer, SLOT_PACKET, &work, type == PACKET_RESET);
+	if (!slot)
+		return -FI_EAGAIN;
 	if (type == PACKET_READ)
-		header->length = length;
-	else if (length)
+		header.length = length;
+	else if (length && !work.tail)
 		err = copy_from_buffer(peer->endpoint, &operation->source, job->offset,
-				       (char *)header + header_size, length);
+				       work.bytes + header_size, length);
 	if (unlikely(err)) {
 		sfi_slot_free(slot);
 		return err;
 	}
-	stamp(peer, header);
+	stamp(peer, &header);
+	if (wire_takes_credit(type) && sfi_peer_charge(peer, size))
+		header.mark = WIRE_MARKS + peer_last_mark(peer);
+	wire_copy_header(work.bytes, &header, header_size);
 	if (peer->neighbour)
 		neighbour_use_device(peer_neighbour(peer));
 	if (operation)
 		operation->refs++;
 	slot->operation = operation;
 	slot->type = type;
-	slot->length = size;
-	slot->sequence = header->sequence;
-	list_append(&peer->in_flight, &slot->link);
-	work = sfi_slot_work(slot, IBV_WR_SEND);
-	work.carrier = with_buffer ? CARRIER_BUFFER : CARRIER_INLINE;
-	work.bytes = header;
-	sfi_slot_post(work);
-	advance_job(peer, job, length, awaits_response);
+	slot->sequence = header.sequence;
+	sfi_slot_post(slot, &work);
+	advance_job(peer, job, length);
 	return 0;
 }
 
 void sfi_outbox_sync(struct peer *peer)
 {
-	struct job job = { .header = { .type = PACKET_SYNC, .operation = peer->sync_number + 1 } };
+	struct job job = { .header = { .type = PACKET_SYNC,
+				       .data = (uint8_t)(peer->sync_number + 1) } };
 
 	if (peer->syncing || peer->resetting || peer->owes_reset || send_packet(peer, &job))
 		return;
@@ -203,14 +213,13 @@ void sfi_outbox_sync(struct peer *peer)
 
 void sfi_outbox_take_sync(struct peer *peer, const struct packet *packet)
 {
-	sfi_outbox_reply(peer,
-			 &(struct job){ .header = { .type = PACKET_SYNCED,
-						    .operation = packet->header.operation } });
+	sfi_outbox_reply(peer, &(struct job){ .header = { .type = PACKET_SYNCED,
+							  .data = packet->header.data } });
 }
 
 void sfi_outbox_take_synced(struct peer *peer, const struct packet *packet)
 {
-	if (peer->syncing && packet->header.operation == peer->sync_number)
+	if (peer->syncing && packet->header.data == peer->sync_number)
 		peer->syncing = peer->needs_sync = false;
 }
 
@@ -273,7 +282,7 @@ static bool withhold(struct job *job, int err)
 
 static bool uses_callers_buffer(const struct job *job)
 {
-	return job->offset < job->end && !job->operation->copy;
+	return job->offset < job->end && !job->operation->owns_source;
 }
 
 /* Posts as much of the job as there is room for. Returns true if nothing of it is left. */
@@ -329,38 +338,15 @@ static void submit_job(struct peer *peer, struct list *queue, struct job *job, b
 	if (job->operation)
 		job->operation->refs++;
 	list_insert_after(queue, first ? NULL : list_last(queue), &copy->link);
-	if (!peer->jobs++)
-		list_append(&peer->endpoint->blocked, &peer->blocked_link);
-}
-
-static struct header reset_header(const struct peer *peer)
-{
-	return (struct header){ .type = PACKET_RESET,
-				.flags = peer->reset_flags,
-				.address = peer->expected };
-}
-
-void sfi_outbox_send_spare_reset(struct peer *peer)
-{
-	struct header *header;
-	struct slot *slot;
-
-	if (!sfi_slot_is_left(peer, true))
-		return;
-	slot = sfi_slot_take(peer, SLOT_PACKET, true);
-	slot->is_stale = true;
-	slot->length = SEFADV_MAX_INLINE_RECV + 1;
-	header = memset(slot->buffer, 0, slot->length);
-	*header = reset_header(peer);
-	stamp(peer, header);
-	/* The real one gets the same number, so only the first to arrive counts. */
-	slot->sequence = --peer->next_sequence;
-	sfi_slot_post(sfi_slot_work(slot, IBV_WR_SEND));
+	peer->jobs++;
+	outbox_wake(peer);
 }
 
 void sfi_outbox_send_reset(struct peer *peer)
 {
-	struct job job = { .header = reset_header(peer) };
+	struct job job = { .header = { .type = PACKET_RESET,
+				       .flags = peer->reset_flags,
+				       .address = peer->expected } };
 
 	peer->owes_reset = false;
 	peer->resetting = true;
@@ -369,28 +355,34 @@ void sfi_outbox_send_reset(struct peer *peer)
 
 void sfi_outbox_probe(struct peer *peer)
 {
-	if (peer->probing || peer_channel(peer)->broken || !peer->qkey ||
-	    !sfi_slot_is_left(peer, false))
-		return;
 	/* An empty write needs no key. */
-	sfi_slot_post(sfi_slot_work(sfi_slot_take(peer, SLOT_PROBE, false), IBV_WR_RDMA_WRITE));
-	peer->probing = true;
+	struct work work = work_for(peer, IBV_WR_RDMA_WRITE, CARRIER_NONE, 0);
+	struct slot *slot;
+
+	if (peer->probing || peer_channel(peer)->broken || !peer->qkey)
+		return;
+	slot = sfi_slot_take(peer, SLOT_PROBE, &work, true);
+	peer->probing = slot;
+	if (slot)
+		sfi_slot_post(slot, &work);
 }
 
 void sfi_outbox_lookup(struct peer *peer)
 {
-	struct work work;
+	struct work work =
+		work_for(peer, IBV_WR_RDMA_READ, CARRIER_RESERVED, sizeof(struct address));
+	struct slot *slot;
 
-	if (peer->looking_up || peer_channel(peer)->broken || !sfi_slot_is_within_share(peer, true))
+	if (peer->looking_up || peer_channel(peer)->broken)
 		return;
-	work = sfi_slot_work(sfi_slot_take(peer, SLOT_LOOKUP, true), IBV_WR_RDMA_READ);
 	work.qp_number = peer->address.qp_number;
 	work.qkey = WIRE_SERVICE_QKEY;
-	work.length = sizeof(struct address);
 	work.has_app_key = true;
 	work.key = WIRE_LOOKUP_KEY;
-	sfi_slot_post(work);
-	peer->looking_up = true;
+	slot = sfi_slot_take(peer, SLOT_LOOKUP, &work, false);
+	peer->looking_up = slot;
+	if (slot)
+		sfi_slot_post(slot, &work);
 }
 
 void sfi_outbox_request(struct peer *peer, struct job *job)
@@ -410,12 +402,31 @@ void sfi_outbox_reply(struct peer *peer, struct job *job)
 	submit_job(peer, &peer->replies, job, false);
 }
 
+/* These take no credit, so they pass the replies that wait for some. One of a kind is enough. */
+static void send_control(struct peer *peer, struct job *job)
+{
+	if (unlikely(peer->owes_reset))
+		sfi_outbox_send_reset(peer);
+	list_for_each (waiting, &peer->replies, struct job, link) {
+		if (wire_takes_credit(waiting->header.type))
+			break;
+		if (waiting->header.type == job->header.type) {
+			waiting->header.flags |= job->header.flags;
+			waiting->header.data = job->header.data;
+			return;
+		}
+	}
+	submit_job(peer, &peer->replies, job, !peer->resetting);
+}
+
 void sfi_outbox_send_flags(struct peer *peer, uint16_t flags)
 {
-	/* A reply that is waiting will carry FLAG_FULL too, and also tests the peer. */
-	if (!peer->replies.first)
-		sfi_outbox_reply(
-			peer, &(struct job){ .header = { .type = PACKET_FLAGS, .flags = flags } });
+	send_control(peer, &(struct job){ .header = { .type = PACKET_FLAGS, .flags = flags } });
+}
+
+void sfi_outbox_send_receipt(struct peer *peer, uint8_t mark)
+{
+	send_control(peer, &(struct job){ .header = { .type = PACKET_RECEIPT, .data = mark } });
 }
 
 void sfi_outbox_fence(struct operation *operation, uint64_t flags)
@@ -435,8 +446,8 @@ static void send_notice(struct operation *operation)
 			    .flags = operation->notice_flags,
 			    .key = operation->key,
 			    .data = operation->data,
-			    .length =
-				    is_read ? operation->result.length : operation->source.length },
+			    .length = is_read ? operation->result->length
+					      : operation->source.length },
 	};
 
 	operation->needs_notice = false;
@@ -468,7 +479,7 @@ static void drop_job(struct peer *peer, struct list *queue, struct job *job)
 
 	list_remove(queue, &job->link);
 	free(job);
-	if (!--peer->jobs)
+	if (!--peer->jobs && is_linked(&peer->blocked_link))
 		list_remove(&peer->endpoint->blocked, &peer->blocked_link);
 	sfi_outbox_release(operation);
 }
@@ -486,15 +497,54 @@ void sfi_outbox_resume(struct endpoint *endpoint)
 	struct link *last = list_last(&endpoint->blocked);
 	bool more = last;
 
-	/* Peers leave and join the list as they run, so rotate it once rather than walk it. */
+	/* Peers join the list again as they run, so each that is there now has one turn. */
 	while (more) {
 		struct peer *peer = list_first(&endpoint->blocked, struct peer, blocked_link);
 
 		more = &peer->blocked_link != last;
-		endpoint->blocked.first = peer->blocked_link.next;
+		list_remove(&endpoint->blocked, &peer->blocked_link);
+		endpoint->is_short = false;
 		run_queue(peer, &peer->replies);
 		run_queue(peer, &peer->requests);
+		if (peer->slots || !peer->jobs)
+			continue;
+		if (endpoint->is_short)
+			outbox_wake(peer);
+		else
+			sfi_peer_watch(peer);
 	}
+}
+
+static void cancel(struct operation *operation)
+{
+	struct peer *peer = operation->peer;
+
+	operation->refs++;
+	sfi_operation_abandon(operation, FI_ECANCELED, 0);
+	list_for_each (job, &peer->requests, struct job, link)
+		if (job->operation == operation)
+			drop_job(peer, &peer->requests, job);
+	sfi_outbox_release(operation);
+	/* It may have been a fence, or what a fence waited for. */
+	outbox_wake(peer);
+	sfi_outbox_resume(peer->endpoint);
+	endpoint_submit(peer->endpoint);
+}
+
+int sfi_outbox_cancel(struct endpoint *endpoint, void *context)
+{
+	list_for_each (peer, &endpoint->peers, struct peer, link) {
+		list_for_each (job, &peer->requests, struct job, link) {
+			struct operation *operation = job->operation;
+
+			if (operation->context == context && operation->flags & FI_SEND &&
+			    !operation->is_silent && operation->sequence == NOT_SENT) {
+				cancel(operation);
+				return 0;
+			}
+		}
+	}
+	return -FI_ENOENT;
 }
 
 void sfi_outbox_drop_jobs(struct peer *peer, struct list *queue, int err, int device_status)

@@ -10,6 +10,13 @@ struct receive;
 /* Returns 0, -FI_EAGAIN if there is no room, or why the operation's source cannot be read. */
 int sfi_rdma_send_piece(struct peer *peer, struct job *job);
 
+/* There is news of the peer, which its jobs may have waited for. */
+static inline void outbox_wake(struct peer *peer)
+{
+	if (peer->jobs && !is_linked(&peer->blocked_link))
+		list_append(&peer->endpoint->blocked, &peer->blocked_link);
+}
+
 /* Both do what they can at once, and keep a copy of the job if any is left. */
 void sfi_outbox_request(struct peer *peer, struct job *job);
 void sfi_outbox_reply(struct peer *peer, struct job *job);
@@ -18,8 +25,10 @@ bool sfi_outbox_send_at_once(struct peer *peer, struct header *header, const voi
 			     size_t length);
 /* For the rest of an operation that has begun: it goes before any fence that waits for that. */
 void sfi_outbox_request_first(struct peer *peer, struct job *job);
-/* Runs the jobs that have waited. Whatever they wait for comes with an event of the channel. */
+/* Runs the jobs of the peers that have been woken. */
 void sfi_outbox_resume(struct endpoint *endpoint);
+/* Ends a message of which nothing has left, or returns -FI_ENOENT. */
+int sfi_outbox_cancel(struct endpoint *endpoint, void *context);
 /* Whether one packet would leave within the call, as a request or as a reply. */
 bool sfi_outbox_is_clear(const struct peer *peer);
 bool sfi_outbox_can_reply(const struct peer *peer);
@@ -29,13 +38,9 @@ void sfi_outbox_settle(struct operation *operation);
 void sfi_outbox_release(struct operation *operation);
 
 void sfi_outbox_send_flags(struct peer *peer, uint16_t flags);
+void sfi_outbox_send_receipt(struct peer *peer, uint8_t mark);
 /* The RESET that a failed peer is owed must precede all else that we send, or take. */
 void sfi_outbox_send_reset(struct peer *peer);
-/*
- * Just before that, a copy that is long enough to use a receive. The short one needs room in the
- * peer's CQ instead, and a peer that does not poll may have run out of either.
- */
-void sfi_outbox_send_spare_reset(struct peer *peer);
 /*
  * The first tests that the peer's QP is there, and the second reads a service's address. Neither
  * needs the peer to poll. Each does nothing if one is under way, or if there is no room.
@@ -74,6 +79,8 @@ void sfi_target_take_atomic(struct peer *peer, const struct packet *packet);
 
 /* Tells the cookie of a CTS from that of an application's MR. No id has this bit. */
 #define CTS_COOKIE (1ull << 31)
+/* A sender that has left this many pings unanswered counts as stopped. */
+#define STOPPED_TICKS 2
 /* The receiver's side. */
 void sfi_rendezvous_start(struct receive *receive);
 void sfi_rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t length);
@@ -82,10 +89,13 @@ void sfi_rendezvous_take_data(struct peer *peer, const struct packet *packet);
 void sfi_rendezvous_take_push(struct peer *peer, const struct packet *packet);
 /* Whether a message has had its last CTS, so that its send can complete without us. */
 bool sfi_rendezvous_is_finishing(const struct peer *peer);
+/* Takes back what is pinned for a sender that has stopped. It will have to send DATA. */
+void sfi_rendezvous_unpin(struct peer *peer);
 void sfi_rendezvous_abandon(struct peer *peer, int err);
 /* The sender's. */
 void sfi_rendezvous_take_cts(struct peer *peer, const struct packet *packet);
-/* Sends the bytes of an injected RTS without waiting for a CTS. */
+void sfi_rendezvous_take_pull(struct peer *peer, const struct packet *packet);
+/* Sends the bytes of a short RTS without waiting for a CTS. */
 void sfi_rendezvous_push(struct operation *operation);
 
 /* NULL without memory. */

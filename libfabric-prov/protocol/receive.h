@@ -28,8 +28,10 @@ struct message {
 	struct envelope envelope;
 	struct link by_key[MESSAGE_VIEWS]; /* in its queue's indexes */
 	void *claim; /* the context that has claimed it */
-	struct hash_node node; /* in injected_rts, while is_pushable */
-	size_t size; /* as counted in unexpected_bytes */
+	struct hash_node node; /* in short_rts, while is_pushable */
+	struct link pull_link; /* in the endpoint's pullable */
+	uint32_t size; /* as counted in unexpected_bytes */
+	uint16_t excess; /* as counted in its peer's */
 	char *bytes; /* points to room, unless they came in a PUSH */
 	char room[];
 };

@@ -2,10 +2,15 @@
 /*
  * Long messages. The sender sends an RTS. Once that is matched, the receiver pins a range at a time
  * and sends a CTS for it, and the sender writes the range by RDMA, or sends it as DATA. So nothing
- * is pinned for a message that is not matched, and never much for one that is.
+ * is pinned for a message that is not matched, and never much for one that is. On a long path the
+ * pin budget would bound what is in flight, so there the ranges beyond it come as DATA at once.
  */
 #include "protocol/protocol.h"
 #include "protocol/receive.h"
+
+#define LARGEST_DATA_RANGE (4 << 20)
+/* Of one receive. Their ranges cover more than a peer's credit. */
+#define MAX_OPEN_CTS 10
 
 /* A range of a receive that its sender has been cleared to fill. */
 struct cts {
@@ -69,9 +74,9 @@ static struct cts *create_cts(struct receive *receive, void *start, size_t lengt
 	if (pins)
 		cts->mr = sfi_pin_register(&endpoint->pin_budget, endpoint->domain->device, start,
 					   length, id | CTS_COOKIE, &cts->address);
-	/* What cannot be pinned comes in DATA packets, unless we could not write it either. */
-	if (!pins || cts->mr || errno == ENOMEM || errno == EPERM || receive->buffer.hmem_parts ||
-	    sfi_memory_allows(start, length, true))
+	/* What is not pinned comes in DATA packets, unless we could not write it either. */
+	if (cts->mr || wanted_length(receive) <= WIRE_MAX_PAYLOAD ||
+	    sfi_buffer_allows(&receive->buffer, cts->offset, length, true))
 		return cts;
 	sfi_ids_remove(&endpoint->open_cts, id);
 	free(cts);
@@ -95,28 +100,29 @@ static bool find_pinnable(const struct receive *receive, struct span *span)
 static bool add_cts(struct peer *peer, struct receive *receive)
 {
 	struct pin_budget *budget = &peer->endpoint->pin_budget;
-	size_t left = wanted_length(receive) - receive->cleared, length = left, allowed = 0;
+	size_t left = wanted_length(receive) - receive->cleared, allowed = 0;
 	struct span span = buffer_span(&receive->buffer, receive->cleared, left);
-	bool is_first = !peer->open_cts.first;
+	size_t length = MIN(left, LARGEST_DATA_RANGE);
 	struct cts *cts;
 
-	pin_count_transfers(budget, is_first);
+	if (receive->refs >= MAX_OPEN_CTS)
+		return false;
 	if (!find_pinnable(receive, &span)) {
 		length = span.length;
-	} else if (allows_rdma(receive) && left > WIRE_MAX_PAYLOAD) {
+	} else if (allows_rdma(receive) && left > WIRE_MAX_PAYLOAD &&
+		   peer->silent_ticks <= STOPPED_TICKS) {
 		/* The sender can start on an earlier CTS while this one is being pinned. */
 		endpoint_submit(peer->endpoint);
 		allowed = sfi_pin_allowance(budget, &span);
 		/* Wait only for our own: another peer may never give its share back. */
-		if (!allowed && !is_first)
+		if (!allowed && peer->open_cts.first &&
+		    (!host_is_far(peer->host) || receive->buffer.hmem_parts))
 			return false;
-		length = allowed ?: MIN(left, SMALLEST_PINNED_PIECE);
+		length = allowed ?: length;
 	}
 	cts = create_cts(receive, span.start, length, allowed);
-	if (!cts) {
-		pin_count_transfers(budget, -is_first);
+	if (!cts)
 		return true;
-	}
 	list_append(&peer->open_cts, &cts->link);
 	receive->refs++;
 	receive->cleared += length;
@@ -166,8 +172,6 @@ static void end_cts(struct cts *cts, int err)
 	struct endpoint *endpoint = receive->endpoint;
 
 	list_remove(&receive->envelope.peer->open_cts, &cts->link);
-	if (!receive->envelope.peer->open_cts.first)
-		pin_count_transfers(&endpoint->pin_budget, -1);
 	sfi_ids_remove(&endpoint->open_cts, cts->id);
 	/* The sender must have lost its access by the time the application has its buffer back. */
 	if (cts->mr)
@@ -205,11 +209,11 @@ void sfi_rendezvous_take_data(struct peer *peer, const struct packet *packet)
 
 	if (!cts || cts->receive->envelope.peer != peer)
 		return;
-	if (!err && header->offset + packet->size > cts->length)
+	if (!err && (header->offset < cts->offset ||
+		     header->offset + packet->size > cts->offset + cts->length))
 		err = FI_EIO;
 	if (!err)
-		sfi_receive_write(cts->receive, cts->offset + header->offset, packet->payload,
-				  packet->size);
+		sfi_receive_write(cts->receive, header->offset, packet->payload, packet->size);
 	count_bytes(cts, packet->size, err);
 }
 
@@ -221,7 +225,7 @@ static int place_pushed(struct receive *receive, const struct packet *packet)
 	return receive->envelope.err;
 }
 
-/* An injected message is short, so it has one open CTS or is still waiting for it. */
+/* The message is short, so it has one open CTS or is still waiting for it. */
 void sfi_rendezvous_take_push(struct peer *peer, const struct packet *packet)
 {
 	list_for_each (cts, &peer->open_cts, struct cts, link) {
@@ -248,6 +252,15 @@ bool sfi_rendezvous_is_finishing(const struct peer *peer)
 	return false;
 }
 
+void sfi_rendezvous_unpin(struct peer *peer)
+{
+	list_for_each (cts, &peer->open_cts, struct cts, link) {
+		if (cts->mr)
+			sfi_pin_deregister(&peer->endpoint->pin_budget, cts->mr);
+		cts->mr = NULL;
+	}
+}
+
 void sfi_rendezvous_abandon(struct peer *peer, int err)
 {
 	list_for_each (receive, &peer->needs_cts, struct receive, envelope.link) {
@@ -272,6 +285,7 @@ void sfi_rendezvous_take_cts(struct peer *peer, const struct packet *packet)
 		sfi_outbox_reply(peer, &job);
 		return;
 	}
+	peer->matching_ticks = STOPPED_TICKS;
 	if (header->status)
 		sfi_operation_fail(operation, FI_ECONNABORTED, 0);
 	if (header->flags & FLAG_LAST) {
@@ -279,16 +293,32 @@ void sfi_rendezvous_take_cts(struct peer *peer, const struct packet *packet)
 		operation->awaited--;
 	}
 	job.operation = operation;
-	job.offset = header->offset;
+	job.offset = job.header.offset = header->offset;
 	job.end = header->offset + header->length;
 	if (!(header->flags & FLAG_BY_SENDS)) {
 		job.kind = JOB_CTS_WRITE;
 		job.header.key = header->key;
 		job.header.address = header->address;
+	} else if (operation->source.length > WIRE_MAX_PAYLOAD &&
+		   !peer->endpoint->domain->exiting &&
+		   !sfi_buffer_allows(&operation->source, job.offset, header->length, false)) {
+		sfi_operation_fail(operation, FI_EFAULT, 0);
+		job.header.status = FI_ECONNABORTED;
+		job.end = job.offset;
 	}
 	if (header->length)
 		sfi_outbox_reply(peer, &job);
 	sfi_outbox_settle(operation);
+}
+
+void sfi_rendezvous_take_pull(struct peer *peer, const struct packet *packet)
+{
+	struct operation *operation = sfi_operation_find(peer, packet->header.reply_to);
+
+	peer->matching_ticks = STOPPED_TICKS;
+	if (operation && operation->awaited && operation->is_rts &&
+	    operation->source.length <= WIRE_MAX_PAYLOAD)
+		sfi_rendezvous_push(operation);
 }
 
 void sfi_rendezvous_push(struct operation *operation)

@@ -49,13 +49,14 @@ void sfi_response_take(struct peer *peer, const struct packet *packet)
 	/* A RESPONSE cannot stand for the CTS that an RTS awaits. */
 	if (!(header->flags & FLAG_LAST) || operation->awaited <= operation->is_rts)
 		return;
-	if (packet->size && header->offset + packet->size > operation->result.length)
+	if (packet->size && (!operation_has_result(operation->flags) ||
+			     header->offset + packet->size > operation->result->length))
 		sfi_operation_fail(operation, FI_EIO, 0);
 	else if (unlikely(peer->endpoint->domain->exiting) && packet->size)
 		sfi_operation_fail(operation, FI_ECANCELED, 0);
-	else if (!header->status)
+	else if (!header->status && packet->size)
 		sfi_operation_fail(operation,
-				   -copy_to_buffer(peer->endpoint, &operation->result,
+				   -copy_to_buffer(peer->endpoint, operation->result,
 						   header->offset, packet->payload, packet->size,
 						   false),
 				   0);

@@ -1,42 +1,52 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "protocol/slot.h"
 
-struct slot_pool *sfi_slot_pool_create(void)
+/* So that a slot is there when it is needed, and is mostly not allocated. */
+static bool has_spare(struct endpoint *endpoint)
 {
-	struct slot_pool *pool = calloc(1, sizeof(*pool));
-
-	for (; pool && pool->free_count < CHANNEL_DEPTH; pool->free_count++)
-		list_append(&pool->free, &pool->all[pool->free_count].link);
-	return pool;
+	if (!endpoint->spare_slot)
+		endpoint->spare_slot = malloc(sizeof(struct slot));
+	return endpoint->spare_slot;
 }
 
-bool sfi_slot_is_within_share(const struct peer *peer, bool with_buffer)
+static bool has_share(const struct peer *peer)
 {
-	return peer->slots < peer->endpoint->slots->free_count &&
-	       (!with_buffer || peer->buffers < peer_channel(peer)->free_buffer_count);
+	const struct channel *channel = peer_channel(peer);
+
+	if (channel->room > channel->depth / 8)
+		return peer->slots < 2 * channel->room;
+	return channel->room && peer->slots <= channel->room / 64;
 }
 
-bool sfi_slot_is_left(const struct peer *peer, bool with_buffer)
+bool sfi_slot_is_within_share(const struct peer *peer)
 {
-	return peer->endpoint->slots->free_count &&
-	       (!with_buffer || peer_channel(peer)->free_buffer_count);
+	return has_share(peer) && has_spare(peer->endpoint);
 }
 
-struct slot *sfi_slot_take(struct peer *peer, enum slot_kind kind, bool with_buffer)
+struct slot *sfi_slot_take(struct peer *peer, enum slot_kind kind, struct work *work, bool urgent)
 {
-	struct slot_pool *pool = peer->endpoint->slots;
-	struct slot *slot = list_first(&pool->free, struct slot, link);
+	struct endpoint *endpoint = peer->endpoint;
 	struct channel *channel = peer_channel(peer);
+	bool may_start = urgent ? channel->room : has_share(peer);
+	char *buffer = NULL;
+	struct slot *slot;
 
-	list_remove(&pool->free, &slot->link);
-	pool->free_count--;
+	if (!has_spare(endpoint) ||
+	    !(work->carrier == CARRIER_RESERVED
+		      ? channel->ops->reserve(channel, work, !may_start, &buffer)
+		      : may_start)) {
+		endpoint->is_short = true;
+		return NULL;
+	}
+	work->context = slot = endpoint->spare_slot;
+	endpoint->spare_slot = NULL;
 	memset(slot, 0, offsetof(struct slot, piece));
 	slot->peer = peer;
 	slot->kind = kind;
-	if (with_buffer)
-		slot->buffer = channel->free_buffers[--channel->free_buffer_count];
-	peer->slots++;
-	peer->buffers += with_buffer;
+	slot->buffer = buffer;
+	slot->length = work->length;
+	slot->is_request = !work->joins;
+	peer->slots += slot->is_request;
 	return slot;
 }
 
@@ -46,45 +56,48 @@ void sfi_slot_pin(struct slot *slot, const struct span *span)
 	slot->peer->pinned_slots++;
 }
 
-void sfi_slot_free_buffer(struct slot *slot)
+static struct list *list_of(const struct slot *slot)
+{
+	return slot->kind == SLOT_PACKET && !slot->is_stale ? &slot->peer->in_flight
+							    : &slot->peer->endpoint->slots;
+}
+
+void sfi_slot_post(struct slot *slot, const struct work *work)
+{
+	struct channel *channel = peer_channel(slot->peer);
+	struct slot *first = channel->open_context;
+
+	if (work->joins) {
+		slot->next_joined = first->next_joined;
+		first->next_joined = slot;
+	}
+	if (!is_linked(&slot->link))
+		list_append(list_of(slot), &slot->link);
+	channel->ops->post(channel, work);
+}
+
+void sfi_slot_end(struct slot *slot)
 {
 	struct channel *channel = peer_channel(slot->peer);
 
-	if (slot->buffer) {
-		channel->free_buffers[channel->free_buffer_count++] = slot->buffer;
-		slot->peer->buffers--;
-		slot->buffer = NULL;
-	}
+	if (slot->buffer)
+		channel->ops->release(channel, slot->buffer);
+	slot->peer->slots -= slot->is_request;
+	slot->has_ended = true;
 }
 
 void sfi_slot_free(struct slot *slot)
 {
 	struct endpoint *endpoint = slot->peer->endpoint;
 
-	sfi_slot_free_buffer(slot);
+	if (!slot->has_ended)
+		sfi_slot_end(slot);
 	sfi_pin_refund(&endpoint->pin_budget, slot->pinned);
 	slot->peer->pinned_slots -= !!slot->pinned;
-	slot->peer->slots--;
-	slot->peer = NULL;
-	list_insert_after(&endpoint->slots->free, NULL, &slot->link);
-	endpoint->slots->free_count++;
-}
-
-struct work sfi_slot_work(struct slot *slot, enum ibv_wr_opcode opcode)
-{
-	return (struct work){ .opcode = opcode,
-			      .context = slot,
-			      .host = slot->peer->host,
-			      .qkey = slot->peer->qkey,
-			      .qp_number = slot->peer->qp_number,
-			      .carrier = slot->buffer ? CARRIER_BUFFER : CARRIER_NONE,
-			      .bytes = slot->buffer,
-			      .length = slot->length };
-}
-
-void sfi_slot_post(struct work work)
-{
-	struct channel *channel = peer_channel(((struct slot *)work.context)->peer);
-
-	channel->ops->post(channel, &work);
+	if (is_linked(&slot->link))
+		list_remove(list_of(slot), &slot->link);
+	if (endpoint->spare_slot)
+		free(slot);
+	else
+		endpoint->spare_slot = slot;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * An operation is sent as jobs, and a job as work requests to the channel. A slot records one work
- * request until it has ended. An endpoint has a fixed number of them, which its peers share.
+ * request until it has ended, or one packet that has joined another's.
  */
 #ifndef SEFA_FI_SLOT_H
 #define SEFA_FI_SLOT_H
@@ -29,7 +29,23 @@ struct job {
 
 static inline struct buffer *job_local_buffer(const struct job *job)
 {
-	return job->kind == JOB_READ ? &job->operation->result : &job->operation->source;
+	return job->kind == JOB_READ ? job->operation->result : &job->operation->source;
+}
+
+/* Leaves the job's next bytes for the channel to copy, if they are many and lie together. */
+static inline void job_offer_tail(const struct job *job, size_t length, struct work *work)
+{
+	const struct buffer *source;
+	struct span span;
+
+	if (length <= WIRE_MAX_PAYLOAD)
+		return;
+	source = &job->operation->source;
+	span = buffer_span(source, job->offset, length);
+	if (span.length == length && !buffer_part_is_hmem(source, span.part)) {
+		work->tail = span.start;
+		work->tail_length = length;
+	}
 }
 
 enum slot_kind {
@@ -40,18 +56,20 @@ enum slot_kind {
 };
 
 struct slot {
-	struct link link; /* in the pool while free; a packet's is in its peer's in_flight */
-	struct peer *peer; /* NULL if free */
+	struct link link; /* in its peer's in_flight, or else in the endpoint's slots */
+	struct peer *peer;
 	struct operation *operation; /* NULL unless it carries a part of one */
-	char *buffer; /* NULL if the bytes are inline or the application's */
+	char *buffer; /* a pinned one of the channel's, or NULL */
 	uint32_t length;
 	uint8_t kind;
+	bool is_request; /* it has not joined another */
 	bool is_stale; /* its peer has been reset since, so its failure says nothing of the peer */
 
 	/* A packet. */
 	uint8_t type;
 	bool has_ended; /* it waits only for those before it */
 	uint64_t sequence;
+	struct slot *next_joined; /* chains those that end with the first of them */
 
 	/* RDMA. */
 	uint32_t pinned; /* bytes of the pin budget */
@@ -60,34 +78,36 @@ struct slot {
 	struct job piece; /* its part of the job, in case that has to be done again */
 };
 
-struct slot_pool {
-	struct list free;
-	unsigned int free_count;
-	struct slot all[CHANNEL_DEPTH];
-};
-
-/* Visits the slots that a peer holds. The body may free them. */
+/* Visits a peer's slots that are not in its in_flight, oldest first. The body may free one. */
 #define for_each_slot_of(slot, owner)                                                              \
-	for (struct slot *slot = (owner)->endpoint->slots->all;                                    \
-	     (owner)->slots && slot < (owner)->endpoint->slots->all + CHANNEL_DEPTH; slot++)       \
+	list_for_each (slot, &(owner)->endpoint->slots, struct slot, link)                         \
 		if (slot->peer == (owner))
 
-/* NULL without memory. free releases it. */
-struct slot_pool *sfi_slot_pool_create(void);
+/* A work request to the peer, for the caller to finish. */
+static inline struct work work_for(const struct peer *peer, enum ibv_wr_opcode opcode,
+				   enum carrier carrier, size_t length)
+{
+	return (struct work){ .opcode = opcode,
+			      .carrier = carrier,
+			      .host = peer->host,
+			      .qkey = peer->qkey,
+			      .qp_number = peer->qp_number,
+			      .length = length };
+}
 
-/* A peer gets at most half of what is left, so that one that is stuck cannot take it all. */
-bool sfi_slot_is_within_share(const struct peer *peer, bool with_buffer);
-/* For what must leave even if the peer has had its share. */
-bool sfi_slot_is_left(const struct peer *peer, bool with_buffer);
-struct slot *sfi_slot_take(struct peer *peer, enum slot_kind kind, bool with_buffer);
+/*
+ * Work requests to a host that is down last for minutes, so each peer leaves the others a third of
+ * what is left, and has only a few of the last eighth.
+ */
+bool sfi_slot_is_within_share(const struct peer *peer);
+/* NULL if there is no room. What is urgent may go beyond the peer's share. */
+struct slot *sfi_slot_take(struct peer *peer, enum slot_kind kind, struct work *work, bool urgent);
 /* Charges the pin budget for the span until the slot is freed. */
 void sfi_slot_pin(struct slot *slot, const struct span *span);
-void sfi_slot_free_buffer(struct slot *slot);
+void sfi_slot_post(struct slot *slot, const struct work *work);
+/* Its work request has ended, but the slot is kept. */
+void sfi_slot_end(struct slot *slot);
 /* The caller must still drop the slot's reference to its operation. */
 void sfi_slot_free(struct slot *slot);
-
-/* A work request to the slot's peer, on its buffer if it has one. */
-struct work sfi_slot_work(struct slot *slot, enum ibv_wr_opcode opcode);
-void sfi_slot_post(struct work work);
 
 #endif /* SEFA_FI_SLOT_H */

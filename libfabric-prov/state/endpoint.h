@@ -78,27 +78,37 @@ struct endpoint {
 	/* state/operation.c */
 	struct ids operations;
 	size_t operation_count;
-	size_t copied; /* bytes that operations keep */
+	size_t copied; /* bytes that operations keep, and their own */
 	int inject_error; /* the last, but for those of peers that had closed */
 
 	/* protocol/outbox.c */
-	struct list blocked; /* peers that have jobs */
+	struct list blocked; /* peers that have jobs, and may now be able to run them */
 	uint64_t packets_sent;
 
 	/* protocol/match.c */
 	struct match *match;
 	size_t unexpected_bytes;
+	struct list pullable; /* short messages that wait at their senders for room here */
 
-	struct slot_pool *slots; /* protocol/slot.c */
+	/* protocol/slot.c */
+	struct list slots; /* all that are under way, but for those in a peer's in_flight */
+	struct slot *spare_slot;
+	bool is_short; /* a slot has been refused since the outbox cleared this */
+
 	struct ids open_cts; /* protocol/rendezvous.c */
 	bool reported_broken; /* progress/poll.c */
 	struct neighbours neighbours; /* channel/neighbour.c */
 };
 
-/* If so, its packets ask senders to keep their data until it is matched. */
 static inline bool endpoint_is_full(const struct endpoint *endpoint)
 {
 	return endpoint->unexpected_bytes > sfi_settings.unexpected_size;
+}
+
+/* What room there is goes first to the messages that have waited for it. */
+static inline bool endpoint_lacks_room(const struct endpoint *endpoint)
+{
+	return endpoint_is_full(endpoint) || endpoint->pullable.first;
 }
 
 /* Starts the work that has been posted. If that breaks the channel, the tick ends the work. */

@@ -2,9 +2,13 @@
 #include "state/operation.h"
 #include "state/copy.h"
 
+_Static_assert(sizeof(struct operation) <= 216, "with malloc's word and an id, 256 bytes at most");
+
 struct operation *sfi_operation_create(struct peer *peer, uint64_t flags)
 {
-	struct operation *operation = malloc(sizeof(*operation));
+	bool has_result = operation_has_result(flags);
+	struct operation *operation =
+		malloc(sizeof(*operation) + has_result * sizeof(struct buffer));
 
 	if (unlikely(!operation))
 		return NULL;
@@ -14,12 +18,12 @@ struct operation *sfi_operation_create(struct peer *peer, uint64_t flags)
 	operation->flags = flags;
 	operation->sequence = NOT_SENT;
 	operation->source.length = operation->source.count = operation->source.hmem_parts = 0;
-	operation->result.length = operation->result.count = operation->result.hmem_parts = 0;
-	operation->copy = NULL;
+	if (has_result)
+		operation->result->length = operation->result->count =
+			operation->result->hmem_parts = 0;
 	if (flags) {
 		list_append(&peer->operations, &operation->link);
 		peer->endpoint->operation_count++;
-		pin_count_transfers(&peer->endpoint->pin_budget, 1);
 	}
 	return operation;
 }
@@ -31,13 +35,13 @@ void sfi_operation_free(struct operation *operation)
 	if (operation->flags) {
 		list_remove(&operation->peer->operations, &operation->link);
 		endpoint->operation_count--;
-		pin_count_transfers(&endpoint->pin_budget, -1);
 	}
 	if (operation->id)
 		sfi_ids_remove(&endpoint->operations, operation->id);
-	if (operation->copy)
-		endpoint->copied -= operation->source.length;
-	free(operation->copy);
+	if (operation->owns_source) {
+		endpoint->copied -= sizeof(*operation) + operation->source.length;
+		free(operation->source.parts[0].iov_base);
+	}
 	free(operation);
 }
 
@@ -86,29 +90,31 @@ void sfi_operation_set_lkeys(struct operation *operation, const struct buffer *b
 
 		operation->lkeys[i] =
 			sfi_mr_lkey(endpoint->domain, has_descriptor ? descriptors[i] : NULL,
-				    &buffer->parts[i], buffer == &operation->result);
+				    &buffer->parts[i], buffer == operation->result);
 	}
 }
 
 char *sfi_operation_allocate_source(struct operation *operation, size_t length)
 {
-	operation->copy = malloc(length ?: 1);
-	if (operation->copy) {
-		buffer_set_one(&operation->source, operation->copy, length);
+	char *copy = malloc(length ?: 1);
+
+	if (copy) {
+		buffer_set_one(&operation->source, copy, length);
+		operation->owns_source = true;
 		operation->lkeys[0] = SEFADV_LKEY_UNREGISTERED;
-		operation->peer->endpoint->copied += length;
+		operation->peer->endpoint->copied += sizeof(*operation) + length;
 	}
-	return operation->copy;
+	return copy;
 }
 
 int sfi_operation_copy_source(struct operation *operation)
 {
 	struct buffer original = operation->source;
+	char *copy = sfi_operation_allocate_source(operation, original.length);
 
-	if (!sfi_operation_allocate_source(operation, original.length))
+	if (!copy)
 		return -FI_ENOMEM;
-	return copy_from_buffer(operation->peer->endpoint, &original, 0, operation->copy,
-				original.length);
+	return copy_from_buffer(operation->peer->endpoint, &original, 0, copy, original.length);
 }
 
 int sfi_operation_assign_id(struct operation *operation)

@@ -12,22 +12,23 @@ struct operation {
 	struct link link; /* in the peer's operations, unless it is a response */
 	struct peer *peer;
 	void *context;
-	uint64_t flags; /* for the completion; 0 for a response */
-	bool reports_success;
-	bool is_injected; /* so closing waits for it */
-	bool is_silent; /* from an inject call, which has no context */
+	uint32_t flags; /* for the completion; 0 for a response */
+	bool reports_success : 1;
+	bool is_injected : 1; /* so closing waits for it */
+	bool is_silent : 1; /* from an inject call, which has no context */
+	bool owns_source : 1; /* a copy, since it had to outlast the call */
+	bool is_rts; /* it goes by rendezvous, and its last CTS has yet to come */
 	uint64_t sequence; /* of its first packet */
 	uint64_t id; /* 0 until a reply is awaited */
 
 	/* It ends when refs and awaited are 0: whoever lowers either calls sfi_outbox_settle. */
 	uint32_t refs; /* its jobs and its slots */
 	uint32_t awaited; /* replies: RESPONSEs, and the last CTS */
-	uint32_t responses_due; /* of those, the ones for RMA and atomics */
+	uint16_t responses_due; /* of those, the ones for RMA and atomics */
 	uint16_t pieces; /* of RDMA, under way */
 
 	int err;
-	int device_status;
-	bool is_rts; /* it goes by rendezvous, and its last CTS has yet to come */
+	uint8_t device_status;
 
 	/* For the NOTICE that tells the target of an RMA that it has happened. */
 	bool needs_notice;
@@ -36,10 +37,14 @@ struct operation {
 	uint64_t key;
 
 	struct buffer source;
-	struct buffer result;
 	uint32_t lkeys[IOV_LIMIT]; /* for the parts of whichever of the two RDMA uses */
-	void *copy; /* owned; the source, if that had to outlast the call */
+	struct buffer result[]; /* only with FI_READ or FI_ATOMIC */
 };
+
+static inline bool operation_has_result(uint64_t flags)
+{
+	return flags & (FI_READ | FI_ATOMIC);
+}
 
 /* NULL without memory. */
 struct operation *sfi_operation_create(struct peer *peer, uint64_t flags);

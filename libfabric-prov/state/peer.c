@@ -108,8 +108,8 @@ void sfi_peer_free(struct peer *peer)
 bool sfi_peer_is_forgettable(const struct peer *peer)
 {
 	return !peer->entry && !peer->heard && !peer_must_be_told(peer) &&
-	       !peer->doubts_incarnation && !peer_is_awaited(peer) && !peer->slots && !peer->jobs &&
-	       !peer->refs && !peer->lost_packet;
+	       !peer->doubts_incarnation && !peer_is_awaited(peer) && !peer->slots && !peer->refs &&
+	       !peer->lost_packet;
 }
 
 void sfi_peer_detach(struct peer *peer)
@@ -134,6 +134,30 @@ void sfi_peer_unwatch(struct peer *peer)
 {
 	if (is_linked(&peer->watch_link))
 		list_remove(&peer->endpoint->domain->watched, &peer->watch_link);
+}
+
+bool sfi_peer_charge(struct peer *peer, size_t size)
+{
+	uint8_t mark = peer_last_mark(peer);
+
+	if (peer->endpoint->unreliable)
+		return false;
+	peer->charged += howmany(size, CREDIT_UNIT);
+	if (peer_last_mark(peer) == mark)
+		return false;
+	if (peer_marks_out(peer) >= CREDIT_LEAST_MARKS)
+		sfi_peer_watch(peer);
+	return true;
+}
+
+void sfi_peer_take_receipt(struct peer *peer, const struct packet *packet)
+{
+	uint8_t mark = packet->header.data % WIRE_MARKS;
+
+	if ((uint8_t)(mark - peer->returned_mark) % WIRE_MARKS <= peer_marks_out(peer)) {
+		peer->returned_mark = mark;
+		peer->returns_marks = true;
+	}
 }
 
 void sfi_peer_lose_packet(struct peer *peer)

@@ -19,7 +19,7 @@ struct peer {
 	struct link watch_link; /* in the domain, while the tick has a reason to look */
 
 	/* protocol/outbox.c */
-	struct link blocked_link; /* in the endpoint, while it has jobs */
+	struct link blocked_link; /* in the endpoint, while it may be able to run a job */
 	struct list requests; /* jobs, in the application's order */
 	struct list replies; /* jobs that must not wait behind a fence */
 	struct list in_flight; /* slots of packets, oldest first */
@@ -34,6 +34,7 @@ struct peer {
 	bool syncing : 1;
 	bool probing : 1;
 	bool looking_up : 1;
+	bool returns_marks : 1; /* it has sent a RECEIPT, so it may have a long path's credit */
 
 	struct list operations; /* state/operation.c: the application's, oldest first */
 
@@ -46,23 +47,31 @@ struct peer {
 	struct list needs_cts; /* receives that have yet to send their last CTS */
 	struct list open_cts;
 	uint32_t refs; /* from receives and messages */
+	uint16_t excess; /* KiB of its unexpected messages that came when we had no room */
 
 	/* progress/lookup.c. Work goes to qp_number and qkey, which only a service changes. */
+	uint16_t qp_number;
 	uint32_t qkey; /* 0 until an incarnation of the service is known */
 	uint32_t former_qkey; /* of the incarnation before, whose late packets are dropped */
-	uint16_t qp_number;
 	uint16_t last_used; /* in milliseconds; 0 if no operation has followed the last lookup */
-	uint16_t former_losses; /* what dropping those packets has lost, as a RESET's flags */
+	uint8_t former_losses; /* what dropping those packets has lost, as a RESET's flags */
 
-	uint16_t slots, buffers, pinned_slots; /* protocol/slot.c: its share of each */
+	/* protocol/slot.c */
+	uint8_t pinned_slots;
+	uint16_t slots; /* those that are work requests under way */
+
+	/* The calls on credit, below. */
+	uint16_t charged; /* in CREDIT_UNITs; it wraps */
+	uint8_t returned_mark;
 
 	/* progress/nearby.c */
 	uint8_t neighbour; /* its index among the endpoint's, plus 1; or 0 */
 	uint8_t local_packets; /* from it by the device, while it had no ring to use */
 
 	/* progress/recovery.c, keepalive.c and lookup.c */
-	uint16_t reset_flags; /* for the RESET that it is owed */
+	uint8_t reset_flags; /* for the RESET that it is owed */
 	uint8_t silent_ticks; /* wraps */
+	uint8_t matching_ticks : 2; /* left until its last CTS or PULL no longer counts */
 	bool heard : 1; /* it has sent to us, and is not known to be gone */
 	bool owes_reset : 1;
 	bool resetting : 1; /* nothing else leaves until the RESET has arrived */
@@ -109,11 +118,62 @@ static inline struct neighbour *peer_neighbour(const struct peer *peer)
 /* Closes its rings, if it has any. */
 void sfi_peer_remove_neighbour(struct peer *peer);
 
+/*
+ * Credit. Each packet is charged its size in whole units, and there is a mark after every 256 KiB.
+ * A peer may have 1 MiB whose marks have not come back, and more for a long path: what 16 Gb/s puts
+ * into its round trip, up to 24 MiB in all. So one that does not poll is soon sent no more, and
+ * its device has room for all that it was sent.
+ */
+#define CREDIT_UNIT 512
+#define CREDIT_UNITS_PER_MARK 512
+#define CREDIT_LEAST_MARKS 4
+#define CREDIT_MOST_MARKS 96
+#define CREDIT_MICROSECONDS_PER_MARK 128
+
+static inline uint8_t peer_last_mark(const struct peer *peer)
+{
+	return peer->charged / CREDIT_UNITS_PER_MARK;
+}
+
+static inline unsigned int peer_marks_out(const struct peer *peer)
+{
+	return (uint8_t)(peer_last_mark(peer) - peer->returned_mark) % WIRE_MARKS;
+}
+
+static inline bool peer_has_credit(const struct peer *peer)
+{
+	unsigned int out = peer_marks_out(peer);
+
+	return out < CREDIT_LEAST_MARKS ||
+	       (peer->returns_marks && out < CREDIT_MOST_MARKS &&
+		out - CREDIT_LEAST_MARKS <
+			host_round_trip(peer->host) / CREDIT_MICROSECONDS_PER_MARK);
+}
+
+/* Returns true if that has reached a new mark. */
+bool sfi_peer_charge(struct peer *peer, size_t size);
+void sfi_peer_take_receipt(struct peer *peer, const struct packet *packet);
+
+/* After a RESET in either direction, RECEIPTs may never come. */
+static inline void peer_restore_credit(struct peer *peer)
+{
+	peer->returned_mark = peer_last_mark(peer);
+	peer->returns_marks = false;
+}
+
+/* True if it is to keep the bytes of its messages. A peer that has few here is never asked to. */
+static inline bool peer_must_wait(const struct peer *peer)
+{
+	return unlikely(peer->excess > MIN(256, sfi_settings.unexpected_size / 1024)) &&
+	       endpoint_lacks_room(peer->endpoint);
+}
+
 /* True if we wait for something from it, and so must make sure that it lives. */
 static inline bool peer_is_awaited(const struct peer *peer)
 {
 	return peer->operations.first || peer->out_of_order.first || peer->arriving ||
-	       peer->open_cts.first || peer->syncing;
+	       peer->open_cts.first || peer->syncing || peer->jobs ||
+	       peer_marks_out(peer) >= CREDIT_LEAST_MARKS;
 }
 
 /* True if it is owed a RESET even when we have nothing else to send. */

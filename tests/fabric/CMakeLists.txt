@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-set(sources buffers.c closing.c failures.c footprint.c gpu.c hmem_rules.c hmem_traffic.c hold.c
-	keys.c lives.c memory.c messages.c nearby.c neighbours.c policy.c rings.c sharing.c
-	side.c waiting.c)
+set(sources buffers.c closing.c failures.c far.c flow.c footprint.c gpu.c hmem_rules.c
+	hmem_traffic.c hold.c keys.c lives.c memory.c messages.c nearby.c neighbours.c policy.c
+	rings.c sharing.c side.c waiting.c)
 
 function(add_fabric_test name)
 	add_executable(${name} ${sources})
@@ -36,7 +36,8 @@ add_sanitized(thread -fsanitize=thread)
 
 add_executable(fabric-matching matching.c ${PROJECT_SOURCE_DIR}/libfabric-prov/protocol/queue.c)
 target_include_directories(fabric-matching PRIVATE ${PROJECT_SOURCE_DIR}/libfabric-prov)
-target_compile_options(fabric-matching PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)
+target_compile_options(fabric-matching PRIVATE
+	-fsanitize=address,undefined -fno-sanitize-recover=all)
 target_link_options(fabric-matching PRIVATE -fsanitize=address,undefined)
 target_link_libraries(fabric-matching fabric)
 set_property(SOURCE ${PROJECT_SOURCE_DIR}/libfabric-prov/protocol/queue.c PROPERTY COMPILE_OPTIONS

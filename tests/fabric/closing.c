@@ -8,12 +8,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The receiver's device has 88 buffers, and the sender may have 18 more messages under way. */
+/* Of SIZE bytes each. The device takes 52 after starve_receivers, and there is credit for 683. */
 #define BEYOND_BUFFERS 100
+#define BEYOND_CREDIT 900
 #define SIZE 1024
 
 static struct side *a, *b;
 static char bytes[SIZE];
+
+/* As if other senders had filled their devices. */
+static void starve_receivers(void)
+{
+	OK(setenv("FI_SEFA_RX_BUFFERS", "8", 1));
+	OK(setenv("FI_SEFA_OVERFLOW_SIZE", "0", 1));
+}
 
 static void inject_numbered(struct side *side, int count)
 {
@@ -43,6 +51,7 @@ static pid_t fork_sender(void)
 	char address[ADDRESS_SIZE];
 	pid_t child;
 
+	starve_receivers();
 	b = side_open((struct plan){ .host = 2 });
 	OK(fi_getname(&b->ep->fid, address, &(size_t){ sizeof(address) }));
 	child = fork_sides();
@@ -69,6 +78,7 @@ static pid_t fork_idle_receiver(void)
 	pid_t child = fork_sides();
 
 	CHECK(address != MAP_FAILED);
+	starve_receivers();
 	if (!child) {
 		b = side_open((struct plan){ .host = 2 });
 		OK(fi_getname(&b->ep->fid, address, &(size_t){ ADDRESS_SIZE }));
@@ -130,7 +140,7 @@ TEST(an_exit_touches_no_buffer_of_the_application)
 		POST(fi_tsend(a->ep, gone, MIB, NULL, a->peer, 1, NULL));
 		POST(fi_recv(a->ep, gone, SIZE, NULL, FI_ADDR_UNSPEC, NULL));
 		/* The later ones wait in the provider, with the inject behind them. */
-		for (int i = 0; i < 2 * BEYOND_BUFFERS; i++)
+		for (int i = 0; i < BEYOND_CREDIT; i++)
 			POST(fi_send(a->ep, gone, SIZE, NULL, a->peer, NULL));
 		POST(fi_sendmsg(a->ep, &msg, FI_INJECT));
 		OK(mprotect(gone, MIB, PROT_NONE));
@@ -146,12 +156,12 @@ TEST(an_exit_touches_no_buffer_of_the_application)
 	POST(fi_trecv(b->ep, in, MIB, NULL, FI_ADDR_UNSPEC, 1, 0, NULL));
 	OK(kill(child, SIGCONT));
 	CHECK(next_entry(b, NULL).err);
-	for (int i = 0; i < 2 * BEYOND_BUFFERS; i++) {
+	for (int i = 0; i < BEYOND_CREDIT; i++) {
 		int err;
 
 		POST(fi_recv(b->ep, in, SIZE, NULL, FI_ADDR_UNSPEC, NULL));
 		err = next_entry(b, NULL).err;
-		CHECK(err || i < 2 * BEYOND_BUFFERS - 1);
+		CHECK(err || i < BEYOND_CREDIT - 1);
 	}
 	POST(fi_recv(b->ep, in, SIZE, NULL, FI_ADDR_UNSPEC, NULL));
 	SUCCEEDS(b);
@@ -161,6 +171,7 @@ TEST(an_exit_touches_no_buffer_of_the_application)
 
 TEST(a_send_does_not_complete_before_those_ahead_of_it)
 {
+	starve_receivers();
 	open_pair(&a, &b, (struct plan){ 0 });
 	b->is_paused = true;
 	inject_numbered(a, BEYOND_BUFFERS);
@@ -230,6 +241,7 @@ TEST(endpoints_that_close_do_not_wait_for_each_other)
 
 	/* Longer than the test is given. */
 	OK(setenv("FI_SEFA_LINGER", "1000000", 1));
+	starve_receivers();
 	open_pair(&a, &b, (struct plan){ 0 });
 	a->is_paused = b->is_paused = true;
 	inject_numbered(a, BEYOND_BUFFERS);
@@ -244,6 +256,7 @@ TEST(a_close_that_gives_up_is_an_error_on_both_sides)
 	int received;
 
 	OK(setenv("FI_SEFA_LINGER", "300", 1));
+	starve_receivers();
 	open_pair(&a, &b, (struct plan){ 0 });
 	b->is_paused = true;
 	inject_numbered(a, BEYOND_BUFFERS);
@@ -261,13 +274,14 @@ TEST(a_receiver_with_a_full_cq_learns_of_a_loss)
 	int sent = 0, number;
 
 	OK(setenv("FI_SEFA_LINGER", "300", 1));
+	starve_receivers();
 	open_pair(&a, &b, (struct plan){ 0 });
-	for (double last = seconds(); seconds() < last + 0.5;) {
-		if (!fi_inject(a->ep, &sent, sizeof(sent), a->peer)) {
-			sent++;
-			last = seconds();
-		}
-	}
+	/* There is credit for 2,048, which is what the CQ and the device hold. */
+	for (; sent < 2500; sent++)
+		OK(fi_sendmsg(a->ep,
+			      &(struct fi_msg){ &(struct iovec){ &sent, sizeof(sent) }, NULL, 1,
+						a->peer },
+			      FI_INJECT));
 	EQUAL(fi_close(&a->ep->fid), -FI_ETIMEDOUT);
 	a->ep = NULL;
 	for (int i = 0;; i++) {

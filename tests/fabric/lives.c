@@ -103,7 +103,7 @@ TEST(what_was_meant_for_an_old_life_fails_and_misses_the_new_one)
 	POST(fi_tsend(client->ep, memory, LONG, NULL, client->peer, 1, CONTEXT(1)));
 	POST(fi_atomic(client->ep, memory, 1, NULL, client->peer, 0, 1, FI_UINT64, FI_SUM,
 		       CONTEXT(1)));
-	/* More than it has buffers for, so some wait in the device and some in the provider. */
+	/* More than there is credit for, so some wait in its device and some in the provider. */
 	for (int i = 0; i < STUCK; i++)
 		POST(fi_tsend(client->ep, memory, 8000, NULL, client->peer, 1, NULL));
 	POST(fi_writemsg(client->ep, &write, FI_FENCE));

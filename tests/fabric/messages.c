@@ -5,11 +5,12 @@
 #include <sys/mman.h>
 
 /* Around each change of protocol. */
-static const size_t sizes[] = { 0,	    1,	       192,	      193,	 8192,
-				8193,	    128 * KIB, 128 * KIB + 1, 512 * KIB, 512 * KIB + 1,
-				3 * MIB + 7 };
+static const size_t sizes[] = {
+	0,     1,	  192,		 193,	    8192,	   8193,       32512,
+	32513, 128 * KIB, 128 * KIB + 1, 512 * KIB, 512 * KIB + 1, 3 * MIB + 7
+};
 /* One packet, several, and a rendezvous. */
-static const size_t kinds[] = { 100, 20000, 700000 };
+static const size_t kinds[] = { 100, 40000, 700000 };
 
 #define MOST (4 * MIB)
 

@@ -162,7 +162,7 @@ TEST(a_malformed_packet_bars_its_writer)
 /* A whole MESSAGE, whose turn in the sequence never comes. */
 TEST(a_packet_that_stays_early_bars_its_writer)
 {
-	scribble(0x104);
+	scribble(0x105);
 	recovers();
 }
 

@@ -194,6 +194,8 @@ TEST(a_limit_on_rnr_retries_loses_nothing)
 	/* Long enough to need a receive. */
 	int message[64] = { 0 };
 
+	OK(setenv("FI_SEFA_RX_BUFFERS", "2", 1));
+	OK(setenv("FI_SEFA_OVERFLOW_SIZE", "0", 1));
 	a = side_open((struct plan){ .stays_disabled = true });
 	OK(set(OPT_RNR_RETRY, 0, 8));
 	OK(fi_enable(a->ep));

@@ -19,8 +19,7 @@ struct entry {
 	enum ibv_wc_status status;
 	enum ibv_wc_opcode opcode;
 	uint32_t vendor_err, length, from, imm;
-	bool has_message;
-	char message[SEFADV_MAX_INLINE_RECV];
+	char *message; /* owned, and just as long as the send */
 };
 
 struct fake_cq {
@@ -32,8 +31,6 @@ struct fake_cq {
 struct fake_qp {
 	struct ibv_qp_ex verbs;
 	struct fake_cq *cq;
-	struct ibv_recv_wr receives[DEPTH];
-	size_t receive_count;
 	uint32_t qkey, key_space;
 };
 
@@ -46,6 +43,7 @@ struct fake_request *fake_requests[FAKE_MAX_REQUESTS];
 size_t fake_request_count;
 uint8_t fake_dice;
 uint32_t fake_watch_word;
+uint32_t fake_round_trip;
 static struct fake_qp *qps[MAX_QPS];
 static struct fake_mr *mrs[MAX_MRS];
 
@@ -107,14 +105,10 @@ bool fake_deliver(const struct fake_request *request)
 	if (qp->cq->tail - qp->cq->head >= DEPTH / 4)
 		return false;
 	entry.from = request->qp->verbs.qp_base.qp_num;
-	if (request->opcode == IBV_WR_SEND && request->length <= sizeof(entry.message)) {
+	if (request->opcode == IBV_WR_SEND) {
 		entry.opcode = IBV_WC_RECV;
-		entry.has_message = true;
-		memcpy(entry.message, request->bytes, request->length);
-	} else if (request->opcode == IBV_WR_SEND && qp->receive_count) {
-		entry.wr_id = qp->receives[--qp->receive_count].wr_id;
-		entry.opcode = IBV_WC_RECV;
-		memcpy((void *)(uintptr_t)entry.wr_id, request->bytes, request->length);
+		entry.message =
+			memcpy(zeroed(request->length ?: 1), request->bytes, request->length);
 	} else if (request->opcode == IBV_WR_RDMA_WRITE_WITH_IMM && find_mr(request)) {
 		entry.cookie = find_mr(request)->attr.cookie;
 		entry.opcode = IBV_WC_RECV_RDMA_WITH_IMM;
@@ -123,7 +117,7 @@ bool fake_deliver(const struct fake_request *request)
 		if (request->opcode == IBV_WR_RDMA_READ && request->length &&
 		    request->length == find_mr(request)->verbs.length)
 			memmove(request->local, find_mr(request)->verbs.addr, request->length);
-		return request->opcode != IBV_WR_SEND;
+		return true;
 	}
 	push(qp->cq, entry);
 	return true;
@@ -156,8 +150,15 @@ static struct fake_request *latest(void)
 
 static void begin(struct ibv_qp_ex *qp, enum ibv_wr_opcode opcode, uint32_t key, uint32_t imm)
 {
-	REQUIRE(fake_request_count < FAKE_MAX_REQUESTS);
-	fake_requests[fake_request_count++] = zeroed(sizeof(struct fake_request));
+	struct fake_request *request = malloc(sizeof(*request));
+	size_t posted = 0;
+
+	for (size_t i = 0; i < fake_request_count; i++)
+		posted += fake_requests[i]->qp == (struct fake_qp *)qp;
+	REQUIRE(request && posted < FAKE_DEPTH);
+	/* The fuzzer may lengthen a send, and must find the same bytes each time. */
+	memset(request, 0, offsetof(struct fake_request, bytes) + FAKE_ZEROED);
+	fake_requests[fake_request_count++] = request;
 	latest()->qp = (struct fake_qp *)qp;
 	latest()->wr_id = qp->wr_id;
 	latest()->opcode = opcode;
@@ -210,6 +211,18 @@ static void wr_set_sge(struct ibv_qp_ex *qp, uint32_t key, uint64_t address, uin
 	latest()->length = length;
 }
 
+static void wr_set_sge_list(struct ibv_qp_ex *qp, size_t count, const struct ibv_sge *parts)
+{
+	REQUIRE(count == 1 || (count == 2 && latest()->opcode == IBV_WR_SEND));
+	for (const struct ibv_sge *part = parts; part < parts + count; part++) {
+		REQUIRE(part->lkey == SEFADV_LKEY_COPIED && latest()->opcode != IBV_WR_RDMA_READ);
+		REQUIRE(part->length <= FAKE_MAX_SEND - latest()->length);
+		memcpy(latest()->bytes + latest()->length, (void *)(uintptr_t)part->addr,
+		       part->length);
+		latest()->length += part->length;
+	}
+}
+
 static void wr_set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t to, uint32_t qkey)
 {
 	latest()->to = to;
@@ -222,21 +235,13 @@ void sefadv_wr_set_app_key(struct ibv_qp_ex *qp, uint64_t app_key)
 	latest()->has_app_key = true;
 }
 
-static int post_recv(struct ibv_qp *verbs, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
-{
-	struct fake_qp *qp = (struct fake_qp *)verbs;
-
-	REQUIRE(qp->receive_count < DEPTH);
-	qp->receives[qp->receive_count++] = *wr;
-	return 0;
-}
-
 static int next_poll(struct ibv_cq_ex *verbs)
 {
 	struct fake_cq *cq = (struct fake_cq *)verbs;
 
 	if (cq->head == cq->tail)
 		return ENOENT;
+	free(cq->current.message);
 	cq->current = cq->entries[cq->head++ % DEPTH];
 	verbs->wr_id = cq->current.wr_id;
 	verbs->status = cq->current.status;
@@ -268,13 +273,7 @@ static READER(uint32_t, read_byte_len, length);
 static READER(uint32_t, read_src_qp, from);
 static READER(__be32, read_imm_data, imm);
 READER(uint64_t, sefadv_wc_read_mr_cookie, cookie);
-
-const void *sefadv_wc_read_inline(struct ibv_cq_ex *cq)
-{
-	const struct entry *entry = &((struct fake_cq *)cq)->current;
-
-	return entry->has_message ? entry->message : NULL;
-}
+READER(const void *, sefadv_wc_read_inline, message);
 
 static uint32_t read_slid(struct ibv_cq_ex *cq)
 {
@@ -299,6 +298,22 @@ struct ibv_cq_ex *sefadv_create_cq(struct ibv_context *context, struct ibv_cq_in
 	return &cq->verbs;
 }
 
+int ibv_destroy_cq(struct ibv_cq *verbs)
+{
+	struct fake_cq *cq = (struct fake_cq *)verbs;
+
+	while (!next_poll(&cq->verbs))
+		;
+	free(cq->current.message);
+	return release(cq);
+}
+
+int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
+{
+	attr->max_qp_wr = FAKE_DEPTH;
+	return 0;
+}
+
 struct ibv_qp *sefadv_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *qp_attr,
 				const struct sefadv_qp_attr *attr, uint32_t inlen)
 {
@@ -314,6 +329,7 @@ struct ibv_qp *sefadv_create_qp(struct ibv_context *context, struct ibv_qp_init_
 					.wr_rdma_write_imm = wr_write_imm,
 					.wr_set_inline_data = wr_set_inline_data,
 					.wr_set_sge = wr_set_sge,
+					.wr_set_sge_list = wr_set_sge_list,
 					.wr_set_ud_addr = wr_set_ud_addr };
 	qp->key_space = attr->key_space;
 	qp->cq = (struct fake_cq *)qp_attr->send_cq;
@@ -402,7 +418,7 @@ static struct ibv_device device, *device_list[] = { &device, NULL };
 static struct verbs_context only_context = {
 	.sz = sizeof(only_context),
 	.context = { .device = &device,
-		     .ops = { .post_recv = post_recv, .req_notify_cq = notify },
+		     .ops = { .req_notify_cq = notify },
 		     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
 		     .abi_compat = __VERBS_ABI_IS_EXTENDED },
 };
@@ -418,14 +434,13 @@ GIVES("fake", const char *, ibv_get_device_name(struct ibv_device *verbs))
 GIVES(true, bool, sefadv_is_supported(struct ibv_device *verbs))
 GIVES(&only_context.context, struct ibv_context *, ibv_open_device(struct ibv_device *verbs))
 GIVES(0, int, ibv_close_device(struct ibv_context *context))
-GIVES(0, int, ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr))
+GIVES(fake_round_trip, uint32_t, sefadv_wc_read_round_trip(struct ibv_cq_ex *cq))
 GIVES(zeroed(sizeof(struct ibv_pd)), struct ibv_pd *, ibv_alloc_pd(struct ibv_context *context))
 GIVES(release(pd), int, ibv_dealloc_pd(struct ibv_pd *pd))
 GIVES(zeroed(1), struct ibv_ah *, ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr))
 GIVES(release(ah), int, ibv_destroy_ah(struct ibv_ah *ah))
 GIVES(0, uint16_t, sefadv_ah_number(struct ibv_ah *ah))
 GIVES(&fake_watch_word, const uint32_t *, sefadv_watch_qp(struct ibv_ah *ah, uint32_t qp_num))
-GIVES(release(cq), int, ibv_destroy_cq(struct ibv_cq *cq))
 GIVES((struct ibv_qp_ex *)qp, struct ibv_qp_ex *, ibv_qp_to_qp_ex(struct ibv_qp *qp))
 GIVES(0, int,
       ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,

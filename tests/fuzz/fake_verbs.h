@@ -5,8 +5,11 @@
 
 #include <infiniband/sefadv.h>
 
-#define FAKE_MAX_SEND 8928
+#define FAKE_MAX_SEND SEFADV_MAX_POOLED_SEND
+#define FAKE_ZEROED 8448 /* of the bytes of a send */
 #define FAKE_MAX_REQUESTS 1024
+/* Of a send queue; small, so that it fills. */
+#define FAKE_DEPTH 32
 
 /* A request that has been posted. The caller decides when it ends, and how. */
 struct fake_request {
@@ -22,6 +25,8 @@ struct fake_request {
 
 extern struct fake_request *fake_requests[FAKE_MAX_REQUESTS];
 extern size_t fake_request_count;
+/* In microseconds, for every completion. */
+extern uint32_t fake_round_trip;
 /* The last random number. */
 extern uint8_t fake_dice;
 

@@ -38,8 +38,8 @@ static void open_domain(void)
 
 	sfi_settings.linger = 0;
 	sfi_settings.rx_buffers = sfi_settings.tx_buffers = 8;
-	sfi_settings.eager_size = 20000;
-	sfi_settings.unexpected_size = 50000;
+	sfi_settings.eager_size = 70000;
+	sfi_settings.unexpected_size = 2000;
 	info = fi_allocinfo();
 	REQUIRE(info);
 	info->ep_attr->type = FI_EP_RDM;
@@ -63,6 +63,8 @@ static void open_side(struct side *side, uint8_t choices)
 	OBJECT(side->ep, endpoint)->options.receive_in_order = choices & 8;
 	OBJECT(side->ep, endpoint)->service = choices & 16 ? 2 + (side - sides) : 0;
 	OBJECT(side->ep, endpoint)->options.shared_memory = choices & 32;
+	OBJECT(side->ep, endpoint)->options.rnr_retry -= !!(choices & 64);
+	fake_round_trip = choices & 128 ? 5000 : 1;
 	OK(fi_enable(side->ep));
 }
 
@@ -111,7 +113,8 @@ static ssize_t start(struct fid_ep *ep, char **buffer, size_t length, struct inp
 	uint8_t kind = take(input, 1), extra = take(input, 1);
 	uint64_t flags = (extra & 1 ? FI_REMOTE_CQ_DATA : 0) | (extra & 2 ? FI_FENCE : 0) |
 			 (extra & 4 ? FI_DELIVERY_COMPLETE : 0) |
-			 (extra & 8 ? FI_MATCH_COMPLETE : 0) | (extra & 16 ? FI_INJECT : 0);
+			 (extra & 8 ? FI_MATCH_COMPLETE : 0) | (extra & 16 ? FI_INJECT : 0) |
+			 (extra & 32 ? FI_MORE : 0);
 	struct iovec iov[] = { { *buffer, length / 3 },
 			       { *buffer + length / 3, length - length / 3 } };
 	struct fi_msg_tagged tagged = { iov, NULL, 2, 0, extra >> 7, 0, buffer, 0 };
@@ -175,7 +178,7 @@ static void tamper(struct input *input)
 		request->bytes[at] = (char)(request->bytes[at] + take(input, 1));
 	}
 	if (how & 4 && request->opcode == IBV_WR_SEND)
-		request->length = take(input, 2) % CHANNEL_BUFFER_SIZE;
+		request->length = take(input, 2) % FAKE_ZEROED;
 	if (how & 8)
 		fake_deliver(request);
 	if (how & 16)

@@ -69,7 +69,8 @@ static u8 check_qp(const struct admission *admission)
 		return refuse(admission, SEFA_STATUS_REMOTE_UNSUPPORTED,
 			      "the device's profile lacks that operation");
 	if (unlikely(header->op == SEFA_OP_SEND && header->length > sefa_qp_max_send(qp)))
-		return refuse(admission, SEFA_STATUS_REMOTE_BAD_LENGTH, "the QP takes no send that long");
+		return refuse(admission, SEFA_STATUS_REMOTE_BAD_LENGTH,
+			      "the QP takes no send that long");
 	if (header->op != SEFA_OP_SEND && !(qp->config.flags & SEFA_CREATE_QP_RDMA_WITHOUT_AH) &&
 	    sefa_ah_number(qp->config.pd, admission->from) == SEFA_AH_NONE)
 		return refuse(admission, SEFA_STATUS_REMOTE_NO_AH,
