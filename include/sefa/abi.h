@@ -210,12 +210,13 @@ struct sefa_create_ah_resp {
 };
 
 /*
- * Native. At this key are read-only 32-bit watch words, the same for all devices. A QP's is the
- * one at its number modulo SEFA_WATCH_WORDS, and grows by a step once the QP has been destroyed.
+ * Native. At this key are read-only 32-bit watch words, for all links on the netdevs of one network
+ * namespace. A QP's is the one at its number modulo SEFA_WATCH_WORDS, and grows by a step once the
+ * QP has been destroyed.
  */
 #define SEFA_WATCH_KEY 0x1000000000000ull
 #define SEFA_WATCH_WORDS 1024
-#define SEFA_WATCH_FAULTS 1u /* set in every word while any NIC injects faults */
+#define SEFA_WATCH_FAULTS 1u /* set in every word while one of those links injects faults */
 #define SEFA_WATCH_STEP 2u
 
 /* Driver methods of RDMA_VERBS_IOCTL, and their attributes. */

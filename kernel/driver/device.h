@@ -37,7 +37,11 @@ struct sefa_device {
 	struct sefa_link link;
 	struct list_head link_node;
 	struct sefa_pci_claim *claim;
-	struct list_head watch_node;
+	struct {
+		struct list_head node;
+		struct sefa_mapping *page;
+		u64 net_cookie; /* of the netdev's namespace */
+	} watch;
 	struct dentry *debug_directory;
 	u32 gbps; /* the link speed that it reports */
 

@@ -6,7 +6,6 @@
 #include "../net/netdev.h"
 #include "pci/declare.h"
 #include "register.h"
-#include "watch.h"
 
 static int add_native_link(const char *name, struct net_device *netdev)
 {
@@ -37,18 +36,13 @@ static int __init sefa_init(void)
 	err = sefa_pci_init();
 	if (err)
 		goto err_exit_ports;
-	err = sefa_watch_init();
-	if (err)
-		goto err_exit_pci;
 	err = sefa_devices_init();
 	if (err)
-		goto err_exit_watch;
+		goto err_exit_pci;
 	rdma_link_register(&native_link_ops);
 	rdma_link_register(&efa_link_ops);
 	return 0;
 
-err_exit_watch:
-	sefa_watch_exit();
 err_exit_pci:
 	sefa_pci_exit();
 err_exit_ports:
@@ -65,7 +59,6 @@ static void __exit sefa_exit(void)
 	rdma_link_unregister(&efa_link_ops);
 	rdma_link_unregister(&native_link_ops);
 	sefa_devices_exit();
-	sefa_watch_exit();
 	sefa_pci_exit();
 	sefa_ports_exit();
 	sefa_nics_exit();

@@ -64,7 +64,7 @@ static int mmap(struct ib_ucontext *context, struct vm_area_struct *area)
 	int err;
 
 	if (device->type->native && (u64)area->vm_pgoff << PAGE_SHIFT == SEFA_WATCH_KEY) {
-		err = sefa_watch_map(area);
+		err = sefa_watch_map(device, area);
 		return err ? sefa_refuse(device, SEFA_MMAP_ERR, err,
 					 "the watch words are one shared, read-only page") : 0;
 	}

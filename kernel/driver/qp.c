@@ -290,7 +290,7 @@ static int destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 	if (qp->trap)
 		sefa_doorbell_trap_destroy(qp->trap);
 	if (ib->qp_num) {
-		sefa_watch_qp_ended(ib->qp_num);
+		sefa_watch_qp_ended(device, ib->qp_num);
 		free_slot(device, ib);
 	}
 	sefa_mmap_remove(qp->sq.ring);

@@ -160,10 +160,9 @@ static int set_up(struct sefa_device *device, const char *name, struct net_devic
 
 	device->link.features = &device->type->features;
 	device->link.give_up_s = device->type->give_up_s;
-	err = sefa_link_attach(device, netdev, name);
+	err = sefa_link_attach(device, netdev, name) ?: sefa_watch_add_device(device, netdev);
 	if (err)
 		return err;
-	sefa_watch_add_device(device);
 	device->known_address = sefa_port_address(device->port);
 	device->known_up = READ_ONCE(device->port->up);
 	device->listener.notifier_call = port_changed;

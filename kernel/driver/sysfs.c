@@ -166,7 +166,7 @@ static ssize_t fault_store(struct device *dev, struct device_attribute *attribut
 		return refuse(dev, attribute, -EINVAL, "must be a number from 0 to %u",
 			      fault->highest);
 	sefa_faults_set(&device_of(dev)->nic->faults, fault->index, value);
-	sefa_watch_faults_changed();
+	sefa_watch_faults_changed(device_of(dev));
 	return size;
 }
 

@@ -6,63 +6,87 @@
 
 static DEFINE_MUTEX(watch_lock); /* innermost; for the list, and for changes to the words */
 static LIST_HEAD(watched_devices);
-static struct sefa_mapping *watch_page;
 
-void sefa_watch_faults_changed(void)
+/* The same-host path never leaves a network namespace, so neither does what the words tell. */
+#define for_each_neighbour(other, device) \
+	list_for_each_entry(other, &watched_devices, watch.node) \
+		if ((other)->watch.net_cookie == (device)->watch.net_cookie)
+
+static void update_faults(const struct sefa_device *device)
 {
-	u32 *words = watch_page->memory;
-	struct sefa_device *device;
+	struct sefa_device *other;
 	u32 flag = 0;
 	int i;
 
+	lockdep_assert_held(&watch_lock);
+	for_each_neighbour(other, device)
+		flag |= sefa_faults_any(&other->nic->faults, ULONG_MAX) ? SEFA_WATCH_FAULTS : 0;
+	for_each_neighbour(other, device) {
+		u32 *words = other->watch.page->memory;
+
+		for (i = 0; i < SEFA_WATCH_WORDS; i++)
+			WRITE_ONCE(words[i], (words[i] & ~SEFA_WATCH_FAULTS) | flag);
+	}
+}
+
+void sefa_watch_faults_changed(const struct sefa_device *device)
+{
 	mutex_lock(&watch_lock);
-	list_for_each_entry(device, &watched_devices, watch_node)
-		if (sefa_faults_any(&device->nic->faults, ULONG_MAX))
-			flag = SEFA_WATCH_FAULTS;
-	for (i = 0; i < SEFA_WATCH_WORDS; i++)
-		WRITE_ONCE(words[i], (words[i] & ~SEFA_WATCH_FAULTS) | flag);
+	update_faults(device);
 	mutex_unlock(&watch_lock);
 }
 
-void sefa_watch_add_device(struct sefa_device *device)
+int sefa_watch_add_device(struct sefa_device *device, const struct net_device *netdev)
 {
+	device->watch.page = sefa_mapping_create(SEFA_WATCH_WORDS * sizeof(u32), false, NULL);
+	if (!device->watch.page)
+		return -ENOMEM;
+	device->watch.net_cookie = dev_net(netdev)->net_cookie;
 	mutex_lock(&watch_lock);
-	list_add(&device->watch_node, &watched_devices);
+	list_add(&device->watch.node, &watched_devices);
+	update_faults(device);
 	mutex_unlock(&watch_lock);
-	sefa_watch_faults_changed();
+	return 0;
+}
+
+static void step(const struct sefa_device *device, u32 qpn)
+{
+	u32 *word = (u32 *)device->watch.page->memory + qpn % SEFA_WATCH_WORDS;
+
+	WRITE_ONCE(*word, *word + SEFA_WATCH_STEP);
 }
 
 void sefa_watch_remove_device(struct sefa_device *device)
 {
+	int i;
+
+	if (!device->watch.page)
+		return;
 	mutex_lock(&watch_lock);
-	list_del(&device->watch_node);
+	list_del(&device->watch.node);
+	update_faults(device);
 	mutex_unlock(&watch_lock);
-	sefa_watch_faults_changed();
+	/* A process may keep its mapping, and these words will tell it nothing more. */
+	for (i = 0; i < SEFA_WATCH_WORDS; i++)
+		step(device, i);
+	sefa_mapping_put(device->watch.page);
 }
 
-void sefa_watch_qp_ended(u32 qpn)
+void sefa_watch_qp_ended(const struct sefa_device *device, u32 qpn)
 {
-	u32 *word = (u32 *)watch_page->memory + qpn % SEFA_WATCH_WORDS;
+	const struct sefa_device *other;
 
 	mutex_lock(&watch_lock);
-	WRITE_ONCE(*word, *word + SEFA_WATCH_STEP);
+	for_each_neighbour(other, device)
+		step(other, qpn);
 	mutex_unlock(&watch_lock);
 }
 
-int sefa_watch_map(struct vm_area_struct *area)
+int sefa_watch_map(const struct sefa_device *device, struct vm_area_struct *area)
 {
-	if (area->vm_end - area->vm_start != watch_page->size || !(area->vm_flags & VM_MAYSHARE))
+	struct sefa_mapping *page = device->watch.page;
+
+	if (area->vm_end - area->vm_start != page->size || !(area->vm_flags & VM_MAYSHARE))
 		return -EINVAL;
-	return sefa_mapping_map(watch_page, area);
-}
-
-int __init sefa_watch_init(void)
-{
-	watch_page = sefa_mapping_create(SEFA_WATCH_WORDS * sizeof(u32), false, NULL);
-	return watch_page ? 0 : -ENOMEM;
-}
-
-void sefa_watch_exit(void)
-{
-	sefa_mapping_put(watch_page);
+	return sefa_mapping_map(page, area);
 }

@@ -8,15 +8,13 @@
 
 #include "device.h"
 
-int sefa_watch_init(void);
-void sefa_watch_exit(void);
-/* A device's faults count for as long as it has its NIC. */
-void sefa_watch_add_device(struct sefa_device *device);
+/* Both are called while the device has its NIC. The second does nothing if the first has failed. */
+int sefa_watch_add_device(struct sefa_device *device, const struct net_device *netdev);
 void sefa_watch_remove_device(struct sefa_device *device);
-void sefa_watch_faults_changed(void);
+void sefa_watch_faults_changed(const struct sefa_device *device);
 /* Called once the QP refuses requests. */
-void sefa_watch_qp_ended(u32 qpn);
+void sefa_watch_qp_ended(const struct sefa_device *device, u32 qpn);
 /* For mmap() at SEFA_WATCH_KEY. */
-int sefa_watch_map(struct vm_area_struct *area);
+int sefa_watch_map(const struct sefa_device *device, struct vm_area_struct *area);
 
 #endif /* SEFA_DRIVER_WATCH_H */

@@ -234,8 +234,7 @@ bool srd_conn_expired(const struct srd_conn *conn, u64 now);
 void srd_goodbye(const struct srd_conn *conn, struct srd_reply *reply);
 /* ICMP says that the peer's port is closed, and quotes this much of our UDP payload. */
 void srd_port_unreachable(struct srd_conn *conn, u64 now, const u8 *quoted, u32 size);
-/* The one call that a callback may make. */
-/* In ns; 0 before the first is known. */
+/* A callback may make only these two calls. The first gives ns, or 0 before any is known. */
 u32 srd_conn_min_rtt(const struct srd_conn *conn);
 void srd_conn_info(const struct srd_conn *conn, struct srd_info *info);
 /* The largest UDP payload that the route takes. Cheap if it has not changed. */

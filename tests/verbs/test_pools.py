@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Runs the TESTs of receive pools and copied buffers."""
+"""Runs the TESTs of receive pools, copied buffers and watch words."""
 
 import pytest
 
@@ -19,3 +19,8 @@ from harness.programs import cases_in, on, run_test
 @pytest.mark.parametrize("name", cases_in("verbs/pools.c"))
 def test_pools(cluster, name, where):
     run_test(cluster, "verbs-test", name, where)
+
+
+@pytest.mark.parametrize("name", cases_in("verbs/watch.c"))
+def test_watch_words(cluster, name):
+    run_test(cluster, "verbs-test", name)
