@@ -171,7 +171,7 @@ struct sefa_recv_desc {
  * SEFA_PLACE_OVERFLOW for the next that SEFA_METHOD_QP_FETCH gives.
  */
 #define SEFA_POOL_BLOCK 256
-#define SEFA_MAX_POOL_SIZE (15 << 20)
+#define SEFA_MAX_POOL_SIZE (15 * 1024 * 1024)
 #define SEFA_PLACE_OVERFLOW 0xffffu
 /* The longest SRD send between two such QPs, and the longest request with SEFA_LKEY_COPIED. */
 #define SEFA_MAX_POOLED_SEND 32704

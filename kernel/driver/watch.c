@@ -8,9 +8,10 @@ static DEFINE_MUTEX(watch_lock); /* innermost; for the list, and for changes to 
 static LIST_HEAD(watched_devices);
 
 /* The same-host path never leaves a network namespace, so neither does what the words tell. */
-#define for_each_neighbour(other, device) \
-	list_for_each_entry(other, &watched_devices, watch.node) \
-		if ((other)->watch.net_cookie == (device)->watch.net_cookie)
+static bool are_neighbours(const struct sefa_device *a, const struct sefa_device *b)
+{
+	return a->watch.net_cookie == b->watch.net_cookie;
+}
 
 static void update_faults(const struct sefa_device *device)
 {
@@ -19,11 +20,15 @@ static void update_faults(const struct sefa_device *device)
 	int i;
 
 	lockdep_assert_held(&watch_lock);
-	for_each_neighbour(other, device)
-		flag |= sefa_faults_any(&other->nic->faults, ULONG_MAX) ? SEFA_WATCH_FAULTS : 0;
-	for_each_neighbour(other, device) {
+	list_for_each_entry(other, &watched_devices, watch.node)
+		if (are_neighbours(other, device) &&
+		    sefa_faults_any(&other->nic->faults, ULONG_MAX))
+			flag = SEFA_WATCH_FAULTS;
+	list_for_each_entry(other, &watched_devices, watch.node) {
 		u32 *words = other->watch.page->memory;
 
+		if (!are_neighbours(other, device))
+			continue;
 		for (i = 0; i < SEFA_WATCH_WORDS; i++)
 			WRITE_ONCE(words[i], (words[i] & ~SEFA_WATCH_FAULTS) | flag);
 	}
@@ -77,8 +82,9 @@ void sefa_watch_qp_ended(const struct sefa_device *device, u32 qpn)
 	const struct sefa_device *other;
 
 	mutex_lock(&watch_lock);
-	for_each_neighbour(other, device)
-		step(other, qpn);
+	list_for_each_entry(other, &watched_devices, watch.node)
+		if (are_neighbours(other, device))
+			step(other, qpn);
 	mutex_unlock(&watch_lock);
 }
 

@@ -109,7 +109,7 @@ static void advance_job(struct peer *peer, struct job *job, size_t length)
 {
 	struct operation *operation = job->operation;
 
-	if (draws_response(&job->header, job->offset + length == job->end)) {
+	if (operation && draws_response(&job->header, job->offset + length == job->end)) {
 		operation->awaited++;
 		operation->responses_due++;
 		peer->responses_due++;
