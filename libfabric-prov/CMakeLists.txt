@@ -18,7 +18,7 @@ add_library(sefa-fi-sources INTERFACE)
 target_sources(sefa-fi-sources INTERFACE
 	base/arithmetic.c base/buffer.c base/cuda.c base/hash.c base/heap.c base/hmem.c
 	base/ids.c base/provider.c base/settings.c base/wire.c
-	channel/device.c channel/neighbour.c channel/pin.c channel/qp.c channel/ring.c
+	channel/channel.c channel/device.c channel/neighbour.c channel/pin.c channel/ring.c
 	state/av.c state/copy.c state/cq.c state/domain.c state/fabric.c state/mr.c
 	state/operation.c state/peer.c state/waiter.c
 	protocol/inbox.c protocol/match.c protocol/outbox.c protocol/queue.c protocol/rdma.c

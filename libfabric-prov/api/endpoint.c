@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The calls of fi_endpoint(3), and fi_getname. */
 #include "api/api.h"
-#include "channel/qp.h"
 
 #include <rdma/fi_cm.h>
 
@@ -134,7 +133,7 @@ static int open_channel(struct endpoint *endpoint)
 {
 	const struct options *options = &endpoint->options;
 	const struct domain *domain = endpoint->domain;
-	struct qp_config config = {
+	struct channel_config config = {
 		.device = domain->device,
 		.comp_channel = domain->comp_channel,
 		.address = &endpoint->address,
@@ -147,7 +146,7 @@ static int open_channel(struct endpoint *endpoint)
 		.unreliable = endpoint->unreliable,
 	};
 
-	return sfi_qp_open(&config, &endpoint->channel);
+	return sfi_channel_open(&config, &endpoint->channel);
 }
 
 static int enable(struct endpoint *endpoint)
@@ -227,7 +226,7 @@ static int sfi_endpoint_close(struct fid *fid)
 		list_remove(&domain->endpoints, &endpoint->link);
 		endpoint_submit(endpoint);
 		sfi_completion_end_all(endpoint, FI_ECANCELED);
-		endpoint->channel->ops->close(endpoint->channel);
+		sfi_channel_close(endpoint->channel);
 	}
 	sfi_match_destroy(endpoint);
 	list_for_each (peer, &endpoint->peers, struct peer, link) {

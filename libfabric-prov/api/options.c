@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* fi_getopt and fi_setopt. An option is a row of the table, and a field of struct options. */
 #include "api/api.h"
-#include "channel/qp.h"
 
 /* The names are enumerators that older headers lack, so they go by number. */
 #define EFA_OPTION(number) (-(0xefa << 16) + (number))

@@ -1,16 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * A channel carries work requests to peers, and returns what happens as events. It delivers each at
- * most once and in any order. Of the packets inside it knows only that none starts with a zero.
- * qp.c implements it.
+ * A channel is an SRD or UD QP, with its CQ and its pinned buffers. It carries work requests to
+ * peers, and returns what happens as events. It delivers each at most once and in any order. Of the
+ * packets inside it knows only that none starts with a zero.
  */
 #ifndef SEFA_FI_CHANNEL_H
 #define SEFA_FI_CHANNEL_H
 
+#include "base/heap.h"
+#include "base/wire.h"
 #include "channel/device.h"
 
 /* The unit of FI_SEFA_RX_BUFFERS and FI_SEFA_TX_BUFFERS. */
 #define CHANNEL_BUFFER_SIZE 8448
+#define RNR_FOREVER 7
 
 /* Where the local bytes of a work request are. */
 enum carrier {
@@ -57,30 +60,61 @@ struct channel_event {
 };
 
 struct channel {
-	const struct channel_ops *ops;
 	unsigned int depth, room; /* work requests: in all, and that may yet be posted */
 	bool always_has_buffers; /* for sends and writes */
 	bool has_batch; /* work has been posted and not yet submitted */
 	bool broken; /* no more work may be posted, and no more events come */
 	void *open_context; /* of the last request, if more sends may join it */
+
+	struct ibv_qp_ex *verbs;
+	struct ibv_cq_ex *cq;
+	struct device *device;
+	struct ibv_qp *lookup_qp; /* a service's, with its number and the well-known qkey */
+	struct ibv_mr *lookup_mr; /* the endpoint's present address, for that QP to serve */
+	char *memory; /* pinned: the receive pool, then the heap */
+	struct ibv_mr *mr;
+	uint64_t iova_offset;
+	bool is_posting; /* ibv_wr_start has been called */
+
+	/* What is sent lies in the heap. If that is full, the kernel copies it from the scratch. */
+	struct heap heap;
+	char *scratch;
+	size_t scratch_used;
+	struct work open; /* posted but held back, while the channel has an open_context */
+	char *open_end;
+
+	unsigned int polled; /* completions in the present batch */
+	union ibv_gid sender; /* of the last event, if we have no AH for it */
+	struct channel_event bundle; /* what is left of one that has arrived */
 };
 
-struct channel_ops {
-	/*
-	 * Points work->bytes at room for all but its tail, or returns false. Unless it joins,
-	 * *buffer may become a pinned buffer, which holds all the bytes until it is released.
-	 */
-	bool (*reserve)(struct channel *channel, struct work *work, bool must_join, char **buffer);
-	void (*release)(struct channel *channel, char *buffer);
-	void (*post)(struct channel *channel, const struct work *work);
-	/* Starts all that has been posted, with one system call at most. */
-	void (*submit)(struct channel *channel);
-	/* Must be called until it returns false. An event's pointers last until the next call. */
-	bool (*poll)(struct channel *channel, struct channel_event *event);
-	/* Returns 0 if the channel still works, or an errno: EIO if the device has gone. */
-	int (*check)(struct channel *channel);
-	/* Work that is under way ends without an event. */
-	void (*close)(struct channel *channel);
+struct channel_config {
+	struct device *device;
+	struct ibv_comp_channel *comp_channel;
+	struct address *address; /* opening sets its qp_number, if that is 0 */
+	uint16_t service; /* if not 0, a second QP with this number lets peers read the address */
+	uint32_t key_space; /* of the MRs that peers may reach; 0 for none */
+	uint64_t iova_offset; /* of the domain's MRs */
+	uint32_t flags; /* SEFADV_QP_* */
+	uint8_t rnr_retry;
+	bool unreliable;
 };
+
+int sfi_channel_open(const struct channel_config *config, struct channel **result);
+/* Work that is under way ends without an event. */
+void sfi_channel_close(struct channel *channel);
+
+/*
+ * Points work->bytes at room for all but its tail, or returns false. Unless it joins, *buffer may
+ * become a pinned buffer, which holds all the bytes until it is given back to the heap.
+ */
+bool sfi_channel_reserve(struct channel *channel, struct work *work, bool must_join, char **buffer);
+void sfi_channel_post(struct channel *channel, const struct work *work);
+/* Starts all that has been posted, with one system call at most. */
+void sfi_channel_submit(struct channel *channel);
+/* Must be called until it returns false. An event's pointers last until the next call. */
+bool sfi_channel_poll(struct channel *channel, struct channel_event *event);
+/* Returns 0 if the channel still works, or an errno: EIO if the device has gone. */
+int sfi_channel_check(struct channel *channel);
 
 #endif /* SEFA_FI_CHANNEL_H */

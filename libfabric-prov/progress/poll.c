@@ -108,7 +108,7 @@ static bool tick_if_due(struct domain *domain)
 
 		sfi_nearby_tick(endpoint);
 		endpoint_submit(endpoint);
-		err = endpoint->channel->ops->check(endpoint->channel);
+		err = sfi_channel_check(endpoint->channel);
 		domain->device_gone |= err == EIO;
 		if (err || endpoint->channel->broken)
 			lose_device(endpoint);
@@ -128,7 +128,7 @@ bool sfi_progress_run(struct domain *domain)
 		bool had_event = endpoint->neighbours.awake.first &&
 				 sfi_nearby_poll(endpoint, handle_packet);
 
-		for (; endpoint->channel->ops->poll(endpoint->channel, &event); had_event = true)
+		for (; sfi_channel_poll(endpoint->channel, &event); had_event = true)
 			take_event(endpoint, &event);
 		if (endpoint->blocked.first)
 			sfi_outbox_resume(endpoint);

@@ -33,7 +33,7 @@ struct slot *sfi_slot_take(struct peer *peer, enum slot_kind kind, struct work *
 
 	if (!has_spare(endpoint) ||
 	    !(work->carrier == CARRIER_RESERVED
-		      ? channel->ops->reserve(channel, work, !may_start, &buffer)
+		      ? sfi_channel_reserve(channel, work, !may_start, &buffer)
 		      : may_start)) {
 		endpoint->is_short = true;
 		return NULL;
@@ -73,15 +73,13 @@ void sfi_slot_post(struct slot *slot, const struct work *work)
 	}
 	if (!is_linked(&slot->link))
 		list_append(list_of(slot), &slot->link);
-	channel->ops->post(channel, work);
+	sfi_channel_post(channel, work);
 }
 
 void sfi_slot_end(struct slot *slot)
 {
-	struct channel *channel = peer_channel(slot->peer);
-
 	if (slot->buffer)
-		channel->ops->release(channel, slot->buffer);
+		sfi_heap_give_back(&peer_channel(slot->peer)->heap, slot->buffer);
 	slot->peer->slots -= slot->is_request;
 	slot->has_ended = true;
 }

@@ -115,7 +115,7 @@ static inline bool endpoint_lacks_room(const struct endpoint *endpoint)
 static inline void endpoint_submit(struct endpoint *endpoint)
 {
 	if (endpoint->channel->has_batch) {
-		endpoint->channel->ops->submit(endpoint->channel);
+		sfi_channel_submit(endpoint->channel);
 		sfi_domain_schedule_tick(endpoint->domain);
 	}
 }
