@@ -7,7 +7,7 @@ static bool is_unregistered(const struct sefa_wqe *wqe)
 	bool is_send = (wqe->ctrl1 & SEFA_WQE_OP_MASK) == SEFA_OP_SEND;
 
 	return !(wqe->ctrl1 & SEFA_WQE_INLINE) &&
-	       (is_send ? wqe->sge[0] : wqe->local).key == SEFA_LKEY_UNREGISTERED;
+	       (is_send ? wqe->sge[0] : wqe->local).key >= SEFA_LKEY_COPIED;
 }
 
 void user_post_send(struct user_qp *qp, const struct sefa_wqe *wqe)
