@@ -17,6 +17,7 @@ struct sefa_gso;
 struct sefa_nic;
 struct sefa_port;
 struct sock;
+struct work_struct;
 
 /* The memory behind an MR. Each kind embeds this. */
 struct sefa_backing {
@@ -59,6 +60,8 @@ struct sefa_route {
 	struct in6_addr from;
 	struct dst_entry *dst;
 	struct sock *tether; /* the port's, if dst leads into its tunnel */
+	struct sock *meter; /* counts what waits in the host's own queue */
+	u32 flow_hash;
 	u32 cookie;
 	u32 generation; /* of the stacks, when dst was found */
 };
@@ -66,6 +69,13 @@ struct sefa_route {
 /* Makes the route current. Returns the largest UDP payload, or 0 if there is no route. */
 u32 sefa_route_refresh(struct sefa_route *route, const struct sefa_port *port);
 void sefa_route_release(struct sefa_route *route);
+/*
+ * Do limit bytes of the route's batches wait in the host's own queue? If so, waiter is queued when
+ * they no longer do, or never if a grace period has passed since the route's release. Batches
+ * count from the first call until sefa_route_rest(), which frees what that takes.
+ */
+bool sefa_route_is_full(struct sefa_route *route, u32 limit, struct work_struct *waiter);
+void sefa_route_rest(struct sefa_route *route);
 
 /*
  * A GSO batch is packets for one peer, back to back. Only the last may be shorter than

@@ -11,6 +11,7 @@
 #include <net/udp_tunnel.h>
 
 #include "../compat.h"
+#include "queue.h"
 #include "route.h"
 
 #define HEADROOM (ALIGN(LL_MAX_HEADER, 16) + sizeof(struct ipv6hdr) + sizeof(struct udphdr))
@@ -76,9 +77,7 @@ bool sefa_gso_address(struct sefa_gso *gso, const struct sefa_route *route, u16 
 		.source_port = htons(FIRST_SOURCE_PORT + path),
 	};
 	skb_dst_set(skb, dst_clone(route->dst));
-	/* Keeps each path on one transmit queue and one member of a bond. */
-	skb_set_hash(skb, hash_32(path ^ (__force u32)route->to.s6_addr32[3], 32) ?: 1,
-		     PKT_HASH_TYPE_L4);
+	sefa_queue_claim(skb, route, path);
 	return true;
 }
 

@@ -5,6 +5,7 @@
 
 #include "join.h"
 #include "netdev.h"
+#include "queue.h"
 
 /* Changed under both RTNL and the lock, since IPv6 address events are atomic. */
 static LIST_HEAD(ports);
@@ -196,4 +197,5 @@ void sefa_ports_exit(void)
 	/* This reports every netdev as gone, which ends the stacks that linger. */
 	unregister_netdevice_notifier(&netdev_notifier);
 	sefa_stacks_exit();
+	sefa_queues_exit();
 }

@@ -126,6 +126,7 @@ static void choose(struct sefa_route *route, const struct sefa_stack *stack, int
 		swap(own, any);
 	dst_release(any.dst);
 	route->dst = own.dst;
+	route->flow_hash = get_random_u32();
 	if (route->dst && !ipv6_addr_v4mapped(&route->to))
 		route->cookie = rt6_get_cookie(container_of(route->dst, struct rt6_info, dst));
 }
@@ -187,6 +188,7 @@ u32 sefa_route_refresh(struct sefa_route *route, const struct sefa_port *port)
 
 void sefa_route_release(struct sefa_route *route)
 {
+	sefa_route_rest(route);
 	dst_release(route->dst);
 	route->dst = NULL;
 }

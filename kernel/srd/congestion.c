@@ -24,6 +24,12 @@
 /* How much unused time a paced sender may make up for at once. */
 #define PACE_SLACK (200 * SRD_US)
 
+/* The host's own queue may hold so much time's data, as with TCP's small queues. */
+#define QUEUE_TIME ((u64)SRD_MS)
+#define MIN_QUEUE (2 * SRD_BATCH_BYTES)
+/* Even as the smallest packets, this is well under a qdisc's usual limit of 1,000. */
+#define HARMLESS_FLIGHT (16 * 1024u)
+
 #define RATE_ONE 32768u
 #define LIGHT_LOSS (RATE_ONE / 32)
 #define HEAVY_LOSS (RATE_ONE / 16)
@@ -249,4 +255,14 @@ void srd_pace_charge(struct srd_congestion *cc, u64 now, u32 bytes)
 {
 	cc->paced_until =
 		max(cc->paced_until, srd_since(now, PACE_SLACK)) + (u64)cc->pace * bytes / 1024;
+}
+
+u32 srd_queue_limit(const struct srd_conn *conn)
+{
+	const struct srd_recovery *recovery = &conn->state.recovery;
+
+	if (recovery->in_flight <= HARMLESS_FLIGHT)
+		return 0;
+	return clamp_t(u64, div_u64(recovery->in_flight * QUEUE_TIME, recovery->srtt ?: U32_MAX),
+		       MIN_QUEUE, MAX_WINDOW);
 }

@@ -259,6 +259,21 @@ static inline bool srd_may_have_batch(const struct srd_conn *conn)
 	       c->probe.wanted;
 }
 
+/* How many bytes may wait in the host's own queue. 0 while too few are in flight to matter. */
+u32 srd_queue_limit(const struct srd_conn *conn);
+
+/* While that queue is full, batches have only acks and probes. The owner tries again later. */
+static inline void srd_hold_data(struct srd_conn *conn, bool held)
+{
+	conn->state.held = held;
+}
+
+/* It has been idle for a while, and has freed its memory. */
+static inline bool srd_is_at_rest(const struct srd_conn *conn)
+{
+	return conn->state.trimmed;
+}
+
 /* Returns false if nothing may be sent now. */
 bool srd_next_batch(struct srd_conn *conn, u64 now, struct srd_batch *batch);
 

@@ -287,6 +287,7 @@ struct srd_conn_state {
 	u64 resume_at; /* when to try sending again: for pacing, or after an allocation failed */
 	u64 retransmits;
 	u32 epoch; /* counts resets */
+	bool held; /* see srd_hold_data() */
 	bool trimmed; /* it has no memory allocated */
 	struct srd_contact contact;
 	struct srd_handshake handshake;

@@ -517,7 +517,7 @@ static bool may_send_data(struct srd_conn_state *c, u64 now)
 {
 	if (list_empty(&c->schedule.active) && list_empty(&c->recovery.lost))
 		return false;
-	if (!c->handshake.peer_id)
+	if (!c->handshake.peer_id || c->held)
 		return false;
 	if (c->recovery.in_flight < c->congestion.window)
 		return likely(!c->congestion.pace) || srd_pace_allows(c, now);

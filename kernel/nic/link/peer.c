@@ -69,6 +69,8 @@ static enum hrtimer_restart peer_timer_fn(struct hrtimer *timer)
 		kill_peer(peer);
 	if (!peer->dead)
 		srd_timeout(&peer->conn, now);
+	if (srd_is_at_rest(&peer->conn))
+		sefa_route_rest(&peer->route);
 	sefa_peer_transmit(peer, now, TIMER_BUDGET);
 	rcu_read_unlock();
 	return HRTIMER_NORESTART;

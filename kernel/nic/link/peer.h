@@ -25,7 +25,7 @@ struct sefa_peer {
 	struct sefa_route route;
 	u64 timer_due, timer_latest; /* when it may run; SRD_NEVER if it is not set */
 	struct hrtimer timer;
-	struct work_struct transmit_work; /* sends what a budget left over */
+	struct work_struct transmit_work; /* sends what a budget or a full queue left over */
 	struct srd_conn conn;
 
 	struct list_head node; /* until it is reaped */

@@ -134,6 +134,16 @@ static int build(struct sefa_peer *peer, struct workspace *space, u64 now)
 	return 0;
 }
 
+static bool host_queue_is_full(struct sefa_peer *peer)
+{
+	u32 limit = srd_queue_limit(&peer->conn);
+
+	if (!limit || !sefa_route_is_full(&peer->route, limit, &peer->transmit_work))
+		return false;
+	sefa_count(peer->nic, SEFA_QUEUE_FULL, 1);
+	return true;
+}
+
 /* Returns false if the connection has nothing to send now. */
 static bool build_next(struct sefa_peer *peer, struct workspace *space, u64 now)
 {
@@ -142,6 +152,7 @@ static bool build_next(struct sefa_peer *peer, struct workspace *space, u64 now)
 
 	if (likely(mtu))
 		srd_set_mtu(&peer->conn, mtu);
+	srd_hold_data(&peer->conn, host_queue_is_full(peer));
 	if (!srd_next_batch(&peer->conn, now, &space->batch))
 		return false;
 	drop = mtu >= space->batch.segment_size ? build(peer, space, now) : SEFA_TX_DROP_NO_ROUTE;

@@ -9,6 +9,7 @@
 #define MAX_NETDEVS 8
 #define IPV4_AND_UDP_HEADERS 28
 #define LONGEST_DELAY_NS (2 * NSEC_PER_MSEC)
+#define FULL_QUEUE_ODDS 8
 /* As a NIC's receive queues. */
 #define RECEIVING_THREADS 3
 
@@ -156,6 +157,19 @@ void sefa_route_release(struct sefa_route *route)
 {
 	kfree(route->dst);
 	route->dst = NULL;
+}
+
+/* Under stress the queue is full now and then, and has room again at once. */
+bool sefa_route_is_full(struct sefa_route *route, u32 limit, struct work_struct *waiter)
+{
+	if (!SHIM_THREADS || !route->dst || get_random_u32_below(FULL_QUEUE_ODDS))
+		return false;
+	queue_work(system_highpri_wq, waiter);
+	return true;
+}
+
+void sefa_route_rest(struct sefa_route *route)
+{
 }
 
 /* Receiving */
