@@ -69,6 +69,7 @@ define("request.imm", 4, "Immediate", base.HEX)
 define("request.key_high", 4, "Key, high half", base.HEX)
 define("request.phase", 1, "Phase")
 fields.wanted_phase = ProtoField.uint8("sefa.refusal.phase", "Wanted in order, with phase")
+fields.stripe = ProtoField.uint8("sefa.stripe", "Stripe")
 fields.payload = ProtoField.bytes("sefa.payload", "Payload")
 sefa.fields = fields
 
@@ -214,7 +215,10 @@ local function dissect_packet(buffer, tree)
 	local header_size = take(cursor, tree, "header_size")
 	require_that(header_size <= buffer:len(), "the header is longer than the packet")
 	cursor.limit = header_size
-	take(cursor, tree, "id")
+	local id, _, id_bytes = take(cursor, tree, "id")
+	if version > 1 then
+		tree:add(fields.stripe, id_bytes, id:rshift(60):tonumber() % 8):set_generated()
+	end
 	if packet_type == DATA then
 		return dissect_data(cursor, tree)
 	end

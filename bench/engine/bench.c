@@ -4,11 +4,13 @@
  *
  * One thread does the work of both hosts, so a figure is the sum of their costs, without the
  * system call and the network stack. Each is the median of many rounds, which are short enough
- * that most keep the CPU throughout.
+ * that most keep the CPU throughout. Where a case has two threads, each does that for a pair of
+ * QPs of its own, on the same two NICs.
  */
 #include <linux/random.h>
 #include <linux/sizes.h>
 #include <malloc.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -37,13 +39,21 @@ struct end {
 struct bench_case {
 	const char *name;
 	void (*round)(void);
-	bool local;
+	bool local, two_threads;
 	u32 mtu;
 	u32 size; /* of a message */
-	u32 count; /* of messages in a round */
+	u32 count; /* of messages in a round, for each thread */
 };
 
-static struct end a, b;
+/* One run of a case. */
+struct trial {
+	const struct bench_case *bench;
+	struct wire_netdev *first, *second;
+	atomic_t arrivals; /* of threads at meet() */
+	u64 other_lock_wait_ns; /* the second thread's, in the last round */
+};
+
+static __thread struct end a, b;
 
 static void post_receive(struct end *end)
 {
@@ -188,52 +198,137 @@ static void copy_large(void)
 	}
 }
 
+/* The least that two copies cost: by whole batches, through one buffer that stays in the cache. */
+static void copy_large_twice(void)
+{
+	static u8 batch[SZ_64K];
+
+	for (u32 i = 0; i < WRITES_PER_ROUND; i++) {
+		for (u32 at = 0; at < SZ_1M; at += sizeof(batch)) {
+			memcpy(batch, a.mr.bytes + at, sizeof(batch));
+			barrier();
+			memcpy(b.mr.bytes + at, batch, sizeof(batch));
+			barrier();
+		}
+	}
+}
+
 static const struct bench_case cases[] = {
-	{ "ping-8", ping, false, 1500, SMALL, SMALL_PER_ROUND },
-	{ "stream-8", stream, false, 1500, SMALL, SMALL_PER_ROUND },
-	{ "local-8", ping, true, 1500, SMALL, SMALL_PER_ROUND },
-	{ "write-1m-mtu1500", write_large, false, 1500, SZ_1M, WRITES_PER_ROUND },
-	{ "write-1m-mtu9000", write_large, false, 9000, SZ_1M, WRITES_PER_ROUND },
-	{ "local-1m", write_large, true, 1500, SZ_1M, WRITES_PER_ROUND },
-	{ "memcpy-1m", copy_large, true, 1500, SZ_1M, WRITES_PER_ROUND },
+	{ "ping-8", ping, false, false, 1500, SMALL, SMALL_PER_ROUND },
+	{ "stream-8", stream, false, false, 1500, SMALL, SMALL_PER_ROUND },
+	{ "stream-8-two-threads", stream, false, true, 1500, SMALL, SMALL_PER_ROUND },
+	{ "local-8", ping, true, false, 1500, SMALL, SMALL_PER_ROUND },
+	{ "write-1m-mtu1500", write_large, false, false, 1500, SZ_1M, WRITES_PER_ROUND },
+	{ "write-1m-mtu9000", write_large, false, false, 9000, SZ_1M, WRITES_PER_ROUND },
+	{ "write-1m-two-threads", write_large, false, true, 9000, SZ_1M, WRITES_PER_ROUND },
+	{ "local-1m", write_large, true, false, 1500, SZ_1M, WRITES_PER_ROUND },
+	{ "memcpy-1m", copy_large, true, false, 1500, SZ_1M, WRITES_PER_ROUND },
+	{ "memcpy-twice-1m", copy_large_twice, true, false, 1500, SZ_1M, WRITES_PER_ROUND },
 };
 
 struct samples {
 	double message_ns[ROUNDS];
 	double lock_mean_ns[ROUNDS];
 	double lock_longest_ns[ROUNDS];
+	double lock_held_ns[ROUNDS]; /* for each message, as is the next */
+	double lock_wait_ns[ROUNDS];
+	u64 striped_ahs;
 };
+
+/* Waits for the other thread, which may need what this one has yet to deliver. */
+static void meet(struct trial *trial)
+{
+	int goal;
+
+	if (!trial->bench->two_threads)
+		return;
+	goal = round_up(atomic_inc_return(&trial->arrivals), 2);
+	while (atomic_read_acquire(&trial->arrivals) < goal)
+		if (!wire_deliver())
+			sched_yield();
+}
+
+static void open_ends(const struct trial *trial)
+{
+	open_end(&a, trial->first, trial->second);
+	open_end(&b, trial->second, trial->first);
+}
+
+static void close_ends(const struct trial *trial)
+{
+	if (memcmp(a.mr.bytes, b.mr.bytes, trial->bench->size) != 0)
+		shim_fail("%s delivered wrong bytes", trial->bench->name);
+	close_end(&a);
+	close_end(&b);
+}
+
+static void run_second_thread(void *argument)
+{
+	struct trial *trial = argument;
+
+	shim_task.cpu = 1;
+	wire_enter_thread();
+	open_ends(trial);
+	for (u32 i = 0; i < WARM_UP_ROUNDS + ROUNDS; i++) {
+		meet(trial);
+		shim_task.lock_wait_ns = 0;
+		trial->bench->round();
+		trial->other_lock_wait_ns = shim_task.lock_wait_ns;
+		meet(trial);
+	}
+	/* Closing frees by RCU, so the first thread must have stopped. */
+	meet(trial);
+	close_ends(trial);
+	wire_leave_thread();
+}
+
+static void time_round(struct trial *trial, struct samples *samples, u32 i)
+{
+	u32 messages = trial->bench->count << trial->bench->two_threads;
+	const struct shim_lock_stat *stat = &shim_lock_stat;
+	u64 began_at;
+
+	meet(trial);
+	began_at = ktime_get_ns();
+	shim_lock_stat = (struct shim_lock_stat){ .name = stat->name };
+	shim_task.lock_wait_ns = 0;
+	trial->bench->round();
+	meet(trial);
+	samples->message_ns[i] = (double)(ktime_get_ns() - began_at) / messages;
+	if (stat->name && !stat->count)
+		shim_fail("no lock is called %s", stat->name);
+	samples->lock_mean_ns[i] = (double)stat->total_ns / max(stat->count, 1);
+	samples->lock_longest_ns[i] = stat->longest_ns;
+	samples->lock_held_ns[i] = (double)stat->total_ns / messages;
+	samples->lock_wait_ns[i] =
+		(double)(shim_task.lock_wait_ns + trial->other_lock_wait_ns) / messages;
+	shim_run_due();
+}
 
 /* Reading the clock at each lock costs time, so that has a run of its own. */
 static void measure(const struct bench_case *bench, bool times_lock, struct samples *samples)
 {
-	struct wire_netdev *first, *second;
+	struct trial trial = { .bench = bench };
+	struct shim_thread *second_thread = NULL;
 
 	shim_lock_stat.name = times_lock ? "&peer->lock" : NULL;
+	shim_options.is_parallel = bench->two_threads;
 	wire_start((struct wire_options){});
-	first = wire_add_netdev(0, bench->mtu);
-	second = bench->local ? first : wire_add_netdev(1, bench->mtu);
-	open_end(&a, first, second);
-	open_end(&b, second, first);
+	trial.first = wire_add_netdev(0, bench->mtu);
+	trial.second = bench->local ? trial.first : wire_add_netdev(1, bench->mtu);
+	open_ends(&trial);
+	if (bench->two_threads)
+		second_thread = shim_thread_start(run_second_thread, &trial);
 	for (u32 i = 0; i < WARM_UP_ROUNDS; i++)
-		bench->round();
-	for (u32 i = 0; i < ROUNDS; i++) {
-		u64 began_at = ktime_get_ns();
-
-		shim_lock_stat = (struct shim_lock_stat){ .name = shim_lock_stat.name };
-		bench->round();
-		samples->message_ns[i] = (double)(ktime_get_ns() - began_at) / bench->count;
-		if (times_lock && !shim_lock_stat.count)
-			shim_fail("no lock is called %s", shim_lock_stat.name);
-		samples->lock_mean_ns[i] =
-			(double)shim_lock_stat.total_ns / max(shim_lock_stat.count, 1);
-		samples->lock_longest_ns[i] = shim_lock_stat.longest_ns;
-		shim_run_due();
+		time_round(&trial, samples, 0);
+	for (u32 i = 0; i < ROUNDS; i++)
+		time_round(&trial, samples, i);
+	if (second_thread) {
+		atomic_inc_return(&trial.arrivals);
+		shim_thread_join(second_thread);
+		samples->striped_ahs = sefa_counter_read(a.context.nic, SEFA_STRIPED_AHS);
 	}
-	if (memcmp(a.mr.bytes, b.mr.bytes, bench->size) != 0)
-		shim_fail("%s delivered wrong bytes", bench->name);
-	close_end(&a);
-	close_end(&b);
+	close_ends(&trial);
 	wire_stop();
 }
 
@@ -260,9 +355,14 @@ static void report(const struct bench_case *bench)
 	else
 		printf("%s bandwidth %.2f GB/s\n", bench->name,
 		       bench->size / median(samples.message_ns));
-	if (bench->local)
+	if (bench->two_threads) {
+		printf("%s lock-wait %.1f ns\n", bench->name, median(samples.lock_wait_ns));
+		printf("%s striped %llu AHs\n", bench->name, samples.striped_ahs);
+	}
+	if (bench->local || bench->two_threads)
 		return;
 	measure(bench, true, &samples);
+	printf("%s lock-per-message %.0f ns\n", bench->name, median(samples.lock_held_ns));
 	printf("%s lock-mean %.0f ns\n", bench->name, median(samples.lock_mean_ns));
 	printf("%s lock-longest %.0f ns\n", bench->name, median(samples.lock_longest_ns));
 }

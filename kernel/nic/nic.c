@@ -93,17 +93,17 @@ void sefa_nic_show_peers(struct sefa_nic *nic, struct seq_file *file)
 	size_t memory;
 
 	seq_puts(file,
-		 "address state rtt_us window_bytes packet_bytes paths resent_packets memory_bytes\n");
+		 "address state rtt_us window_bytes packet_bytes paths resent_packets memory_bytes stripe\n");
 	rcu_read_lock();
 	list_for_each_entry_rcu(peer, &nic->peers->all, node) {
 		spin_lock_bh(&peer->lock);
 		srd_conn_info(&peer->conn, &info);
 		memory = kmalloc_size_roundup(sizeof(*peer)) + peer->account.bytes;
 		spin_unlock_bh(&peer->lock);
-		seq_printf(file, "%pI6c %s %llu %u %u %u %llu %zu\n", &peer->route.to,
+		seq_printf(file, "%pI6c %s %llu %u %u %u %llu %zu %u\n", &peer->route.to,
 			   info.established ? "connected" : "connecting",
 			   div_u64(info.rtt_ns, NSEC_PER_USEC), info.window_bytes, info.packet_size,
-			   info.paths, info.retransmits, memory);
+			   info.paths, info.retransmits, memory, peer->key.stripe);
 	}
 	rcu_read_unlock();
 }

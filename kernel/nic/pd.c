@@ -47,7 +47,7 @@ void sefa_pd_put_ah(struct sefa_pd *pd, struct sefa_ah *ah)
 
 	mutex_lock(&pd->lock);
 	/* Cancelling scans every send queue, so it is skipped if there is no connection. */
-	if (sefa_ah_put(pd, ah) && sefa_peer_exists(pd->nic, &gid))
+	if (sefa_ah_put(pd, ah) && sefa_peer_exists_on_any_stripe(pd->nic, &gid))
 		list_for_each_entry(qp, &pd->qps, node)
 			sefa_sq_cancel(qp, number);
 	mutex_unlock(&pd->lock);

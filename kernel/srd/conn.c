@@ -2,14 +2,22 @@
 /* A connection's creation, restart, trimming while idle, and closing. */
 #include "internal.h"
 
+static u64 new_id(struct srd_conn_state *c)
+{
+	u64 id = (c->host->ops->random(srd_conn_of(c)) & ~SRD_ID_STRIPE) | BIT_ULL(63);
+
+	if (!c->stripe)
+		return id;
+	id |= (u64)c->stripe << SRD_ID_STRIPE_SHIFT;
+	return c->out.messages ? id & ~SRD_ID_OPTIONAL : id | SRD_ID_OPTIONAL;
+}
+
 /* Resets everything that belongs to one pair of connection ids. */
 static void renew(struct srd_conn_state *c, u64 now)
 {
 	struct srd_conn *conn = srd_conn_of(c);
 
-	c->handshake = (struct srd_handshake){
-		.local_id = c->host->ops->random(conn) | BIT_ULL(63),
-	};
+	c->handshake = (struct srd_handshake){ .local_id = new_id(c) };
 	srd_lease_start(c, now);
 	c->out.next_id = (u32)c->handshake.local_id;
 	c->naks.first = (u32)c->handshake.local_id;
@@ -26,12 +34,13 @@ static void renew(struct srd_conn_state *c, u64 now)
 	c->epoch++;
 }
 
-void srd_conn_init(struct srd_conn *conn, const struct srd_host *host, u64 now)
+void srd_conn_init(struct srd_conn *conn, const struct srd_host *host, u32 stripe, u64 now)
 {
 	struct srd_conn_state *c = &conn->state;
 
 	memset(c, 0, sizeof(*c));
 	c->host = host;
+	c->stripe = stripe;
 	c->trimmed = true;
 	c->mtu.route = SRD_MIN_PACKET;
 	c->resume_at = SRD_NEVER;

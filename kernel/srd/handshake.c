@@ -14,6 +14,8 @@
 #define CHECK_INTERVAL SRD_MS
 /* A NO_LINK or an ICMP error is assumed to be at most this old. */
 #define MAX_ERROR_AGE SRD_SECOND
+/* With no request waiting, only srd_connect() repeats a hello, and at most this often. */
+#define CALL_INTERVAL (200ULL * SRD_MS)
 /* After so many unanswered hellos, one in SRD_SILENT_VERSION follows each. */
 #define HELLOS_BEFORE_VERSION_CHECK 8
 
@@ -112,6 +114,15 @@ u32 srd_handshake_put_hello(const struct srd_conn_state *c, void *to)
 		size += put_in_silent_version(to + size, SRD_TYPE_HELLO, handshake->local_id,
 					      SRD_VERSION);
 	return size;
+}
+
+void srd_connect(struct srd_conn *conn, u64 now)
+{
+	struct srd_conn_state *c = &conn->state;
+
+	if (!c->handshake.calling || srd_since(now, c->probe.sent_at) >= CALL_INTERVAL)
+		c->probe.wanted = true;
+	c->handshake.calling = true;
 }
 
 void srd_goodbye(const struct srd_conn *conn, struct srd_reply *reply)
@@ -275,7 +286,7 @@ enum srd_verdict srd_handshake_control(struct srd_conn_state *c, u64 now,
 		c->contact.goodbye_at = 0;
 		c->heard_at = now;
 		c->probe.pto_count = 0;
-		c->probe.wanted = c->out.messages;
+		c->probe.wanted = c->out.messages || c->handshake.calling;
 		return SRD_ACCEPTED;
 	}
 	/* Karn's rule: if the hello was repeated, the welcome may be for any of the copies. */

@@ -25,6 +25,8 @@
 #define SRD_MAX_REPLY 64
 /* Each path is a source port, and so an entry in every stateful firewall on the way. */
 #define SRD_NR_PATHS 128
+/* Two NICs have one connection for each stripe that is in use. */
+#define SRD_NR_STRIPES 8
 /* Give-up times, in seconds. 0 stands for the default, which is EFA's. */
 #define SRD_DEFAULT_GIVE_UP_S 10u
 #define SRD_MAX_GIVE_UP_S 86400u
@@ -218,14 +220,22 @@ struct srd_info {
 #define SRD_HEADER_PREFIX 4
 u32 srd_header_size(const u8 *prefix);
 
-/* For a packet from an address that has no connection. */
+/* The stripe whose connection a packet is for, from its first SRD_STRIPE_PREFIX bytes. */
+#define SRD_STRIPE_PREFIX 12
+u32 srd_stripe_of(const u8 *header);
+/* After SRD_CONNECT: can the caller do without the connection? */
+bool srd_hello_is_optional(const u8 *header);
+
+/* For a packet whose address and stripe have no connection. */
 enum srd_verdict srd_screen(const struct srd_host *host, u64 now, const struct srd_address *peer,
 			    const struct srd_packet *packet, struct srd_reply *reply);
 
 /* For a packet to a local address that has no link, as opposed to one whose port is down. */
 void srd_screen_no_link(const struct srd_packet *packet, struct srd_reply *reply);
 
-void srd_conn_init(struct srd_conn *conn, const struct srd_host *host, u64 now);
+void srd_conn_init(struct srd_conn *conn, const struct srd_host *host, u32 stripe, u64 now);
+/* For one that is not established: says hello, though no request waits. Call it until it is. */
+void srd_connect(struct srd_conn *conn, u64 now);
 /* Completes and finishes everything, and frees all memory. No placement may be open. */
 void srd_conn_close(struct srd_conn *conn, u8 status);
 /* It has been idle for so long that it should be closed. */
@@ -266,6 +276,17 @@ u32 srd_queue_limit(const struct srd_conn *conn);
 static inline void srd_hold_data(struct srd_conn *conn, bool held)
 {
 	conn->state.held = held;
+}
+
+static inline bool srd_is_established(const struct srd_conn *conn)
+{
+	return conn->state.handshake.peer_id;
+}
+
+/* Are requests queued or under way? */
+static inline bool srd_has_requests(const struct srd_conn *conn)
+{
+	return !list_empty(&conn->state.out.pending);
 }
 
 /* It has been idle for a while, and has freed its memory. */

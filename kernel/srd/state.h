@@ -253,6 +253,7 @@ struct srd_handshake {
 	u64 peer_id; /* 0 until established */
 	u64 cookie;
 	u64 checked_at; /* when a packet with another id last made us probe */
+	bool calling; /* see srd_connect() */
 	bool introduced; /* the peer has shown that it knows local_id */
 	bool welcomed; /* local_id has gone out in a welcome */
 };
@@ -287,6 +288,7 @@ struct srd_conn_state {
 	u64 resume_at; /* when to try sending again: for pacing, or after an allocation failed */
 	u64 retransmits;
 	u32 epoch; /* counts resets */
+	u8 stripe;
 	bool held; /* see srd_hold_data() */
 	bool trimmed; /* it has no memory allocated */
 	struct srd_contact contact;

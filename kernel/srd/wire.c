@@ -9,6 +9,21 @@ u32 srd_header_size(const u8 *prefix)
 	return size >= sizeof(struct srd_wire_control) && size <= SRD_MAX_HEADER ? size : 0;
 }
 
+static u64 id_of(const u8 *header)
+{
+	return le64_to_cpu(((const struct srd_wire_control *)header)->id);
+}
+
+u32 srd_stripe_of(const u8 *header)
+{
+	return (id_of(header) & SRD_ID_STRIPE) >> SRD_ID_STRIPE_SHIFT;
+}
+
+bool srd_hello_is_optional(const u8 *header)
+{
+	return srd_stripe_of(header) && id_of(header) & SRD_ID_OPTIONAL;
+}
+
 /* Returns the next size bytes, or NULL if the header ends first. */
 static const void *skip(const u8 **at, const u8 *end, u32 size)
 {

@@ -17,6 +17,12 @@
 /* A new message's id is less than this far ahead of any that awaits its first ack. */
 #define SRD_ID_WINDOW 8000
 
+/* Both ids of a connection have its stripe, and every packet has one of the ids. */
+#define SRD_ID_STRIPE_SHIFT 60
+#define SRD_ID_STRIPE ((u64)(SRD_NR_STRIPES - 1) << SRD_ID_STRIPE_SHIFT)
+/* Unless the stripe is 0: no request waited for the connection when the id was made. */
+#define SRD_ID_OPTIONAL BIT_ULL(59)
+
 enum srd_type {
 	SRD_TYPE_DATA,
 	SRD_TYPE_HELLO, /* id: the sender's; value: a cookie, or 0 */

@@ -87,6 +87,12 @@ def test_every_request_succeeds_on_a_bad_wire(stress):
     succeeded = ("sends", "datagrams", "writes", "reads", "writes_read_back")
     assert sum(counts[name] for name in succeeded) == 5000
     assert min(counts[name] for name in (*succeeded, "retransmits", "same_host_requests")) > 0
+    assert counts["stripes_joined"] > 0
+
+
+def test_only_posts_from_several_cpus_stripe_a_connection(stress):
+    result = run(stress, "crowd")
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 # What the program says without a fix, and the mutations that take the fix out.
@@ -194,6 +200,8 @@ def test_the_benchmark_gives_every_figure(user_build):
     output = subprocess.check_output([user_build / "bin/sefa-engine-bench"], text=True)
     lines = map(str.split, output.splitlines())
     figures = {(case, figure): value for case, figure, value, _ in lines}
-    assert len({case for case, _ in figures}) == 7
+    assert len({case for case, _ in figures}) == 10
     assert ("ping-8", "lock-longest") in figures
-    assert min(map(float, figures.values())) > 0
+    # Both depend on whether the two threads have a CPU each.
+    may_be_0 = ("lock-wait", "striped")
+    assert min(float(value) for key, value in figures.items() if key[1] not in may_be_0) > 0

@@ -392,7 +392,7 @@ static void say_goodbye(struct end *end)
 
 static void open_end(struct end *end)
 {
-	srd_conn_init(&end->conn, &host, now);
+	srd_conn_init(&end->conn, &host, 0, now);
 	srd_set_mtu(&end->conn, end->mtu);
 }
 

@@ -129,7 +129,7 @@ struct link *nic_link(struct nic *nic, u32 peer)
 	link->nic = nic;
 	link->peer = peer;
 	link->timer_due = link->timer_latest = SRD_NEVER;
-	srd_conn_init(&link->conn, &nic->host, now);
+	srd_conn_init(&link->conn, &nic->host, 0, now);
 	srd_set_mtu(&link->conn, scenario.mtu);
 	links++;
 	return link;

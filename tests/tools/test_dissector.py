@@ -64,6 +64,12 @@ def test_the_fields_of_a_write(tmp_path, version):
     assert dissect(tmp_path, write, *expected) == [list(expected.values())]
 
 
+def test_the_stripe_is_read_from_the_id(tmp_path):
+    hello = recorded("initiator")[0]
+    packets = [hello, hello[:22] + "d8" + hello[24:]]
+    assert dissect(tmp_path, packets, "sefa.stripe") == [["0"], ["5"]]
+
+
 def test_a_batch_is_taken_apart(tmp_path):
     batch = "".join(recorded("initiator")[3:6])
     assert dissect(tmp_path, [batch], "sefa.chunk.offset") == [["0,1120,2144"]]

@@ -112,7 +112,7 @@ static struct srd_host host = { .ops = &ops };
 static void connect_once(void)
 {
 	if (!connected) {
-		srd_conn_init(&connection, &host, now);
+		srd_conn_init(&connection, &host, 0, now);
 		srd_set_mtu(&connection, MTU);
 	}
 	connected = true;

@@ -77,6 +77,7 @@
 	X(WINDOW_CUTS, window_cut_events) \
 	X(PACED_SENDS, paced_send_events) \
 	X(QUEUE_FULL, queue_full_events) \
+	X(STRIPED_AHS, striped_ahs) \
 	X(DECODED_DOORBELLS, decoded_doorbells) \
 	X(CQ_LOCATES, cq_locate_events) \
 	X(TIMER_RUNS, timer_runs)

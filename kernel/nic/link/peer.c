@@ -14,14 +14,16 @@
 
 /* A limit on the peers that connect to us. Those that we connect to are charged to a cgroup. */
 #define MAX_PASSIVE_PEERS 16384
+/* With so many, no more are taken that the caller can do without. */
+#define MAX_OPTIONAL_PEERS (MAX_PASSIVE_PEERS / 4)
 #define MOST_SLACK_NS NSEC_PER_MSEC
 /* In batches. The timers of many peers run in one softirq, so each gets little. */
 #define TIMER_BUDGET 2
 
 static const struct rhashtable_params peer_table = {
 	.head_offset = offsetof(struct sefa_peer, hash),
-	.key_offset = offsetof(struct sefa_peer, route.to),
-	.key_len = sizeof(struct in6_addr),
+	.key_offset = offsetof(struct sefa_peer, key),
+	.key_len = sizeof(struct sefa_peer_key),
 	.automatic_shrinking = true,
 };
 
@@ -112,20 +114,20 @@ void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline)
 	hrtimer_start_range_ns(&peer->timer, deadline, slack, HRTIMER_MODE_ABS_SOFT);
 }
 
-bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
-		      const struct sefa_qp *asker, gfp_t flags)
+/* Takes over a zeroed peer. most_passive is 0 for one of our own asking. */
+static bool add_peer(struct sefa_nic *nic, struct sefa_peer *peer, struct sefa_peer_key key,
+		     u32 most_passive)
 {
-	struct sefa_peer *peer = sefa_memcg_zalloc(asker ? asker->memcg : NULL, sizeof(*peer),
-						   flags);
 	struct sefa_peers *peers = nic->peers;
 	u64 now = ktime_get_ns();
 	int err = -ENOSPC;
 
 	if (!peer)
 		return false;
-	peer->passive = !asker;
+	peer->key = key;
+	peer->passive = most_passive;
 	peer->nic = nic;
-	peer->route.to = *address;
+	peer->route.to = key.address;
 	peer->timer_due = SRD_NEVER;
 	peer->timer_latest = SRD_NEVER;
 	spin_lock_init(&peer->lock);
@@ -133,12 +135,12 @@ bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
 	sefa_timer_setup(&peer->timer, peer_timer_fn);
 	INIT_WORK(&peer->transmit_work, peer_transmit_work);
 	INIT_RCU_WORK(&peer->reap_work, peer_reap_work);
-	srd_conn_init(&peer->conn, &peers->host, now);
+	srd_conn_init(&peer->conn, &peers->host, key.stripe, now);
 
 	/* Held until it has a timer, without which it would never expire. */
 	spin_lock_bh(&peer->lock);
 	spin_lock(&peers->lock);
-	if (asker || peers->nr_passive < MAX_PASSIVE_PEERS)
+	if (!peer->passive || peers->nr_passive < most_passive)
 		err = rhashtable_lookup_insert_fast(&peers->table, &peer->hash, peer_table);
 	if (!err) {
 		list_add_tail_rcu(&peer->node, &peers->all);
@@ -153,13 +155,29 @@ bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
 	return !err || err == -EEXIST;
 }
 
-struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address)
+bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address, u32 stripe,
+		      const struct sefa_qp *asker, gfp_t flags)
 {
+	return add_peer(nic, sefa_memcg_zalloc(asker->memcg, sizeof(struct sefa_peer), flags),
+			(struct sefa_peer_key){ *address, stripe }, 0);
+}
+
+void sefa_peer_accept(struct sefa_nic *nic, const struct in6_addr *address, u32 stripe,
+		      bool optional)
+{
+	add_peer(nic, sefa_memcg_zalloc(NULL, sizeof(struct sefa_peer), GFP_ATOMIC),
+		 (struct sefa_peer_key){ *address, stripe },
+		 optional ? MAX_OPTIONAL_PEERS : MAX_PASSIVE_PEERS);
+}
+
+struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address, u32 stripe)
+{
+	struct sefa_peer_key key = { *address, stripe };
 	struct sefa_peer *peer;
 
 	lockdep_assert_in_softirq();
 	for (;;) {
-		peer = rhashtable_lookup(&nic->peers->table, address, peer_table);
+		peer = rhashtable_lookup(&nic->peers->table, &key, peer_table);
 		if (unlikely(!peer))
 			return NULL;
 		spin_lock(&peer->lock);
@@ -172,9 +190,21 @@ struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *ad
 	return peer;
 }
 
-bool sefa_peer_exists(struct sefa_nic *nic, const struct in6_addr *address)
+bool sefa_peer_exists(struct sefa_nic *nic, const struct in6_addr *address, u32 stripe)
 {
-	return rhashtable_lookup_fast(&nic->peers->table, address, peer_table);
+	struct sefa_peer_key key = { *address, stripe };
+
+	return rhashtable_lookup_fast(&nic->peers->table, &key, peer_table);
+}
+
+bool sefa_peer_exists_on_any_stripe(struct sefa_nic *nic, const struct in6_addr *address)
+{
+	u32 stripe;
+
+	for (stripe = 0; stripe < SRD_NR_STRIPES; stripe++)
+		if (sefa_peer_exists(nic, address, stripe))
+			return true;
+	return false;
 }
 
 void sefa_peers_end(struct sefa_nic *nic)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The NIC's connections: one transport state, route and timer for each remote host. */
+/* The NIC's connections: one transport state, route and timer for each remote GID and stripe. */
 #ifndef SEFA_NIC_LINK_PEER_H
 #define SEFA_NIC_LINK_PEER_H
 
@@ -13,8 +13,22 @@
 
 struct sefa_qp;
 
+struct sefa_peer_key {
+	struct in6_addr address;
+	u32 stripe;
+};
+
+/* Signs that several CPUs post to one connection at once. */
+struct sefa_crowding {
+	u64 since;
+	u32 count; /* of posts that came upon another CPU's, since then */
+	u32 cpu; /* of the last post, as is qpn */
+	u16 qpn;
+};
+
 struct sefa_peer {
-	struct rhash_head hash; /* by route.to, until it is dead */
+	struct rhash_head hash; /* by key, until it is dead */
+	struct sefa_peer_key key;
 	struct sefa_nic *nic;
 	bool passive; /* made because it called first */
 
@@ -22,6 +36,7 @@ struct sefa_peer {
 	bool dead;
 	u32 aborts; /* counts the messages that ended early */
 	struct sefa_account account; /* of what the transport allocates */
+	struct sefa_crowding crowding;
 	struct sefa_route route;
 	u64 timer_due, timer_latest; /* when it may run; SRD_NEVER if it is not set */
 	struct hrtimer timer;
@@ -49,17 +64,21 @@ void sefa_peers_destroy(struct sefa_nic *nic);
 void sefa_peers_end(struct sefa_nic *nic);
 
 /*
- * For the asker's request, at the cost of its cgroup; or with none, for a peer that called.
- * Returns false if the table will not have the address, whoever adds it.
+ * For a QP's request, at the cost of its cgroup. Returns false if the table will not have the
+ * peer, whoever adds it.
  */
-bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address,
+bool sefa_peer_create(struct sefa_nic *nic, const struct in6_addr *address, u32 stripe,
 		      const struct sefa_qp *asker, gfp_t flags);
+/* For a peer that called. One that can do without is turned away sooner. */
+void sefa_peer_accept(struct sefa_nic *nic, const struct in6_addr *address, u32 stripe,
+		      bool optional);
 /*
  * With bottom halves off, under RCU. Returns a live peer with its lock held, or NULL.
  * sefa_peer_transmit() drops the lock.
  */
-struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address);
-bool sefa_peer_exists(struct sefa_nic *nic, const struct in6_addr *address);
+struct sefa_peer *sefa_peer_lock(struct sefa_nic *nic, const struct in6_addr *address, u32 stripe);
+bool sefa_peer_exists(struct sefa_nic *nic, const struct in6_addr *address, u32 stripe);
+bool sefa_peer_exists_on_any_stripe(struct sefa_nic *nic, const struct in6_addr *address);
 void sefa_peer_transmit_later(struct sefa_peer *peer);
 void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline);
 

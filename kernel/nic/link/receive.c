@@ -34,6 +34,9 @@ struct reception {
 	struct scratch *scratch;
 	u64 now;
 	u32 next; /* where the next packet starts */
+	struct srd_packet packet; /* that one, once it has been read */
+	bool is_read, is_malformed;
+	u32 stripe; /* whose packets are being taken */
 	struct sefa_gro_cursor headers;
 	struct sefa_gro_cursor payload;
 
@@ -59,6 +62,15 @@ static bool read_header(struct reception *rx, struct srd_packet *packet)
 	       sefa_cursor_copy(&rx->headers, rx->next + SRD_HEADER_PREFIX,
 				header + SRD_HEADER_PREFIX,
 				packet->header_size - SRD_HEADER_PREFIX);
+}
+
+/* Reads the next packet's header, once. Returns true if that is for another stripe. */
+static bool leaves_stripe(struct reception *rx)
+{
+	if (!rx->is_read)
+		rx->is_malformed = !read_header(rx, &rx->packet);
+	rx->is_read = true;
+	return !rx->is_malformed && srd_stripe_of(rx->packet.header) != rx->stripe;
 }
 
 static void leave(struct reception *rx)
@@ -188,6 +200,7 @@ static bool end_packet(struct reception *rx, enum srd_verdict verdict)
 	if (unlikely(verdict != SRD_ACCEPTED))
 		sefa_report_drop(rx->nic, drop_counters[verdict]);
 	rx->next += rx->gro->segment_size;
+	rx->is_read = false;
 	return rx->next < rx->gro->size;
 }
 
@@ -200,30 +213,29 @@ static void send_reply(struct reception *rx)
 	reply->size = 0;
 }
 
-/* Answers packets until one earns a connection, which it returns as sefa_peer_lock() does. */
+/* Answers the stripe's packets until one earns a connection, which it returns locked. */
 static struct sefa_peer *screen(struct reception *rx)
 {
 	const struct in6_addr *from = &rx->gro->from;
 	enum srd_verdict verdict;
-	struct srd_packet packet;
 	struct sefa_peer *peer;
 
 	do {
 		verdict = SRD_DROP_MALFORMED;
-		if (read_header(rx, &packet))
+		if (!rx->is_malformed)
 			verdict = srd_screen(&rx->nic->peers->host, rx->now,
-					     (const struct srd_address *)from, &packet,
+					     (const struct srd_address *)from, &rx->packet,
 					     &rx->scratch->reply);
 		if (verdict == SRD_CONNECT) {
-			rx->headers = sefa_cursor_of(rx->gro);
-			sefa_peer_create(rx->nic, from, NULL, GFP_ATOMIC);
-			peer = sefa_peer_lock(rx->nic, from);
+			sefa_peer_accept(rx->nic, from, rx->stripe,
+					 srd_hello_is_optional(rx->packet.header));
+			peer = sefa_peer_lock(rx->nic, from, rx->stripe);
 			if (peer)
 				return peer;
 			verdict = SRD_DROP_NO_MEMORY;
 		}
 		send_reply(rx);
-	} while (end_packet(rx, verdict));
+	} while (end_packet(rx, verdict) && !leaves_stripe(rx));
 	return NULL;
 }
 
@@ -243,7 +255,7 @@ static bool coalesce(struct reception *rx, struct sefa_peer *peer,
 	return rx->next < rx->gro->size;
 }
 
-/* Takes headers until there is enough to place, or a reply to send. True if packets are left. */
+/* Takes headers until there is enough to place, or a reply to send. True if the stripe has more. */
 static bool take_headers(struct reception *rx, struct sefa_peer *peer, u32 *count)
 {
 	struct scratch *scratch = rx->scratch;
@@ -252,17 +264,17 @@ static bool take_headers(struct reception *rx, struct sefa_peer *peer, u32 *coun
 	lockdep_assert_held(&peer->lock);
 	do {
 		enum srd_verdict verdict = SRD_DROP_MALFORMED;
-		struct srd_packet packet;
 		u32 first = *count, i;
 
-		if (likely(read_header(rx, &packet)))
-			verdict = srd_receive(&peer->conn, rx->now, &packet, scratch->placements,
-					      count, &scratch->reply);
+		if (likely(!rx->is_malformed))
+			verdict = srd_receive(&peer->conn, rx->now, &rx->packet,
+					      scratch->placements, count, &scratch->reply);
 		for (i = first; i < *count; i++)
 			scratch->placements[i].from += rx->next;
 		more = end_packet(rx, verdict);
 		if (more && *count == first + 1)
-			more = coalesce(rx, peer, &packet, &scratch->placements[first]);
+			more = coalesce(rx, peer, &rx->packet, &scratch->placements[first]);
+		more = more && !leaves_stripe(rx);
 	} while (more && *count < PLACEMENTS_PER_ROUND && !scratch->reply.size);
 	return more;
 }
@@ -305,6 +317,7 @@ void sefa_receive(struct sefa_nic *nic, const struct sefa_gro *gro)
 		.headers = sefa_cursor_of(gro),
 		.payload = sefa_cursor_of(gro),
 	};
+	u32 budget = RECEIVE_BUDGET;
 	struct sefa_peer *peer;
 
 	lockdep_assert_in_softirq();
@@ -318,12 +331,17 @@ void sefa_receive(struct sefa_nic *nic, const struct sefa_gro *gro)
 		return;
 	}
 	sefa_count(nic, SEFA_RX_BYTES, gro->size);
-	peer = sefa_peer_lock(nic, &gro->from) ?: screen(&rx);
-	if (likely(peer)) {
-		__acquire(&peer->lock);
-		take_packets(&rx, peer);
-		sefa_peer_transmit(peer, rx.now, RECEIVE_BUDGET);
-	}
+	/* Stripes share source ports, so GRO may have joined the packets of several. */
+	do {
+		if (leaves_stripe(&rx))
+			rx.stripe = srd_stripe_of(rx.packet.header);
+		peer = sefa_peer_lock(nic, &gro->from, rx.stripe) ?: screen(&rx);
+		if (likely(peer)) {
+			__acquire(&peer->lock);
+			take_packets(&rx, peer);
+			budget -= sefa_peer_transmit(peer, rx.now, budget);
+		}
+	} while (unlikely(rx.next < gro->size));
 	sefa_scratch_put(&scratches, rx.scratch);
 }
 
@@ -352,9 +370,12 @@ void sefa_receive_without_link(const struct sefa_gro *gro, const struct sefa_rou
 void sefa_receive_port_closed(struct sefa_nic *nic, const struct in6_addr *address,
 			      const u8 *quoted, u32 size)
 {
-	struct sefa_peer *peer = sefa_peer_lock(nic, address);
 	u64 now = ktime_get_ns();
+	struct sefa_peer *peer;
 
+	if (size < SRD_STRIPE_PREFIX)
+		return;
+	peer = sefa_peer_lock(nic, address, srd_stripe_of(quoted));
 	if (!peer)
 		return;
 	__acquire(&peer->lock);

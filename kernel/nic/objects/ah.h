@@ -13,6 +13,7 @@ struct sefa_ah {
 	struct in6_addr gid;
 	u32 number;
 	u32 handles; /* under the PD's lock */
+	bool striped; /* for good; see requester/stripe.c */
 	atomic64_t known_at; /* when its latest handle was made */
 	struct rcu_head rcu;
 };
@@ -25,7 +26,7 @@ struct sefa_ah *sefa_ah_get(struct sefa_pd *pd, const struct in6_addr *gid);
 bool sefa_ah_put(struct sefa_pd *pd, struct sefa_ah *ah);
 
 /* Valid until the caller's RCU section ends. */
-static inline const struct sefa_ah *sefa_ah_find(struct sefa_pd *pd, u16 number)
+static inline struct sefa_ah *sefa_ah_find(struct sefa_pd *pd, u16 number)
 {
 	return xa_load(&pd->ahs_by_number, number);
 }

@@ -4,6 +4,7 @@
 #include "dispatch.h"
 #include "local.h"
 #include "retry.h"
+#include "stripe.h"
 
 /* Returns false if the request has ended, or waits. */
 static bool set_destination(struct sefa_request *request, const struct sefa_ah *ah)
@@ -32,24 +33,22 @@ static bool takes_local_path(struct sefa_qp *qp, const struct in6_addr *to)
 	       !sefa_faults_any(&responder->faults, SEFA_PACKET_FAULTS);
 }
 
-static void send_remote(struct sefa_qp *qp, const struct sefa_ah *ah,
-			struct list_head *list, struct sefa_pass *pass)
+static void send_remote(struct sefa_qp *qp, struct sefa_ah *ah, struct list_head *list,
+			struct sefa_pass *pass)
 {
 	u64 known_at = max_t(u64, qp->created_at, atomic64_read(&ah->known_at));
 	u32 give_up_s = READ_ONCE(qp->config.pd->link->give_up_s);
-	struct sefa_peer *peer = sefa_peer_lock(qp->nic, &ah->gid);
+	struct sefa_peer *peer = sefa_stripe_lock(qp, ah, pass);
 	struct sefa_request *request;
 	u64 now;
 
-	/* Not GFP_ATOMIC, which may pass the cgroup's limit. */
-	if (unlikely(!peer) && sefa_peer_create(qp->nic, &ah->gid, qp, GFP_NOWAIT))
-		peer = sefa_peer_lock(qp->nic, &ah->gid);
 	if (unlikely(!peer)) {
 		sefa_sq_defer(qp->sq, list, &qp->sq->unconnected);
 		return;
 	}
 	__acquire(&peer->lock);
 	now = ktime_get_ns();
+	sefa_stripe_watch(peer, qp, ah, now);
 	sefa_account_bill_to(&peer->account, qp->memcg);
 	while ((request = sefa_request_pop(list))) {
 		request->out.message.give_up_s = give_up_s;
@@ -67,7 +66,7 @@ static void dispatch_run(struct sefa_qp *qp, struct list_head *list, struct list
 {
 	struct sefa_request *request = list_first_entry(list, typeof(*request), completion.node);
 	u16 ah_number = request->wqe.ah;
-	const struct sefa_ah *ah = sefa_ah_find(qp->config.pd, ah_number);
+	struct sefa_ah *ah = sefa_ah_find(qp->config.pd, ah_number);
 	struct sefa_request *next;
 	LIST_HEAD(run);
 
@@ -114,11 +113,11 @@ void sefa_requests_connect(struct sefa_qp *qp, struct list_head *list, struct se
 	LIST_HEAD(connected);
 
 	while ((request = sefa_request_pop(list))) {
-		bool exists = sefa_peer_exists(qp->nic, &request->to);
+		bool exists = sefa_peer_exists(qp->nic, &request->to, 0);
 
 		/* Reclaim is slow, so after one failure it is not tried for the rest. */
 		if (!exists && has_memory)
-			has_memory = sefa_peer_create(qp->nic, &request->to, qp,
+			has_memory = sefa_peer_create(qp->nic, &request->to, 0, qp,
 						      GFP_KERNEL | __GFP_RETRY_MAYFAIL);
 		if (exists || has_memory)
 			list_add_tail(&request->completion.node, &connected);

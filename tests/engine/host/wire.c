@@ -26,6 +26,8 @@ struct wire_netdev {
 	struct mutex lock; /* for changes to both */
 	struct sefa_port *port; /* read under RCU; NULL with no links */
 	u32 links;
+
+	struct sefa_gso *waiting; /* to be joined, on its way here */
 };
 
 /* Allocated, so that the sanitizers find a route that is not released. */
@@ -46,6 +48,8 @@ static struct wire_options options;
 static struct wire_netdev netdevs[MAX_NETDEVS];
 static u32 nr_netdevs;
 static struct shim_queue *in_flight;
+static __thread struct shim_queue *own_in_flight;
+static atomic_t nr_joined;
 
 static struct wire_netdev *find_netdev(const struct in6_addr *address)
 {
@@ -209,7 +213,19 @@ static void arrive(struct shim_job *arrival)
 
 bool wire_deliver(void)
 {
-	return shim_queue_run_one(in_flight);
+	return shim_queue_run_one(own_in_flight ?: in_flight);
+}
+
+void wire_enter_thread(void)
+{
+	own_in_flight = shim_queue_create(0);
+}
+
+void wire_leave_thread(void)
+{
+	shim_queue_flush(own_in_flight, ~0ULL);
+	shim_queue_destroy(own_in_flight);
+	own_in_flight = NULL;
 }
 
 /* Sending */
@@ -294,10 +310,55 @@ static bool deliver_at_once(struct sefa_gso *gso)
 	return true;
 }
 
+static bool may_join(const struct sefa_gso *first, const struct sefa_gso *second)
+{
+	return !memcmp(&first->from, &second->from, sizeof(first->from)) &&
+	       srd_stripe_of(first->bytes) != srd_stripe_of(second->bytes) &&
+	       first->size % first->segment_size == 0 &&
+	       (second->size <= first->segment_size ||
+		second->segment_size == first->segment_size) &&
+	       first->size + second->size <= SEFA_GSO_MAX_SIZE;
+}
+
+/* As GRO does when two connections use one source port. A batch that waits in vain is lost. */
+static bool join_or_wait(struct sefa_gso *gso)
+{
+	struct sefa_gso **place = &find_netdev(&gso->to)->waiting;
+	struct sefa_gso *first = xchg(place, NULL), *both = NULL;
+
+	if (strikes(options.join_odds)) {
+		kfree(first);
+		kfree(xchg(place, gso));
+		return true;
+	}
+	if (first && may_join(first, gso))
+		both = sefa_gso_alloc(first->size + gso->size, first->segment_size);
+	if (!both) {
+		kfree(xchg(place, first));
+		return false;
+	}
+	both->from = gso->from;
+	both->to = gso->to;
+	sefa_gso_write(both, 0, first->bytes, first->size);
+	sefa_gso_write(both, first->size, gso->bytes, gso->size);
+	kfree(first);
+	kfree(gso);
+	atomic_inc(&nr_joined);
+	shim_queue_add(in_flight, &both->arrival, 0, false);
+	return true;
+}
+
+u32 wire_nr_joined(void)
+{
+	return atomic_read(&nr_joined);
+}
+
 void sefa_gso_send(struct sefa_gso *gso)
 {
 	lockdep_assert_in_softirq();
 	shim_assert(!shim_task.spinlocks);
+	if (options.join_odds && join_or_wait(gso))
+		return;
 	if (strikes(options.loss_odds))
 		send_badly(gso, false, false);
 	else if (strikes(options.copy_odds))
@@ -305,7 +366,7 @@ void sefa_gso_send(struct sefa_gso *gso)
 	else if (strikes(options.delay_odds))
 		send_badly(gso, true, false);
 	else if (!deliver_at_once(gso))
-		shim_queue_add(in_flight, &gso->arrival, 0, false);
+		shim_queue_add(own_in_flight ?: in_flight, &gso->arrival, 0, false);
 }
 
 void wire_start(struct wire_options wanted)
@@ -319,5 +380,6 @@ void wire_stop(void)
 {
 	shim_queue_flush(in_flight, ~0ULL);
 	shim_queue_destroy(in_flight);
-	nr_netdevs = 0;
+	while (nr_netdevs)
+		kfree(netdevs[--nr_netdevs].waiting);
 }

@@ -11,6 +11,7 @@ struct wire_options {
 	u32 loss_odds;
 	u32 copy_odds;
 	u32 delay_odds; /* by up to 2 ms, so that later ones overtake */
+	u32 join_odds; /* it waits for another stripe's batch, to arrive as one with that */
 };
 
 void wire_start(struct wire_options options);
@@ -29,5 +30,11 @@ void wire_reset_port(struct wire_netdev *netdev);
 
 /* Without SHIM_THREADS: delivers one batch. Returns false if none was waiting. */
 bool wire_deliver(void);
+/* For a second thread there. In between, it alone delivers what it sends. */
+void wire_enter_thread(void);
+void wire_leave_thread(void);
+
+/* How many GRO batches have had the packets of two stripes. */
+u32 wire_nr_joined(void);
 
 #endif /* ENGINE_HOST_WIRE_H */

@@ -25,13 +25,13 @@ struct shim_queue {
 
 static void lock(struct shim_queue *queue)
 {
-	if (SHIM_THREADS)
+	if (SHIM_THREADS || shim_options.is_parallel)
 		pthread_mutex_lock(&queue->lock);
 }
 
 static void unlock(struct shim_queue *queue)
 {
-	if (SHIM_THREADS)
+	if (SHIM_THREADS || shim_options.is_parallel)
 		pthread_mutex_unlock(&queue->lock);
 }
 
@@ -105,7 +105,12 @@ static void serve(void *argument)
 
 bool shim_queue_run_one(struct shim_queue *queue)
 {
-	return run_if_due(queue, next_job(queue));
+	bool ran;
+
+	lock(queue);
+	ran = run_if_due(queue, next_job(queue));
+	unlock(queue);
+	return ran;
 }
 
 void shim_queue_add(struct shim_queue *queue, struct shim_job *job, u64 due, bool move)
@@ -151,7 +156,7 @@ void shim_queue_flush(struct shim_queue *queue, u64 time)
 {
 	lock(queue);
 	while (has_due(queue, time))
-		if (SHIM_THREADS || !shim_queue_run_one(queue))
+		if (SHIM_THREADS || !run_if_due(queue, next_job(queue)))
 			relax(queue);
 	unlock(queue);
 }

@@ -4,7 +4,7 @@
  *
  * With SHIM_THREADS, threads run the timers, work items and RCU callbacks, the kernel's rules on
  * contexts are asserted, and tasks are delayed at random. Without it there is one thread, which
- * runs them by shim_run_due().
+ * runs them by shim_run_due(). A second may join it while nothing is freed by RCU: see is_parallel.
  */
 #ifndef SHIM_SHIM_H
 #define SHIM_SHIM_H
@@ -32,11 +32,13 @@ struct shim_task {
 	u32 mappings; /* of a backing */
 	bool never_delayed;
 	u64 random;
+	u64 lock_wait_ns; /* with is_parallel */
 };
 
 struct shim_options {
 	u64 seed;
 	u32 no_memory_odds; /* one in so many allocations that cannot sleep fails; 0 for none */
+	bool is_parallel; /* without SHIM_THREADS: two tasks are running */
 };
 
 extern __thread struct shim_task shim_task;
@@ -96,6 +98,7 @@ struct shim_lock_stat {
 extern struct shim_lock_stat shim_lock_stat;
 
 void shim_lock_init(struct shim_lock *lock, const char *name);
+void shim_lock_wait(const struct shim_lock *lock);
 void shim_lock_stat_begin(void);
 void shim_lock_stat_end(void);
 
@@ -111,7 +114,7 @@ static __always_inline void shim_lock(struct shim_lock *lock)
 						     __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))) {
 		if (owner == &shim_task)
 			shim_fail("a task takes a lock that it holds");
-		shim_relax();
+		shim_lock_wait(lock);
 		owner = NULL;
 	}
 	if (unlikely(lock->timed))

@@ -5,6 +5,7 @@
 #include <linux/random.h>
 #include <linux/wait_bit.h>
 #include <pthread.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <time.h>
@@ -165,6 +166,22 @@ void shim_lock_init(struct shim_lock *lock, const char *name)
 	*lock = (struct shim_lock){
 		.timed = shim_lock_stat.name && strcmp(shim_lock_stat.name, name) == 0,
 	};
+}
+
+void shim_lock_wait(const struct shim_lock *lock)
+{
+	u64 began_at;
+
+	if (!shim_options.is_parallel) {
+		shim_relax();
+		return;
+	}
+	began_at = ktime_get_ns();
+	/* Unlike the kernel's, the owner can lose its CPU. */
+	while (READ_ONCE(lock->owner))
+		if (ktime_get_ns() > began_at + SHORT_DELAY_NS)
+			sched_yield();
+	shim_task.lock_wait_ns += ktime_get_ns() - began_at;
 }
 
 void shim_lock_stat_begin(void)

@@ -39,7 +39,7 @@ struct record {
 	X(cq_events) X(qps_failed) X(qps_drained) X(qps_reset) X(qps_destroyed_busy) \
 	X(mrs_deregistered) X(ahs_destroyed) X(ports_reset) X(devices_closed) \
 	X(same_host_requests) X(retransmits) X(rnr_retries) X(held_completions) \
-	X(doorbells_polled)
+	X(doorbells_polled) X(stripes_joined)
 /* clang-format on */
 
 #define COUNT_FIELD(name) u64 name;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "crowd.h"
 #include "process.h"
 
 #define NR_SABOTEURS 2
@@ -54,24 +55,40 @@ static u64 parse(const char *name, const char *text, u64 least, u64 most)
 	return value;
 }
 
+static int check_crowd(void)
+{
+	shim_start((struct shim_options){});
+	wire_start((struct wire_options){});
+	user_load_module();
+	crowd_check();
+	wire_stop();
+	user_unload_module();
+	shim_stop();
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	u32 nr_requests;
 	u64 seed;
 
+	if (argc == 2 && strcmp(argv[1], "crowd") == 0)
+		return check_crowd();
 	calm = argc == 4 && strcmp(argv[3], "calm") == 0;
 	if (argc != 3 + calm) {
-		fprintf(stderr, "usage: %s SEED REQUESTS [calm]\n", argv[0]);
+		fprintf(stderr, "usage: %s SEED REQUESTS [calm], or %s crowd\n", argv[0], argv[0]);
 		return 2;
 	}
 	seed = parse("SEED", argv[1], 0, U32_MAX);
 	nr_requests = parse("REQUESTS", argv[2], 1, MAX_REQUESTS);
 	shim_start((struct shim_options){ .seed = seed, .no_memory_odds = calm ? 0 : 500 });
 	ledger_init(nr_requests);
-	wire_start((struct wire_options){ .loss_odds = 100, .copy_odds = 100, .delay_odds = 10 });
+	wire_start((struct wire_options){
+		.loss_odds = 100, .copy_odds = 100, .delay_odds = 10, .join_odds = 50 });
 	user_load_module();
 	run();
 	wire_stop();
+	count_by(stripes_joined, wire_nr_joined());
 	user_unload_module();
 	shim_stop();
 	ledger_close();

@@ -16,6 +16,9 @@ static void make_ah(struct process *process, u32 netdev)
 	struct device *device = &process->device;
 
 	user_create_ah(&device->context, &device->ahs[netdev], process->netdevs[netdev]);
+	/* The delays make posts too slow to crowd a connection. */
+	if (!one_in(4))
+		WRITE_ONCE(device->ahs[netdev].ah->striped, true);
 	WRITE_ONCE(device->ah_numbers[netdev], device->ahs[netdev].number);
 }
 

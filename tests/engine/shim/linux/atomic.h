@@ -31,6 +31,7 @@ typedef struct {
 #define atomic_add(n, a) ((void)__atomic_fetch_add(&(a)->counter, n, __ATOMIC_RELAXED))
 #define atomic_inc(a) atomic_add(1, a)
 #define atomic_dec(a) atomic_add(-1, a)
+#define atomic_inc_return(a) SHIM_ORDERED(add_fetch, &(a)->counter, 1)
 #define atomic_dec_return(a) SHIM_ORDERED(sub_fetch, &(a)->counter, 1)
 #define atomic_dec_and_test(a) (atomic_dec_return(a) == 0)
 #define atomic_fetch_or(bits, a) SHIM_ORDERED(fetch_or, &(a)->counter, bits)

@@ -7,17 +7,20 @@
 
 #define NR_CPUS 2
 
-/* Each CPU's copy is on cache lines of its own. */
-#define SHIM_STRIDE(type) round_up(sizeof(type), 64)
-#define alloc_percpu(type) ((type *)kzalloc(NR_CPUS * SHIM_STRIDE(type), GFP_KERNEL))
+/* As in the kernel, the copies of every variable are the same distance apart. */
+#define SHIM_STRIDE 1024
+#define alloc_percpu(type)                                                                         \
+	({                                                                                         \
+		_Static_assert(sizeof(type) + 64 <= SHIM_STRIDE, "copies would share a line");     \
+		(type *)kzalloc((size_t)NR_CPUS *SHIM_STRIDE, GFP_KERNEL);                         \
+	})
 #define free_percpu kfree
-#define per_cpu_ptr(p, cpu) ((typeof(p))((char *)(p) + (cpu)*SHIM_STRIDE(*(p))))
+#define per_cpu_ptr(p, cpu) ((typeof(p))((char *)(p) + (size_t)(cpu)*SHIM_STRIDE))
 #define raw_cpu_ptr(p) per_cpu_ptr(p, shim_task.cpu)
 #define for_each_possible_cpu(cpu) for ((cpu) = 0; (cpu) < NR_CPUS; (cpu)++)
 
-/* A field does not tell the size of its structure, so all add to the first CPU's. */
 #define this_cpu_add(field, n)                                                                     \
-	(SHIM_THREADS ? (void)__atomic_fetch_add(&(field), n, __ATOMIC_RELAXED)                    \
-		      : (void)((field) += (n)))
+	(SHIM_THREADS ? (void)__atomic_fetch_add(raw_cpu_ptr(&(field)), n, __ATOMIC_RELAXED)       \
+		      : (void)(*raw_cpu_ptr(&(field)) += (n)))
 
 #endif /* SHIM_LINUX_PERCPU_H */
