@@ -10,6 +10,8 @@
 #include "internal.h"
 
 #define LONGEST_RTT SRD_SECOND
+/* Full batches that collide in a fabric differ by about this much. Real losses wear it down. */
+#define FIRST_REO_WND (40 * SRD_US)
 #define MAX_REO_WND (500 * SRD_MS)
 /* A lost unreliable send is abandoned, so wait this long in case it is only late. */
 #define UNRELIABLE_GRACE (250ULL * SRD_MS)
@@ -56,6 +58,8 @@ void srd_recovery_clear(struct srd_conn_state *c)
 
 void srd_recovery_sample(struct srd_recovery *recovery, u32 rtt)
 {
+	if (unlikely(!recovery->srtt))
+		recovery->reo_wnd = min(2 * rtt, FIRST_REO_WND);
 	recovery->latest_rtt = rtt;
 	recovery->srtt = recovery->srtt ? recovery->srtt - recovery->srtt / 8 + rtt / 8 : rtt;
 }

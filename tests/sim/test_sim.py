@@ -386,8 +386,8 @@ HEURISTICS = {
         ("kernel/srd/congestion.c", "div_u64((u64)cc->window / 4 *", "div_u64(0 *"),
     ),
     "growth in spite of light loss": (
-        "sefa-sim-pair stream 10g-far-packet-loss fast",
-        "mb_per_s > 820",
+        "sefa-sim-pair stream-64k 20ms-loss fast",
+        "mb_per_s > 920",
         ("kernel/srd/congestion.c", "cc->loss_rate <= LIGHT_LOSS", "0"),
     ),
     "a target delay that follows a long path": (
