@@ -98,7 +98,7 @@ def test_only_posts_from_several_cpus_stripe_a_connection(stress):
 # What the program says without a fix, and the mutations that take the fix out.
 RACES = {
     "a_send_against_a_flushed_receive": (
-        "succeeded, and never arrived",
+        "succeeded, and never arrived|ThreadSanitizer: data race.*sefa_inbound_unstage",
         (
             "kernel/nic/link/receive.c",
             "srd_placed(&peer->conn, rx->now, rx->scratch->placements, count);\n\t\tleave_qps(rx);",
