@@ -38,6 +38,8 @@ def test_flow(cluster, name, link):
 @pytest.mark.parametrize(
     "link", [on("clean", netem=FAR), on("lossy", full=True, netem=f"{FAR} loss 1%")]
 )
-@pytest.mark.parametrize("name", cases_in("fabric/far.c"))
+@pytest.mark.parametrize(
+    "name", [on(name, full="eager" not in name) for name in cases_in("fabric/far.c")]
+)
 def test_a_long_path(cluster, name, link):
     run(cluster, name)
