@@ -22,12 +22,12 @@ struct span {
 	size_t part;
 };
 
-static inline void buffer_set_one(struct buffer *buffer, const void *start, size_t length)
+static inline void buffer_set_one(struct buffer *buffer, void *start, size_t length)
 {
 	buffer->length = length;
 	buffer->count = 1;
 	buffer->hmem_parts = 0;
-	buffer->parts[0] = (struct iovec){ (void *)start, length };
+	buffer->parts[0] = (struct iovec){ start, length };
 }
 
 /* Moves the first bytes of a buffer of one part to a new buffer. */

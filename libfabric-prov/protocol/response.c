@@ -23,7 +23,7 @@ void sfi_response_send(struct peer *peer, const struct header *request, int err,
 		sfi_peer_lose_packet(peer);
 		return;
 	}
-	buffer_set_one(&job.operation->source, bytes, length);
+	buffer_set_one(&job.operation->source, (void *)bytes, length);
 	if (sfi_outbox_can_reply(peer) || !sfi_operation_copy_source(job.operation))
 		sfi_outbox_reply(peer, &job);
 	else
