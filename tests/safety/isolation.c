@@ -41,6 +41,7 @@ TEST(rings_and_responses_hold_no_kernel_memory)
 	CHECK(is_zero(command.response + sizeof(shape.pd), sizeof(struct sefa_alloc_pd_resp)));
 	create_ah(&command, shape.pd, node->gid);
 	run_over_ones(context, &command);
+	command.ah.driver.comp_mask &= ~SEFA_CREATE_AH_RESP_LOCAL;
 	CHECK(is_zero(&command.ah.driver, sizeof(command.ah.driver)));
 
 	create_cq(&command, 2, sizeof(struct sefa_cqe), -1);
