@@ -110,7 +110,8 @@ void sefa_route_rest(struct sefa_route *route)
 	if (!route->meter)
 		return;
 	RCU_INIT_POINTER(meter_of(route->meter)->waiter, NULL);
-	sk_free(route->meter);
+	/* netem trades a delayed packet's charge for a reference. */
+	sock_put(route->meter);
 	route->meter = NULL;
 }
 
