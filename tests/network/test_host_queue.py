@@ -107,6 +107,21 @@ def test_the_module_unloads_while_its_packets_wait(lab):
     assert lab.on(1, "ls /sys/class/infiniband") == ""
 
 
+@pytest.mark.full
+def test_delayed_packets_outlive_their_connection(lab):
+    """netem holds them by a reference to their owner, which KASAN watches."""
+    links = lab.pair(IPV4)
+    lab.on(1, "tc qdisc add dev eth1 root netem delay 1ms")
+    flow = lab.flow(*links)
+    flow.stream(1)
+    lab.on(1, "tc qdisc change dev eth1 root netem delay 8s")
+    flow.post()
+    lab.puppet.exit()
+    assert json.loads(lab.on(1, "tc -j -s qdisc show dev eth1"))[0]["backlog"] > 0
+    lab.reload_module()
+    lab.on(1, "tc qdisc delete dev eth1 root")
+
+
 def test_a_netdev_with_no_queue_holds_nothing_back(lab):
     links = lab.pair(IPV4)
     lab.flow(*links).stream(4)
