@@ -11,6 +11,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from . import progress
 from .paths import cache, locked
 from .shell import Failure, run
 
@@ -67,7 +68,8 @@ def _options(release: str = "") -> list[str]:
         for directory in ("empty", "lists/partial", "archives/partial"):
             (state / directory).mkdir(parents=True, exist_ok=True)
         (state / "sources.list").write_text("".join(f"{line}\n" for line in sources(release)))
-        output = run("apt-get", *options, "-q", "update", check=False)
+        with progress.step("fetching the package lists"):
+            output = run("apt-get", *options, "-q", "update", check=False)
         if not any((state / "lists").glob("*_Packages*")):
             raise Failure(f"cannot read the package lists of {mirror()}:\n{output}")
     return options
@@ -102,9 +104,12 @@ def needed_from_backports(package: str) -> list[str]:
 
 def unpack(packages: list[str], destination: Path, release: str = "") -> None:
     with tempfile.TemporaryDirectory(dir=destination) as downloads:
-        run("apt-get", *_options(release), "-q", "download", *packages, cwd=Path(downloads))
-        for package in Path(downloads).glob("*.deb"):
-            run("dpkg-deb", "--extract", package, destination)
+        apt_get = ["apt-get", *_options(release), "-q"]
+        with progress.step("downloading", progress.size_of(Path(downloads))):
+            run(*apt_get, "download", *packages, cwd=Path(downloads))
+        with progress.step("unpacking", progress.size_of(destination)):
+            for package in Path(downloads).glob("*.deb"):
+                run("dpkg-deb", "--extract", package, destination)
 
 
 def unpack_linux(series: str, destination: Path, *members: str) -> Path:
@@ -112,6 +117,7 @@ def unpack_linux(series: str, destination: Path, *members: str) -> Path:
     name = f"linux-source-{series}"
     unpack([name], destination)
     wanted = ["--occurrence", *(f"{name}/{member}" for member in members)] if members else []
-    run("tar", "--no-same-owner", "-xf", f"usr/src/{name}.tar.xz", *wanted, cwd=destination)
+    with progress.step("unpacking the kernel's source"):
+        run("tar", "--no-same-owner", "-xf", f"usr/src/{name}.tar.xz", *wanted, cwd=destination)
     shutil.rmtree(destination / "usr")
     return destination / name

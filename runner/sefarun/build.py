@@ -6,7 +6,7 @@ import shlex
 import shutil
 from pathlib import Path
 
-from . import packages
+from . import packages, progress
 from .kernels import Kernel
 from .paths import CHECKOUT, GUEST, builds, cache, cached, digest, fingerprint, locked, user_build
 from .roots import Root
@@ -90,7 +90,9 @@ def module(kernel: Kernel) -> Path:
             _forget_deleted_checkouts()
             suites = "y" if "\nCONFIG_KUNIT=y\n" in kernel.configuration() else ""
             option = f"CONFIG_SEFA_KUNIT_TEST={suites}"
-            if warnings := kbuild(kernel, directory / "objects", option):
+            with progress.step("building the module", progress.objects_in(directory / "objects")):
+                warnings = kbuild(kernel, directory / "objects", option)
+            if warnings:
                 say(warnings.rstrip())
             _index_modules(kernel, directory / "objects", directory)
             stamp.write_text(sources)
@@ -109,8 +111,9 @@ def cmake(
             say(f"building user space in {directory}")
             run("cmake", "-G", "Unix Makefiles", "-S", source, "-B", directory, *options, env=env)
         # One at a time: the first may regenerate the Makefile that has the second.
-        for target in targets:
-            run("make", "-s", f"-j{cpu_count()}", "-C", directory, target, env=env)
+        with progress.step("building user space", progress.objects_in(directory)):
+            for target in targets:
+                run("make", "-s", f"-j{cpu_count()}", "-C", directory, target, env=env)
 
 
 def user_space(*more_targets: str) -> Path:

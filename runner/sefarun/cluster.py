@@ -13,13 +13,14 @@ from .config import Config
 from .guest import protocol
 from .machine import Machine
 from .network import SWITCH
-from .parts import prepare
-from .paths import CHECKOUT, IS_INSTALLED
+from .parts import Parts, prepare
+from .paths import CHECKOUT, IS_INSTALLED, cache
 from .process import Process, Result, Sink
 from .shell import SYSTEM_PATH, Failure
 
 Command = str | Sequence[object]
 SETUP_SECONDS = 120
+ANSWER_SECONDS = 60
 ADMIN_ENV = {"PATH": SYSTEM_PATH}
 
 
@@ -41,11 +42,11 @@ NOBODY = User(65534, 65534)
 class Cluster:
     """Making one installs, builds and boots; stop() must follow."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, parts: Parts | None = None) -> None:
         self.config = config
         # Whether a link or a device is no longer as the configuration says.
         self.changed = False
-        self._parts = prepare(config)
+        self._parts = parts or prepare(config)
         self.kernel = self._parts.kernel
         self.user_build = self._parts.user_build
         self.machine = Machine(config, self.kernel.image, self._parts.modules)
@@ -54,7 +55,10 @@ class Cluster:
             self._connect()
         except BaseException as error:
             warnings = self.machine.console.take_warnings()
+            shortage = self.machine.console.shortage(config.memory)
             self.stop()
+            if shortage and isinstance(error, Failure):
+                raise Failure(shortage) from error
             if warnings and isinstance(error, Failure):
                 raise Failure(f"{error}\n{warnings}") from error
             raise
@@ -62,6 +66,12 @@ class Cluster:
     @property
     def hosts(self) -> range:
         return range(1, self.config.hosts + 1)
+
+    @property
+    def other_root(self) -> Path | None:
+        """The root that commands run in, if it is not the caller's own."""
+        root = self._parts.root
+        return root.path if root and not root.is_prefix else None
 
     def rebuild(self, config: Config) -> None:
         """Replaces all hosts, links and devices, which is much quicker than a new boot."""
@@ -84,8 +94,7 @@ class Cluster:
         self.administer_each((SWITCH, *self.hosts), lambda _: network.DELETE_LINKS)
 
     def _make_hosts(self) -> None:
-        config, root = self.config, self._parts.root
-        other = root.path if root and not root.is_prefix else None
+        config, other = self.config, self.other_root
         links = {f"/lib/modules/{self.kernel.release}": str(self._parts.modules)}
         if self.user_build:
             links |= environment.provider_links(self.user_build / "lib")
@@ -98,7 +107,8 @@ class Cluster:
         arguments = {
             "now": time.time(),
             "views": [view.of_host(config, host) for host in self.hosts],
-            "directory": str(config.directory),
+            "shares": [str(path) for path in config.shared_directories()],
+            "cached": [str(path) for path in (cache(), other) if path and config.live_files],
             "memlock": config.memlock,
             "files": files,
             "links": links,
@@ -147,11 +157,14 @@ class Cluster:
         sinks: tuple[Sink, Sink] | None = None,
         terminal: Sequence[int] = (),
         options: Sequence[str] = (),
+        size: bytes = b"",
+        job: int = 0,
     ) -> Process:
         """Starts a command in the caller's own root, with exactly this environment.
 
-        A string is run by the shell. The streams listed in terminal get a pseudo-terminal.
-        The options are sefa-on's.
+        A string is run by the shell. The streams listed in terminal get a pseudo-terminal,
+        of that size. The options are sefa-on's. With a number, the command is a job of
+        guest/jobs.py, and its output needs Process.allow_output().
         """
         words = ["sh", "-c", command] if isinstance(command, str) else [str(w) for w in command]
         identity = ",".join(map(str, (user.uid, user.gid, *user.groups)))
@@ -160,6 +173,8 @@ class Cluster:
             "argv": [*options, *place, *words],
             "env": dict(env),
             "terminal": list(terminal),
+            "size": size,
+            "job": job,
         }
         name = f"host{host}: {command if isinstance(command, str) else shlex.join(words)}"
         return self.machine.request(protocol.SPAWN, name, arguments, sinks)
@@ -174,6 +189,8 @@ class Cluster:
         directory: Path | str | None = None,
         sinks: tuple[Sink, Sink] | None = None,
         terminal: Sequence[int] = (),
+        size: bytes = b"",
+        job: int = 0,
     ) -> Process:
         """Starts a user's command: in the chosen root, with what finds the providers."""
         root = self._parts.root
@@ -188,7 +205,9 @@ class Cluster:
             directory or self.config.directory,
             sinks,
             terminal,
-            ["--other-root"] if root and not root.is_prefix else [],
+            ["--other-root"] if self.other_root else [],
+            size,
+            job,
         )
 
     def run(
@@ -286,6 +305,19 @@ class Cluster:
         lines = self.administer(host, f"cd {directory}; exec grep -H '' *").splitlines()
         pairs = (line.split(":") for line in lines)
         return {name: int(value) for name, value in pairs if name != "lifespan"}
+
+    def ask(self, kind: int, name: str, **arguments: object) -> bytes:
+        """Makes a request that the agent answers itself, and returns the answer.
+
+        A guest that does not answer is stopped, or each later step would wait for it in turn.
+        """
+        answer, complaint = bytearray(), bytearray()
+        request = self.machine.request(kind, name, arguments, (answer.extend, complaint.extend))
+        if not request.has_ended(ANSWER_SECONDS):
+            self.machine.abandon(f"the VM did not answer for {ANSWER_SECONDS} s, and was stopped")
+        if request.wait(None, check=False).returncode:
+            raise Failure(f"{name}: {os.fsdecode(bytes(complaint)).strip()}")
+        return bytes(answer)
 
     def kill_all(self, timeout: float = 30) -> None:
         """Ends every process in the guest, and writes back what they wrote."""

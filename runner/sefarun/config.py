@@ -43,8 +43,11 @@ class Config:
     memory: int = 4 << 30
     # In bytes; None is unlimited.
     memlock: int | None = None
-    # The one directory whose changes reach the caller.
+    # Where commands start. Changes there reach the caller, as do those in the shares.
     directory: Path = field(default_factory=Path.cwd)
+    shares: tuple[Path, ...] = ()
+    # Whether the guest can be made to look at the other files again; see files.py.
+    live_files: bool = False
     # Seconds that a link waits for a silent peer; None leaves the link type's default.
     give_up: int | None = None
     # Files in each device's sysfs directory and their values, in the order to write them.
@@ -86,6 +89,12 @@ class Config:
             found.append(("give_up", str(self.give_up)))
         return [*found, *self.settings]
 
-    def machine(self) -> tuple[str, int, int, int, Path, int | None]:
+    def shared_directories(self) -> list[Path]:
+        """The outermost of them. Mounted over the root, / would hide the whole guest."""
+        wanted = {self.directory, *self.shares} - {Path("/")}
+        return sorted(path for path in wanted if wanted.isdisjoint(path.parents))
+
+    def machine(self) -> tuple[object, ...]:
         """What only a new boot can change."""
-        return (self.kernel, self.cpus, self.numa_nodes, self.memory, self.directory, self.cable)
+        files = (self.directory, self.shares, self.live_files)
+        return (self.kernel, self.cpus, self.numa_nodes, self.memory, files, self.cable)

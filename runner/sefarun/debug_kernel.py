@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from . import archive, packages
+from . import archive, packages, progress
 from .paths import PACKAGE, cached, digest
 from .shell import Failure, cpu_count, run, say
 
@@ -24,7 +24,8 @@ def _build(directory: Path) -> None:
     lost = set(_wanted()) - set((tree / ".config").read_text().splitlines())
     if lost:
         raise Failure(f"{SOURCE} did not accept {' '.join(sorted(lost))}")
-    run("make", "-s", f"-j{cpu_count()}", "bzImage", "modules", cwd=tree)
+    with progress.step("building the debug kernel", progress.objects_in(tree)):
+        run("make", "-s", f"-j{cpu_count()}", "bzImage", "modules", cwd=tree)
 
 
 def image() -> Path:

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """The initramfs: busybox, the modules that mount the caller's files, and guest/."""
 
+import importlib.util
+import marshal
 import stat
+import sys
 from pathlib import Path
 
 from . import build
@@ -30,7 +33,21 @@ def _cpio_entry(name: str, mode: int, data: bytes = b"") -> bytes:
     return header + bytes(-len(header) % 4) + data + bytes(-len(data) % 4)
 
 
-def make(modules: Path) -> bytes:
+def _compiled(source: Path) -> tuple[str, bytes]:
+    """The name and contents of its .pyc file, since an emulated CPU is slow to compile.
+
+    The guest ignores the file if its Python is another one.
+    """
+    text = source.read_bytes()
+    code = compile(text, f"/run/sefa/guest/{source.name}", "exec", optimize=0)
+    unchecked = (1).to_bytes(4, "little")
+    # The last field is a hash of the source, which an unchecked file has no use for.
+    header = importlib.util.MAGIC_NUMBER + unchecked + bytes(8)
+    name = f"{source.stem}.{sys.implementation.cache_tag}.pyc"
+    return f"sefa/guest/__pycache__/{name}", header + marshal.dumps(code)
+
+
+def make(modules: Path, live_files: bool) -> bytes:
     files = {"init": GUEST / "init", "busybox": Path(system_program("busybox"))}
     files["sefa/bin/sefa-on"] = build.sefa_on()
     files.update({f"sefa/bin/{name}": GUEST / name for name in ("ssh", "sudo", "nvidia-smi")})
@@ -38,9 +55,13 @@ def make(modules: Path) -> bytes:
     files["sefa/guest/sefa.driver"] = GUEST / "sefa.driver"
     for number, path in enumerate(_boot_modules(modules)):
         files[f"modules/{number:02}-{path.name}"] = path
-    directories = ("modules", "sefa", "sefa/bin", "sefa/guest")
+    contents = {name: path.read_bytes() for name, path in files.items()}
+    contents.update(map(_compiled, GUEST.glob("*.py")))
+    directories = ["modules", "sefa", "sefa/bin", "sefa/guest", "sefa/guest/__pycache__"]
+    if live_files:
+        directories += ["live-files", "sefa/layers"]
     return b"".join(
         [_cpio_entry(name, stat.S_IFDIR | 0o755) for name in directories]
-        + [_cpio_entry(name, stat.S_IFREG | 0o755, p.read_bytes()) for name, p in files.items()]
+        + [_cpio_entry(name, stat.S_IFREG | 0o755, data) for name, data in contents.items()]
         + [_cpio_entry("TRAILER!!!", 0)]
     )

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import archive, debug_kernel, packages, roots
+from . import archive, debug_kernel, packages, progress, roots
 from .paths import cached, fingerprint
 from .shell import Failure, cpu_count, run, say
 
@@ -90,7 +90,7 @@ def _slim_modules(directory: Path) -> None:
             useful.append(path)
         else:
             path.unlink()
-    with ThreadPoolExecutor(cpu_count()) as pool:
+    with progress.step("preparing the modules"), ThreadPoolExecutor(cpu_count()) as pool:
         list(pool.map(_slim_module, useful))
 
 
@@ -165,6 +165,16 @@ def _install_modules(tree: Path, destination: Path) -> None:
     run("make", "-s", f"INSTALL_MOD_PATH={destination}", "DEPMOD=true", "modules_install", cwd=tree)
 
 
+def _is_release(name: str) -> bool:
+    return bool(re.fullmatch(r"\d+\.\d+\.\d+[\w.+-]*", name)) and not Path(name).exists()
+
+
+def check(name: str) -> None:
+    """Fails for what find() is sure to refuse, and fetches nothing."""
+    if name not in NAMES and not _is_release(name):
+        _release_of(Path(name).resolve())
+
+
 def find(name: str) -> Kernel:
     if name in SERIES:
         return _packaged(name, lambda: _latest(name))
@@ -173,6 +183,6 @@ def find(name: str) -> Kernel:
         return _packaged(name, lambda: _latest("", NEWEST_DEBIAN, flavour), NEWEST_DEBIAN)
     if name == "host":
         name = os.uname().release
-    if re.fullmatch(r"\d+\.\d+\.\d+[\w.+-]*", name) and not Path(name).exists():
+    if _is_release(name):
         return _packaged(name, lambda: name)
     return _from_image(debug_kernel.image() if name == "debug" else Path(name).resolve())

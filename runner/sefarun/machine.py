@@ -27,12 +27,14 @@ class Machine:
         self.console = Console()
         self._numbers = itertools.count(protocol.AGENT + 1)
         self._sending = threading.Lock()
-        self._lost = ""
+        # Why the VM has gone; empty while it runs.
+        self.lost = ""
+        self._end = "the VM stopped"
         agent = Process("booting the VM", lambda _kind, _data: None, None)
         self._processes = {protocol.AGENT: agent}
         self._channel, theirs = socket.socketpair()
         with theirs, open(os.memfd_create("initramfs"), "wb") as archive:
-            archive.write(initramfs.make(modules))
+            archive.write(initramfs.make(modules, config.live_files))
             archive.flush()
             inherited = (archive.fileno(), self.console.descriptor, theirs.fileno())
             self._qemu = subprocess.Popen(
@@ -49,7 +51,10 @@ class Machine:
             agent.wait(BOOT_SECONDS)
         except BaseException as error:
             last_words = self.console.text()[-4000:]
+            shortage = self.console.shortage(config.memory)
             self.stop()
+            if shortage and isinstance(error, Failure):
+                raise Failure(shortage) from error
             if isinstance(error, Timeout):
                 raise Failure(f"{error}\n{last_words}") from error
             raise
@@ -68,9 +73,9 @@ class Machine:
             complaints = output.read().decode(errors="replace")
         with contextlib.suppress(OSError):
             complaints += self.console.text()[-6000:]
-        self._lost = f"the VM stopped\n{complaints}".rstrip()
+        self.lost = f"{self._end}\n{complaints}".rstrip()
         for process in list(self._processes.values()):
-            process.lose(self._lost)
+            process.lose(self.lost)
 
     def _send(self, number: int, kind: int, payload: bytes) -> None:
         # If the VM has gone, whoever waits for an answer is told why.
@@ -88,10 +93,15 @@ class Machine:
         number = next(self._numbers)
         process = Process(name, functools.partial(self._send, number), sinks)
         self._processes[number] = process
-        if self._lost:
-            raise Failure(self._lost)
+        if self.lost:
+            raise Failure(self.lost)
         self._send(number, kind, marshal.dumps(dict(arguments)))
         return process
+
+    def abandon(self, reason: str) -> None:
+        """Whoever waits for an answer is given the reason. stop() must still follow."""
+        self._end = reason
+        self._qemu.kill()
 
     def stop(self) -> None:
         self._qemu.kill()

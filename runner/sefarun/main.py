@@ -1,93 +1,76 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""sefa-run: boots a cluster, runs one command in it, and passes on the result."""
+"""sefa-run: does what its command line asks for, and returns the exit status."""
 
-import contextlib
-import os
-import signal
+import shlex
 import sys
+import time
 
-from . import demo, options, streams
-from .cluster import Cluster
-from .explain import Explanations
-from .pcap import Capture
-from .process import Timeout
+from . import client, options, registry, signals, streams
+from .command import FAILED
 from .shell import Failure, say
 
-# As timeout(1) and env(1) have them.
-TIMED_OUT = 124
-FAILED = 125
-GRACE_SECONDS = 2
+NONE_RUNNING = 1
 
 
-class Interrupted(BaseException):
-    def __init__(self, number: int) -> None:
-        super().__init__()
-        self.number = number
+def _running() -> dict[str, registry.Description]:
+    found = {entry.name: entry.description() for entry in registry.entries()}
+    return {name: description for name, description in found.items() if description}
 
 
-def _interrupt(number: int, _frame: object) -> None:
-    raise Interrupted(number)
+def _absence(name: str) -> str:
+    others = ", ".join(_running())
+    return f"no cluster '{name}' is running{others and f' (running: {others})'}"
 
 
-def _run_command(cluster: Cluster, given: options.Options) -> int:
-    terminal = streams.terminal_streams()
-    sinks = (streams.sink(1), streams.sink(2))
-    process = cluster.start(given.command, env=os.environ, sinks=sinks, terminal=terminal)
-    try:
-        with streams.input_to(process, bool(terminal)):
-            return process.wait(given.timeout, check=False).returncode
-    except (Interrupted, Timeout) as reason:
-        process.kill(reason.number if isinstance(reason, Interrupted) else signal.SIGTERM)
-        with contextlib.suppress(Failure):
-            process.wait(GRACE_SECONDS)
-        raise
+def _exec(given: options.Options) -> int:
+    connection = registry.Entry(given.name).connect()
+    if not connection:
+        raise Failure(f"{_absence(given.name)}; 'sefa-run start {given.name}' starts it")
+    return client.run(connection, given.command)
 
 
-def _run(cluster: Cluster, given: options.Options) -> int:
-    watchers: list[Explanations | Capture] = []
-    if given.explain:
-        watchers.append(Explanations(cluster))
-    if given.pcap:
-        watchers.append(Capture(cluster, given.pcap))
-    try:
-        status = _run_command(cluster, given) if given.command else demo.run(cluster, given.timeout)
-    except (Interrupted, Timeout) as reason:
-        with contextlib.suppress(Failure):
-            cluster.kill_all(GRACE_SECONDS)
-        if isinstance(reason, Interrupted):
-            raise
-        say(f"timed out after {given.timeout:g} s")
-        return TIMED_OUT
-    for watcher in watchers:
-        watcher.finish()
-    cluster.kill_all()
-    return status
+def _stop(given: options.Options) -> int:
+    """Stopping twice is no error, so that a script can always end with it."""
+    if connection := registry.Entry(given.name).connect():
+        return client.stop(connection)
+    say(_absence(given.name))
+    return 0
 
 
-def _boot_and_run(given: options.Options) -> int:
-    cluster = Cluster(given.config)
-    try:
-        status = _run(cluster, given)
-    except Failure as failure:
-        say(str(failure))
-        status = FAILED
-    finally:
-        warnings = cluster.machine.console.take_warnings()
-        cluster.stop()
-    if warnings:
-        say(f"the guest kernel reported a fault:\n{warnings.rstrip()}")
-        return FAILED
-    return status
+def _status(given: options.Options) -> int:
+    running = _running()
+    if given.is_named:
+        running = {name: about for name, about in running.items() if name == given.name}
+    if not running:
+        say(_absence(given.name) if given.is_named else "no cluster is running")
+        return NONE_RUNNING
+    rows = [["NAME", "STATE", "UP", "HOSTS", "PID", "DIRECTORY", "STARTED WITH"]]
+    for name, about in running.items():
+        minutes, seconds = divmod(max(0, int(time.time() - about.started)), 60)
+        age = f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        state = "running" if about.is_ready else "starting"
+        figures = (age, str(about.hosts), str(about.pid))
+        rows.append([name, state, *figures, about.directory, shlex.join(about.arguments)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    streams.show("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    return 0
+
+
+def _boot(given: options.Options) -> int:
+    # Imported only now, since every "exec" would pay for them.
+    from . import daemon, single
+
+    return daemon.start(given, sys.argv[1:]) if given.action == "start" else single.run(given)
 
 
 def main() -> int:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _interrupt)
+    streams.occupy_closed_streams()
+    signals.catch()
     try:
-        return _boot_and_run(options.parse(sys.argv[1:]))
+        given = options.parse(sys.argv[1:])
+        return {"exec": _exec, "status": _status, "stop": _stop}.get(given.action, _boot)(given)
     except (Failure, OSError) as failure:
         say(str(failure))
         return FAILED
-    except Interrupted as interrupted:
+    except signals.Interrupted as interrupted:
         return 128 + interrupted.number

@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 
+from . import progress
 from .paths import PACKAGE
 from .shell import Failure, run, say
 
@@ -43,7 +44,10 @@ def install(names: list[str]) -> None:
     apt_get = [*as_root, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-q"]
     # An unrelated source that is down must not stop us; the install says if it mattered.
     run(*apt_get, "update", check=False)
-    run(*apt_get, "install", "-y", "--no-install-recommends", "-oDPkg::Lock::Timeout=300", *lacking)
+    # Only now, since sudo may have had to ask for a password.
+    with progress.step("installing packages"):
+        options = ("-y", "--no-install-recommends", "-oDPkg::Lock::Timeout=300")
+        run(*apt_get, "install", *options, *lacking)
 
 
 def require(*groups: str) -> None:

@@ -1,24 +1,30 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Saves the packets between the hosts to a file."""
 
+import contextlib
 import threading
-from typing import BinaryIO
+from pathlib import Path
 
-from . import streams
 from .cluster import ROOT, SETUP_SECONDS, Cluster
 from .network import SWITCH
 from .shell import Failure
 
 
 class Capture:
-    def __init__(self, cluster: Cluster, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, cluster: Cluster, path: Path) -> None:
+        self._path = path
+        try:
+            self._file = path.open("wb")
+        except OSError as error:
+            raise Failure(f"cannot write {path}: {error.strerror}") from error
         self._error: OSError | None = None
+        self._complaint = bytearray()
         self._started = threading.Event()
         command = ["/usr/bin/python3", "-BS", "/run/sefa/guest/capture.py"]
-        self._tap = cluster.spawn(command, SWITCH, ROOT, {}, sinks=(self._save, streams.sink(2)))
+        sinks = (self._save, self._complaint.extend)
+        self._tap = cluster.spawn(command, SWITCH, ROOT, {}, sinks=sinks)
         if not self._started.wait(SETUP_SECONDS):
-            raise Failure("the capture did not start")
+            raise Failure(f"the capture did not start\n{self._complaint.decode()}".rstrip())
 
     def _save(self, data: bytes) -> None:
         self._started.set()
@@ -30,6 +36,12 @@ class Capture:
 
     def finish(self) -> None:
         self._tap.close_input()
-        self._tap.wait(SETUP_SECONDS, check=False)
+        status = self._tap.wait(SETUP_SECONDS, check=False).returncode
+        # Each write was flushed, so an error here is one that is known already.
+        with contextlib.suppress(OSError):
+            self._file.close()
         if self._error:
-            raise Failure(f"cannot write {self._file.name}: {self._error.strerror}")
+            raise Failure(f"cannot write {self._path}: {self._error.strerror}")
+        if status:
+            reason = self._complaint.decode().strip() or f"the capture ended with status {status}"
+            raise Failure(f"{self._path} lacks some packets: {reason}")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """A process in the guest, as seen from outside."""
 
+import contextlib
 import re
 import signal
 import threading
@@ -86,6 +87,11 @@ class Process:
             raise Failure(self.failure_text(f"exit status {self.returncode}"))
         return Result(self.returncode, self.stdout, self.stderr)
 
+    def has_ended(self, within: float | None = 0) -> bool:
+        with contextlib.suppress(Timeout):
+            self._wait_until(lambda: False, within)
+        return self.returncode is not None
+
     def wait_for(self, pattern: str, timeout: float = 60) -> re.Match[str]:
         """Waits for a regular expression to match the standard output."""
         self._wait_until(lambda: re.search(pattern, self.stdout), timeout)
@@ -107,6 +113,10 @@ class Process:
     def kill(self, number: int = signal.SIGKILL) -> None:
         """Signals the process and its group."""
         self._send(protocol.SIGNAL, bytes([number]))
+
+    def allow_output(self) -> None:
+        """For a job's process, once its reader has taken OUTPUT_CREDIT bytes more."""
+        self._send(protocol.OUTPUT_TAKEN, b"")
 
     def resize(self, window_size: bytes) -> None:
         self._send(protocol.RESIZE, window_size)

@@ -80,6 +80,16 @@ def _export(tag: str, path: Path, access: str) -> list[str]:
     ]
 
 
+def _exports(config: Config) -> list[str]:
+    """guest/files.py says what each is for."""
+    words = _export("cached", Path("/"), ",readonly=on")
+    if config.live_files:
+        words += _export("live", Path("/"), ",readonly=on")
+    for number, directory in enumerate(config.shared_directories()):
+        words += _export(f"share{number}", directory, "")
+    return words
+
+
 def _cable(descriptor: int | None) -> list[str]:
     if descriptor is None:
         return []
@@ -127,7 +137,6 @@ def command(config: Config, image: Path, initramfs: int, console: int, channel: 
         *("-chardev", f"socket,id=agent,fd={channel}"),
         *("-device", "virtio-serial-pci,max_ports=2"),
         *("-device", "virtserialport,chardev=agent,nr=1"),
-        *_export("root", Path("/"), ",readonly=on"),
-        *_export("work", config.directory, ""),
+        *_exports(config),
         *_cable(config.cable),
     ]

@@ -6,7 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import archive, packages
+from . import archive, packages, progress
 from .paths import cached, digest
 from .shell import Failure, run, say
 
@@ -36,7 +36,8 @@ def bootstrap(suite: str, names: list[str], directory: Path) -> None:
     command = mmdebstrap(suite, names)
     say(f"making a Debian {suite} root in {directory}")
     unpack = ["tar", "-x", "--no-same-owner", "--exclude=./dev/*", "-C", str(directory)]
-    run("bash", "-o", "pipefail", "-c", f"{shlex.join(command)} | {shlex.join(unpack)}")
+    with progress.step(f"making the {suite} root"):
+        run("bash", "-o", "pipefail", "-c", f"{shlex.join(command)} | {shlex.join(unpack)}")
 
 
 def debian(suite: str, names: list[str]) -> Path:
@@ -54,7 +55,8 @@ def conda(group: str, *more: str) -> Path:
             raise Failure(f"micromamba or conda is needed, to get {' '.join(names)}")
         say(f"installing {' '.join(names)} from conda-forge into {directory}")
         channel = ("--override-channels", "-c", "conda-forge")
-        run(program, "create", "-qy", "-p", directory / "prefix", *channel, *names)
+        with progress.step("installing from conda-forge", progress.size_of(directory)):
+            run(program, "create", "-qy", "-p", directory / "prefix", *channel, *names)
 
     return cached(f"{group}-{digest(*map(str.encode, names))}", create) / "prefix"
 
@@ -65,7 +67,16 @@ def find(name: str) -> Root | None:
         return Root(debian("trixie", packages.listed("debian13")), is_prefix=False)
     if name in ("conda", "conda-mpich"):
         return Root(conda(name), is_prefix=True)
-    path = Path(name).resolve()
+    return _from_directory(Path(name).resolve())
+
+
+def check(name: str) -> None:
+    """Fails for what find() is sure to refuse, and fetches nothing."""
+    if name not in NAMES:
+        _from_directory(Path(name).resolve())
+
+
+def _from_directory(path: Path) -> Root | None:
     if path == Path(OWN):
         return None
     if (path / "conda-meta").is_dir():

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Running programs on the caller's machine, and talking to the caller."""
 
+import contextlib
 import os
 import shlex
 import shutil
@@ -17,7 +18,9 @@ class Failure(Exception):
 
 
 def say(message: str) -> None:
-    print(f"sefa-run: {message}", file=sys.stderr, flush=True)
+    """There is nobody to tell if this fails."""
+    with contextlib.suppress(OSError):
+        print(f"sefa-run: {message}", file=sys.stderr, flush=True)
 
 
 def system_program(name: str) -> str:

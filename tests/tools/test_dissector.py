@@ -91,9 +91,10 @@ def test_a_bad_packet_is_named(tmp_path, packet, named):
 
 def test_a_capture_of_sefa_run(own_vm, tmp_path):
     pingpong = "fi_pingpong -p sefa -e rdm -S 1048576 -I 1"
-    script = f"sefa-on 2 {pingpong} & until {pingpong} host2; do sleep 0.2; done; wait"
-    command = [CHECKOUT / "scripts/sefa-run", "--pcap", "all.pcap", "--timeout", "120", "--"]
-    subprocess.run([*command, "sh", "-c", script], cwd=tmp_path, check=True)
+    command = [CHECKOUT / "scripts/sefa-run", "--pcap", "all.pcap", "--timeout", "120"]
+    subprocess.run(
+        [*command, "--server", pingpong, *pingpong.split(), "host2"], cwd=tmp_path, check=True
+    )
     fields = ("ip.src", "sefa.type", "sefa.chunk.length", "sefa.malformed")
     rows = tshark(tmp_path / "all.pcap", *fields)
     assert {row[1] for row in rows} >= {"0", "1", "3"}

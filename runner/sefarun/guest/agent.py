@@ -5,8 +5,9 @@ import marshal
 import os
 import select
 import signal
+from collections.abc import Callable
 
-from . import protocol
+from . import files, jobs, protocol
 from .child import Child
 from .hosts import Hosts
 
@@ -20,7 +21,18 @@ class Agent:
         while not os.listdir(PORTS):
             os.sched_yield()
         self._port = os.open(f"/dev/{os.listdir(PORTS)[0]}", os.O_RDWR)
-        self._hosts = Hosts()
+        shares = files.Shares()
+        # The requests that are answered at once. What one returns is its output.
+        self._calls: dict[int, Callable[..., bytes | None]] = {
+            protocol.MAKE_HOSTS: Hosts(shares).make,
+            protocol.KILL_ALL: self._kill_all,
+            protocol.PING: lambda: None,
+            protocol.REFRESH: files.refresh,
+            protocol.WRITE_BACK: shares.write_back,
+            protocol.LIST_WRITTEN: files.list_written,
+            protocol.LIST_PORTS: jobs.list_ports,
+            protocol.END_JOB: jobs.end,
+        }
         self._reader = protocol.Reader()
         self._children: dict[int, Child] = {}
         self._deaths, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -72,10 +84,8 @@ class Agent:
             if kind == protocol.SPAWN:
                 self._children[number] = Child(**arguments)
                 return
-            if kind == protocol.MAKE_HOSTS:
-                self._hosts.make(**arguments)
-            else:
-                self._kill_all()
+            if output := self._calls[kind](**arguments):
+                self._send(protocol.STDOUT, number, output)
         except (OSError, ValueError) as error:
             self._send(protocol.STDERR, number, os.fsencode(f"{error}\n"))
             self._send(protocol.EXITED, number, b"\x7d")
@@ -83,13 +93,15 @@ class Agent:
             self._send(protocol.EXITED, number, b"\0")
 
     def _serve(self, kind: int, number: int, payload: bytes) -> None:
-        if kind in (protocol.MAKE_HOSTS, protocol.SPAWN, protocol.KILL_ALL):
+        if kind in protocol.REQUESTS:
             self._serve_request(kind, number, payload)
         elif child := self._children.get(number):
             if kind == protocol.SIGNAL:
                 _signal(-child.pid, payload[0])
             elif kind == protocol.RESIZE:
                 child.resize(payload)
+            elif kind == protocol.OUTPUT_TAKEN:
+                child.credit += protocol.OUTPUT_CREDIT
             elif payload:
                 child.pending_input += payload
             else:
@@ -100,7 +112,7 @@ class Agent:
         poll.register(self._port, select.POLLIN)
         poll.register(self._deaths, select.POLLIN)
         for child in self._children.values():
-            for descriptor in child.outputs:
+            for descriptor in child.outputs if child.credit > 0 else ():
                 poll.register(descriptor, select.POLLIN)
             if child.pending_input and child.input:
                 poll.register(child.input, select.POLLOUT)

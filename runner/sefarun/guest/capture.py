@@ -43,7 +43,7 @@ def main() -> None:
         _drain(tap)
     _, dropped = struct.unpack("II", tap.getsockopt(SOL_PACKET, PACKET_STATISTICS, 8))
     if dropped:
-        sys.exit("sefa-run: the capture could not keep up, and lacks some packets")
+        sys.exit(f"the capture could not keep up, and dropped {dropped}")
 
 
 if __name__ == "__main__":

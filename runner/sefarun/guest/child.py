@@ -5,24 +5,31 @@ import fcntl
 import os
 import signal
 
-from . import protocol
+from . import jobs, protocol
 
 SEFA_ON = "/run/sefa/bin/sefa-on"
 TIOCSWINSZ = 0x5414
 
 
 class Child:
-    def __init__(self, argv: list[str], env: dict[str, str], terminal: list[int]) -> None:
+    def __init__(
+        self, argv: list[str], env: dict[str, str], terminal: list[int], size: bytes, job: int
+    ) -> None:
+        # Bytes of output that may be sent. A job's reader can stall, and must hold up no other.
+        self.credit = 2 * protocol.OUTPUT_CREDIT if job else float("inf")
         self.pending_input = b""
         self.input: int | None = None
         # Descriptors to read, and the kind of frame that each one's data goes into.
         self.outputs: dict[int, int] = {}
         self._theirs: list[int] = []
+        joining = ["--cgroup", jobs.create(job)] if job else []
         actions = self._open_terminal(terminal) if terminal else []
+        if terminal and size:
+            self.resize(size)
         actions += [self._open_pipe(stream) for stream in (0, 1, 2) if stream not in terminal]
         self.pid = os.posix_spawn(
             SEFA_ON,
-            [SEFA_ON, *argv],
+            [SEFA_ON, *joining, *argv],
             env,
             file_actions=actions,
             setsid=True,
@@ -66,6 +73,7 @@ class Child:
         if not data:
             os.close(descriptor)
             del self.outputs[descriptor]
+        self.credit -= len(data)
         return data
 
     def write_pending(self) -> None:

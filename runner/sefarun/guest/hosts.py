@@ -4,38 +4,20 @@
 /run/sefa/hosts/N/{net,uts,mnt} name them for sefa-on. Host 0 is the initial set.
 """
 
-import ctypes
 import os
 import resource
 import threading
 import time
 from collections.abc import Callable
 
-from . import protocol
+from . import libc, protocol
+from .files import Shares, use_cached_layer
+from .libc import BIND, BIND_TREE, mount
 
 NAMESPACES = {"net": 0x40000000, "uts": 0x04000000, "mnt": 0x00020000}
-BIND = 0x1000
-BIND_TREE = BIND | 0x4000
-WORK = "/run/sefa/work"
-# Files are cached, so that programs can be mapped, but names are looked up afresh.
-WORK_OPTIONS = "trans=virtio,version=9p2000.L,msize=512000,cache=mmap"
 
 # The arguments of _mount_view.
 View = dict[str, dict[str, str]]
-
-libc = ctypes.CDLL(None, use_errno=True)
-
-
-def _check(result: int, what: str) -> None:
-    if result:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), what)
-
-
-def _mount(source: str, target: str, kind: str = "", options: str = "", flags: int = 0) -> None:
-    if not os.path.exists(target):
-        os.makedirs(target)
-    names = (os.fsencode(name) for name in (source, target, kind))
-    _check(libc.mount(*names, ctypes.c_ulong(flags), options.encode()), f"mount {target}")
 
 
 def _clear(path: str) -> str:
@@ -64,8 +46,9 @@ def _namespace_links(host: int) -> dict[str, str]:
 
 
 def _keep_namespaces(host: int) -> list[int]:
-    name = f"host{host}".encode()
-    _check(libc.sethostname(name, len(name)), "sethostname")
+    libc.sethostname(f"host{host}")
+    # As systemd has it. ping's own capability does not come through the mount.
+    _write("/proc/sys/net/ipv4/ping_group_range", "0 2147483647")
     if os.path.exists("/proc/sys/net/ipv6"):
         # Addresses work at once, and an idle link is silent.
         _write("/proc/sys/net/ipv6/conf/default/accept_dad", "0")
@@ -87,20 +70,20 @@ def _drop_namespaces(host: int, descriptors: list[int]) -> None:
 
 def _mount_host_files() -> None:
     # A sysfs shows the devices of the network namespace that mounted it.
-    _mount("sysfs", "/sys", "sysfs")
+    mount("sysfs", "/sys", "sysfs")
     for kind, path in (("debugfs", "/sys/kernel/debug"), ("tracefs", "/sys/kernel/tracing")):
         if os.path.isdir(path):
-            _mount(kind, path, kind)
-    _mount("tmpfs", "/dev/shm", "tmpfs")
+            mount(kind, path, kind)
+    mount("tmpfs", "/dev/shm", "tmpfs")
     # libfabric reads all of it each time that it starts, which takes an emulated CPU a second.
     if os.path.exists("/proc/kallsyms"):
-        _mount("/dev/null", "/proc/kallsyms", flags=BIND)
+        mount("/dev/null", "/proc/kallsyms", flags=BIND)
 
 
 def _mount_view(files: dict[str, str], links: dict[str, str]) -> None:
     """Each directory that is named holds these and nothing else, for this host alone."""
     for directory in {protocol.OWN_FILES, *(os.path.dirname(path) for path in files | links)}:
-        _mount("tmpfs", directory, "tmpfs", "mode=755")
+        mount("tmpfs", directory, "tmpfs", "mode=755")
     for path, text in files.items():
         _write(path, text)
     for path, target in links.items():
@@ -108,11 +91,11 @@ def _mount_view(files: dict[str, str], links: dict[str, str]) -> None:
 
 
 def _mount_other_root(root: str, visible: list[str]) -> None:
-    _mount(root, protocol.OTHER_ROOT, flags=BIND)
+    mount(root, protocol.OTHER_ROOT, flags=BIND)
     for path in ("/run", protocol.OWN_FILES, *visible):
-        _mount(path, protocol.OTHER_ROOT + path, flags=BIND)
+        mount(path, protocol.OTHER_ROOT + path, flags=BIND)
     for path in ("/proc", "/sys", "/dev"):
-        _mount(path, protocol.OTHER_ROOT + path, flags=BIND_TREE)
+        mount(path, protocol.OTHER_ROOT + path, flags=BIND_TREE)
 
 
 def _in_a_thread(function: Callable[..., None], *arguments: object) -> None:
@@ -133,8 +116,8 @@ def _in_a_thread(function: Callable[..., None], *arguments: object) -> None:
 
 
 class Hosts:
-    def __init__(self) -> None:
-        _mount("work", WORK, "9p", WORK_OPTIONS)
+    def __init__(self, shares: Shares) -> None:
+        self._shares = shares
         resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 1 << 19))
         _keep_namespaces(0)
         self._others: dict[int, list[int]] = {}
@@ -145,7 +128,8 @@ class Hosts:
         *,
         now: float,
         views: list[View],
-        directory: str,
+        shares: list[str],
+        cached: list[str],
         memlock: int | None,
         files: dict[str, str],
         links: dict[str, str],
@@ -154,17 +138,20 @@ class Hosts:
     ) -> None:
         """Replaces the hosts with one for each view.
 
-        root is another distribution's, or empty; visible shows in it.
+        root is another distribution's, or empty; visible shows in it. The directories in cached
+        are taken from that layer.
         """
         while self._others:
             _drop_namespaces(*self._others.popitem())
         time.clock_settime(time.CLOCK_REALTIME, now)
         limit = resource.RLIM_INFINITY if memlock is None else memlock
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (limit, limit))
+        for path in cached:
+            use_cached_layer(path)
         for path, text in files.items():
             _write(_clear(path), text)
         for top in {"", root}:
-            for path in (*visible, directory):
+            for path in (*visible, *shares):
                 _open_path_to(top + path)
         for path in self._links.difference(links):
             _clear(path)
@@ -174,22 +161,22 @@ class Hosts:
         if root:
             # sefa-on looks for this, to keep its caller in the root.
             _write(f"{root}/.sefa-root", "")
+        places = self._shares.mount(shares)
         for host, view in enumerate(views, 1):
-            _in_a_thread(self._make_host, host, view, directory, root, visible)
+            _in_a_thread(self._make_host, host, view, places, root, visible)
 
     def _make_host(
-        self, host: int, view: View, directory: str, root: str, visible: list[str]
+        self, host: int, view: View, shares: dict[str, str], root: str, visible: list[str]
     ) -> None:
         """Not for the main thread: since Linux 7.3, once that of process 1 leaves its mount
         namespace, the kernel has no root to find modprobe in.
         """
-        _check(libc.unshare(sum(NAMESPACES.values())), "unshare")
+        libc.unshare(sum(NAMESPACES.values()))
         self._others[host] = _keep_namespaces(host)
         _mount_host_files()
         _mount_view(**view)
         if root:
             _mount_other_root(root, visible)
-        # Mounted over the root, the caller's directory would hide the whole guest.
-        if directory != "/":
+        for directory, place in shares.items():
             for top in {"", root and protocol.OTHER_ROOT}:
-                _mount(WORK, top + directory, flags=BIND)
+                mount(place, top + directory, flags=BIND)

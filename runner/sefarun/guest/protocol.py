@@ -7,11 +7,15 @@ HEADER = struct.Struct("<BII")
 CHUNK = 1 << 16
 
 # Requests, whose payload is a marshalled dictionary. Each ends in one EXITED.
-MAKE_HOSTS, SPAWN, KILL_ALL = 1, 2, 3
+REQUESTS = range(1, 10)
+MAKE_HOSTS, SPAWN, KILL_ALL, PING, REFRESH, WRITE_BACK, LIST_WRITTEN, LIST_PORTS, END_JOB = REQUESTS
 # To a spawned process. An empty STDIN closes it; any other is answered by INPUT_TAKEN.
-STDIN, SIGNAL, RESIZE = 4, 5, 6
-# Answers.
-STDOUT, STDERR, INPUT_TAKEN, EXITED = 7, 8, 9, 10
+STDIN, SIGNAL, RESIZE, OUTPUT_TAKEN = range(20, 24)
+# Answers. "stop" gets them too, perhaps from another release, so the numbers must stay.
+STDOUT, STDERR, INPUT_TAKEN, EXITED = range(30, 34)
+
+# A job's process may send two of these ahead of its reader. Each OUTPUT_TAKEN allows one more.
+OUTPUT_CREDIT = 1 << 19
 
 # The request number under which the agent says that it has started.
 AGENT = 0
@@ -20,6 +24,9 @@ AGENT = 0
 OTHER_ROOT = "/run/sefa/root"
 # A directory that each host has to itself.
 OWN_FILES = "/run/sefa/own"
+# See files.py and jobs.py.
+LAYERS = "/run/sefa/layers"
+JOBS = "/run/sefa/jobs"
 
 
 def frame(kind: int, number: int, payload: bytes = b"") -> bytes:

@@ -92,6 +92,14 @@ static void enter(const char *host, bool other_root)
 		err(FAILED, OTHER_ROOT);
 }
 
+static void join(const char *cgroup_procs)
+{
+	int file = open(cgroup_procs, O_WRONLY | O_CLOEXEC);
+
+	if (file < 0 || write(file, "0", 1) < 0)
+		err(FAILED, "%s", cgroup_procs);
+}
+
 static void become(const char *identity)
 {
 	static gid_t numbers[NGROUPS_MAX];
@@ -115,6 +123,7 @@ int main(int argc, char **argv)
 	static const struct option options[] = {
 		{ "root", no_argument, NULL, 'r' },
 		{ "other-root", no_argument, NULL, 'o' },
+		{ "cgroup", required_argument, NULL, 'c' },
 		{ "user", required_argument, NULL, 'u' },
 		{ "directory", required_argument, NULL, 'd' },
 		{ 0 },
@@ -130,6 +139,8 @@ int main(int argc, char **argv)
 			identity = "0,0";
 		else if (option == 'o')
 			other_root = true;
+		else if (option == 'c')
+			join(optarg);
 		else if (option == 'u')
 			identity = optarg;
 		else if (option == 'd')
