@@ -4,6 +4,8 @@ target_link_libraries(sefa-probe ibverbs ${EFA_LIBRARY})
 foreach(script sefa-doctor sefa-link)
 	configure_file(${script} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${script} COPYONLY)
 endforeach()
+# Where sefa-doctor says that it is.
+configure_file(openmpi.conf ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/../share/sefa/openmpi.conf COPYONLY)
 
 install(TARGETS sefa-probe)
 install(PROGRAMS sefa-doctor TYPE BIN)
@@ -21,7 +23,7 @@ install_unit(sefa-efa efa)
 
 set(LIMITS_DIR /etc/security/limits.d CACHE PATH "Where pam_limits finds its settings")
 install(FILES limits.conf DESTINATION ${LIMITS_DIR} RENAME sefa.conf)
-install(FILES memlock.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/sefa)
+install(FILES memlock.conf openmpi.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/sefa)
 
 set(WIRESHARK_PLUGIN_DIR /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/wireshark/plugins
 	CACHE PATH "Where Wireshark finds Lua plugins")

@@ -8,8 +8,12 @@ import pytest
 from harness.programs import BOTH_TYPES, on
 from sefarun.cluster import NOBODY, ROOT
 from sefarun.network import SWITCH, port
+from sefarun.paths import CHECKOUT
 
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+AS_NOBODY = f"setpriv --reuid {NOBODY.uid} --regid {NOBODY.gid} --clear-groups"
+OPT_IN = shlex.quote(str(CHECKOUT / "tools/openmpi.conf"))
+FOR_ALL_USERS = "/etc/openmpi/openmpi-mca-params.conf"
 
 
 def doctor(cluster, peer="", cause="", user=""):
@@ -31,13 +35,43 @@ def hide(pattern):
 
 @pytest.mark.parametrize("link", [*BOTH_TYPES, on("ipv6", ipv6=True, full=True)])
 def test_a_healthy_host(cluster, link):
-    result = doctor(cluster, cluster.address(2))
+    result = doctor(cluster, cluster.address(2), user=AS_NOBODY)
     assert result.returncode == 0, result.stdout + result.stderr
-    subjects = [
-        line.partition(":")[0].removeprefix("ok    ") for line in result.stdout.splitlines()
-    ]
+    lines = dict(line[6:].split(": ", 1) for line in result.stdout.splitlines())
     expected = "module,link,address,libibverbs,libfabric,memlock,port,path MTU"
-    assert subjects == expected.split(",")
+    assert list(lines) == [*expected.split(","), "default provider", "mpirun"]
+    assert lines["path MTU"] == f"9000 bytes reach {cluster.address(2)}"
+    assert f"uses {cluster.config.link_type}, because of OMPI_MCA_mtl" in lines["mpirun"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("cause", "uses_sefa"),
+    [
+        pytest.param("", False, id="as-installed"),
+        pytest.param("export FI_PROVIDER=sefa", False, id="FI_PROVIDER"),
+        pytest.param("export OMPI_MCA_mtl=ofi FI_PROVIDER=sefa", True, id="both"),
+        pytest.param(
+            f"mkdir ~/.openmpi; cat {OPT_IN} >>~/.openmpi/mca-params.conf", True, id="own"
+        ),
+        pytest.param(f"cat {OPT_IN} >>{FOR_ALL_USERS}", True, id="for-all"),
+    ],
+)
+@pytest.mark.cluster(kernel="6.12")
+def test_what_it_says_of_a_plain_mpirun_is_so(cluster, tmp_path, cause, uses_sefa):
+    """Without the variables by which sefa-run selects the provider, as on a real host."""
+    script = f"""
+        unset OMPI_MCA_mtl OMPI_MCA_opal_common_ofi_provider_include
+        cp {FOR_ALL_USERS} ~/saved; trap 'cat ~/saved >{FOR_ALL_USERS}' EXIT
+        {cause}
+        sefa-doctor
+        mpirun --host host1,host2 "$(which sefa-demo)"
+    """
+    before = cluster.counters(1)["send_wrs"]
+    said = cluster.run(["sh", "-ec", script], user=ROOT, env={"HOME": str(tmp_path)}, timeout=300)
+    assert (cluster.counters(1)["send_wrs"] > before) == uses_sefa
+    verdict = "ok    mpirun: a plain mpirun uses sefa" if uses_sefa else "mpirun uses TCP, not sefa"
+    assert verdict in said.stdout
 
 
 @pytest.mark.parametrize(
@@ -56,8 +90,7 @@ def test_user_space(cluster, cause, named):
 
 @pytest.mark.rebuilds
 def test_a_device_node_that_the_user_may_not_open(cluster):
-    user = f"setpriv --reuid {NOBODY.uid}"
-    assert "chmod 666" in the_fault(doctor(cluster, "", "chmod 600 /dev/infiniband/*", user))
+    assert "chmod 666" in the_fault(doctor(cluster, "", "chmod 600 /dev/infiniband/*", AS_NOBODY))
 
 
 @pytest.mark.rebuilds
@@ -104,6 +137,20 @@ def test_a_peer_whose_link_was_deleted(cluster):
     cluster.set_device("give_up", 1, [1])
     absent = cluster.run("sefa-probe sefa0 192.0.2.99", check=False)
     assert (absent.returncode, absent.stdout) == (1, "192.0.2.99 is silent\n")
+
+
+@pytest.mark.full
+@pytest.mark.rebuilds
+def test_a_peer_that_is_named_by_its_second_subnet(cluster):
+    cluster.administer_each(cluster.hosts, lambda n: f"ip address add 198.19.0.{n}/24 dev eth0")
+    cluster.administer(2, "ip address add 198.19.0.77/24 dev eth0")
+    # The first has the same number in both subnets. The second is known by its MAC address.
+    for peer in ("198.19.0.2", "198.19.0.77"):
+        result = doctor(cluster, peer)
+        assert result.returncode == 0, result.stdout
+        assert f"{peer} has its link at 192.0.2.2, which answers" in result.stdout
+    cluster.administer(2, "rdma link delete sefa1")
+    assert "sefa0 is in 192.0.2.0/24" in the_fault(doctor(cluster, "198.19.0.2"))
 
 
 @pytest.mark.full
