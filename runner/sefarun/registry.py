@@ -14,6 +14,7 @@ import shutil
 import socket
 import stat
 import struct
+import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ from .command import Connection
 from .shell import Failure, say
 
 LAST_WORDS = 6000
+READY_POLL_SECONDS = 0.1
 CREDENTIALS = struct.Struct("iII")
 
 
@@ -147,11 +149,18 @@ class Entry:
                 shutil.rmtree(self._directory)
 
     def connect(self) -> Connection | None:
-        """None unless the cluster is alive. One that is still starting answers when it is up."""
-        if not (description := self.description()):
-            return None
-        if not description.is_ready:
+        """None unless the cluster is alive.
+
+        Waits for one that is starting, so that a caller who gives up has left it no command.
+        """
+        description = self.description()
+        if description and not description.is_ready:
             say(f"waiting for the cluster '{self.name}' to start")
+        while description and not description.is_ready:
+            time.sleep(READY_POLL_SECONDS)
+            description = self.description()
+        if not description:
+            return None
         stream = socket.socket(socket.AF_UNIX)
         try:
             with _opened(self._directory) as descriptor:

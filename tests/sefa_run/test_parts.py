@@ -3,8 +3,10 @@
 
 import os
 import re
+import select
 import socket
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -50,6 +52,22 @@ def test_a_cluster_lives_while_its_lock_is_held(run_directory, capsys):
     assert entry.connect() is None
     assert "is now cleared. Its last words:\nthe VM stopped" in capsys.readouterr().err
     assert not list(run_directory.iterdir())
+
+
+def test_a_caller_waits_for_a_cluster_that_is_starting(run_directory, monkeypatch, capsys):
+    entry = registry.Entry("a")
+    lock, listener = entry.claim(replace(ABOUT, is_ready=False))
+
+    def become_ready(_seconds):
+        assert not select.select([listener], [], [], 0)[0]
+        entry.describe(ABOUT)
+
+    monkeypatch.setattr("time.sleep", become_ready)
+    with listener:
+        entry.connect().close()
+        assert entry.description() == ABOUT
+    os.close(lock)
+    assert "waiting for the cluster 'a' to start" in capsys.readouterr().err
 
 
 def test_only_the_owner_reaches_a_cluster(run_directory, monkeypatch):
