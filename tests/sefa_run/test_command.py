@@ -44,19 +44,11 @@ def test_the_demo(own_vm, user, arguments):
     assert int(re.search(r"(\d+) resent", result.stdout)[1]) > 0
 
 
-def test_streams_status_files_and_device_options(own_vm, user):
-    script = """
-        cat; echo to stderr >&2; hostname >written; echo passed >../report
-        cd /sys/class/infiniband/efa_0/sefa; cat profile max_qp fault_seed fault_reorder give_up
-        cat polling_128 sub_cqs link_speed
-        exit 7
-    """
-    options = ["--type", "efa", "--profile", "efa1", "--max-qp", "9", "--shuffle", "5"]
-    options += ["--give-up", "2m", "--feature", "polling_128", "--limit", "sub_cqs=2"]
-    options += ["--link-speed", "400G"]
-    result = user.run(*options, "--", "sh", "-c", script, text="from stdin\n")
-    assert result.returncode == 7
-    assert result.stdout == "from stdin\nefa1\n9\n5\n50\n120\n1\n2\n400\n"
+@pytest.mark.full
+def test_streams_status_and_files(own_vm, user):
+    script = "cat; echo to stderr >&2; hostname >written; echo passed >../report; exit 7"
+    result = user.run("--", "sh", "-c", script, text="from stdin\n")
+    assert (result.returncode, result.stdout) == (7, "from stdin\n")
     assert "to stderr\n" in result.stderr
     assert (user.directory / "written").read_text() == "host1\n"
     assert kept(result.stderr) == {user.top / "report": "passed\n"}

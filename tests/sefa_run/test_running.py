@@ -26,6 +26,8 @@ def user(request, shared_vm, tmp_path_factory):
     user = User(tmp_path_factory.mktemp("running"))
     (user.top / "a share, 'too'").mkdir()
     options = ["--type", "efa", "--max-qp", "2", "--share", "../a share, 'too'"]
+    options += ["--profile", "efa1", "--shuffle", "5", "--give-up", "2m", "--link-speed", "400G"]
+    options += ["--feature", "polling_128", "--limit", "sub_cqs=2"]
     started = user.run(*options, "--kernel", request.param, "start")
     assert started.returncode == 0, started.stderr
     yield user
@@ -46,6 +48,12 @@ def test_status_and_a_name_that_is_taken(user):
     assert (absent.returncode, "(running: default)" in absent.stderr) == (125, True)
     beyond = shell(user, "true", "--host", "3")
     assert (beyond.returncode, "there is no host 3" in beyond.stderr) == (125, True)
+
+
+def test_the_device_options(user):
+    names = "profile max_qp fault_seed fault_reorder give_up polling_128 sub_cqs link_speed"
+    result = shell(user, f"cd /sys/class/infiniband/efa_0/sefa; cat {names}")
+    assert result.stdout.split() == ["efa1", "2", "5", "50", "120", "1", "2", "400"]
 
 
 def test_streams_status_host_directory_and_environment(user):

@@ -35,13 +35,13 @@ def hide(pattern):
 
 @pytest.mark.parametrize("link", [*BOTH_TYPES, on("ipv6", ipv6=True, full=True)])
 def test_a_healthy_host(cluster, link):
-    result = doctor(cluster, cluster.address(2), user=AS_NOBODY)
+    """Without mpirun, which takes seconds to ask; the next test has it."""
+    result = doctor(cluster, cluster.address(2), hide("/usr/bin/mpirun"), AS_NOBODY)
     assert result.returncode == 0, result.stdout + result.stderr
     lines = dict(line[6:].split(": ", 1) for line in result.stdout.splitlines())
     expected = "module,link,address,libibverbs,libfabric,memlock,port,path MTU"
-    assert list(lines) == [*expected.split(","), "default provider", "mpirun"]
+    assert list(lines) == [*expected.split(","), "default provider"]
     assert lines["path MTU"] == f"9000 bytes reach {cluster.address(2)}"
-    assert f"uses {cluster.config.link_type}, because of OMPI_MCA_mtl" in lines["mpirun"]
 
 
 @pytest.mark.full

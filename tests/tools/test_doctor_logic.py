@@ -57,6 +57,12 @@ def test_what_mpich_takes(monkeypatch, device, provider, advice):
     assert DOCTOR["check_mpich"]("sefa", f"MPICH Device:  \t{device}\n").advice == advice
 
 
+def test_a_choice_that_only_the_environment_makes_is_named():
+    info = ompi_info("environment", mtl="ofi", mtl_ofi_provider_include="sefa")
+    finding = DOCTOR["check_open_mpi"]("sefa", PROVIDERS, info)
+    assert finding.text == "a plain mpirun uses sefa, because of OMPI_MCA_mtl in this environment"
+
+
 def test_what_a_libfabric_program_gets():
     assert DOCTOR["check_default_provider"]("sefa", PROVIDERS).advice == "set FI_PROVIDER=sefa"
     assert not DOCTOR["check_default_provider"]("sefa", ["sefa"]).advice
