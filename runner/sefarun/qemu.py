@@ -122,7 +122,9 @@ def command(config: Config, image: Path, initramfs: int, console: int, channel: 
         threads = "multi" if _emulates_in_threads(*program()) else "single"
         # An emulated "rep movsb" or "rep stosb" is seven times slower than a loop.
         cpu = ["-accel", f"tcg,thread={threads}", "-cpu", "max,-erms,-fsrm,-fsrs,-la57"]
-        options = " ".join((*KERNEL_OPTIONS, "tsc=reliable"))
+        # Even a new QEMU may run stale code that another CPU has just patched, and Linux patches
+        # most while it boots. So the guest's init starts the other CPUs.
+        options = " ".join((*KERNEL_OPTIONS, "tsc=reliable", "maxcpus=1"))
     return [
         # However this process ends, QEMU ends with it.
         *(system_program("setpriv"), "--pdeathsig", "KILL"),
