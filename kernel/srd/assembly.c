@@ -17,7 +17,7 @@ void srd_assembly_release(struct srd_conn_state *c, struct srd_assembly *assembl
 	assembly->ahead = NULL;
 }
 
-static bool add_room(struct srd_conn_state *c, struct srd_assembly *assembly)
+static noinline bool add_room(struct srd_conn_state *c, struct srd_assembly *assembly)
 {
 	const struct srd_ranges *old = assembly->ahead;
 	u32 capacity = old ? 4 * old->capacity : FIRST_RANGES;

@@ -40,6 +40,10 @@
 #define CLASSIC_ECN_RTT (200 * SRD_US)
 #define MIN_RTT_LIFE (10 * SRD_SECOND)
 #define DELAY_CUTS 8
+/* A busy CPU may sit on a burst, and another on its ack. */
+#define CPU_BACKLOG (2 * MAX_BURST)
+/* The least delay that ends TCP's slow start (RFC 9406). */
+#define MAX_CPU_DELAY (4ULL * SRD_MS)
 
 /* min_rtt is that of an idle network, or U32_MAX if unknown. */
 void srd_congestion_init(struct srd_congestion *cc, u32 min_rtt)
@@ -91,12 +95,14 @@ void srd_congestion_loss(struct srd_conn_state *c, const struct srd_record *reco
 		return;
 	cut_window(c);
 	cc->undo_window = window;
+	cc->overflows++;
 }
 
 /* The loss behind the last cut was spurious. */
 void srd_congestion_undo(struct srd_congestion *cc)
 {
 	cc->window = max(cc->window, cc->undo_window);
+	cc->overflows -= !!cc->undo_window;
 	cc->undo_window = 0;
 }
 
@@ -132,10 +138,18 @@ static bool marks_show_congestion(const struct srd_round *round)
 	return round->marks > (round->rtt > CLASSIC_ECN_RTT ? 0 : round->packets * 15 / 16);
 }
 
+/* Delay that outlasts the cuts, with no loss or mark and room for whole batches, is a CPU's. */
+static u32 cpu_delay(const struct srd_congestion *cc)
+{
+	if (cc->delay_cuts_left || cc->overflows || cc->window < 2 * SRD_BATCH_BYTES)
+		return 0;
+	return min(div_u64((u64)cc->round.rtt * CPU_BACKLOG, cc->window), MAX_CPU_DELAY);
+}
+
 /* On a long path, a cut at the target leaves the window that just fills it. */
 static u32 target_delay(const struct srd_congestion *cc)
 {
-	return max_t(u32, min(3ULL * cc->min_rtt, MAX_TARGET_DELAY), cc->min_rtt / 2);
+	return max3((u32)min(3ULL * cc->min_rtt, MAX_TARGET_DELAY), cc->min_rtt / 2, cpu_delay(cc));
 }
 
 static void update_window(struct srd_conn_state *c)
@@ -147,6 +161,7 @@ static void update_window(struct srd_conn_state *c)
 	bool yields = delay > target && cc->delay_cuts_left;
 	u32 step = 0;
 
+	cc->overflows += !!cc->round.marks;
 	/* The round's least shows a queue two doublings late, which on a long path is megabytes. */
 	if (cc->round.marks || shows_queue(cc, is_long_path(cc) ? c->recovery.srtt : cc->round.rtt))
 		cc->slow_start = false;
@@ -223,10 +238,11 @@ void srd_congestion_ack(struct srd_conn_state *c, u64 now, const struct srd_feed
 {
 	struct srd_congestion *cc = &c->congestion;
 
-	if (unlikely(!cc->measured) && feedback->rtt)
-		take_first_rtt(c, feedback->rtt);
-	if (feedback->rtt)
+	if (feedback->rtt) {
+		if (unlikely(!cc->measured))
+			take_first_rtt(c, feedback->rtt);
 		track_rtt(cc, now, feedback->rtt);
+	}
 	cc->round.acked += feedback->bytes;
 	cc->round.packets += feedback->packets;
 	cc->round.marks += feedback->marks;

@@ -79,8 +79,8 @@ void srd_inbound_settle(struct srd_conn_state *c, struct srd_inbound_state *inbo
  * Returns false if there is no room for the NAK. The message then stays,
  * none of its packets may be acknowledged, and the next one tries again.
  */
-bool srd_inbound_fail(struct srd_conn_state *c, struct srd_inbound_state *inbound,
-		      u8 status)
+noinline bool srd_inbound_fail(struct srd_conn_state *c, struct srd_inbound_state *inbound,
+			       u8 status)
 {
 	if (!srd_entry_hashed(&inbound->entry))
 		return true;
@@ -110,8 +110,8 @@ void srd_inbound_abandon_all(struct srd_conn_state *c)
 		abandon(c, container_of(entry, struct srd_inbound_state, entry));
 }
 
-static enum srd_verdict reject(struct srd_conn_state *c, const struct srd_header *header, u32 id,
-			       u8 status)
+static enum srd_verdict turn_down(struct srd_conn_state *c, const struct srd_header *header, u32 id,
+				  u8 status)
 {
 	if (!status)
 		return SRD_DROP_NO_MEMORY;
@@ -120,8 +120,8 @@ static enum srd_verdict reject(struct srd_conn_state *c, const struct srd_header
 	return SRD_ACCEPTED;
 }
 
-static enum srd_verdict admit_read(struct srd_conn_state *c, u64 now,
-				   const struct srd_header *header, u32 id)
+static noinline enum srd_verdict admit_read(struct srd_conn_state *c, u64 now,
+					    const struct srd_header *header, u32 id)
 {
 	struct srd_message *response;
 	u8 status = 0;
@@ -134,7 +134,7 @@ static enum srd_verdict admit_read(struct srd_conn_state *c, u64 now,
 		return SRD_DROP_NO_MEMORY;
 	response = c->host->ops->admit_read(srd_conn_of(c), header, &status);
 	if (!response)
-		return reject(c, header, id, status);
+		return turn_down(c, header, id, status);
 	response->header = *header;
 	srd_message_respond(c, response, id, now);
 	return SRD_ACCEPTED;
@@ -150,7 +150,7 @@ static enum srd_verdict admit_data(struct srd_conn_state *c, const struct srd_he
 		return SRD_DROP_WINDOW;
 	inbound = c->host->ops->admit(srd_conn_of(c), header, &status);
 	if (unlikely(!inbound))
-		return reject(c, header, id, status);
+		return turn_down(c, header, id, status);
 	inbound->state = (struct srd_inbound_state){
 		.entry.id = id,
 		.assembly.length = header->length,
@@ -207,7 +207,7 @@ static enum srd_verdict take_request(struct srd_conn_state *c, u64 now,
 	return verdict;
 }
 
-static void take_abandon(struct srd_conn_state *c, u32 id)
+static noinline void take_abandon(struct srd_conn_state *c, u32 id)
 {
 	struct srd_message *response = srd_message_find(&c->out.responses, id);
 	struct srd_inbound_state *inbound = find_open(&c->in, id);

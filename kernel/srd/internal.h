@@ -240,6 +240,12 @@ static inline u32 srd_quantum(const struct srd_conn_state *c)
 	return min_t(u32, srd_burst(c), SRD_BATCH_BYTES);
 }
 
+/* Will the next batch belong to the present burst? */
+static inline bool srd_burst_has_room(const struct srd_conn_state *c)
+{
+	return c->paths.burst_left >= max_t(u32, srd_quantum(c) / 2, c->mtu.size);
+}
+
 /* path.c */
 void srd_paths_init(struct srd_paths *paths, u32 seed);
 u16 srd_path_random(struct srd_paths *paths);
@@ -282,7 +288,7 @@ u32 srd_acks_put(struct srd_conn_state *c, u64 now, struct srd_wire_ack *ack);
  */
 static inline u32 srd_max_ack_delay(const struct srd_conn_state *c)
 {
-	u32 least = SRD_DELAY_RTTS * clamp(c->recovery.srtt, 10 * SRD_US, 125 * SRD_US);
+	u32 least = SRD_DELAY_RTTS * clamp(c->recovery.srtt, 10 * SRD_US, 500 * SRD_US);
 	u64 earned = (u64)c->recovery.srtt * c->acks.credit / SRD_CREDIT_PER_RTT;
 
 	return clamp_t(u64, earned, least, 4 * SRD_MS);

@@ -82,7 +82,8 @@ void srd_message_acked(struct srd_conn_state *c, struct srd_message *message)
 }
 
 /* The peer is not told. With placements open, srd_placed() completes the message. */
-void srd_message_end(struct srd_conn_state *c, struct srd_message *message, u8 status)
+noinline __flatten void srd_message_end(struct srd_conn_state *c, struct srd_message *message,
+					u8 status)
 {
 	struct srd_message_state *state = &message->state;
 
@@ -108,7 +109,7 @@ void srd_message_end(struct srd_conn_state *c, struct srd_message *message, u8 s
 }
 
 /* Ends it, and tells the peer if that may know of it. */
-void srd_message_abort(struct srd_conn_state *c, struct srd_message *message, u8 status)
+noinline void srd_message_abort(struct srd_conn_state *c, struct srd_message *message, u8 status)
 {
 	struct srd_record *notice;
 
@@ -130,7 +131,7 @@ void srd_cancel(struct srd_conn *conn, struct srd_message *message, u8 status, u
 	srd_message_abort(&conn->state, message, status);
 }
 
-void srd_messages_end_departed(struct srd_conn_state *c)
+noinline void srd_messages_end_departed(struct srd_conn_state *c)
 {
 	while (!list_empty(&c->out.departed))
 		srd_message_end(c,

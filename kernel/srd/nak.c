@@ -93,8 +93,8 @@ void srd_naks_confirm(struct srd_conn_state *c, u32 serial)
 }
 
 /* Returns true if no NAK is missing, so that the ack's ranges may be read. */
-bool srd_naks_take(struct srd_conn_state *c, u64 now,
-		   const struct srd_wire_naks *list, u32 count)
+noinline bool srd_naks_take(struct srd_conn_state *c, u64 now, const struct srd_wire_naks *list,
+			    u32 count)
 {
 	struct srd_naks *naks = &c->naks;
 	u32 i;

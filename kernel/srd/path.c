@@ -42,7 +42,7 @@ u8 srd_path_choose(struct srd_conn_state *c, u64 now)
 	struct srd_paths *paths = &c->paths;
 	u32 age = 0;
 
-	if (paths->burst_left >= max_t(u32, srd_quantum(c) / 2, c->mtu.size))
+	if (srd_burst_has_room(c))
 		return paths->is_new ? SRD_RECORD_NEW_PATH : 0;
 	if (paths->nr_fresh)
 		age = paths->nr_fresh--;

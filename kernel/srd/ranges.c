@@ -15,8 +15,9 @@ u32 srd_ranges_find(const struct srd_ranges *ranges, u64 value)
 void srd_ranges_remove(struct srd_ranges *ranges, u32 index, u32 count)
 {
 	ranges->count -= count;
-	memmove(ranges->at + index, ranges->at + index + count,
-		(ranges->count - index) * sizeof(*ranges->at));
+	if (count && index < ranges->count)
+		memmove(ranges->at + index, ranges->at + index + count,
+			(ranges->count - index) * sizeof(*ranges->at));
 }
 
 /* Returns false, and changes nothing, if that takes one range too many. */

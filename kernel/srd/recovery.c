@@ -267,7 +267,7 @@ static void learn_from_loss(struct srd_conn_state *c, const struct srd_record *r
 }
 
 /* Takes the record's packets out of the window. */
-static void mark_lost(struct srd_conn_state *c, struct srd_record *record, u64 now)
+static noinline void mark_lost(struct srd_conn_state *c, struct srd_record *record, u64 now)
 {
 	u32 bytes = hweight64(record->pending) * record->weight;
 

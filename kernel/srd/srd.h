@@ -272,7 +272,7 @@ static inline bool srd_may_have_batch(const struct srd_conn *conn)
 /* How many bytes may wait in the host's own queue. 0 while too few are in flight to matter. */
 u32 srd_queue_limit(const struct srd_conn *conn);
 
-/* While that queue is full, batches have only acks and probes. The owner tries again later. */
+/* While data is held, batches have only acks and probes. The owner must try again later. */
 static inline void srd_hold_data(struct srd_conn *conn, bool held)
 {
 	conn->state.held = held;

@@ -177,6 +177,7 @@ struct srd_congestion {
 	u32 undo_window; /* before the last cut, if that was for loss; or 0 */
 	u32 burst;
 	u32 burst_limit; /* low after ECN marks */
+	u32 overflows; /* times that a queue has marked or dropped packets, since the start */
 	u16 loss_rate; /* a moving average over rounds, in 32,768ths */
 	u8 delay_cuts_left;
 	bool slow_start;

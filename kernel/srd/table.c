@@ -22,7 +22,7 @@ void srd_table_init(struct srd_table *table)
 	};
 }
 
-static void grow(struct srd_conn_state *c, struct srd_table *table)
+static noinline void grow(struct srd_conn_state *c, struct srd_table *table)
 {
 	struct hlist_head *buckets = srd_alloc(c, GROWN_BUCKETS * sizeof(*buckets));
 	struct hlist_node *next;

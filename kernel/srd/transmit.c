@@ -9,6 +9,8 @@
 
 /* Less room than this is padded, rather than filled with a scrap of a message. */
 #define MAX_PADDING 256
+/* A packet of bulk data has this much, so that it can be made shorter than the one before. */
+#define LEAST_PADDING 1
 /* Chunks stop here, which leaves room in the header for the usual padding. */
 #define CHUNKS_END (SRD_MAX_HEADER - 96)
 /* Room for the fixed header and the largest chunk. No packet is started with less. */
@@ -28,6 +30,8 @@ struct builder {
 	struct srd_conn_state *c;
 	struct srd_batch *batch;
 	struct srd_record *last; /* the batch's latest record */
+	struct srd_piece *last_header;
+	u32 last_padding; /* in that */
 	struct work work;
 	bool has_work;
 	u64 now;
@@ -98,10 +102,10 @@ static bool is_long_and_ordered(const struct builder *b)
 	       b->work.message->header.flags & SRD_ORDERED;
 }
 
-/* The size of a packet with as many whole blocks of the work as can be, and no padding. */
+/* The size of a packet with as many whole blocks of the work as can be. */
 static u32 ordered_segment(const struct builder *b)
 {
-	u32 header = sizeof(struct srd_wire_data) + b->work.chunk_size;
+	u32 header = sizeof(struct srd_wire_data) + b->work.chunk_size + LEAST_PADDING;
 
 	return header + round_down(b->c->mtu.size - header, SRD_ORDERED_BLOCK);
 }
@@ -169,7 +173,7 @@ static void add_record(struct builder *b, u32 count, u32 stride, u32 weight)
 	b->last = record;
 }
 
-static void advance_lost(struct builder *b, u32 count, u32 stride)
+static noinline void advance_lost(struct builder *b, u32 count, u32 stride)
 {
 	struct srd_record *lost = b->work.lost;
 	u32 i;
@@ -305,10 +309,10 @@ static bool add_run(struct builder *b)
 
 	chunk_at = open_packet(b, first);
 	header = chunk_at + work->chunk_size;
-	stride = cut_work(work, b->segment - header);
+	stride = cut_work(work, b->segment - header - LEAST_PADDING);
 	if (work->message->header.flags & SRD_ORDERED && (!stride || stride % SRD_ORDERED_BLOCK))
 		return false;
-	segment = batch->nr_packets ? b->segment : header + stride;
+	segment = batch->nr_packets ? b->segment : header + LEAST_PADDING + stride;
 	count = min3((work->end - work->offset) / stride,
 		     DIV_ROUND_UP(b->budget - batch->size, segment),
 		     (SRD_BATCH_BYTES - batch->size) / segment);
@@ -318,7 +322,8 @@ static bool add_run(struct builder *b)
 	if (count < 2)
 		return false;
 
-	memset((void *)first + header, 0, segment - stride - header);
+	b->last_padding = segment - stride - header;
+	memset((void *)first + header, 0, b->last_padding);
 	header = segment - stride;
 	first->prefix.header_size = cpu_to_le16(header);
 	first->nr_chunks = 1;
@@ -337,6 +342,7 @@ static bool add_run(struct builder *b)
 		add_piece(batch, NULL, b->headers_used + i * header, header);
 		add_piece(batch, work->message, offset, stride);
 	}
+	b->last_header = &batch->pieces[batch->nr_pieces - 2];
 	commit(b, count, stride, segment);
 	b->last->packet_size = segment;
 	b->c->recovery.next_number += count;
@@ -363,7 +369,10 @@ static u32 add_chunks(struct builder *b, struct srd_wire_data *data, u32 *header
 
 		if (*header + chunk_size > header_limit || used > limit)
 			break;
-		length = cut_work(work, limit - used);
+		length = limit - used;
+		if (b->batch->nr_packets && length && length < work->end - work->offset)
+			length -= LEAST_PADDING;
+		length = cut_work(work, length);
 		if (length < work->end - work->offset &&
 		    (!length || (data->nr_chunks && limit - *header - payload <= MAX_PADDING)))
 			break;
@@ -411,6 +420,8 @@ static bool add_packet(struct builder *b)
 		size += padding;
 	}
 	data->prefix.header_size = cpu_to_le16(header);
+	b->last_header = piece;
+	b->last_padding = more ? padding : 0;
 	*piece = (struct srd_piece){ NULL, b->headers_used - header, header };
 	if (data->nr_chunks)
 		b->last->packet_size = size;
@@ -418,46 +429,44 @@ static bool add_packet(struct builder *b)
 	return more;
 }
 
-/* Is another batch sure to follow this one at once, on the same path? */
+/* Is another batch ready to follow this one, on the same path? */
 static bool burst_goes_on(const struct builder *b)
 {
 	const struct srd_conn_state *c = b->c;
 
-	return b->work.end - b->work.offset > SRD_BATCH_BYTES && !b->work.lost &&
-	       c->paths.burst_left >= SRD_BATCH_BYTES * 3 / 2 &&
-	       c->recovery.in_flight + SRD_BATCH_BYTES < c->congestion.window;
+	return b->has_work && !b->work.lost && srd_burst_has_room(c) &&
+	       c->recovery.in_flight < c->congestion.window;
 }
 
-/* GRO may split the batch, and the peer would acknowledge each part that has ACK_NOW. */
-static void ask_only_at_end(struct srd_batch *batch)
+/*
+ * Only the last packet asks for the ack, since GRO may split the batch and each part would get one.
+ * That packet also sheds its padding, as a shorter one makes GRO deliver what it has. Otherwise a
+ * busy receiver would keep it back, behind the next bursts on their other ports.
+ */
+static void end_burst(struct builder *b)
 {
-	u32 at = 0, i;
+	struct srd_wire_data *data = (void *)b->batch->headers + b->last_header->offset;
 
-	for (i = 1; i < batch->nr_packets; i++) {
-		struct srd_wire_data *data = (void *)batch->headers + at;
-
-		data->flags ^= SRD_DATA_ACK_NOW | SRD_DATA_ACK_LATER;
-		at += le16_to_cpu(data->prefix.header_size);
-	}
+	data->flags ^= SRD_DATA_ACK_LATER | SRD_DATA_ACK_NOW;
+	b->last_header->length -= b->last_padding;
+	b->batch->size -= b->last_padding;
+	data->prefix.header_size = cpu_to_le16(b->last_header->length);
 }
 
 static void add_data(struct builder *b)
 {
 	struct srd_conn_state *c = b->c;
 	struct srd_batch *batch = b->batch;
-	bool was_quiet = list_empty(&c->recovery.sent);
-	bool more;
+	bool was_quiet = list_empty(&c->recovery.sent), resends = b->work.lost;
+	bool more, defers_ack;
 
 	srd_acks_replied(c, b->now);
 	b->budget = srd_quantum(c);
 	b->record_flags = srd_path_choose(c, b->now);
 	batch->path = c->paths.current_path;
-	if (burst_goes_on(b))
-		b->packet_flags = SRD_DATA_ACK_LATER;
 	/* The ack may be delayed only if the batch is all that is in flight or waiting. */
-	else if (!was_quiet || b->work.lost ||
-		 b->work.end - b->work.offset > b->budget - b->budget / 8)
-		b->packet_flags = SRD_DATA_ACK_NOW;
+	if (!was_quiet || resends || b->work.end - b->work.offset > b->budget - b->budget / 8)
+		b->packet_flags = SRD_DATA_ACK_LATER;
 	if (is_long_and_ordered(b))
 		b->segment = ordered_segment(b);
 	do {
@@ -468,14 +477,15 @@ static void add_data(struct builder *b)
 
 	if (!b->last)
 		return;
-	if (b->packet_flags == SRD_DATA_ACK_NOW)
-		ask_only_at_end(batch);
+	c->paths.burst_left -= min(c->paths.burst_left, batch->size);
+	defers_ack = b->packet_flags && !resends && burst_goes_on(b);
+	if (b->packet_flags && !defers_ack)
+		end_burst(b);
 	/* A deferred ack would make the path look slow. */
-	if (c->paths.unrated && b->packet_flags != SRD_DATA_ACK_LATER) {
+	if (c->paths.unrated && !defers_ack) {
 		b->last->flags |= SRD_RECORD_RATES_PATH;
 		c->paths.unrated = false;
 	}
-	c->paths.burst_left -= min(c->paths.burst_left, batch->size);
 	if (unlikely(c->congestion.pace))
 		srd_pace_charge(&c->congestion, b->now, batch->size);
 	if (was_quiet || !c->probe.pto_count)

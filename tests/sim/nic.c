@@ -2,6 +2,7 @@
 /* The transport's owner, as kernel/nic is. Copying may take time, so that calls interleave. */
 #include "sim.h"
 
+#include <srd/wire.h>
 #include <stdlib.h>
 
 /* The transport's stated limits, at their largest, come to less than this. */
@@ -231,6 +232,9 @@ static void send_batch(const struct link *link, const struct srd_batch *batch)
 			       piece->length);
 		}
 		packet->more_follow = start + packet->size < batch->size;
+		totals.full_burst_ends +=
+			start && packet->size == batch->segment_size &&
+			((const struct srd_wire_data *)packet->bytes)->flags & SRD_DATA_ACK_NOW;
 		network_send(packet);
 	}
 }

@@ -115,6 +115,7 @@ struct totals {
 	u64 succeeded, refused, failed, bytes, resent, coalesced;
 	u64 batches, packets, wire_bytes, bare_packets, timer_runs, impaired, given_up;
 	u64 delayed_acks, window_cuts, paced;
+	u64 full_burst_ends; /* packets that ask for an ack, and are as long as the one before */
 };
 
 extern struct totals totals;

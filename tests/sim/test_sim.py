@@ -324,7 +324,16 @@ UNDONE = {
         "serial = naks->unsent;",
         "naks->unsent = naks->end;",
     ),
-    "a_burst_draws_one_ack": ("kernel/srd/transmit.c", "\t\task_only_at_end(batch);", ";"),
+    "a_burst_draws_one_ack": (
+        "kernel/srd/transmit.c",
+        "b->packet_flags = SRD_DATA_ACK_LATER;",
+        "b->packet_flags = SRD_DATA_ACK_NOW;",
+    ),
+    "a_burst_ends_with_a_shorter_packet": (
+        "kernel/srd/transmit.c",
+        "#define LEAST_PADDING 1",
+        "#define LEAST_PADDING 0",
+    ),
     "ordered_data_stays_on_the_fast_path": (
         "kernel/srd/transmit.c",
         "return b->has_work && b->work.end",
@@ -391,9 +400,23 @@ HEURISTICS = {
         ("kernel/srd/congestion.c", "cc->loss_rate <= LIGHT_LOSS", "0"),
     ),
     "a target delay that follows a long path": (
-        "sefa-sim-pair stream 20ms noisy",
+        "sefa-sim-pair stream 20ms-loss noisy",
         "mb_per_s > 160",
-        ("kernel/srd/congestion.c", "cc->min_rtt / 2);", "0);"),
+        ("kernel/srd/congestion.c", "cc->min_rtt / 2, cpu_delay(cc)", "0U, cpu_delay(cc)"),
+    ),
+    "a window that covers a busy CPU's delay": (
+        "sefa-sim-pair stream 100g noisy",
+        "mb_per_s > 158",
+        ("kernel/srd/congestion.c", "CPU_BACKLOG (2 * MAX_BURST)", "CPU_BACKLOG 0"),
+    ),
+    "one ack for a burst of several messages": (
+        "sefa-sim-pair stream-64k 100g fast",
+        "acks_per_message < 0.6",
+        (
+            "kernel/srd/transmit.c",
+            "return b->has_work && !b->work.lost",
+            "return b->work.end - b->work.offset > SRD_BATCH_BYTES && b->has_work && !b->work.lost",
+        ),
     ),
     "an early end to slow start on a long path": (
         "sefa-sim-pair stream-64k 20ms fast",

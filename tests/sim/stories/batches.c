@@ -27,6 +27,22 @@ STORY(a_burst_draws_one_ack)
 	EXPECT((totals.bare_packets - before.bare_packets) * 40 < totals.packets - before.packets);
 }
 
+STORY(a_burst_ends_with_a_shorter_packet)
+{
+	static const u32 lengths[] = { 20000, 32512, MIB };
+	struct totals before;
+
+	scenario.mtu = chance(5000) ? 1472 : 8972;
+	warm_up(SRD_OP_WRITE);
+	before = totals;
+	for (int i = 0; i < 60; i++)
+		post(request_new(A, B, SRD_OP_WRITE, lengths[i % ARRAY_SIZE(lengths)]));
+	clock_advance(MOMENT);
+	EXPECT(totals.succeeded - before.succeeded == 60);
+	/* The end of a message may fill its packet by chance. */
+	EXPECT(totals.full_burst_ends - before.full_burst_ends <= 1);
+}
+
 struct bulk {
 	u8 op;
 	u32 length, at_once;

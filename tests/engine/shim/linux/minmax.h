@@ -12,6 +12,7 @@
 #define max(a, b) SHIM_PICK(a, >, b, max_a, max_b)
 #define min_t(type, a, b) min((type)(a), (type)(b))
 #define max_t(type, a, b) max((type)(a), (type)(b))
+#define max3(a, b, c) max(max(a, b), c)
 #define min3(a, b, c) min(min(a, b), c)
 #define swap(a, b)                                                                                 \
 	({                                                                                         \
