@@ -7,6 +7,11 @@ objects = $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(1:%=$(src)/kernel/%/*.c)
 
 optional := kernel/memory/unmap.o kernel/driver/efa/store_x86.o
 sefa-y := $(filter-out $(optional),$(call objects,srd net memory nic nic/* driver driver/*))
+# data_path.c includes some of them.
+ifneq ($(SEFA_APART),y)
+included := $(shell sed -n 's|^.include "\(.*\)\.c"|kernel/\1.o|p' $(src)/kernel/data_path.c)
+sefa-y := $(filter-out $(included),$(sefa-y)) kernel/data_path.o
+endif
 sefa-$(CONFIG_MMU_NOTIFIER) += kernel/memory/unmap.o
 sefa-$(CONFIG_X86_64) += kernel/driver/efa/store_x86.o
 

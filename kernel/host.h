@@ -28,8 +28,8 @@ struct sefa_backing {
 struct sefa_backing_ops {
 	/* In any context. Gives the bytes at offset, and cuts *length to the contiguous ones. */
 	void *(*map)(struct sefa_backing *backing, u64 offset, u32 *length);
-	/* In the reverse order of map, and before the caller sleeps. */
-	void (*unmap)(struct sefa_backing *backing, u64 offset, void *bytes, bool written);
+	/* In the reverse order of map, and before the caller sleeps. written counts bytes. */
+	void (*unmap)(struct sefa_backing *backing, u64 offset, void *bytes, u32 written);
 	/* In any context, once, before release. Gives the process its memlock allowance back. */
 	void (*uncharge)(struct sefa_backing *backing);
 	/* May sleep. */
@@ -85,7 +85,8 @@ void sefa_route_rest(struct sefa_route *route);
 
 /* NULL for lack of memory. The caller must write all of its bytes. */
 struct sefa_gso *sefa_gso_alloc(u32 size, u32 segment_size);
-void sefa_gso_write(struct sefa_gso *gso, u32 offset, const void *bytes, u32 length);
+/* Its bytes lie in blocks. Gives one of those, which must exist, and its size. */
+void *sefa_gso_block(struct sefa_gso *gso, u32 index, u32 *size);
 /* The path chooses the source port. Returns false if the route has been released. */
 bool sefa_gso_address(struct sefa_gso *gso, const struct sefa_route *route, u16 path);
 /* Takes the batch over. No spinlock may be held, since the host may deliver it at once. */

@@ -15,6 +15,6 @@ struct sefa_pages {
 
 /* For struct sefa_backing_ops. */
 void *sefa_pages_map(struct sefa_backing *backing, u64 offset, u32 *length);
-void sefa_pages_unmap(struct sefa_backing *backing, u64 offset, void *bytes, bool written);
+void sefa_pages_unmap(struct sefa_backing *backing, u64 offset, void *bytes, u32 written);
 
 #endif /* SEFA_MEMORY_PAGES_H */

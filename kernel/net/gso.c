@@ -12,6 +12,7 @@
 
 #include "../compat.h"
 #include "queue.h"
+#include "recycle.h"
 #include "route.h"
 
 #define HEADROOM (ALIGN(LL_MAX_HEADER, 16) + sizeof(struct ipv6hdr) + sizeof(struct udphdr))
@@ -33,20 +34,47 @@ static struct sk_buff *skb_of(struct sefa_gso *gso)
 	return (struct sk_buff *)gso;
 }
 
-struct sefa_gso *sefa_gso_alloc(u32 size, u32 segment_size)
+static struct sk_buff *alloc_on_recycled_pages(u32 size)
+{
+	struct sk_buff *skb = alloc_skb(HEADROOM, GFP_ATOMIC | __GFP_NOWARN);
+
+	while (skb && skb->len < size) {
+		struct page *page = sefa_recycle_page();
+
+		if (unlikely(!page)) {
+			kfree_skb(skb);
+			return NULL;
+		}
+		skb_add_rx_frag(skb, skb_shinfo(skb)->nr_frags, page, 0,
+				min(size - skb->len, SEFA_RECYCLED_SIZE), SEFA_RECYCLED_SIZE);
+	}
+	return skb;
+}
+
+/* This makes do with single pages if it must. */
+static struct sk_buff *alloc_anew(u32 size)
 {
 	u32 paged = size > SKB_MAX_HEAD(HEADROOM) ? size : 0;
-	struct sk_buff *skb;
 	int err;
 
-	skb = alloc_skb_with_frags(HEADROOM + size - paged, paged, PAGE_ALLOC_COSTLY_ORDER, &err,
-				   GFP_ATOMIC | __GFP_NOWARN);
+	return alloc_skb_with_frags(HEADROOM + size - paged, paged, PAGE_ALLOC_COSTLY_ORDER, &err,
+				    GFP_ATOMIC | __GFP_NOWARN);
+}
+
+struct sefa_gso *sefa_gso_alloc(u32 size, u32 segment_size)
+{
+	struct sk_buff *skb = size > SEFA_RECYCLED_SIZE / 2 ? alloc_on_recycled_pages(size) : NULL;
+
+	skb = skb ?: alloc_anew(size);
 	if (unlikely(!skb))
 		return NULL;
 	skb_reserve(skb, HEADROOM);
-	__skb_put(skb, size - paged);
-	skb->data_len = paged;
-	skb->len = size;
+	if (skb_shinfo(skb)->nr_frags) {
+		skb->data_len = size;
+		skb->len = size;
+	} else {
+		__skb_put(skb, size);
+	}
 	if (size > segment_size) {
 		skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
 		skb_shinfo(skb)->gso_size = segment_size;
@@ -59,9 +87,14 @@ struct sefa_gso *sefa_gso_alloc(u32 size, u32 segment_size)
 	return (struct sefa_gso *)skb;
 }
 
-void sefa_gso_write(struct sefa_gso *gso, u32 offset, const void *bytes, u32 length)
+/* A batch is all in the head or all in fragments, and none of it is in high memory. */
+void *sefa_gso_block(struct sefa_gso *gso, u32 index, u32 *size)
 {
-	WARN_ON_ONCE(skb_store_bits(skb_of(gso), offset, bytes, length));
+	struct sk_buff *skb = skb_of(gso);
+	const skb_frag_t *frag = &skb_shinfo(skb)->frags[index];
+
+	*size = skb->data_len ? skb_frag_size(frag) : skb->len;
+	return skb->data_len ? skb_frag_address(frag) : skb->data;
 }
 
 bool sefa_gso_address(struct sefa_gso *gso, const struct sefa_route *route, u16 path)

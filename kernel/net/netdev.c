@@ -6,6 +6,7 @@
 #include "join.h"
 #include "netdev.h"
 #include "queue.h"
+#include "recycle.h"
 
 /* Changed under both RTNL and the lock, since IPv6 address events are atomic. */
 static LIST_HEAD(ports);
@@ -180,6 +181,7 @@ static struct notifier_block ipv6_notifier = { .notifier_call = ipv6_event };
 
 int __init sefa_ports_init(void)
 {
+	sefa_recycle_init();
 	int err = register_netdevice_notifier(&netdev_notifier);
 
 	if (err)
@@ -198,4 +200,5 @@ void sefa_ports_exit(void)
 	unregister_netdevice_notifier(&netdev_notifier);
 	sefa_stacks_exit();
 	sefa_queues_exit();
+	sefa_recycle_exit();
 }

@@ -37,9 +37,9 @@ static bool has_qdisc(const struct net_device *netdev)
 }
 
 /* A VLAN, bond or bridge has no queue of its own, but the netdevs below it have. */
-static bool may_queue(const struct net_device *netdev)
+static bool has_lower(const struct net_device *netdev)
 {
-	return has_qdisc(netdev) || !list_empty(&netdev->adj_list.lower);
+	return !list_empty(&netdev->adj_list.lower);
 }
 
 static bool is_full(struct meter *meter)
@@ -91,7 +91,7 @@ bool sefa_route_is_full(struct sefa_route *route, u32 limit, struct work_struct 
 	struct meter *meter;
 
 	if (!route->meter) {
-		if (route->dst && may_queue(route->dst->dev))
+		if (route->dst && (has_qdisc(route->dst->dev) || has_lower(route->dst->dev)))
 			route->meter = create_meter();
 		return false;
 	}
@@ -125,7 +125,7 @@ static u32 flow_hash(const struct sefa_route *route, u16 path)
 
 	if (has_qdisc(netdev))
 		return route->flow_hash;
-	return route->flow_hash ^ (may_queue(netdev) ? path : hash_32(path, 32));
+	return route->flow_hash ^ (has_lower(netdev) ? path : hash_32(path, 32));
 }
 
 void sefa_queue_claim(struct sk_buff *skb, const struct sefa_route *route, u16 path)

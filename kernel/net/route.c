@@ -152,7 +152,7 @@ void sefa_route_too_big(struct sk_buff *quoted, struct net *net, int ifindex, u3
 	dst_release(dst);
 }
 
-static void renew_route(struct sefa_route *route, const struct sefa_port *port)
+static noinline void renew_route(struct sefa_route *route, const struct sefa_port *port)
 {
 	const struct sefa_stack *stack;
 	bool is_tunnel;

@@ -35,8 +35,8 @@ static bool read_addresses(const struct sk_buff *skb, struct in6_addr *from, str
 	return !ipv6_addr_v4mapped(from) && !ipv6_addr_v4mapped(to);
 }
 
-static void deliver_to_nobody(const struct sefa_stack *stack, struct sefa_gro *gro,
-			      const struct in6_addr *to, int ifindex)
+static noinline void deliver_to_nobody(const struct sefa_stack *stack, struct sefa_gro *gro,
+				       const struct in6_addr *to, int ifindex)
 {
 	struct sefa_port *witness = sefa_stack_port_on(stack, ifindex);
 	struct sefa_route back = { .from = *to, .to = gro->from };
@@ -89,7 +89,7 @@ static bool has_packets(struct sock *sk)
 }
 
 /* Called once for each queued batch, so later calls take what this one leaves. */
-static void data_ready(struct sock *sk)
+static __flatten void data_ready(struct sock *sk)
 {
 	const struct sefa_stack *stack = rcu_dereference_sk_user_data(sk);
 	struct sk_buff *skb;

@@ -13,7 +13,7 @@
  *	peer->lock
  *	sq->lock, rq->lock or peers->lock (never two of them)
  *	cq->lock or tally->lock
- *	faults->lock
+ *	faults->lock, or a lock of the host's
  *
  * No spinlock is held while a packet is sent, or while more than a little payload
  * is copied. The exceptions, under the peer's lock, are a batch with inline or UD bytes, which

@@ -35,8 +35,8 @@ static u64 host_sign(const struct srd_host *host, const void *data, size_t size)
 	return siphash(data, size, &container_of(host, struct sefa_peers, host)->secret);
 }
 
-static struct srd_inbound *conn_admit(struct srd_conn *conn,
-				      const struct srd_header *header, u8 *status)
+static __flatten struct srd_inbound *conn_admit(struct srd_conn *conn,
+						const struct srd_header *header, u8 *status)
 {
 	struct sefa_peer *peer = peer_of(conn);
 	struct sefa_inbound *inbound =
@@ -50,7 +50,7 @@ static u8 conn_unstage(struct srd_conn *conn, struct srd_inbound *inbound)
 	return sefa_inbound_unstage(sefa_inbound_of(inbound));
 }
 
-static void conn_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole)
+static __flatten void conn_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole)
 {
 	sefa_responder_finish(sefa_inbound_of(inbound), whole);
 }
@@ -65,7 +65,7 @@ static struct srd_message *conn_admit_read(struct srd_conn *conn, const struct s
 	return response ? &response->message : NULL;
 }
 
-static void conn_complete(struct srd_conn *conn, struct srd_message *message, u8 status)
+static __flatten void conn_complete(struct srd_conn *conn, struct srd_message *message, u8 status)
 {
 	struct sefa_outbound *outbound = sefa_outbound_of(message);
 

@@ -121,7 +121,7 @@ static void backings_in_one_buffer_share_a_mapping(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, exporter.mappings, 1);
 		bytes = backings[i]->ops->map(backings[i], 0, &length);
 		KUNIT_EXPECT_EQ(test, virt_to_phys(bytes), exporter.addresses[i] + 3);
-		backings[i]->ops->unmap(backings[i], 0, bytes, false);
+		backings[i]->ops->unmap(backings[i], 0, bytes, 0);
 		backings[i]->ops->release(backings[i]);
 	}
 	KUNIT_EXPECT_EQ(test, exporter.mappings, 0);

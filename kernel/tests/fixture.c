@@ -10,7 +10,7 @@ static void *map_page(struct sefa_backing *backing, u64 offset, u32 *length)
 	return page_address(f->pages[position / PAGE_SIZE]) + offset_in_page(position);
 }
 
-static void unmap_page(struct sefa_backing *backing, u64 offset, void *bytes, bool written)
+static void unmap_page(struct sefa_backing *backing, u64 offset, void *bytes, u32 written)
 {
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Walking a buffer's spans and pages. */
+#include "../memory/pages.h"
 #include "fixture.h"
 
 /* Out of order; the first crosses two page ends, and the second is the MR's first byte. */
@@ -94,6 +95,33 @@ static void an_extent_ends_with_its_page_or_span(struct kunit *test)
 	sefa_buffer_release(&buffer);
 }
 
+static void only_pages_that_adjoin_are_mapped_together(struct kunit *test)
+{
+	struct page *first = alloc_pages(GFP_KERNEL | __GFP_COMP, 2);
+	struct page *array[] = { first, first + 1, first + 3, first + 2 };
+	struct sefa_pages pages = { .backing.page_offset = 5, .array = array, .count = 4 };
+	const struct {
+		u32 offset, asked, given;
+	} steps[] = {
+		{ 0, 10, 10 },
+		{ 0, PAGE_SIZE, PAGE_SIZE },
+		{ 0, 3 * PAGE_SIZE, 2 * PAGE_SIZE - 5 },
+		{ 2 * PAGE_SIZE, PAGE_SIZE, PAGE_SIZE - 5 },
+	};
+	u32 i;
+
+	KUNIT_ASSERT_NOT_NULL(test, first);
+	for (i = 0; i < ARRAY_SIZE(steps); i++) {
+		u32 offset = steps[i].offset, length = steps[i].asked;
+		void *bytes = sefa_pages_map(&pages.backing, offset, &length);
+
+		KUNIT_EXPECT_PTR_EQ(test, bytes, page_address(array[offset / PAGE_SIZE]) + 5);
+		KUNIT_EXPECT_EQ(test, length, steps[i].given);
+		sefa_pages_unmap(&pages.backing, offset, bytes, length);
+	}
+	put_page(first);
+}
+
 static void a_closed_region_cannot_be_entered(struct kunit *test)
 {
 	struct sefa_fixture *f = test->priv;
@@ -110,6 +138,7 @@ static void a_closed_region_cannot_be_entered(struct kunit *test)
 static struct kunit_case cases[] = {
 	KUNIT_CASE(a_write_touches_only_its_range),
 	KUNIT_CASE(an_extent_ends_with_its_page_or_span),
+	KUNIT_CASE(only_pages_that_adjoin_are_mapped_together),
 	KUNIT_CASE(a_closed_region_cannot_be_entered),
 	{}
 };

@@ -131,13 +131,13 @@ RACES = {
         "ThreadSanitizer: data race.*(sefa_receive|sefa_peer_transmit)",
         (
             "kernel/nic/base/scratch.h",
-            "xchg(&raw_cpu_ptr(scratch->slots)->piece, NULL)",
+            "this_cpu_xchg(scratch->slots->piece, NULL)",
             "raw_cpu_ptr(scratch->slots)->piece",
         ),
         (
             "kernel/nic/base/scratch.h",
-            "kfree(xchg(&raw_cpu_ptr(scratch->slots)->piece, piece));",
-            "",
+            "this_cpu_cmpxchg(scratch->slots->piece, NULL, piece)",
+            "0",
         ),
     ),
     "a_post_against_the_move_to_err": (

@@ -77,9 +77,9 @@ def _code(path: Path) -> str:
 
 
 def sources(top: Path) -> list[PurePath]:
-    """Without those that kbuild generates."""
+    """Without those that kbuild generates, and the one that only includes others."""
     found = (path.relative_to(top) for path in top.rglob("*.[ch]"))
-    return sorted(name for name in found if not name.name.endswith(".mod.c"))
+    return sorted(name for name in found if not name.name.endswith((".mod.c", "data_path.c")))
 
 
 def _includes(code: Mapping[PurePath, str]) -> Iterator[Use]:

@@ -27,13 +27,14 @@ void sefa_scratch_destroy(struct sefa_scratch *scratch);
 /* Zeroed, or as its last user left it. NULL for lack of memory. */
 static inline void *sefa_scratch_get(struct sefa_scratch *scratch)
 {
-	return xchg(&raw_cpu_ptr(scratch->slots)->piece, NULL) ?:
+	return this_cpu_xchg(scratch->slots->piece, NULL) ?:
 	       kzalloc(scratch->size, GFP_ATOMIC | __GFP_NOWARN);
 }
 
 static inline void sefa_scratch_put(struct sefa_scratch *scratch, void *piece)
 {
-	kfree(xchg(&raw_cpu_ptr(scratch->slots)->piece, piece));
+	if (unlikely(this_cpu_cmpxchg(scratch->slots->piece, NULL, piece)))
+		kfree(piece);
 }
 
 #endif /* SEFA_NIC_BASE_SCRATCH_H */

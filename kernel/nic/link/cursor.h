@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Reading a GRO batch in place. An offset must never be less than the one before. */
+/* Reading a GRO batch in place, and writing a GSO batch. Both only go forward. */
 #ifndef SEFA_NIC_LINK_CURSOR_H
 #define SEFA_NIC_LINK_CURSOR_H
 
@@ -35,6 +35,28 @@ static inline bool sefa_cursor_copy(struct sefa_gro_cursor *cursor, u32 offset, 
 		memcpy(to + done, bytes, part);
 	}
 	return true;
+}
+
+/* It starts zeroed, but for gso. */
+struct sefa_gso_cursor {
+	struct sefa_gso *gso;
+	u8 *at;
+	u32 room; /* in this block */
+	u32 next; /* block */
+};
+
+static inline void sefa_cursor_append(struct sefa_gso_cursor *cursor, const u8 *bytes, u32 length)
+{
+	u32 part;
+
+	for (; length; length -= part, bytes += part) {
+		if (!cursor->room)
+			cursor->at = sefa_gso_block(cursor->gso, cursor->next++, &cursor->room);
+		part = min(length, cursor->room);
+		memcpy(cursor->at, bytes, part);
+		cursor->at += part;
+		cursor->room -= part;
+	}
 }
 
 #endif /* SEFA_NIC_LINK_CURSOR_H */

@@ -85,7 +85,7 @@ static void peer_transmit_work(struct work_struct *transmit_work)
 	local_bh_disable();
 	rcu_read_lock();
 	spin_lock(&peer->lock);
-	sefa_peer_transmit(peer, ktime_get_ns(), SEFA_SEND_BUDGET);
+	sefa_peer_transmit_in_task(peer, ktime_get_ns(), SEFA_SEND_BUDGET);
 	rcu_read_unlock();
 	local_bh_enable();
 }
@@ -115,8 +115,8 @@ void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline)
 }
 
 /* Takes over a zeroed peer. most_passive is 0 for one of our own asking. */
-static bool add_peer(struct sefa_nic *nic, struct sefa_peer *peer, struct sefa_peer_key key,
-		     u32 most_passive)
+static noinline bool add_peer(struct sefa_nic *nic, struct sefa_peer *peer,
+			      struct sefa_peer_key key, u32 most_passive)
 {
 	struct sefa_peers *peers = nic->peers;
 	u64 now = ktime_get_ns();

@@ -12,6 +12,7 @@
 #include "account.h"
 
 struct sefa_qp;
+struct task_struct;
 
 struct sefa_peer_key {
 	struct in6_addr address;
@@ -35,6 +36,8 @@ struct sefa_peer {
 	spinlock_t lock; /* for this group */
 	bool dead;
 	u32 aborts; /* counts the messages that ended early */
+	/* A task between two batches. A softirq that interrupts it leaves the data to it. */
+	const struct task_struct *sender;
 	struct sefa_account account; /* of what the transport allocates */
 	struct sefa_crowding crowding;
 	struct sefa_route route;

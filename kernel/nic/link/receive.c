@@ -114,29 +114,28 @@ static void leave_qps(struct reception *rx)
 
 /* Where the bytes of a placement go. */
 struct destination {
-	const struct sefa_buffer *buffer;
+	struct sefa_view view;
 	u32 offset;
 	bool ordered;
 };
 
 /* The packet's fragments must not cut a word in two. */
-static bool copy_block(struct reception *rx, const struct sefa_buffer *buffer, u32 offset,
-		       u32 from, u32 length)
+static noinline bool copy_block(struct reception *rx, struct destination *to, u32 from, u32 length)
 {
 	u8 block[SEFA_ORDERED_BLOCK];
 
 	if (unlikely(!sefa_cursor_copy(&rx->payload, from, block, length)))
 		return false;
-	sefa_buffer_write(buffer, offset, block, length, true);
+	sefa_view_write(&to->view, to->offset, block, length, true);
 	return true;
 }
 
-static bool copy_payload(struct reception *rx, struct destination to, u32 from, u32 length)
+static bool copy_payload(struct reception *rx, struct destination *to, u32 from, u32 length)
 {
 	u32 done, part;
 
-	if (to.ordered && length <= SEFA_ORDERED_BLOCK)
-		return copy_block(rx, to.buffer, to.offset, from, length);
+	if (to->ordered && length <= SEFA_ORDERED_BLOCK)
+		return copy_block(rx, to, from, length);
 	for (done = 0; done < length; done += part) {
 		const u8 *bytes;
 
@@ -144,7 +143,7 @@ static bool copy_payload(struct reception *rx, struct destination to, u32 from, 
 		if (unlikely(!part))
 			return false;
 		part = min(part, length - done);
-		sefa_buffer_write(to.buffer, to.offset + done, bytes, part, to.ordered);
+		sefa_view_write(&to->view, to->offset + done, bytes, part, to->ordered);
 	}
 	return true;
 }
@@ -153,29 +152,28 @@ static u8 place(struct reception *rx, const struct srd_placement *placement)
 {
 	struct destination to = { .offset = placement->offset };
 	u32 from = placement->from, length = placement->length;
+	u32 left = 1 + placement->nr_coalesced;
 	u8 status = enter(rx, placement);
-	int left;
 
 	if (unlikely(status))
 		return status;
+	to.view = sefa_view_of(rx->inbound ? &rx->inbound->buffer : &rx->read->buffer,
+			       left * length, true);
 	if (rx->inbound) {
-		to.buffer = &rx->inbound->buffer;
 		to.offset += rx->inbound->gap;
 		to.ordered = rx->inbound->ordered;
 	} else {
-		to.buffer = &rx->read->buffer;
 		to.ordered = rx->read->message.header.flags & SRD_ORDERED;
 	}
-	for (left = placement->nr_coalesced; left >= 0; left--) {
-		if (unlikely(!copy_payload(rx, to, from, length)))
-			return SEFA_STATUS_REMOTE_ABORT;
+	for (; left && likely(copy_payload(rx, &to, from, length)); left--) {
 		from += rx->gro->segment_size;
 		to.offset += length;
 	}
-	return 0;
+	sefa_view_close(&to.view);
+	return left ? SEFA_STATUS_REMOTE_ABORT : 0;
 }
 
-static void place_all(struct reception *rx, u32 count)
+static noinline __flatten void place_all(struct reception *rx, u32 count)
 {
 	struct srd_placement *placement = rx->scratch->placements;
 
@@ -214,7 +212,7 @@ static void send_reply(struct reception *rx)
 }
 
 /* Answers the stripe's packets until one earns a connection, which it returns locked. */
-static struct sefa_peer *screen(struct reception *rx)
+static noinline struct sefa_peer *screen(struct reception *rx)
 {
 	const struct in6_addr *from = &rx->gro->from;
 	enum srd_verdict verdict;
@@ -308,7 +306,7 @@ static void take_packets(struct reception *rx, struct sefa_peer *peer)
 	} while (more);
 }
 
-void sefa_receive(struct sefa_nic *nic, const struct sefa_gro *gro)
+__flatten void sefa_receive(struct sefa_nic *nic, const struct sefa_gro *gro)
 {
 	struct reception rx = {
 		.nic = nic,

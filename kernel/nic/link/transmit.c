@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Turns the transport's batches into GSO batches. One that cannot be built counts as lost. */
 #include <linux/random.h>
+#include <linux/sched.h>
 
 #include "../base/report.h"
 #include "../base/scratch.h"
 #include "../objects/outbound.h"
+#include "cursor.h"
 #include "transmit.h"
 
 /* Up to this many bytes, a batch takes less time than giving up the lock. */
@@ -55,16 +57,16 @@ static void leave_sources(struct workspace *space)
 		sefa_buffer_leave(&space->sources[--space->nr_sources]);
 }
 
-static void copy_payload(struct sefa_gso *gso, u32 at, const struct sefa_buffer *source,
-			 const struct srd_piece *piece)
+static void write_payload(struct sefa_gso_cursor *to, struct sefa_view *source,
+			  const struct srd_piece *piece)
 {
-	struct sefa_extent part;
-	u32 done;
+	u32 done, part;
 
-	for (done = 0; done < piece->length; done += part.length) {
-		part = sefa_buffer_map(source, piece->offset + done, piece->length - done);
-		sefa_gso_write(gso, at + done, part.bytes, part.length);
-		sefa_extent_unmap(&part, false);
+	for (done = 0; done < piece->length; done += part) {
+		const u8 *bytes = sefa_view_at(source, piece->offset + done, &part);
+
+		part = min(part, piece->length - done);
+		sefa_cursor_append(to, bytes, part);
 	}
 }
 
@@ -73,31 +75,35 @@ static bool fill_gsos(struct workspace *space, bool apart)
 {
 	const struct srd_batch *batch = &space->batch;
 	const struct srd_piece *piece, *end = batch->pieces + batch->nr_pieces;
-	const struct sefa_buffer *source = NULL, *next = space->sources;
-	u32 left = batch->size, size = 0, at = 0;
+	const struct sefa_buffer *next = space->sources;
 	const struct srd_message *message = NULL;
-	struct sefa_gso *gso = NULL;
+	u32 left = batch->size, size = 0, at = 0;
+	struct sefa_gso_cursor to = {};
+	struct sefa_view source = {};
 
 	for (piece = batch->pieces; piece < end; at += piece++->length) {
 		if (at == size) {
 			size = apart ? min_t(u32, left, batch->segment_size) : left;
-			gso = sefa_gso_alloc(size, batch->segment_size);
-			if (unlikely(!gso))
-				return false;
-			space->gsos[space->nr_gsos++] = gso;
+			to = (struct sefa_gso_cursor){ sefa_gso_alloc(size, batch->segment_size) };
+			if (unlikely(!to.gso))
+				break;
+			space->gsos[space->nr_gsos++] = to.gso;
 			left -= size;
 			at = 0;
 		}
 		if (!piece->message) {
-			sefa_gso_write(gso, at, batch->headers + piece->offset, piece->length);
+			sefa_cursor_append(&to, batch->headers + piece->offset, piece->length);
 			continue;
 		}
-		if (piece->message != message)
-			source = next++;
+		if (piece->message != message) {
+			sefa_view_close(&source);
+			source = sefa_view_of(next++, batch->size, false);
+		}
 		message = piece->message;
-		copy_payload(gso, at, source, piece);
+		write_payload(&to, &source, piece);
 	}
-	return true;
+	sefa_view_close(&source);
+	return piece == end;
 }
 
 /* Returns the counter for a drop, or 0. May give up the peer's lock for a while. */
@@ -152,7 +158,7 @@ static bool build_next(struct sefa_peer *peer, struct workspace *space, u64 now)
 
 	if (likely(mtu))
 		srd_set_mtu(&peer->conn, mtu);
-	srd_hold_data(&peer->conn, host_queue_is_full(peer));
+	srd_hold_data(&peer->conn, peer->sender == current || host_queue_is_full(peer));
 	if (!srd_next_batch(&peer->conn, now, &space->batch))
 		return false;
 	drop = mtu >= space->batch.segment_size ? build(peer, space, now) : SEFA_TX_DROP_NO_ROUTE;
@@ -191,7 +197,19 @@ static void send_built(struct sefa_nic *nic, struct workspace *space)
 	space->nr_gsos = 0;
 }
 
-u32 sefa_peer_transmit(struct sefa_peer *peer, u64 now, u32 budget)
+/*
+ * Softirqs take in the acks that have come, and pass on what RPS has queued for another CPU.
+ * They need the workspace, so it is given up meanwhile. Returns it, or NULL.
+ */
+static struct workspace *run_softirqs(struct workspace *space)
+{
+	sefa_scratch_put(&workspaces, space);
+	local_bh_enable();
+	local_bh_disable();
+	return sefa_scratch_get(&workspaces);
+}
+
+static noinline __flatten u32 transmit(struct sefa_peer *peer, u64 now, u32 budget, bool in_task)
 	__releases(&peer->lock)
 {
 	bool more = may_have_batch(peer);
@@ -206,10 +224,16 @@ u32 sefa_peer_transmit(struct sefa_peer *peer, u64 now, u32 budget)
 		/* The last batch leaves below, which saves taking the lock again. */
 		if (!more || batches == budget)
 			break;
+		if (in_task)
+			peer->sender = current;
 		spin_unlock(&peer->lock);
 		send_built(peer->nic, space);
+		if (in_task)
+			space = run_softirqs(space);
 		now = ktime_get_ns();
 		spin_lock(&peer->lock);
+		if (in_task && peer->sender == current)
+			peer->sender = NULL;
 		more = may_have_batch(peer);
 	}
 	if (unlikely(more))
@@ -224,19 +248,31 @@ u32 sefa_peer_transmit(struct sefa_peer *peer, u64 now, u32 budget)
 	return batches;
 }
 
+u32 sefa_peer_transmit(struct sefa_peer *peer, u64 now, u32 budget)
+	__releases(&peer->lock)
+{
+	return transmit(peer, now, budget, false);
+}
+
+u32 sefa_peer_transmit_in_task(struct sefa_peer *peer, u64 now, u32 budget)
+	__releases(&peer->lock)
+{
+	return transmit(peer, now, budget, true);
+}
+
 struct sefa_gso *sefa_build_reply(const struct srd_reply *reply, const struct sefa_route *route)
 {
 	struct sefa_gso *gso = sefa_gso_alloc(reply->size, reply->size);
 
 	if (gso) {
-		sefa_gso_write(gso, 0, reply->bytes, reply->size);
+		sefa_cursor_append(&(struct sefa_gso_cursor){ gso }, reply->bytes, reply->size);
 		sefa_gso_address(gso, route, get_random_u32() % SRD_NR_PATHS);
 	}
 	return gso;
 }
 
-void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
-		     const struct srd_reply *reply)
+noinline void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
+			      const struct srd_reply *reply)
 {
 	struct sefa_route route = { .to = *to };
 	bool has_route = sefa_route_refresh(&route, nic->port);

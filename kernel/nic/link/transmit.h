@@ -5,7 +5,7 @@
 
 #include "peer.h"
 
-/* The most batches, to all peers together, that one call sends with bottom halves off. */
+/* The most batches, to all peers together, that one call sends. */
 #define SEFA_SEND_BUDGET 32
 
 /*
@@ -13,6 +13,9 @@
  * the number of batches. Past the budget, it leaves the rest to the peer's work item.
  */
 u32 sefa_peer_transmit(struct sefa_peer *peer, u64 now, u32 budget)
+	__releases(&peer->lock);
+/* The same, for a task that has turned bottom halves off only once. They run between batches. */
+u32 sefa_peer_transmit_in_task(struct sefa_peer *peer, u64 now, u32 budget)
 	__releases(&peer->lock);
 void sefa_send_reply(struct sefa_nic *nic, const struct in6_addr *to,
 		     const struct srd_reply *reply);

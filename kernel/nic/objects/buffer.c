@@ -53,11 +53,28 @@ void sefa_extent_unmap(const struct sefa_extent *extent, bool written)
 {
 	if (extent->backing)
 		extent->backing->ops->unmap(extent->backing, extent->offset, extent->bytes,
-					    written);
+					    written ? extent->length : 0);
+}
+
+void sefa_view_close(struct sefa_view *view)
+{
+	sefa_extent_unmap(&view->extent, view->writes);
+}
+
+u8 *sefa_view_at(struct sefa_view *view, u32 offset, u32 *length)
+{
+	/* An offset below the extent has wrapped to a huge one. */
+	if (offset - view->start >= view->extent.length) {
+		sefa_view_close(view);
+		view->extent = sefa_buffer_map(view->buffer, offset, view->reach);
+		view->start = offset;
+	}
+	*length = view->extent.length - (offset - view->start);
+	return view->extent.bytes + (offset - view->start);
 }
 
 /* memcpy() may store in any order, and some bytes twice. */
-static void copy_ascending(u8 *to, const u8 *from, u32 length)
+static noinline void copy_ascending(u8 *to, const u8 *from, u32 length)
 {
 	const u8 *end = from + length;
 	unsigned long word;
@@ -78,20 +95,29 @@ static void copy_ascending(u8 *to, const u8 *from, u32 length)
 	}
 }
 
+void sefa_view_write(struct sefa_view *view, u32 offset, const void *from, u32 length,
+		     bool ordered)
+{
+	u32 done, part;
+
+	for (done = 0; done < length; done += part) {
+		u8 *to = sefa_view_at(view, offset + done, &part);
+
+		part = min(part, length - done);
+		if (unlikely(ordered))
+			copy_ascending(to, from + done, part);
+		else
+			memcpy(to, from + done, part);
+	}
+}
+
 void sefa_buffer_write(const struct sefa_buffer *buffer, u32 offset, const void *from, u32 length,
 		       bool ordered)
 {
-	struct sefa_extent to;
-	u32 done;
+	struct sefa_view view = sefa_view_of(buffer, length, true);
 
-	for (done = 0; done < length; done += to.length) {
-		to = sefa_buffer_map(buffer, offset + done, length - done);
-		if (unlikely(ordered))
-			copy_ascending(to.bytes, from + done, to.length);
-		else
-			memcpy(to.bytes, from + done, to.length);
-		sefa_extent_unmap(&to, true);
-	}
+	sefa_view_write(&view, offset, from, length, ordered);
+	sefa_view_close(&view);
 }
 
 void sefa_buffer_copy(const struct sefa_buffer *to, u32 to_offset, const struct sefa_buffer *from,

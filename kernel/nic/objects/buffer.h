@@ -56,7 +56,28 @@ void sefa_buffer_leave(const struct sefa_buffer *buffer);
 struct sefa_extent sefa_buffer_map(const struct sefa_buffer *buffer, u32 offset, u32 length);
 void sefa_extent_unmap(const struct sefa_extent *extent, bool written);
 
+/* Keeps an extent mapped, for a caller that goes through a buffer in small steps. */
+struct sefa_view {
+	const struct sefa_buffer *buffer;
+	u32 reach; /* the most to map at once; not 0 */
+	bool writes;
+	u32 start; /* of the extent, in the buffer */
+	struct sefa_extent extent;
+};
+
+static inline struct sefa_view sefa_view_of(const struct sefa_buffer *buffer, u32 reach,
+					    bool writes)
+{
+	return (struct sefa_view){ .buffer = buffer, .reach = reach, .writes = writes };
+}
+
+/* Gives the bytes that lie together at offset, and their number. That may pass the buffer's end. */
+u8 *sefa_view_at(struct sefa_view *view, u32 offset, u32 *length);
+void sefa_view_close(struct sefa_view *view);
+
 /* If ordered, other CPUs see the stores in ascending order. */
+void sefa_view_write(struct sefa_view *view, u32 offset, const void *from, u32 length,
+		     bool ordered);
 void sefa_buffer_write(const struct sefa_buffer *buffer, u32 offset, const void *from, u32 length,
 		       bool ordered);
 void sefa_buffer_copy(const struct sefa_buffer *to, u32 to_offset, const struct sefa_buffer *from,

@@ -14,7 +14,7 @@ static void store(struct sefa_tally *tally, u32 value)
 	/* Publishes the payload that the count stands for. Not every CPU can release 64 bits. */
 	smp_mb();
 	WRITE_ONCE(*word, tally->value);
-	backing->ops->unmap(backing, 0, word, true);
+	backing->ops->unmap(backing, 0, word, sizeof(*word));
 }
 
 void sefa_tally_set(struct sefa_tally *tally, u32 value)

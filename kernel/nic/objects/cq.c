@@ -98,7 +98,7 @@ static void unhold(struct sefa_cq *cq, struct sefa_completion *completion)
 	WRITE_ONCE(cq->nr_held, cq->nr_held - 1);
 }
 
-static bool write_held(struct sefa_cq *cq)
+static noinline bool write_held(struct sefa_cq *cq)
 {
 	u32 written = 0;
 
@@ -185,8 +185,8 @@ static enum hrtimer_restart cq_timer_fn(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion,
-		  struct list_head *siblings)
+noinline __flatten void sefa_cq_push(struct sefa_cq *cq, struct sefa_completion *completion,
+				     struct list_head *siblings)
 {
 	u32 delay = sefa_fault_strikes(&cq->nic->faults, SEFA_FAULT_DELAY);
 

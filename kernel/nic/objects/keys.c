@@ -90,8 +90,8 @@ static enum sefa_denial check(struct sefa_mr *mr, struct sefa_access *access)
 	return SEFA_ALLOWED;
 }
 
-bool sefa_keys_resolve(struct sefa_pd *pd, struct sefa_access *access,
-		       struct sefa_buffer *buffer)
+noinline __flatten bool sefa_keys_resolve(struct sefa_pd *pd, struct sefa_access *access,
+					  struct sefa_buffer *buffer)
 {
 	struct sefa_mr *mr;
 	struct sefa_key *key;
@@ -114,7 +114,8 @@ static const char *right_name(u8 right)
 	return right == SEFA_MAY_REMOTE_READ ? "REMOTE_READ" : "REMOTE_WRITE";
 }
 
-const char *sefa_access_describe(const struct sefa_access *access, char cause[SEFA_CAUSE_SIZE])
+noinline const char *sefa_access_describe(const struct sefa_access *access,
+					  char cause[SEFA_CAUSE_SIZE])
 {
 	static const char *const kinds[] = { "lkey", "rkey", "application key" };
 	/* One byte is enough to tell keys apart, and too little to use one. */

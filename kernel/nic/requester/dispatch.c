@@ -57,7 +57,10 @@ static void send_remote(struct sefa_qp *qp, struct sefa_ah *ah, struct list_head
 		smp_store_release(&request->peer, peer);
 		srd_send(&peer->conn, &request->out.message, now);
 	}
-	pass->batches += sefa_peer_transmit(peer, now, SEFA_SEND_BUDGET - pass->batches);
+	if (pass->context == SEFA_IN_SOFTIRQ)
+		pass->batches += sefa_peer_transmit(peer, now, SEFA_SEND_BUDGET - pass->batches);
+	else
+		sefa_peer_transmit_in_task(peer, now, SEFA_SEND_BUDGET);
 }
 
 /* Takes the requests at the head of the list that have one AH, and so share a lock and batches. */

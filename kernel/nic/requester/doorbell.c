@@ -22,7 +22,7 @@
 /* A doorbell that starts this many requests, or KiB, is a batch already. */
 #define BATCH 16
 
-static void start_timer(struct sefa_polling *polling)
+static void start_period(struct sefa_polling *polling)
 {
 	hrtimer_start(&polling->timer,
 		      clamp_t(u32, DOORBELLS_PER_PERIOD * polling->usual_ns, SHORTEST_PERIOD_NS,
@@ -78,7 +78,7 @@ static enum hrtimer_restart polling_timer_fn(struct hrtimer *timer)
 
 	spin_lock(&sq->lock);
 	if (polling->on)
-		start_timer(polling);
+		start_period(polling);
 	spin_unlock(&sq->lock);
 	return HRTIMER_NORESTART;
 }
@@ -111,8 +111,8 @@ static u64 needed_streak(const struct sefa_polling *polling, u64 now)
 	return (u64)SHORTEST_STREAK << min(polling->backoff, 32U);
 }
 
-bool sefa_doorbell_ring(struct sefa_qp *qp, enum sefa_context context,
-			enum sefa_doorbell_source source, u64 began_at)
+__flatten bool sefa_doorbell_ring(struct sefa_qp *qp, enum sefa_context context,
+				  enum sefa_doorbell_source source, u64 began_at)
 {
 	struct sefa_pass pass = { .context = context, .doorbell = source };
 	struct sefa_polling *polling = &qp->sq->polling;
@@ -129,7 +129,7 @@ bool sefa_doorbell_ring(struct sefa_qp *qp, enum sefa_context context,
 		set_polling(qp, true);
 		polling->idle_runs = 0;
 		polling->saved = 0;
-		start_timer(polling);
+		start_period(polling);
 		sefa_count(qp->nic, SEFA_POLLING_STARTS, 1);
 	}
 	spin_unlock_bh(&qp->sq->lock);

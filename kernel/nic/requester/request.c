@@ -4,7 +4,7 @@
 
 #define UNPIN_DELAY_MS 10
 
-void sefa_unpin_spent(struct llist_node *mrs)
+noinline void sefa_unpin_spent(struct llist_node *mrs)
 {
 	struct sefa_mr *mr, *next;
 
@@ -60,8 +60,10 @@ static void complete_request(struct sefa_request *request, u8 status)
 	struct sefa_qp *qp = request->qp;
 
 	release_buffer(qp->sq, &request->out.buffer);
-	kvfree(request->copy);
-	request->copy = NULL;
+	if (unlikely(request->copy)) {
+		kvfree(request->copy);
+		request->copy = NULL;
+	}
 	request->completion.release = release;
 	request->completion.cqe = (struct sefa_cqe){
 		.req_id = request->wqe.req_id,
@@ -117,7 +119,7 @@ static void report(const struct sefa_request *request, u8 status, const char *ca
 				    header->src_qpn, sefa_op_name(header->op), status, cause);
 }
 
-void sefa_request_fail(struct sefa_request *request, u8 status, const char *cause)
+noinline void sefa_request_fail(struct sefa_request *request, u8 status, const char *cause)
 {
 	local_bh_disable();
 	if (!READ_ONCE(request->qp->discarding))

@@ -157,7 +157,7 @@ static void start(struct sefa_qp *qp, struct llist_node *taken, struct sefa_pass
 	sefa_requests_dispatch(qp, &ready, pass);
 }
 
-void sefa_sq_run(struct sefa_qp *qp, struct sefa_pass *pass)
+noinline __flatten void sefa_sq_run(struct sefa_qp *qp, struct sefa_pass *pass)
 {
 	/* Beyond one ring's worth, the WQEs are another caller's to start. */
 	u32 limit = pass->context == SEFA_IN_SOFTIRQ ? 4 * REQUESTS_PER_ROUND : qp->config.sq_depth;

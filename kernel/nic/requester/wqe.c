@@ -62,7 +62,7 @@ static __printf(3, 4) bool reject(struct sefa_request *request, u8 status, const
 	return false;
 }
 
-static bool pin(struct sefa_request *request, const struct sefa_buf_desc *desc, u8 right)
+static noinline bool pin(struct sefa_request *request, const struct sefa_buf_desc *desc, u8 right)
 {
 	struct sefa_backing *backing;
 	struct sefa_mr *mr;
@@ -87,7 +87,7 @@ static bool pin(struct sefa_request *request, const struct sefa_buf_desc *desc, 
 		      right ? "writable" : "readable");
 }
 
-static bool copy_descs(struct sefa_request *request)
+static noinline bool copy_descs(struct sefa_request *request)
 {
 	const struct sefa_buf_desc *desc = local_descs(&request->wqe);
 	u32 i, done = 0, length = request->out.message.header.length;
@@ -213,7 +213,7 @@ static bool has_long_lkey(const struct sefa_wqe *wqe)
 }
 
 /* Why hardware would not take the WQE, in the words of EFA's efa_io_defs.h. NULL if it would. */
-static const char *flaw_of(const struct sefa_request *request)
+static const char *flaw_of_wqe(const struct sefa_request *request)
 {
 	const struct sefa_wqe *wqe = &request->wqe;
 	const u16 *high = wqe->req_id_high;
@@ -242,7 +242,7 @@ static const char *flaw_of(const struct sefa_request *request)
 
 static bool check_strictly(struct sefa_request *request)
 {
-	const char *flaw = flaw_of(request);
+	const char *flaw = flaw_of_wqe(request);
 	u32 max_batch = request->qp->config.max_batch;
 
 	if (unlikely(flaw))

@@ -261,7 +261,7 @@ static bool could_tear_blocks(const struct admission *admission, const struct se
 }
 
 /* Why hardware would not take the receive. NULL if it would. */
-static const char *flaw_of(const struct sefa_posted *posted)
+static const char *flaw_of_receive(const struct sefa_posted *posted)
 {
 	u32 i;
 
@@ -274,7 +274,8 @@ static const char *flaw_of(const struct sefa_posted *posted)
 	return posted->descs[i - 1].ctrl & SEFA_RECV_LAST ? NULL : "lacks the last bit";
 }
 
-static void fail_receive(struct sefa_inbound *inbound, u8 status, enum sefa_counter counter)
+static noinline void fail_receive(struct sefa_inbound *inbound, u8 status,
+				  enum sefa_counter counter)
 {
 	inbound->completion.cqe.status = status;
 	sefa_count(inbound->qp->nic, counter, 1);
@@ -284,7 +285,8 @@ static void fail_receive(struct sefa_inbound *inbound, u8 status, enum sefa_coun
 /* Makes the claimed receive the message's buffer. Ends the message if it refuses it. */
 static u8 open_receive(const struct admission *admission, struct sefa_inbound *inbound)
 {
-	const char *flaw = admission->qp->features.strict_wqes ? flaw_of(&inbound->posted) : NULL;
+	bool is_strict = admission->qp->features.strict_wqes;
+	const char *flaw = is_strict ? flaw_of_receive(&inbound->posted) : NULL;
 	struct sefa_access access;
 
 	if (unlikely(flaw)) {

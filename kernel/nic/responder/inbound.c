@@ -35,10 +35,11 @@ struct sefa_inbound *sefa_inbound_alloc(struct sefa_qp *qp, gfp_t flags)
 
 void sefa_inbound_release(struct sefa_inbound *inbound)
 {
-	if (unlikely(inbound->transport.staged))
+	if (unlikely(inbound->transport.staged)) {
 		kfree(inbound->buffer.bytes);
-	inbound->transport.staged = false;
-	inbound->buffer.bytes = NULL;
+		inbound->buffer.bytes = NULL;
+		inbound->transport.staged = false;
+	}
 	sefa_buffer_release(&inbound->buffer);
 }
 

@@ -138,7 +138,7 @@ static bool has_receive(const struct sefa_inbound *inbound)
 	return !(inbound->completion.cqe.flags & SEFA_CQE_UNSOLICITED);
 }
 
-static void written(struct sefa_completion *completion)
+static __flatten void written(struct sefa_completion *completion)
 {
 	struct sefa_inbound *inbound = container_of(completion, struct sefa_inbound, completion);
 	struct sefa_rq *rq = inbound->qp->rq;

@@ -33,7 +33,7 @@ static void *map(struct sefa_backing *backing, u64 offset, u32 *length)
 	return pinned_of(backing)->bytes + offset;
 }
 
-static void unmap(struct sefa_backing *backing, u64 offset, void *bytes, bool written)
+static void unmap(struct sefa_backing *backing, u64 offset, void *bytes, u32 written)
 {
 	shim_assert(shim_task.mappings && bytes == pinned_of(backing)->bytes + offset);
 	shim_task.mappings -= SHIM_THREADS;

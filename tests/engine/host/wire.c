@@ -246,9 +246,13 @@ struct sefa_gso *sefa_gso_alloc(u32 size, u32 segment_size)
 	return gso;
 }
 
-void sefa_gso_write(struct sefa_gso *gso, u32 offset, const void *bytes, u32 length)
+void *sefa_gso_block(struct sefa_gso *gso, u32 index, u32 *size)
 {
-	memcpy(gso->bytes + offset, bytes, length);
+	u32 start = index * gso->block_size;
+
+	shim_assert(start < gso->size);
+	*size = min(gso->block_size, gso->size - start);
+	return gso->bytes + start;
 }
 
 bool sefa_gso_address(struct sefa_gso *gso, const struct sefa_route *route, u16 path)
@@ -277,7 +281,7 @@ static void send_part(const struct sefa_gso *gso, u32 start, u32 end, u64 due)
 		return;
 	part->from = gso->from;
 	part->to = gso->to;
-	sefa_gso_write(part, 0, gso->bytes + start, part->size);
+	memcpy(part->bytes, gso->bytes + start, part->size);
 	shim_queue_add(in_flight, &part->arrival, due, false);
 }
 
@@ -339,8 +343,8 @@ static bool join_or_wait(struct sefa_gso *gso)
 	}
 	both->from = gso->from;
 	both->to = gso->to;
-	sefa_gso_write(both, 0, first->bytes, first->size);
-	sefa_gso_write(both, first->size, gso->bytes, gso->size);
+	memcpy(both->bytes, first->bytes, first->size);
+	memcpy(both->bytes + first->size, gso->bytes, gso->size);
 	kfree(first);
 	kfree(gso);
 	atomic_inc(&nr_joined);

@@ -8,6 +8,7 @@
 #define __packed __attribute__((packed))
 #define __aligned(n) __attribute__((aligned(n)))
 #define __printf(string, first) __attribute__((format(printf, string, first)))
+#define __flatten __attribute__((flatten))
 #define noinline __attribute__((noinline))
 #define fallthrough __attribute__((fallthrough))
 #define likely(condition) __builtin_expect(!!(condition), 1)

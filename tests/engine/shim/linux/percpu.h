@@ -19,6 +19,8 @@
 #define raw_cpu_ptr(p) per_cpu_ptr(p, shim_task.cpu)
 #define for_each_possible_cpu(cpu) for ((cpu) = 0; (cpu) < NR_CPUS; (cpu)++)
 
+#define this_cpu_xchg(field, value) xchg(raw_cpu_ptr(&(field)), value)
+#define this_cpu_cmpxchg(field, old, new) cmpxchg(raw_cpu_ptr(&(field)), old, new)
 #define this_cpu_add(field, n)                                                                     \
 	(SHIM_THREADS ? (void)__atomic_fetch_add(raw_cpu_ptr(&(field)), n, __ATOMIC_RELAXED)       \
 		      : (void)(*raw_cpu_ptr(&(field)) += (n)))

@@ -4,6 +4,7 @@
 
 #include <shim.h>
 
+#define current ((const struct task_struct *)&shim_task)
 #define might_sleep() shim_assert(!shim_task.rcu_depth && !shim_task.mappings)
 #define cond_resched() (might_sleep(), shim_preempt())
 
