@@ -2,6 +2,8 @@
 #include "base/settings.h"
 #include "base/wire.h"
 
+#include <sys/resource.h>
+
 #define READ_SIZE(name, ...) (sfi_settings.name = read_size(#name, __VA_ARGS__))
 #define READ_CHOICE(name, help) (sfi_settings.name = read_choice(#name, help))
 
@@ -30,6 +32,15 @@ static enum choice read_choice(const char *name, const char *help)
 							      : CHOICE_OFF;
 }
 
+/* Most of the memlock limit is left to the application, and to its other endpoints. */
+static size_t usual_pin_size(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	return MIN(MAX(limit.rlim_cur / 16, 1 << 20), 16 << 20);
+}
+
 void sfi_settings_read(void)
 {
 	int disables_p2p = false;
@@ -45,8 +56,8 @@ void sfi_settings_read(void)
 		  "Bytes of unmatched messages at which an endpoint asks senders to keep the data");
 	READ_SIZE(overflow_size, 128 << 20, 0, 1 << 30,
 		  "Bytes that the kernel keeps for an endpoint whose receive buffers are full");
-	/* The defaults of these three come to 2 MiB. */
-	READ_SIZE(pin_size, 1 << 20, 256 << 10, 1 << 30,
+	/* Under the usual memlock limit, the defaults of these three come to 2 MiB. */
+	READ_SIZE(pin_size, usual_pin_size(), 256 << 10, 1 << 30,
 		  "Bytes of unregistered buffers that an endpoint pins while they are in transfer");
 	READ_SIZE(rx_buffers, 88, 2, 16384,
 		  "An endpoint's pinned memory for receiving, in units of 8448 bytes");

@@ -24,11 +24,6 @@ static inline uint32_t host_round_trip(const struct host *host)
 }
 
 /* If so, a transfer that waited for the pin budget would be slower than one that copies. */
-static inline bool host_is_far(const struct host *host)
-{
-	return host_round_trip(host) >= 1000;
-}
-
 struct device {
 	struct link link;
 	unsigned int users;

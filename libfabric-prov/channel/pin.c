@@ -1,32 +1,73 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "channel/pin.h"
 
+/* No byte of a piece moves until all of it is pinned. */
+#define LARGEST_PINNED_PIECE ((size_t)2 << 20)
+/* On a shorter path, copies would be slower still. */
+#define LONG_PATH_MICROSECONDS 1000
+/* An idle poll takes about as long as copying this many bytes. */
+#define BYTES_PER_POLL 1024
+#define MOST_POLLS 1024
+/* What has been pinned for this long is waiting for a slow peer. */
+#define PROMPT_MILLISECONDS 50
+
 static size_t cost_of(const void *start, size_t length)
 {
 	return roundup((uintptr_t)start % PAGE_BYTES + length, PAGE_BYTES);
 }
 
-size_t sfi_pin_allowance(const struct pin_budget *budget, const struct span *span)
+size_t sfi_pin_allowance(const struct pin_budget *budget, enum pin_use use, bool other_is_due,
+			 const struct span *span)
 {
-	size_t left = (sfi_settings.pin_size - budget->used) / PAGE_BYTES * PAGE_BYTES;
+	size_t others = MAX(budget->shares[!use].used, other_is_due * sfi_settings.pin_size / 2);
+	size_t taken = MIN(budget->shares[use].used + others, sfi_settings.pin_size);
+	size_t left = (sfi_settings.pin_size - taken) / PAGE_BYTES * PAGE_BYTES;
 
-	if (cost_of(span->start, span->length) <= left)
+	if (cost_of(span->start, span->length) <= left && span->length <= LARGEST_PINNED_PIECE)
 		return span->length;
 	/* So that two pieces are under way. */
-	left = MIN(left, sfi_settings.pin_size / 2) / PAGE_BYTES * PAGE_BYTES;
+	left = MIN(MIN(left, LARGEST_PINNED_PIECE), sfi_settings.pin_size / 2);
+	left = left / PAGE_BYTES * PAGE_BYTES;
 	left -= MIN(left, (uintptr_t)span->start % PAGE_BYTES);
 	return left < MIN(span->length, SMALLEST_PINNED_PIECE) ? 0 : MIN(span->length, left);
 }
 
+bool sfi_pin_limits_path(const struct host *host)
+{
+	return host_round_trip(host) >= MAX(sfi_settings.pin_size / 1000, LONG_PATH_MICROSECONDS);
+}
+
+/*
+ * The wait is counted in polls, and not in time. Where processes share a CPU, each poll lets the
+ * others work, so that waiting costs nothing and a copy delays them all.
+ */
+bool sfi_pin_is_worth_waiting(const struct pin_budget *budget, enum pin_use use, size_t length,
+			      uint16_t *polls)
+{
+	const struct pin_share *share = &budget->shares[use];
+
+	if (!share->used || *polls >= MIN(length / BYTES_PER_POLL, MOST_POLLS))
+		return false;
+	++*polls;
+	return sfi_now_milliseconds(CLOCK_MONOTONIC_COARSE) <
+	       share->charged_at + PROMPT_MILLISECONDS;
+}
+
+static size_t charge(struct pin_share *share, const void *start, size_t length)
+{
+	share->used += cost_of(start, length);
+	share->charged_at = sfi_now_milliseconds(CLOCK_MONOTONIC_COARSE);
+	return cost_of(start, length);
+}
+
 size_t sfi_pin_charge(struct pin_budget *budget, const void *start, size_t length)
 {
-	budget->used += cost_of(start, length);
-	return cost_of(start, length);
+	return charge(&budget->shares[PIN_FOR_REQUEST], start, length);
 }
 
 void sfi_pin_refund(struct pin_budget *budget, size_t cost)
 {
-	budget->used -= cost;
+	budget->shares[PIN_FOR_REQUEST].used -= cost;
 }
 
 struct ibv_mr *sfi_pin_register(struct pin_budget *budget, struct device *device, void *start,
@@ -42,7 +83,7 @@ struct ibv_mr *sfi_pin_register(struct pin_budget *budget, struct device *device
 	*iova = (uintptr_t)start + attr.iova_offset;
 	mr = sefadv_reg_mr(device->pd, start, length, access, &attr, sizeof(attr));
 	if (mr)
-		sfi_pin_charge(budget, start, length);
+		charge(&budget->shares[PIN_FOR_CTS], start, length);
 	else if (errno == ENOMEM || errno == EPERM)
 		sfi_pin_warn_of_memlock(budget);
 	return mr;
@@ -50,7 +91,7 @@ struct ibv_mr *sfi_pin_register(struct pin_budget *budget, struct device *device
 
 void sfi_pin_deregister(struct pin_budget *budget, struct ibv_mr *mr)
 {
-	sfi_pin_refund(budget, cost_of(mr->addr, mr->length));
+	budget->shares[PIN_FOR_CTS].used -= cost_of(mr->addr, mr->length);
 	ibv_dereg_mr(mr);
 }
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * The pin budget: how much of the application's unregistered memory an endpoint may have pinned for
- * transfers, in both directions together. A transfer that gets none is copied instead.
+ * transfers, in both directions together. A transfer that gets none is copied instead, unless some
+ * comes back sooner than the copy would end.
  */
 #ifndef SEFA_FI_PIN_H
 #define SEFA_FI_PIN_H
@@ -12,14 +13,29 @@
 /* Pinning less than this costs more than copying it. */
 #define SMALLEST_PINNED_PIECE (96 << 10)
 
+enum pin_use {
+	PIN_FOR_REQUEST, /* until a work request ends */
+	PIN_FOR_CTS, /* until a peer has written the range, which takes its progress */
+	PIN_USES
+};
+
 /* Zeroed is unused. */
 struct pin_budget {
-	size_t used; /* bytes */
+	struct pin_share {
+		size_t used; /* bytes */
+		uint64_t charged_at; /* in milliseconds */
+	} shares[PIN_USES];
 	bool has_warned;
 };
 
-/* How much of the span one transfer may pin now. It changes nothing. */
-size_t sfi_pin_allowance(const struct pin_budget *budget, const struct span *span);
+/* How much of the span one transfer may pin now. If the other use is due, half is left to that. */
+size_t sfi_pin_allowance(const struct pin_budget *budget, enum pin_use use, bool other_is_due,
+			 const struct span *span);
+/* Would pinned pieces alone, a budget's worth in each round trip, move less than 1 GB/s? */
+bool sfi_pin_limits_path(const struct host *host);
+/* For a transfer of this length that has got none. polls is its own count, which starts at 0. */
+bool sfi_pin_is_worth_waiting(const struct pin_budget *budget, enum pin_use use, size_t length,
+			      uint16_t *polls);
 /* For memory that the device pins by itself. Returns the cost, to be refunded later. */
 size_t sfi_pin_charge(struct pin_budget *budget, const void *start, size_t length);
 void sfi_pin_refund(struct pin_budget *budget, size_t cost);

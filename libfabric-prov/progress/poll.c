@@ -2,6 +2,10 @@
 /* Polls a domain's channels, hands each event to its handler, and runs the tick once a second. */
 #include "progress/progress.h"
 
+#include <sched.h>
+
+#define IDLE_POLLS_PER_YIELD 64
+
 static void handle_packet(struct peer *peer, const struct packet *packet)
 {
 	static const packet_handler handlers[PACKET_TYPES] = {
@@ -119,6 +123,18 @@ static bool tick_if_due(struct domain *domain)
 	return was_wanted;
 }
 
+/*
+ * A long send needs its receiver to run. Open MPI spins on one even when it has been told to yield,
+ * and would keep the CPU from that receiver, or from whoever that waits for.
+ */
+static void yield_for_long_sends(struct endpoint *endpoint, bool had_event)
+{
+	if (had_event)
+		endpoint->idle_polls = 0;
+	else if (!(++endpoint->idle_polls % IDLE_POLLS_PER_YIELD))
+		sched_yield();
+}
+
 bool sfi_progress_run(struct domain *domain)
 {
 	bool busy = false;
@@ -130,10 +146,16 @@ bool sfi_progress_run(struct domain *domain)
 
 		for (; sfi_channel_poll(endpoint->channel, &event); had_event = true)
 			take_event(endpoint, &event);
+		if (unlikely(endpoint->needs_pins.first))
+			sfi_rendezvous_resume(endpoint);
+		endpoint->polls_for_pins = false;
 		if (endpoint->blocked.first)
 			sfi_outbox_resume(endpoint);
 		endpoint_submit(endpoint);
-		busy |= had_event;
+		if (unlikely(endpoint->long_sends))
+			yield_for_long_sends(endpoint, had_event);
+		/* A wait for pins ends by polling, so nobody may sleep through it. */
+		busy |= had_event || endpoint->needs_pins.first || endpoint->polls_for_pins;
 	}
 	/* Reading the clock would delay what has just arrived, so it mostly waits for a lull. */
 	if (!busy || !++domain->busy_rounds)

@@ -189,10 +189,11 @@ static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *en
 	if (peer)
 		peer->refs++;
 	sfi_queue_add_message(&match->unexpected[envelope_is_tagged(envelope)], message);
-	if (is_pushable(envelope))
+	if (is_pushable(envelope)) {
 		sfi_hash_insert(&match->short_rts, &message->node);
-	if (is_pushable(envelope) && envelope->length <= sfi_settings.eager_size)
-		list_append(&endpoint->pullable, &message->pull_link);
+		if (envelope->length <= sfi_settings.eager_size)
+			list_append(&endpoint->pullable, &message->pull_link);
+	}
 	if (!envelope->is_rts)
 		count_bytes(endpoint, message);
 	if (peer && endpoint_lacks_room(endpoint)) {

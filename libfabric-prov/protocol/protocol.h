@@ -83,6 +83,8 @@ void sfi_target_take_atomic(struct peer *peer, const struct packet *packet);
 #define STOPPED_TICKS 2
 /* The receiver's side. */
 void sfi_rendezvous_start(struct receive *receive);
+/* Serves the receives that wait for the pin budget. */
+void sfi_rendezvous_resume(struct endpoint *endpoint);
 void sfi_rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t length);
 void sfi_rendezvous_take_data(struct peer *peer, const struct packet *packet);
 /* For an RTS that has been matched already. */

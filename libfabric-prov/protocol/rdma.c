@@ -4,9 +4,25 @@
 
 #define LARGEST_PIECE (16 << 20)
 
+/* Whether a piece that cannot be pinned now should wait, rather than be copied. */
+static bool waits_for_pins(const struct peer *peer, struct job *job)
+{
+	struct endpoint *endpoint = peer->endpoint;
+
+	if (job->kind != JOB_READ && sfi_pin_limits_path(peer->host))
+		return false;
+	if (peer->pinned_slots)
+		return true;
+	/* Another peer may never give its share back, so the job looks again at each poll. */
+	if (!sfi_pin_is_worth_waiting(&endpoint->pin_budget, PIN_FOR_REQUEST,
+				      job->end - job->offset, &job->pin_polls))
+		return false;
+	endpoint->is_short = endpoint->polls_for_pins = true;
+	return true;
+}
+
 /* Chooses how many bytes the next piece has, and where the device finds them. NONE means wait. */
-static enum carrier choose_carrier(const struct peer *peer, const struct job *job,
-				   struct span *span)
+static enum carrier choose_carrier(const struct peer *peer, struct job *job, struct span *span)
 {
 	size_t left = job->end - job->offset, allowed = 0;
 	bool reads = job->kind == JOB_READ;
@@ -20,9 +36,11 @@ static enum carrier choose_carrier(const struct peer *peer, const struct job *jo
 		return CARRIER_REGISTERED;
 	if (!job->bounce && !buffer_part_is_hmem(job_local_buffer(job), span->part)) {
 		if (peer->pinned_slots < UINT8_MAX)
-			allowed = sfi_pin_allowance(&peer->endpoint->pin_budget, span);
-		/* Wait only for our own: another peer may never give its share back. */
-		if (!allowed && peer->pinned_slots && (reads || !host_is_far(peer->host)))
+			allowed = sfi_pin_allowance(&peer->endpoint->pin_budget, PIN_FOR_REQUEST,
+						    peer->endpoint->needs_pins.first, span);
+		if (allowed)
+			job->pin_polls = 0;
+		else if (waits_for_pins(peer, job))
 			return CARRIER_NONE;
 	}
 	span->length = allowed ?: MIN(left, reads ? WIRE_MAX_PAYLOAD : WIRE_MAX_BULK);

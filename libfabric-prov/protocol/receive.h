@@ -51,6 +51,8 @@ struct receive {
 			size_t cleared; /* bytes for which a CTS has been sent */
 		};
 	};
+	struct link pin_link; /* in the endpoint's needs_pins */
+	uint16_t pin_polls; /* for which it has waited there */
 	uint32_t refs; /* a parent: its parts, and 1 while it is posted. Else: its open CTSs */
 };
 

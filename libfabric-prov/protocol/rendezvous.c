@@ -96,6 +96,33 @@ static bool find_pinnable(const struct receive *receive, struct span *span)
 	return true;
 }
 
+static void stop_waiting_for_pins(struct receive *receive)
+{
+	if (is_linked(&receive->pin_link))
+		list_remove(&receive->endpoint->needs_pins, &receive->pin_link);
+	receive->pin_polls = 0;
+}
+
+/* Whether a range that cannot be pinned now should wait, rather than come as DATA. */
+static bool waits_for_pins(struct peer *peer, struct receive *receive, size_t length)
+{
+	struct endpoint *endpoint = peer->endpoint;
+
+	if (sfi_pin_limits_path(peer->host) && !receive->buffer.hmem_parts)
+		return false;
+	if (peer->open_cts.first) {
+		stop_waiting_for_pins(receive);
+		return true;
+	}
+	/* Another peer may never give its share back, so the receive looks again at each poll. */
+	if (!sfi_pin_is_worth_waiting(&endpoint->pin_budget, PIN_FOR_CTS, length,
+				      &receive->pin_polls))
+		return false;
+	if (!is_linked(&receive->pin_link))
+		list_append(&endpoint->needs_pins, &receive->pin_link);
+	return true;
+}
+
 /* Returns false if the next CTS should wait for an earlier one to end. */
 static bool add_cts(struct peer *peer, struct receive *receive)
 {
@@ -113,13 +140,12 @@ static bool add_cts(struct peer *peer, struct receive *receive)
 		   peer->silent_ticks <= STOPPED_TICKS) {
 		/* The sender can start on an earlier CTS while this one is being pinned. */
 		endpoint_submit(peer->endpoint);
-		allowed = sfi_pin_allowance(budget, &span);
-		/* Wait only for our own: another peer may never give its share back. */
-		if (!allowed && peer->open_cts.first &&
-		    (!host_is_far(peer->host) || receive->buffer.hmem_parts))
+		allowed = sfi_pin_allowance(budget, PIN_FOR_CTS, peer->endpoint->long_sends, &span);
+		if (!allowed && waits_for_pins(peer, receive, length))
 			return false;
 		length = allowed ?: length;
 	}
+	stop_waiting_for_pins(receive);
 	cts = create_cts(receive, span.start, length, allowed);
 	if (!cts)
 		return true;
@@ -135,8 +161,10 @@ static bool add_cts(struct peer *peer, struct receive *receive)
 /* A receive is done when it has left needs_cts and has no CTS open. */
 static void complete_if_done(struct receive *receive)
 {
-	if (!receive->refs && !is_linked(&receive->envelope.link))
-		sfi_receive_complete(receive);
+	if (receive->refs || is_linked(&receive->envelope.link))
+		return;
+	stop_waiting_for_pins(receive);
+	sfi_receive_complete(receive);
 }
 
 /* Serves the peer's receives in the order of their matches, as far as the pin budget goes. */
@@ -164,6 +192,20 @@ void sfi_rendezvous_start(struct receive *receive)
 	list_append(&peer->needs_cts, &receive->envelope.link);
 	sfi_peer_watch(peer);
 	send_more_cts(peer);
+}
+
+void sfi_rendezvous_resume(struct endpoint *endpoint)
+{
+	struct receive *receive;
+
+	while ((receive = list_first(&endpoint->needs_pins, struct receive, pin_link))) {
+		struct peer *peer = receive->envelope.peer;
+
+		/* One that goes on waiting keeps its place, and the others stay behind it. */
+		if (!add_cts(peer, receive) && is_linked(&receive->pin_link))
+			return;
+		send_more_cts(peer);
+	}
 }
 
 static void end_cts(struct cts *cts, int err)

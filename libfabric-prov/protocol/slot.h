@@ -22,6 +22,7 @@ struct job {
 	struct link link;
 	enum job_kind kind;
 	bool bounce; /* RDMA through our own buffers, since the application's cannot be pinned */
+	uint16_t pin_polls; /* for which its next piece has waited for the pin budget */
 	struct operation *operation; /* may be NULL */
 	size_t offset, end;
 	struct header header; /* of the next packet. RDMA uses key and address */

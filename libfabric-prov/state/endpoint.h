@@ -78,6 +78,7 @@ struct endpoint {
 	/* state/operation.c */
 	struct ids operations;
 	size_t operation_count;
+	size_t long_sends; /* of those with an id, the ones that may come to need pins */
 	size_t copied; /* bytes that operations keep, and their own */
 	int inject_error; /* the last, but for those of peers that had closed */
 
@@ -95,8 +96,16 @@ struct endpoint {
 	struct slot *spare_slot;
 	bool is_short; /* a slot has been refused since the outbox cleared this */
 
-	struct ids open_cts; /* protocol/rendezvous.c */
-	bool reported_broken; /* progress/poll.c */
+	/* protocol/rendezvous.c */
+	struct ids open_cts;
+	struct list needs_pins; /* receives whose next CTS waits for other peers' */
+
+	bool polls_for_pins; /* protocol/rdma.c: a job has waited so, in this run of progress */
+
+	/* progress/poll.c */
+	bool reported_broken;
+	unsigned int idle_polls; /* in a row, with a long send under way */
+
 	struct neighbours neighbours; /* channel/neighbour.c */
 };
 

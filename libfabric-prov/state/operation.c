@@ -28,6 +28,11 @@ struct operation *sfi_operation_create(struct peer *peer, uint64_t flags)
 	return operation;
 }
 
+static bool is_long_send(const struct operation *operation)
+{
+	return operation->id && operation->source.length >= SMALLEST_PINNED_PIECE;
+}
+
 void sfi_operation_free(struct operation *operation)
 {
 	struct endpoint *endpoint = operation->peer->endpoint;
@@ -36,6 +41,7 @@ void sfi_operation_free(struct operation *operation)
 		list_remove(&operation->peer->operations, &operation->link);
 		endpoint->operation_count--;
 	}
+	endpoint->long_sends -= is_long_send(operation);
 	if (operation->id)
 		sfi_ids_remove(&endpoint->operations, operation->id);
 	if (operation->owns_source) {
@@ -120,6 +126,7 @@ int sfi_operation_copy_source(struct operation *operation)
 int sfi_operation_assign_id(struct operation *operation)
 {
 	operation->id = sfi_ids_add(&operation->peer->endpoint->operations, operation);
+	operation->peer->endpoint->long_sends += is_long_send(operation);
 	sfi_peer_watch(operation->peer);
 	return operation->id ? 0 : -FI_ENOMEM;
 }

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 set(sources buffers.c closing.c failures.c far.c flow.c footprint.c gpu.c hmem_rules.c
-	hmem_traffic.c hold.c keys.c lives.c memory.c messages.c nearby.c neighbours.c policy.c
-	rings.c sharing.c side.c waiting.c)
+	hmem_traffic.c hold.c keys.c lives.c memory.c messages.c nearby.c neighbours.c pins.c
+	policy.c rings.c sharing.c side.c waiting.c)
 
 function(add_fabric_test name)
 	add_executable(${name} ${sources})
 	target_link_libraries(${name} check fabric Threads::Threads ${CMAKE_DL_LIBS})
+	target_link_options(${name} PRIVATE LINKER:--export-dynamic-symbol=sched_yield)
 	# Messages are written by position, as far as they go.
 	target_compile_options(${name} PRIVATE -Wno-missing-field-initializers)
 endfunction()
@@ -43,3 +44,11 @@ target_link_libraries(fabric-matching fabric)
 set_property(SOURCE ${PROJECT_SOURCE_DIR}/libfabric-prov/protocol/queue.c PROPERTY COMPILE_OPTIONS
 	$<$<STREQUAL:$<TARGET_PROPERTY:NAME>,fabric-matching>:-fsanitize-coverage=trace-pc>)
 add_dependencies(test-programs fabric-matching)
+
+add_executable(fabric-budget budget.c ${PROJECT_SOURCE_DIR}/libfabric-prov/channel/pin.c)
+target_include_directories(fabric-budget PRIVATE ${PROJECT_SOURCE_DIR}/libfabric-prov)
+# Leaves out the functions that need a device.
+target_compile_options(fabric-budget PRIVATE -ffunction-sections)
+target_link_options(fabric-budget PRIVATE LINKER:--gc-sections)
+target_link_libraries(fabric-budget sefa)
+add_dependencies(test-programs fabric-budget)

@@ -11,6 +11,8 @@ static char *memory;
 /* Leaves a waiting for b in every way that there is. Returns how many entries are due. */
 static int get_stuck(void)
 {
+	/* So that the pin budget is too small for all of b's message to get its CTS. */
+	limit_memlock(16 * MIB);
 	open_pair(&a, &b, (struct plan){ 0 });
 	healthy = side_open((struct plan){ 0 });
 	introduce(healthy, a);

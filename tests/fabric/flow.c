@@ -226,6 +226,7 @@ TEST(a_stopped_sender_gives_the_pin_budget_back)
 	char *out = pages(4 * MIB), *in = pages(4 * MIB);
 	long idle;
 
+	limit_memlock(8 * MIB);
 	open_pair(&a, &b, (struct plan){ 0 });
 	idle = process_status("VmPin");
 	fill(out, 4 * MIB, 1);

@@ -134,6 +134,7 @@ TEST(an_endpoint_never_pins_more_than_2_mib)
 	long most = 0, done = 0;
 	struct side *a;
 
+	limit_memlock(8 * MIB);
 	a = side_open((struct plan){ .option = OPT_SHARED_MEMORY_PERMITTED });
 	introduce(a, a);
 	for (size_t i = 0; i < COUNT; i++) {

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Runs the TESTs of flow control: floods, stopped peers and long paths."""
+"""Runs the TESTs of flow control: floods, stopped peers, pins and long paths."""
+
+import subprocess
 
 import pytest
 
@@ -29,10 +31,16 @@ def test_stopped_peers(cluster, count):
 
 @pytest.mark.parametrize("link", [on("clean"), on("lossy", full=True, **LOSSY)])
 @pytest.mark.parametrize(
-    "name", [name for name in cases_in("fabric/flow.c") if name not in (FLOOD, STOPPED)]
+    "name",
+    [name for name in cases_in("fabric/flow.c") if name not in (FLOOD, STOPPED)]
+    + cases_in("fabric/pins.c"),
 )
 def test_flow(cluster, name, link):
     run(cluster, name)
+
+
+def test_the_rules_of_the_pin_budget(user_build):
+    subprocess.run([user_build / "bin/fabric-budget"], check=True)
 
 
 @pytest.mark.parametrize(
