@@ -13,7 +13,8 @@
 
 /* About a jumbo frame, so that small packets need not each have an ack. */
 #define MIN_BURST 8192u
-#define MAX_BURST (8u * SRD_BATCH_BYTES)
+/* A message of 1 MiB, with its headers. */
+#define MAX_BURST (18u * SRD_BATCH_BYTES)
 /* As for a TSO packet of TCP's. */
 #define MAX_BURST_TIME SRD_MS
 /* Slow paths share the load evenly only if each burst is short. */
@@ -40,8 +41,8 @@
 #define CLASSIC_ECN_RTT (200 * SRD_US)
 #define MIN_RTT_LIFE (10 * SRD_SECOND)
 #define DELAY_CUTS 8
-/* A busy CPU may sit on a burst, and another on its ack. */
-#define CPU_BACKLOG (2 * MAX_BURST)
+/* A busy CPU may sit on a whole burst before it sends the ack. */
+#define CPU_BACKLOG MAX_BURST
 /* The least delay that ends TCP's slow start (RFC 9406). */
 #define MAX_CPU_DELAY (4ULL * SRD_MS)
 

@@ -463,6 +463,9 @@ static void add_data(struct builder *b)
 	srd_acks_replied(c, b->now);
 	b->budget = srd_quantum(c);
 	b->record_flags = srd_path_choose(c, b->now);
+	/* Short messages before a long one have left the network, and take none of its burst. */
+	if (was_quiet && b->work.end - b->work.offset > b->budget)
+		c->paths.burst_left = srd_burst(c);
 	batch->path = c->paths.current_path;
 	/* The ack may be delayed only if the batch is all that is in flight or waiting. */
 	if (!was_quiet || resends || b->work.end - b->work.offset > b->budget - b->budget / 8)
