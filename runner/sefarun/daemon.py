@@ -68,7 +68,8 @@ class _Daemon:
             sys.stderr.flush()
             os._exit(0)
 
-    def _serve(self, session: Session) -> None:
+    def _await_stop(self, session: Session) -> Caller | None:
+        """Serves commands meanwhile. None if the cluster ends with no caller to tell."""
         stopper = None
         try:
             while not stopper and not session.cluster.machine.lost:
@@ -78,11 +79,20 @@ class _Daemon:
                     stopper = self._accept(session)
         except signals.Interrupted as interrupted:
             say(f"it was sent {signal.Signals(interrupted.number).name}")
+        return stopper
+
+    def _serve(self, session: Session) -> None:
+        while stopper := self._await_stop(session):
+            was_warned = session.has_unkept_files
+            status = session.finish(stopper.say)
+            if was_warned or not session.has_unkept_files:
+                break
+            stopper.say("the cluster stays up, with those files. Another 'stop' ends it anyway")
+            stopper.finish(status)
         if not stopper:
             # The entry stays, so that the next command shows the log.
             session.finish(say)
             return
-        status = session.finish(stopper.say)
         session.cluster.stop()
         self.entry.release(self.lock)
         stopper.finish(status)

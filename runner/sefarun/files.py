@@ -11,10 +11,11 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from .cluster import ADMIN_ENV, ROOT, Cluster
+from .command import Command
 from .guest import protocol
 from .network import SWITCH
 from .paths import cache
@@ -43,6 +44,10 @@ REFRESHING = "looking at the files again"
 Stamps = dict[tuple[str, str], str]
 
 
+class NotKept(Failure):
+    """The VM has the only copy of some files."""
+
+
 def kept_files() -> Path:
     state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
     return Path(os.path.abspath(state)) / "sefa/kept"
@@ -61,6 +66,15 @@ def projects(directory: Path, skipped: Iterable[Path]) -> list[Path]:
     return [
         top / directory.relative_to(top).parts[0] for top in skipped if top in directory.parents
     ]
+
+
+def scratch_of(command: Command) -> Callable[[Path], bool]:
+    """Tells what is scratch by the command's own variables, but not by those of the cluster."""
+    named = set(disposable(command.env)) - set(disposable(os.environ))
+    trees = projects(Path(command.directory), named)
+    return lambda path: (
+        any(map(path.is_relative_to, named)) and not any(map(path.is_relative_to, trees))
+    )
 
 
 def describe(folder: Path, names: list[str]) -> str:
@@ -85,7 +99,7 @@ class Files:
         self._system = self._system_state()
         self._refreshing: Process | None = None
         self._kept: Stamps = {}
-        # What the commands so far have used as scratch, and the trees to search despite that.
+        # What is scratch for every command, and the trees to search despite that.
         self._skipped = {*disposable(os.environ), *filter(None, [other])}
         self._tops = {Path("/")}
 
@@ -106,7 +120,7 @@ class Files:
             request = self._cluster.machine.request
             self._refreshing = request(protocol.REFRESH, REFRESHING, arguments)
 
-    def begin(self, directory: Path, env: Mapping[str, str]) -> Stamps:
+    def begin(self, directory: Path) -> Stamps:
         """Before a command. Returns what is kept so far."""
         for path, first in self._shares.items():
             # QEMU holds on to the directory that was there at first.
@@ -114,7 +128,6 @@ class Files:
                 raise Failure(f"{path} was removed or replaced: stop and start the cluster")
         self._cluster.ask(protocol.REFRESH, REFRESHING, **self._refresh_arguments(time.time()))
         with self._lock:
-            self._skipped.update(disposable(env))
             self._tops.update(projects(directory, self._skipped))
             return dict(self._kept)
 
@@ -136,17 +149,21 @@ class Files:
                 found[upper, path.removeprefix(upper)] = stamp
         return found
 
-    def keep(self, known: Stamps | None = None) -> str:
+    def keep(self, known: Stamps | None = None, command: Command | None = None) -> str:
         """Copies the files that differ from the known ones, or else from all kept, to a new folder.
 
-        Returns what to tell the caller, if anything.
+        Leaves out the command's own scratch. Returns what to tell the caller, if anything.
         """
         with self._lock:
             known = self._kept if known is None else known
             written = self._written()
             new = sorted(file for file, stamp in written.items() if known.get(file) != stamp)
+            if command:
+                is_scratch = scratch_of(command)
+                new = [(upper, name) for upper, name in new if not is_scratch(Path(name))]
             names = sorted(name for _, name in new)
             if not names:
+                self._kept.update(written)
                 return ""
             try:
                 self._folders.mkdir(parents=True, exist_ok=True)
@@ -155,7 +172,7 @@ class Files:
                 for upper, group in itertools.groupby(new, lambda file: file[0]):
                     self._copy(upper, [name for _, name in group], folder)
             except (OSError, Failure) as error:
-                raise Failure(
+                raise NotKept(
                     f"cannot keep {names[0]}{' and others' * (len(names) > 1)} in {self._folders}: "
                     f"{error}\nUse --share, or set XDG_STATE_HOME to another place."
                 ) from error

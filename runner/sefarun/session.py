@@ -10,7 +10,7 @@ from .caller import Caller
 from .cluster import Cluster
 from .command import FAILED, Command
 from .explain import Explanations
-from .files import Files
+from .files import Files, NotKept
 from .job import Job
 from .pcap import Capture
 from .shell import Failure
@@ -33,11 +33,14 @@ class Session:
         self._capture = Capture(cluster, pcap) if pcap else None
         self._callers: dict[threading.Thread, Caller] = {}
         self._is_stopping = False
+        # Whether the last finish() has left files that only the VM has.
+        self.has_unkept_files = False
         # How much of the console's text a caller has been told about.
         self._console_told = 0
 
     def serve(self, caller: Caller, request: bytes) -> None:
         """Runs the command in a thread of its own."""
+        self._is_stopping = False
         self._callers = {t: c for t, c in self._callers.items() if t.is_alive()}
         thread = threading.Thread(target=self._answer, args=(caller, request), daemon=True)
         self._callers[thread] = caller
@@ -60,12 +63,12 @@ class Session:
             caller.finish(status)
 
     def _run(self, caller: Caller, command: Command) -> int:
-        known = self._files.begin(Path(command.directory), command.env)
+        known = self._files.begin(Path(command.directory))
         steps: list[Step] = [self._files.write_back]
         if self._explain or command.explain:
             steps.insert(0, Explanations(self.cluster, caller.show).finish)
         # If nobody would learn where they are, the files wait for the next caller.
-        steps.append(lambda: None if caller.is_gone else self._files.keep(known))
+        steps.append(lambda: None if caller.is_gone else self._files.keep(known, command))
         try:
             status = Job(self.cluster, self._files, command, caller).run()
         finally:
@@ -98,6 +101,14 @@ class Session:
             say("the VM stopped" if fault or shortage else machine.lost)
         return bool(fault or shortage or machine.lost)
 
+    def _keep_the_rest(self) -> str:
+        self.has_unkept_files = False
+        try:
+            return self._files.keep()
+        except NotKept:
+            self.has_unkept_files = True
+            raise
+
     def finish(self, say: Say) -> int:
         """Ends every command, and saves what is left. Returns 0 or FAILED."""
         self._is_stopping = True
@@ -107,7 +118,8 @@ class Session:
             thread.join()
             caller.await_delivery(DELIVERY_SECONDS)
         steps: list[Step] = [self._capture.finish] if self._capture else []
-        steps += [self.cluster.kill_all, self._files.write_back, self._files.keep]
+        self._capture = None
+        steps += [self.cluster.kill_all, self._files.write_back, self._keep_the_rest]
         is_delivered = self._take(steps, say)
         has_failed = self._report_kernel(say, self._console_told)
         return 0 if is_delivered and not has_failed else FAILED

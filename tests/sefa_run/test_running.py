@@ -9,6 +9,7 @@ import select
 import signal
 import struct
 import termios
+from pathlib import Path
 
 import pytest
 from calling import User, kept
@@ -110,6 +111,27 @@ def test_writes_go_through_or_are_kept(user):
     assert ((user.top / "mine").read_text(), odd.parent.exists()) == ("mine\n", False)
     # Only what is new is kept again.
     assert kept(shell(user, "echo 5 >../mine").stderr) == {user.top / "mine": "5\n"}
+
+
+def test_one_commands_scratch_is_not_anothers(user):
+    env = {**user.env, "TMPDIR": "/srv/scratch"}
+    script = "sudo mkdir -p /srv/scratch; echo 1 | sudo tee /srv/scratch/first"
+    assert shell(user, script, env=env).stderr == ""
+    result = shell(user, "echo 2 | sudo tee /srv/scratch/second")
+    assert kept(result.stderr) == {Path("/srv/scratch/second"): "2\n"}
+
+
+def test_stop_leaves_the_cluster_up_if_files_cannot_be_kept(user):
+    state, aside = user.top / "state", user.top / "state-aside"
+    state.mkdir(exist_ok=True)
+    state.rename(aside)
+    state.touch()
+    assert shell(user, "echo 7 >../precious").returncode == 125
+    stopped = user.run("stop")
+    assert (stopped.returncode, "stays up" in stopped.stderr) == (125, True)
+    state.unlink()
+    aside.rename(state)
+    assert kept(shell(user, "true").stderr) == {user.top / "precious": "7\n"}
 
 
 def test_output_that_is_not_delivered_fails(user):
