@@ -181,9 +181,10 @@ static struct notifier_block ipv6_notifier = { .notifier_call = ipv6_event };
 
 int __init sefa_ports_init(void)
 {
-	sefa_recycle_init();
-	int err = register_netdevice_notifier(&netdev_notifier);
+	int err;
 
+	sefa_recycle_init();
+	err = register_netdevice_notifier(&netdev_notifier);
 	if (err)
 		return err;
 	/* These fail only for a block that is already registered. */

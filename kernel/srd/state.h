@@ -196,6 +196,7 @@ struct srd_paths {
 	u8 nr_fresh;
 	u8 nr_good;
 	bool is_new; /* current_path was picked at random */
+	bool ack_deferred; /* the last batch has left it to the next one to ask */
 	bool unrated; /* no record of this burst has SRD_RECORD_RATES_PATH yet */
 };
 

@@ -458,14 +458,14 @@ static void add_data(struct builder *b)
 	struct srd_conn_state *c = b->c;
 	struct srd_batch *batch = b->batch;
 	bool was_quiet = list_empty(&c->recovery.sent), resends = b->work.lost;
-	bool more, defers_ack;
+	bool more;
 
 	srd_acks_replied(c, b->now);
 	b->budget = srd_quantum(c);
-	b->record_flags = srd_path_choose(c, b->now);
-	/* Short messages before a long one have left the network, and take none of its burst. */
+	/* A long message on a quiet connection gets a whole burst, and not what is left of one. */
 	if (was_quiet && b->work.end - b->work.offset > b->budget)
-		c->paths.burst_left = srd_burst(c);
+		c->paths.burst_left = 0;
+	b->record_flags = srd_path_choose(c, b->now);
 	batch->path = c->paths.current_path;
 	/* The ack may be delayed only if the batch is all that is in flight or waiting. */
 	if (!was_quiet || resends || b->work.end - b->work.offset > b->budget - b->budget / 8)
@@ -481,11 +481,11 @@ static void add_data(struct builder *b)
 	if (!b->last)
 		return;
 	c->paths.burst_left -= min(c->paths.burst_left, batch->size);
-	defers_ack = b->packet_flags && !resends && burst_goes_on(b);
-	if (b->packet_flags && !defers_ack)
+	c->paths.ack_deferred = b->packet_flags && !resends && burst_goes_on(b);
+	if (b->packet_flags && !c->paths.ack_deferred)
 		end_burst(b);
 	/* A deferred ack would make the path look slow. */
-	if (c->paths.unrated && !defers_ack) {
+	if (c->paths.unrated && !c->paths.ack_deferred) {
 		b->last->flags |= SRD_RECORD_RATES_PATH;
 		c->paths.unrated = false;
 	}
@@ -525,14 +525,17 @@ static void add_hello(struct builder *b)
 	c->probe.quiet_since = b->now;
 }
 
-/* A batch may overshoot the window, so that a window that opens slowly still gives full ones. */
+/*
+ * A batch may overshoot the window, so that a window that opens slowly still gives full ones. And
+ * if the window is cut in the middle of a burst, one more must leave to ask for the ack.
+ */
 static bool may_send_data(struct srd_conn_state *c, u64 now)
 {
 	if (list_empty(&c->schedule.active) && list_empty(&c->recovery.lost))
 		return false;
 	if (!c->handshake.peer_id || c->held)
 		return false;
-	if (c->recovery.in_flight < c->congestion.window)
+	if (c->recovery.in_flight < c->congestion.window || c->paths.ack_deferred)
 		return likely(!c->congestion.pace) || srd_pace_allows(c, now);
 	c->congestion.round.window_limited = true;
 	return false;

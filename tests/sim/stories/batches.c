@@ -105,7 +105,7 @@ static void compare_ordered_with_plain(bool is_lost_at_first)
 	sender = bulk.op == SRD_OP_READ ? B : A;
 	cc = &nics[sender].links[!sender]->conn.state.congestion;
 	warm = *cc;
-	/* A slow copy would otherwise look like a loss, until the sender has seen enough of them. */
+	/* A slow copy would otherwise look like a loss, until the sender has seen enough. */
 	nics[sender].links[!sender]->conn.state.recovery.reo_wnd += is_lost_at_first ? 0 : 10 * MS;
 	for (int round = 0; round < 32; round++) {
 		bool is_ordered = round & 1;
