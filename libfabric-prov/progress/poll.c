@@ -125,7 +125,8 @@ static bool tick_if_due(struct domain *domain)
 
 /*
  * A long send needs its receiver to run. Open MPI spins on one even when it has been told to yield,
- * and would keep the CPU from that receiver, or from whoever that waits for.
+ * and would keep the CPU from that receiver, or from whoever that waits for. A domain that threads
+ * share does not yield, since they would all wait for its lock.
  */
 static void yield_for_long_sends(struct endpoint *endpoint, bool had_event)
 {
@@ -152,7 +153,7 @@ bool sfi_progress_run(struct domain *domain)
 		if (endpoint->blocked.first)
 			sfi_outbox_resume(endpoint);
 		endpoint_submit(endpoint);
-		if (unlikely(endpoint->long_sends))
+		if (unlikely(endpoint->long_sends) && domain->threading == FI_THREAD_DOMAIN)
 			yield_for_long_sends(endpoint, had_event);
 		/* A wait for pins ends by polling, so nobody may sleep through it. */
 		busy |= had_event || endpoint->needs_pins.first || endpoint->polls_for_pins;

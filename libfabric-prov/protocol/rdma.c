@@ -13,9 +13,8 @@ static bool waits_for_pins(const struct peer *peer, struct job *job)
 		return false;
 	if (peer->pinned_slots)
 		return true;
-	/* Another peer may never give its share back, so the job looks again at each poll. */
-	if (!sfi_pin_is_worth_waiting(&endpoint->pin_budget, PIN_FOR_REQUEST,
-				      job->end - job->offset, &job->pin_polls))
+	if (!endpoint_may_poll_for_pins(endpoint, PIN_FOR_REQUEST, job->end - job->offset,
+					&job->pin_polls))
 		return false;
 	endpoint->is_short = endpoint->polls_for_pins = true;
 	return true;

@@ -114,9 +114,7 @@ static bool waits_for_pins(struct peer *peer, struct receive *receive, size_t le
 		stop_waiting_for_pins(receive);
 		return true;
 	}
-	/* Another peer may never give its share back, so the receive looks again at each poll. */
-	if (!sfi_pin_is_worth_waiting(&endpoint->pin_budget, PIN_FOR_CTS, length,
-				      &receive->pin_polls))
+	if (!endpoint_may_poll_for_pins(endpoint, PIN_FOR_CTS, length, &receive->pin_polls))
 		return false;
 	if (!is_linked(&receive->pin_link))
 		list_append(&endpoint->needs_pins, &receive->pin_link);
@@ -281,6 +279,7 @@ void sfi_rendezvous_take_push(struct peer *peer, const struct packet *packet)
 			list_remove(&peer->needs_cts, &receive->envelope.link);
 			receive->envelope.err = place_pushed(receive, packet);
 			complete_if_done(receive);
+			send_more_cts(peer);
 			return;
 		}
 	}

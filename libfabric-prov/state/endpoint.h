@@ -120,6 +120,17 @@ static inline bool endpoint_lacks_room(const struct endpoint *endpoint)
 	return endpoint_is_full(endpoint) || endpoint->pullable.first;
 }
 
+/*
+ * Another peer may never give its share of the pin budget back, so a wait for that ends by polling.
+ * A thread that is asleep would not poll.
+ */
+static inline bool endpoint_may_poll_for_pins(const struct endpoint *endpoint, enum pin_use use,
+					      size_t length, uint16_t *polls)
+{
+	return !endpoint->domain->sleepers &&
+	       sfi_pin_is_worth_waiting(&endpoint->pin_budget, use, length, polls);
+}
+
 /* Starts the work that has been posted. If that breaks the channel, the tick ends the work. */
 static inline void endpoint_submit(struct endpoint *endpoint)
 {

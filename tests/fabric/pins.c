@@ -95,7 +95,7 @@ TEST(polling_yields_the_cpu_only_while_a_long_send_waits)
 {
 	char *bytes = pages(MIB);
 
-	open_pair(&a, &b, (struct plan){ 0 });
+	open_pair(&a, &b, (struct plan){ .threading = FI_THREAD_DOMAIN });
 	EQUAL(yields_in_idle_polls(a), 0);
 	POST(fi_send(a->ep, bytes, MIB, NULL, a->peer, NULL));
 	CHECK(yields_in_idle_polls(a) >= 10);
