@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
+#include <unistd.h>
 
 #undef container_of
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
@@ -25,7 +26,7 @@
 #define PROVIDER_NAME "sefa"
 #define MAX_TRANSFER_SIZE ((size_t)MIN(1ull << 40, SIZE_MAX / 8))
 #define IOV_LIMIT 4
-#define PAGE_BYTES 4096
+#define PAGE_BYTES ((size_t)getpagesize())
 #define NO_DEADLINE UINT64_MAX
 
 extern struct fi_provider sfi_provider;
