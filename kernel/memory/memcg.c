@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Charging kernel memory to a cgroup from any context. */
+#include <linux/irqflags.h> /* local_lock.h needs it, and does not include it on arm64 */
 #include <linux/local_lock.h>
 #include <linux/memcontrol.h>
 #include <linux/sched/mm.h>

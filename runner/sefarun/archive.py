@@ -44,15 +44,17 @@ def mirror() -> str:
 
 def sources(release: str) -> list[str]:
     """Lines for apt: the machine's own suites and their backports, for this release."""
+    if release == "sid":
+        return [f"deb {mirror()} sid main"]
     suites = [*_configured_suites(), (mirror(), f"{codename()}-backports")]
     return [f"deb {address} {suite.replace(codename(), release)} main" for address, suite in suites]
 
 
 @functools.cache
-def _options(release: str = "") -> list[str]:
+def _options(release: str = "", architecture: str = "") -> list[str]:
     """Brings the private lists up to date, once in a run. By default, the machine's release."""
     release = release or codename()
-    state = cache() / f"apt-{release}"
+    state = cache() / "-".join(filter(None, ("apt", release, architecture)))
     options = [
         f"-oDir::Etc::SourceList={state}/sources.list",
         f"-oDir::Etc::SourceParts={state}/empty",
@@ -62,7 +64,9 @@ def _options(release: str = "") -> list[str]:
         "-oAcquire::Languages=none",
         "-oAcquire::Retries=3",
     ]
-    if release != codename():
+    if architecture:
+        options += [f"-oAPT::Architecture={architecture}", f"-oAPT::Architectures={architecture}"]
+    if release != codename() or architecture:
         options.append("-oDir::State::status=/dev/null")
     with locked(state):
         for directory in ("empty", "lists/partial", "archives/partial"):
@@ -75,8 +79,8 @@ def _options(release: str = "") -> list[str]:
     return options
 
 
-def names(pattern: str, release: str = "") -> list[str]:
-    found = run("apt-cache", *_options(release), "pkgnames").split()
+def names(pattern: str, release: str = "", architecture: str = "") -> list[str]:
+    found = run("apt-cache", *_options(release, architecture), "pkgnames").split()
     return sorted(name for name in found if re.fullmatch(pattern, name))
 
 
@@ -102,9 +106,11 @@ def needed_from_backports(package: str) -> list[str]:
     return [f"{name}={version}" for name, version in found]
 
 
-def unpack(packages: list[str], destination: Path, release: str = "") -> None:
+def unpack(
+    packages: list[str], destination: Path, release: str = "", architecture: str = ""
+) -> None:
     with tempfile.TemporaryDirectory(dir=destination) as downloads:
-        apt_get = ["apt-get", *_options(release), "-q"]
+        apt_get = ["apt-get", *_options(release, architecture), "-q"]
         with progress.step("downloading", progress.size_of(Path(downloads))):
             run(*apt_get, "download", *packages, cwd=Path(downloads))
         with progress.step("unpacking", progress.size_of(destination)):
