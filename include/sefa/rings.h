@@ -26,6 +26,8 @@
  * rings end to end, each with its own phase, and the count is for all of them.
  *
  * Moving a QP to RESET returns both producers to 0, on both sides.
+ *
+ * tests/ordering checks these barriers against the kernel's memory model.
  */
 #ifndef SEFA_RINGS_H
 #define SEFA_RINGS_H

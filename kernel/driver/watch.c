@@ -58,7 +58,8 @@ static void step(const struct sefa_device *device, u32 qpn)
 {
 	u32 *word = (u32 *)device->watch.page->memory + qpn % SEFA_WATCH_WORDS;
 
-	WRITE_ONCE(*word, *word + SEFA_WATCH_STEP);
+	/* Pairs with the process's acquire: a packet that it sends next finds the QP gone. */
+	smp_store_release(word, *word + SEFA_WATCH_STEP);
 }
 
 void sefa_watch_remove_device(struct sefa_device *device)

@@ -10,6 +10,7 @@ ELSEWHERE = r".*\[.*(6\.1|newest|rdma-core|libfabric-2)"
 PARTS = {
     "simulator": r"sim/|wire/",
     "engine": r"engine/",
+    "ordering": r"ordering/",
     "fuzzers": r"fuzz/",
     "dkms-bookworm": r"install/.*test_dkms.*bookworm",
     "dkms-trixie": r"install/.*test_dkms",
