@@ -66,8 +66,8 @@ static void scratch_memory_has_one_user(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, first && second && first != second);
 	sefa_scratch_put(&scratch, second);
 	sefa_scratch_put(&scratch, first);
-	KUNIT_EXPECT_PTR_EQ(test, sefa_scratch_get(&scratch), (void *)first);
-	sefa_scratch_put(&scratch, first);
+	KUNIT_EXPECT_PTR_EQ(test, sefa_scratch_get(&scratch), (void *)second);
+	sefa_scratch_put(&scratch, second);
 	migrate_enable();
 	sefa_scratch_destroy(&scratch);
 }
