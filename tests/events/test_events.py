@@ -11,14 +11,12 @@ from events.trial import complaints, try_seeds
 
 # The debug kernel is too slow for dozens of ranks, and its firewall cannot reject.
 pytestmark = [pytest.mark.cluster(kernel="6.12", **CLUSTER), pytest.mark.rebuilds]
-# One NIC whose address is away for 12 s, and two NICs on one subnet.
-QUICK_SEEDS = (48, 1, 13)
-FULL_SEEDS = range(60)
+SEEDS = range(60)
 
 
+@pytest.mark.full
 def test_sefa_finishes_wherever_tcp_does(cluster, pytestconfig):
-    usual = FULL_SEEDS if pytestconfig.getoption("full") else QUICK_SEEDS
-    seeds = pytestconfig.getoption("seeds") or usual
+    seeds = pytestconfig.getoption("seeds") or SEEDS
     outcomes = try_seeds(cluster, seeds)
     finished = [sum(not getattr(o, name) for o in outcomes) for name in ("tcp", "sefa")]
     print(f"of {len(seeds)} seeds, tcp finished {finished[0]} and sefa {finished[1]}")

@@ -36,7 +36,8 @@ class Outcome:
         lines = [str(series_of(self.seed))]
         lines += [f"  {name}: {getattr(self, name) or 'finished'}" for name in PROVIDERS]
         if self.is_a_fault:
-            lines.append(f"  replay: scripts/test tests/events --seeds {self.seed}")
+            replay = f"scripts/test --full tests/events/test_events.py --seeds {self.seed}"
+            lines.append(f"  replay: {replay}")
             if len(self.history) > 1:
                 lines.append(f"  with the job's past: --seeds {','.join(map(str, self.history))}")
         return "\n".join(lines)

@@ -53,6 +53,7 @@ def test_traffic(cluster, name, link):
     run(cluster, name, link)
 
 
+@pytest.mark.full
 @pytest.mark.cluster(settings=SHUFFLE)
 @pytest.mark.parametrize("name", cases_in("fabric/memory.c"))
 def test_memory_without_rdma_and_with_asan(cluster, name):

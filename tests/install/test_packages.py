@@ -48,6 +48,7 @@ def boot(own_vm, tmp_path_factory):
         assert not warnings
 
 
+@pytest.mark.full
 def test_lintian_finds_nothing(debs):
     assert sorted(debs) == sorted([*FOR_A_HOST, "sefa-run"])
     run("lintian", "--fail-on", "error,warning", *debs.values())
