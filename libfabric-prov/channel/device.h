@@ -23,7 +23,6 @@ static inline uint32_t host_round_trip(const struct host *host)
 	return __atomic_load_n(&host->round_trip, __ATOMIC_RELAXED);
 }
 
-/* If so, a transfer that waited for the pin budget would be slower than one that copies. */
 struct device {
 	struct link link;
 	unsigned int users;
