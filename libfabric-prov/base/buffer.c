@@ -65,14 +65,14 @@ static bool page_allows(uintptr_t page, bool writes)
 
 bool sfi_memory_allows(const void *start, size_t length, bool writes)
 {
-	uintptr_t at = (uintptr_t)start, end = at + length;
+	uintptr_t at = (uintptr_t)start, end = at + length, page = getpagesize();
 
 	/* This fails for some memory that is good, such as a device's. */
-	if (!madvise((void *)(at - at % PAGE_BYTES), length + at % PAGE_BYTES,
+	if (!madvise((void *)(at - at % page), length + at % page,
 		     writes ? MADV_POPULATE_WRITE : MADV_POPULATE_READ))
 		return true;
-	for (; at < end; at += PAGE_BYTES - at % PAGE_BYTES)
-		if (!page_allows(at - at % PAGE_BYTES, writes))
+	for (; at < end; at += page - at % page)
+		if (!page_allows(at - at % page, writes))
 			return false;
 	return true;
 }

@@ -26,7 +26,6 @@
 #define PROVIDER_NAME "sefa"
 #define MAX_TRANSFER_SIZE ((size_t)MIN(1ull << 40, SIZE_MAX / 8))
 #define IOV_LIMIT 4
-#define PAGE_BYTES ((size_t)getpagesize())
 #define NO_DEADLINE UINT64_MAX
 
 extern struct fi_provider sfi_provider;

@@ -13,7 +13,7 @@
 
 static size_t cost_of(const void *start, size_t length)
 {
-	return roundup((uintptr_t)start % PAGE_BYTES + length, PAGE_BYTES);
+	return roundup((uintptr_t)start % getpagesize() + length, getpagesize());
 }
 
 size_t sfi_pin_allowance(const struct pin_budget *budget, enum pin_use use, bool other_is_due,
@@ -21,14 +21,14 @@ size_t sfi_pin_allowance(const struct pin_budget *budget, enum pin_use use, bool
 {
 	size_t others = MAX(budget->shares[!use].used, other_is_due * sfi_settings.pin_size / 2);
 	size_t taken = MIN(budget->shares[use].used + others, sfi_settings.pin_size);
-	size_t left = (sfi_settings.pin_size - taken) / PAGE_BYTES * PAGE_BYTES;
+	size_t page = getpagesize(), left = (sfi_settings.pin_size - taken) / page * page;
 
 	if (cost_of(span->start, span->length) <= left && span->length <= LARGEST_PINNED_PIECE)
 		return span->length;
 	/* So that two pieces are under way. */
 	left = MIN(MIN(left, LARGEST_PINNED_PIECE), sfi_settings.pin_size / 2);
-	left = left / PAGE_BYTES * PAGE_BYTES;
-	left -= MIN(left, (uintptr_t)span->start % PAGE_BYTES);
+	left = left / page * page;
+	left -= MIN(left, (uintptr_t)span->start % page);
 	return left < MIN(span->length, SMALLEST_PINNED_PIECE) ? 0 : MIN(span->length, left);
 }
 
