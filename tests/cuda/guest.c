@@ -12,12 +12,12 @@ TEST(a_dma_buf_is_of_whole_pages_of_one_allocation)
 
 	OK(cudaDeviceGetAttribute(&supported, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, 0));
 	CHECK(supported);
-	INVALID(export_range(&fd, memory + 1, 4 * KIB));
+	INVALID(export_range(&fd, memory + 1, PAGE));
 	INVALID(export_range(&fd, memory, 100));
-	INVALID(export_range(&fd, memory + 4 * KIB, GPU_PAGE));
-	INVALID(export_range(&fd, pinned_memory(4 * KIB), 4 * KIB));
-	OK(export_range(&fd, memory + 4 * KIB, 8 * KIB));
-	EQUAL(lseek(fd, 0, SEEK_END), 8 * KIB);
+	INVALID(export_range(&fd, memory + PAGE, GPU_PAGE));
+	INVALID(export_range(&fd, pinned_memory(PAGE), PAGE));
+	OK(export_range(&fd, memory + PAGE, 2 * PAGE));
+	EQUAL(lseek(fd, 0, SEEK_END), 2 * PAGE);
 	EQUAL(fcntl(fd, F_GETFD), FD_CLOEXEC);
 }
 

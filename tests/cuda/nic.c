@@ -6,7 +6,6 @@
 
 #include "gpu.h"
 
-#define PAGE (4 * KIB)
 #define SIZE (64 * KIB + 5)
 
 static bool by_address(void)

@@ -253,7 +253,7 @@ TEST(the_advertised_limit_is_the_real_one)
 
 TEST(a_counter_in_a_dmabuf_outlives_its_exporter)
 {
-	struct exported buffer = export_memfd(8 * KIB, 0, 0);
+	struct exported buffer = export_memfd(2 * PAGE, 0, 0);
 	volatile uint64_t *words = (uint64_t *)buffer.bytes;
 	const size_t last = buffer.size / sizeof(*words) - 1;
 	uint64_t value = 0;

@@ -98,7 +98,7 @@ TEST(each_queue_completes_in_its_own_sub_cq)
 
 	start(16);
 	EQUAL(b->recv_sub_cq, 1);
-	ring = b->cqes + RAW_CQ_DEPTH;
+	ring = b->cqes + b->cq_depth;
 	raw_post_receive(b, raw_receive(b, KIB));
 	raw_post(a, raw_wqe(a, SEFA_OP_SEND, KIB));
 	OK(raw_completion(a).status);

@@ -66,7 +66,7 @@ TEST(a_cq_needs_enough_of_a_dmabuf)
 	int fd = export_memfd(MIB, 0, 0).fd;
 
 	EQUAL(refusal((struct cq_memory){ NULL, RING_SIZE - 1, 0, fd }), EINVAL);
-	EQUAL(refusal((struct cq_memory){ NULL, RING_SIZE, MIB - 4 * KIB, fd }), EINVAL);
+	EQUAL(refusal((struct cq_memory){ NULL, RING_SIZE, MIB - PAGE, fd }), EINVAL);
 	EQUAL(refusal((struct cq_memory){ NULL, RING_SIZE, 1, fd }), EINVAL);
 	EQUAL(refusal((struct cq_memory){ NULL, RING_SIZE, 0, 1000 }), EBADF);
 }

@@ -44,6 +44,8 @@ int raw_make_cq(struct raw *raw)
 	if (err)
 		return err;
 	raw->cq_handle = command.handle;
+	/* A sub-CQ is made to fill a page. */
+	raw->cq_depth = command.cq.core.cqe;
 	raw->cqes = map(raw, command.cq.driver.ring_key, command.cq.driver.ring_size, PROT_READ);
 	raw->cq_doorbell = map(raw, command.cq.driver.doorbell_key, 1, PROT_WRITE);
 	return 0;
@@ -176,8 +178,8 @@ void raw_post_receive(struct raw *raw, struct sefa_recv_desc desc)
 
 struct sefa_cqe raw_completion(struct raw *raw)
 {
-	const struct sefa_cqe *slot = &raw->cqes[raw->cq_consumer % RAW_CQ_DEPTH];
-	uint8_t phase = !(raw->cq_consumer & RAW_CQ_DEPTH);
+	const struct sefa_cqe *slot = &raw->cqes[raw->cq_consumer % raw->cq_depth];
+	uint8_t phase = !(raw->cq_consumer & raw->cq_depth);
 	struct sefa_cqe cqe;
 
 	UNTIL ((__atomic_load_n(&slot->flags, __ATOMIC_ACQUIRE) & SEFA_CQE_PHASE) == phase)

@@ -25,7 +25,7 @@ struct raw {
 	char *memory;
 	uint32_t rkey;
 
-	uint32_t cq_handle, cq_consumer;
+	uint32_t cq_handle, cq_depth, cq_consumer;
 	const struct sefa_cqe *cqes;
 	uint32_t *cq_doorbell;
 

@@ -81,7 +81,7 @@ TEST(a_region_serves_as_much_as_its_memory_allows)
 	open_pair(&a, &b, (struct plan){ 0 });
 	fill(constant, SIZE, 1);
 	OK(mprotect(constant, SIZE, PROT_READ));
-	OK(mprotect(holed + 65536, 4096, PROT_NONE));
+	OK(mprotect(holed + 65536, PAGE, PROT_NONE));
 	expose_unpinned(constant, 1);
 	expose_unpinned(holed, 2);
 	POST(fi_read(a->ep, local, SIZE, NULL, a->peer, 0, 1, NULL));

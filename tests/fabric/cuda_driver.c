@@ -18,7 +18,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#define PAGE 4096
+#define PAGE ((size_t)getpagesize())
 #define MOST_ALLOCATIONS 64
 #define ATTRIBUTE_MEMORY_TYPE 2
 #define ATTRIBUTE_IS_MANAGED 8

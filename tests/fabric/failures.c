@@ -182,7 +182,7 @@ TEST(a_bad_buffer_fails_both_ends_of_its_message_alone)
 	char *good = pages(2 * MIB), *holed = pages(2 * MIB);
 
 	open_pair(&a, &b, (struct plan){ 0 });
-	OK(mprotect(holed + MIB, 4096, PROT_NONE));
+	OK(mprotect(holed + MIB, PAGE, PROT_NONE));
 	for (int bad_source = 0; bad_source < 2; bad_source++) {
 		POST(fi_recv(b->ep, bad_source ? good : holed, 2 * MIB, NULL, b->peer, NULL));
 		POST(fi_send(a->ep, bad_source ? holed : good, 2 * MIB, NULL, a->peer, NULL));

@@ -93,7 +93,7 @@ TEST(a_bad_buffer_that_would_be_copied_fails_its_operation_alone)
 {
 	begin();
 	expose(b, pages(2 * MIB), 2 * MIB, 0);
-	OK(mprotect(in + 2 * MIB - 4096, 4096, PROT_NONE));
+	OK(mprotect(in + 2 * MIB - PAGE, PAGE, PROT_NONE));
 	for (int bad_source = 0; bad_source < 2; bad_source++) {
 		POST(fi_recv(b->ep, bad_source ? out : in, 2 * MIB, NULL, b->peer, NULL));
 		POST(fi_send(a->ep, bad_source ? in : out, 2 * MIB, NULL, a->peer, NULL));

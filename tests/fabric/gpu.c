@@ -4,7 +4,6 @@
 #include <dlfcn.h>
 #include <sys/param.h>
 
-#define PAGE 4096
 /* So that neither a region nor its window starts at a page or at the start of its dma-buf. */
 #define SKIPPED (PAGE + 64)
 #define MR_DMABUF (1ull << 40)

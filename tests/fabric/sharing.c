@@ -306,9 +306,9 @@ static void stripe(int rails, char *contexts, size_t stride)
 /* The contexts can be neither read nor written. */
 TEST(contexts_are_opaque)
 {
-	char *contexts = pages(4096);
+	char *contexts = pages(PAGE);
 
-	OK(mprotect(contexts, 4096, PROT_NONE));
+	OK(mprotect(contexts, PAGE, PROT_NONE));
 	for (int rails = 2; rails <= 4; rails *= 2) {
 		stripe(rails, contexts, 0);
 		stripe(rails, contexts, sizeof(struct fi_context));

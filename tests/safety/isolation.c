@@ -47,8 +47,8 @@ TEST(rings_and_responses_hold_no_kernel_memory)
 	create_cq(&command, 2, sizeof(struct sefa_cqe), -1);
 	shape.send_cq = shape.recv_cq = run_over_ones(context, &command);
 	cq = &command.cq.driver;
-	is_blank(context, cq->ring_key, 4096);
-	is_blank(context, cq->doorbell_key, 4096);
+	is_blank(context, cq->ring_key, PAGE);
+	is_blank(context, cq->doorbell_key, PAGE);
 	cq->comp_mask &= ~SEFA_CREATE_CQ_RESP_DOORBELL;
 	cq->ring_key = cq->ring_size = cq->doorbell_key = 0;
 	CHECK(is_zero(cq, sizeof(*cq)));
@@ -56,10 +56,10 @@ TEST(rings_and_responses_hold_no_kernel_memory)
 	create_qp(&command, context, &shape);
 	run_over_ones(context, &command);
 	qp = &command.qp.driver;
-	is_blank(context, qp->sq_ring_key, 4096);
-	is_blank(context, qp->sq_doorbell_key, 4096);
-	is_blank(context, qp->rq_ring_key, 4096);
-	is_blank(context, qp->rq_doorbell_key, 4096);
+	is_blank(context, qp->sq_ring_key, PAGE);
+	is_blank(context, qp->sq_doorbell_key, PAGE);
+	is_blank(context, qp->rq_ring_key, PAGE);
+	is_blank(context, qp->rq_doorbell_key, PAGE);
 	qp->sq_ring_key = qp->sq_doorbell_key = qp->rq_ring_key = qp->rq_doorbell_key = 0;
 	qp->rq_ring_size = 0;
 	CHECK(is_zero(qp, sizeof(*qp)));
@@ -72,9 +72,9 @@ TEST(a_ring_cannot_be_mapped_through_another_context)
 
 	create_cq(&command, 2, sizeof(struct sefa_cqe), -1);
 	OK(execute(own, &command));
-	CHECK(mmap(NULL, 4096, PROT_READ, MAP_SHARED, other->cmd_fd,
+	CHECK(mmap(NULL, PAGE, PROT_READ, MAP_SHARED, other->cmd_fd,
 		   (off_t)command.cq.driver.ring_key) == MAP_FAILED);
-	is_blank(own, command.cq.driver.ring_key, 4096);
+	is_blank(own, command.cq.driver.ring_key, PAGE);
 }
 
 static size_t kernel_bytes(void)

@@ -132,7 +132,7 @@ static void renew_cq(size_t i)
 	objects[i].cqe_size = entry_size;
 	objects[i].cq_consumer = 0;
 	map(i, CQ, response.ring_key, response.ring_size);
-	map(i, CQ_DOORBELL, response.doorbell_key, 4096);
+	map(i, CQ_DOORBELL, response.doorbell_key, PAGE);
 }
 
 static void start_qp(size_t i)
@@ -164,9 +164,9 @@ static void renew_qp(size_t i)
 	objects[i].shape = shape;
 	own->qp_numbers[i] = command->qp.core.qpn;
 	map(i, SQ, response.sq_ring_key, (size_t)shape.depth * shape.wqe_size);
-	map(i, SQ_DOORBELL, response.sq_doorbell_key, 4096);
+	map(i, SQ_DOORBELL, response.sq_doorbell_key, PAGE);
 	map(i, RQ, response.rq_ring_key, response.rq_ring_size);
-	map(i, RQ_DOORBELL, response.rq_doorbell_key, 4096);
+	map(i, RQ_DOORBELL, response.rq_doorbell_key, PAGE);
 	start_qp(i);
 }
 
@@ -253,9 +253,9 @@ static void misuse(size_t i)
 	char *window = arena->windows[i][below(WINDOWS)];
 
 	if (ONE_IN(4)) {
-		madvise(window, 4096, (int)below(26));
+		madvise(window, PAGE, (int)below(26));
 	} else if (ONE_IN(3)) {
-		mprotect(window, 4096 << below(2), PROT_READ | (ONE_IN(2) ? PROT_WRITE : 0));
+		mprotect(window, PAGE << below(2), PROT_READ | (ONE_IN(2) ? PROT_WRITE : 0));
 	} else if (ONE_IN(2)) {
 		modify_qp(command, objects[i].qp, below(IBV_QPS_UNKNOWN + 1), -1);
 		succeeds();

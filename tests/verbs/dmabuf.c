@@ -11,7 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PAGE (4 * KIB)
 #define SIZE MIB
 /* A region that starts and ends inside pages, at an address where the process has nothing. */
 #define OFFSET (3 * PAGE + 77)

@@ -152,7 +152,7 @@ TEST(regions_count_against_memlock)
 	CHECK(!ibv_reg_mr(pd, memory + MIB, 512 * KIB, ALL_ACCESS) && errno == ENOMEM);
 	OK(ibv_dereg_mr(first));
 	EQUAL(process_status("VmPin"), 0);
-	OK(mprotect(memory, 4096, PROT_READ));
+	OK(mprotect(memory, PAGE, PROT_READ));
 	CHECK(!ibv_reg_mr(pd, memory, 4096, IBV_ACCESS_LOCAL_WRITE) && errno == EFAULT);
 	CHECK(ibv_reg_mr(pd, memory, MIB, IBV_ACCESS_REMOTE_READ));
 }

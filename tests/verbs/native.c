@@ -250,18 +250,18 @@ TEST(a_region_ends_with_its_mapping_if_asked_to)
 
 	open_pair(&a, &b, (struct shape){ 0 });
 	for (int discard = 0; discard < 2; discard++) {
-		char *window = pages(8192);
+		char *window = pages(2 * PAGE);
 		struct ibv_mr *mr =
-			sefadv_reg_mr(b->pd, window, 8192, ALL_ACCESS, &attr, sizeof(attr));
+			sefadv_reg_mr(b->pd, window, 2 * PAGE, ALL_ACCESS, &attr, sizeof(attr));
 		struct request write = { IBV_WR_RDMA_WRITE, 0, a->memory, 8, .remote = window };
 
 		CHECK(mr);
 		write.rkey = mr->rkey;
-		OK(mprotect(window, 8192, PROT_READ));
+		OK(mprotect(window, 2 * PAGE, PROT_READ));
 		post(a, write);
 		COMPLETES(a, OK);
-		OK(discard ? madvise(window + 4096, 4096, MADV_DONTNEED)
-			   : munmap(window + 4096, 4096));
+		OK(discard ? madvise(window + PAGE, PAGE, MADV_DONTNEED)
+			   : munmap(window + PAGE, PAGE));
 		post(a, write);
 		COMPLETES(a, REMOTE_BAD_KEY);
 		post(b, (struct request){ IBV_WR_SEND, 0, window, 8, mr->lkey });

@@ -130,7 +130,7 @@ TEST(a_copied_buffer_is_checked_and_pins_nothing)
 	COMPLETES(a, OK);
 	CHECK(holds(write.remote, write.length, 1));
 
-	OK(mprotect(buffer + 16384, 4096, PROT_NONE));
+	OK(mprotect(buffer + 16384 / PAGE * PAGE, PAGE, PROT_NONE));
 	post(a, write);
 	COMPLETES(a, LOCAL_BAD_KEY);
 	write.length = SEFADV_MAX_POOLED_SEND + 1;

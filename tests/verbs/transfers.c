@@ -106,20 +106,20 @@ TEST(reads)
 TEST(a_read_only_region_follows_later_writes)
 {
 	char *untouched = pages(2 * MIB);
-	char *shared = mmap(untouched, 4096, PROT_READ | PROT_WRITE,
+	char *shared = mmap(untouched, PAGE, PROT_READ | PROT_WRITE,
 			    MAP_FIXED | MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	struct ibv_mr *mr;
 	struct node *a, *b;
 
 	open_pair(&a, &b, (struct shape){ 0 });
-	fill(shared, 4096, 2);
-	OK(mprotect(shared, 4096, PROT_READ));
+	fill(shared, PAGE, 2);
+	OK(mprotect(shared, PAGE, PROT_READ));
 	CHECK((mr = ibv_reg_mr(b->pd, untouched, 2 * MIB, IBV_ACCESS_REMOTE_READ)));
-	fill(untouched + 4096, 100000, 1);
-	post(a, (struct request){ IBV_WR_RDMA_READ, 0, a->memory, 104096, 0, false, untouched,
-				  mr->rkey });
+	fill(untouched + PAGE, 100000, 1);
+	post(a, (struct request){ IBV_WR_RDMA_READ, 0, a->memory, PAGE + 100000, 0, false,
+				  untouched, mr->rkey });
 	COMPLETES(a, OK);
-	CHECK(holds(a->memory, 4096, 2) && holds(a->memory + 4096, 100000, 1));
+	CHECK(holds(a->memory, PAGE, 2) && holds(a->memory + PAGE, 100000, 1));
 }
 
 /* More requests than the rings' 16-bit counters hold, posted as fast as they go. */

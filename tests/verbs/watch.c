@@ -38,5 +38,5 @@ TEST(a_watch_word_tells_of_its_own_host_alone)
 	before = *word;
 	OK(ibv_destroy_qp(neighbour->qp));
 	CHECK(*word != before);
-	CHECK(mprotect((void *)((uintptr_t)word & -4096), 4096, PROT_READ | PROT_WRITE));
+	CHECK(mprotect((void *)((uintptr_t)word & -PAGE), PAGE, PROT_READ | PROT_WRITE));
 }
