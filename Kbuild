@@ -5,7 +5,7 @@ obj-m += sefa.o
 # The objects of the C files in some folders of kernel/.
 objects = $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(1:%=$(src)/kernel/%/*.c))))
 
-optional := kernel/memory/unmap.o kernel/driver/efa/store_x86.o
+optional := kernel/memory/unmap.o kernel/driver/efa/store_%.o
 sefa-y := $(filter-out $(optional),$(call objects,srd net memory nic nic/* driver driver/*))
 # data_path.c includes some of them.
 ifneq ($(SEFA_APART),y)
@@ -14,6 +14,7 @@ sefa-y := $(filter-out $(included),$(sefa-y)) kernel/data_path.o
 endif
 sefa-$(CONFIG_MMU_NOTIFIER) += kernel/memory/unmap.o
 sefa-$(CONFIG_X86_64) += kernel/driver/efa/store_x86.o
+sefa-$(CONFIG_ARM64) += kernel/driver/efa/store_arm64.o
 
 # KUnit suites, which run when the module is loaded. The kernel needs CONFIG_KUNIT.
 sefa-$(CONFIG_SEFA_KUNIT_TEST) += $(call objects,tests)

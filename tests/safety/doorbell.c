@@ -9,6 +9,48 @@
 #define DEPTH 64
 #define NO_SUCH_AH 0x1234
 
+struct kind {
+	int (*store)(uint32_t *doorbell, uint32_t value);
+	long faults; /* for each post */
+};
+
+#ifdef __aarch64__
+/* The doorbell is in x0 and the value in w1. A wrong skip would spoil the count that follows. */
+#define STORE(name, code)                                                                          \
+	static int name(uint32_t *doorbell, uint32_t value)                                        \
+	{                                                                                          \
+		register uint32_t *x0 __asm__("x0") = doorbell;                                    \
+		register uint32_t w1 __asm__("w1") = value;                                        \
+		int steps = 0;                                                                     \
+                                                                                                   \
+		__asm__ volatile(code "; add %w0, %w0, 1; add %w0, %w0, 1; add %w0, %w0, 1"        \
+				 : "+r"(steps), "+r"(x0), "+r"(w1)                                 \
+				 :                                                                 \
+				 : "x9", "x30", "v0", "memory");                                   \
+		return steps;                                                                      \
+	}
+
+STORE(plain, "str w1, [x0]")
+STORE(from_w30, "mov w30, w1; mvn w1, w1; str w30, [x0]")
+STORE(displaced, "sub x0, x0, 4096; str w1, [x0, 4096]")
+STORE(unscaled, "add x0, x0, 3; stur w1, [x0, -3]")
+STORE(indexed, "mov x9, 2; sub x0, x0, 8; str w1, [x0, x9, lsl 2]")
+STORE(release, "stlr w1, [x0]")
+STORE(tagged, "orr x0, x0, 1 << 56; str w1, [x0]")
+/* These two count wrongly unless x0 has moved. */
+STORE(post_indexed, "add x9, x0, 4; str w1, [x0], 4; sub x9, x9, x0; add %w0, %w0, w9")
+STORE(pre_indexed, "mov x9, x0; sub x0, x0, 4; str w1, [x0, 4]!; sub x9, x9, x0; add %w0, %w0, w9")
+STORE(wide, "mov w1, w1; str x1, [x0]")
+STORE(narrow, "strh w1, [x0]")
+STORE(pair, "stp w1, wzr, [x0]")
+STORE(vector, "fmov s0, w1; str s0, [x0]")
+
+static const struct kind kinds[] = {
+	{ plain, 1 },	{ post_indexed, 2 }, { from_w30, 1 }, { pre_indexed, 2 }, { displaced, 1 },
+	{ wide, 2 },	{ unscaled, 1 },     { narrow, 2 },   { indexed, 1 },	  { pair, 2 },
+	{ release, 1 }, { vector, 2 },	     { tagged, 1 },
+};
+#else
 /* The doorbell is in rdi and the value in esi. A wrong skip would spoil the count that follows. */
 #define STORE(name, code)                                                                          \
 	static int name(uint32_t *doorbell, uint32_t value)                                        \
@@ -36,10 +78,7 @@ STORE(wide, "movl %%esi, %%esi; movq %%rsi, (%%rdi)")
 STORE(narrow, "movw %%si, (%%rdi)")
 STORE(string, "movl %%esi, %%eax; stosl")
 
-static const struct {
-	int (*store)(uint32_t *doorbell, uint32_t value);
-	long faults; /* for each post */
-} kinds[] = {
+static const struct kind kinds[] = {
 	{ plain, 1 },
 	{ exchange, 2 },
 	{ from_ebx, 1 },
@@ -54,6 +93,7 @@ static const struct {
 	{ no_base, 1 },
 	{ long_displacement, 1 },
 };
+#endif
 
 struct queue {
 	struct sefa_wqe *ring;
@@ -64,7 +104,7 @@ struct queue {
 
 static void *map(struct ibv_context *context, uint64_t key, int protection)
 {
-	void *page = mmap(NULL, 4096, protection, MAP_SHARED, context->cmd_fd, (off_t)key);
+	void *page = mmap(NULL, PAGE, protection, MAP_SHARED, context->cmd_fd, (off_t)key);
 
 	CHECK(page != MAP_FAILED);
 	return page;

@@ -49,20 +49,13 @@ static u32 decode(const u8 *code, u32 *source)
 	}
 }
 
-/* Only then do the task's registers describe the access. */
-static bool is_own_store(const struct vm_fault *fault)
-{
-	return (fault->flags & (FAULT_FLAG_USER | FAULT_FLAG_WRITE | FAULT_FLAG_REMOTE)) ==
-	       (FAULT_FLAG_USER | FAULT_FLAG_WRITE);
-}
-
 bool sefa_store_take(const struct vm_fault *fault, u32 *value)
 {
 	struct pt_regs *regs = current_pt_regs();
 	u32 code, length, source;
 	int err;
 
-	if (!is_own_store(fault) || fault->real_address != fault->vma->vm_start)
+	if (!sefa_store_is_own(fault))
 		return false;
 	/* A debugger that is stepping must see the instruction run. */
 	if (!user_64bit_mode(regs) || regs->flags & X86_EFLAGS_TF)
