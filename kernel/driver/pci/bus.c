@@ -152,6 +152,11 @@ static void remove_buses(struct pci_host_bridge *bridge)
 	pci_remove_root_bus(bridge->bus);
 }
 
+/*
+ * The first bus must be free, as the callers have made sure. When the PCI core fails to register a
+ * bridge on a machine with a device tree, it frees the domain's number, though it never allocated
+ * that, and warns. Only a lack of memory is left to cause this, and no hook can prevent it.
+ */
 static int add_buses(struct pci_host_bridge *bridge)
 {
 	int err = pci_scan_root_bus_bridge(bridge);
