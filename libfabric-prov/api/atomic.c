@@ -112,7 +112,8 @@ static int add_atomic_job(struct operation *operation, const struct call *call)
 						(call->flags & FI_REMOTE_CQ_DATA ? FLAG_DATA : 0),
 				       .data = msg->data,
 				       .datatype = msg->datatype,
-				       .operation = msg->op } };
+				       .operation = msg->op,
+				       .format = arithmetic_format(msg->datatype) } };
 	struct fi_atomic_attr attr;
 	int segments;
 

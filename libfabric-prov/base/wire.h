@@ -93,7 +93,7 @@ enum packet_type {
 	PACKET_WRITE, /* RMA by sends: key, address, length, id; offset within that, payload */
 	PACKET_READ, /* the same: key, address, length, id; offset for the RESPONSE */
 	PACKET_NOTICE, /* a read or write is complete: key, length, data */
-	PACKET_ATOMIC, /* datatype, operation, data, id; length segments, operands, compares */
+	PACKET_ATOMIC, /* datatype, operation, format, data, id; length segments, the values */
 	PACKET_RESET, /* I have given up my operations, and yours from before sequence "address" */
 	PACKET_TYPES
 };
@@ -146,6 +146,7 @@ struct header {
 		struct {
 			uint8_t datatype;
 			uint8_t operation;
+			uint8_t format; /* see arithmetic_format */
 		};
 	};
 	uint64_t id; /* the sender's operation or CTS */

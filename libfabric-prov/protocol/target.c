@@ -209,7 +209,9 @@ void sfi_target_take_atomic(struct peer *peer, const struct packet *packet)
 	size_t done = 0;
 	int err;
 
-	if (size)
+	if (header.format != arithmetic_format(header.datatype))
+		log_warn(EP_DATA, "refused an atomic: the peer's long double has another format");
+	else if (size)
 		count = locate_segments(peer, packet, size, segments, mrs, values);
 	err = (int)MIN(count, 0);
 	for (size_t i = 0; !err && i < header.length; done += segments[i++].count * size)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-set(sources buffers.c closing.c failures.c far.c flow.c footprint.c gpu.c hmem_rules.c
-	hmem_traffic.c hold.c keys.c lives.c memory.c messages.c nearby.c neighbours.c pins.c
-	policy.c rings.c sharing.c side.c waiting.c)
+set(sources apart.c buffers.c closing.c failures.c far.c flow.c footprint.c gpu.c
+	hmem_rules.c hmem_traffic.c hold.c keys.c lives.c memory.c messages.c nearby.c
+	neighbours.c pins.c policy.c rings.c sharing.c side.c waiting.c)
 
 function(add_fabric_test name)
 	add_executable(${name} ${sources})
@@ -32,6 +32,11 @@ add_library(test-cuda-driver SHARED cuda_driver.c)
 set_target_properties(test-cuda-driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
 	LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/test-cuda)
 add_dependencies(test-programs fabric-test test-cuda-driver)
+# The rest have sanitizers or run outside the VM.
+if(CMAKE_CROSSCOMPILING)
+	return()
+endif()
+
 add_sanitized(address -fsanitize=address,undefined -fno-sanitize-recover=all)
 add_sanitized(thread -fsanitize=thread)
 
