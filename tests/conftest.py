@@ -11,7 +11,8 @@ from harness.background import building_debug_kernel
 from harness.full_parts import PARTS, part_of
 from harness.seeds import parse_seeds
 from harness.shared_vm import SharedVm
-from sefarun import build, packages, parts
+from sefarun import build, packages, parts, roots, values
+from sefarun.architectures import host
 from sefarun.config import Config, usual_kernel
 from sefarun.shell import Failure
 
@@ -29,6 +30,12 @@ def pytest_addoption(parser):
         help=f"with --full, only this part of it: {', '.join(PARTS)}",
     )
     parser.addoption("--kernel", help="for the tests that name none")
+    parser.addoption(
+        "--arch",
+        type=values.architecture,
+        default=host(),
+        help="if it is not this machine's, only the tests that can run in such a guest",
+    )
     parser.addoption("--minutes", type=int, default=0, help="for each fuzzer, and the soak")
     parser.addoption("--seeds", type=parse_seeds, help="for tests/events: 7, 0-199 or 3,9,15")
     parser.addoption("--set-up", action="store_true", help="only fetch and build what is needed")
@@ -39,7 +46,15 @@ def pytest_configure(config):
         raise pytest.UsageError("--part needs --full")
 
 
+def can_run_on_another_cpu(item):
+    if "cluster" not in item.fixturenames or item.get_closest_marker("own_cpu"):
+        return False
+    return wanted_config(item).root not in roots.PREFIXES
+
+
 def is_chosen(item):
+    if item.config.getoption("arch").is_foreign and not can_run_on_another_cpu(item):
+        return False
     if not item.config.getoption("full"):
         return not item.get_closest_marker("full")
     return part_of(item.nodeid) in (item.config.getoption("part") or PARTS)
@@ -47,12 +62,17 @@ def is_chosen(item):
 
 def wanted_config(item):
     """A mark on a parameter wins over one on the function, and that over one on the module."""
-    usual = "debug" if item.config.getoption("full") else usual_kernel()
-    settings = {"kernel": item.config.getoption("kernel") or usual}
+    arch = item.config.getoption("arch")
+    usual = "debug" if item.config.getoption("full") and not arch.is_foreign else usual_kernel()
+    chosen = item.config.getoption("kernel") or usual
+    settings = {"arch": arch, "kernel": chosen}
     for node in item.listchain():
         for mark in node.own_markers:
             if mark.name == "cluster":
                 settings.update(mark.kwargs)
+    # So that one boot serves for all, and no debug kernel has to be built for another CPU.
+    if arch.is_foreign and settings["kernel"] in ("debug", usual):
+        settings["kernel"] = chosen
     return Config.of(**settings)
 
 
@@ -79,7 +99,7 @@ def pytest_runtestloop(session):
     try:
         kernels = {config.kernel for config in configs}
         packages.require("run", "test", "package", *["debug-kernel"] * ("debug" in kernels))
-        build.user_space("test-programs")
+        build.user_space("test-programs", arch=session.config.getoption("arch"))
         if "debug" in kernels and len(kernels) > 1 and not session.config.getoption("set_up"):
             background = contextlib.ExitStack()
             session.config.add_cleanup(background.close)

@@ -46,7 +46,7 @@ class _Virtual(Testbed):
 
     def _describe_cpus(self, count: int) -> str:
         return f"Linux {self._cluster(CLIENT).kernel.release}, {count} " + (
-            "CPUs under KVM" if qemu.has_kvm() else "emulated CPUs"
+            "CPUs under KVM" if qemu.has_kvm(self._config.arch) else "emulated CPUs"
         )
 
     def _entry(self) -> list[str]:

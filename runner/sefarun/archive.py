@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 from . import progress
+from .architectures import Arch
 from .paths import cache, locked
 from .shell import Failure, run
 
@@ -50,10 +51,14 @@ def sources(release: str) -> list[str]:
     return [f"deb {address} {suite.replace(codename(), release)} main" for address, suite in suites]
 
 
+def _options(release: str = "", arch: Arch | None = None) -> list[str]:
+    """By default, for the machine's own release and architecture."""
+    return _updated(release or codename(), arch.name if arch and arch.is_foreign else "")
+
+
 @functools.cache
-def _options(release: str = "", architecture: str = "") -> list[str]:
-    """Brings the private lists up to date, once in a run. By default, the machine's release."""
-    release = release or codename()
+def _updated(release: str, architecture: str) -> list[str]:
+    """Brings the private lists up to date, once in a run, and returns apt's options for them."""
     state = cache() / "-".join(filter(None, ("apt", release, architecture)))
     options = [
         f"-oDir::Etc::SourceList={state}/sources.list",
@@ -79,38 +84,39 @@ def _options(release: str = "", architecture: str = "") -> list[str]:
     return options
 
 
-def names(pattern: str, release: str = "", architecture: str = "") -> list[str]:
-    found = run("apt-cache", *_options(release, architecture), "pkgnames").split()
+def names(pattern: str, release: str = "", arch: Arch | None = None) -> list[str]:
+    found = run("apt-cache", *_options(release, arch), "pkgnames").split()
     return sorted(name for name in found if re.fullmatch(pattern, name))
 
 
-def dependencies(package: str, release: str = "") -> list[str]:
+def dependencies(package: str, release: str = "", arch: Arch | None = None) -> list[str]:
     """Empty if there is no such package."""
-    output = run("apt-cache", *_options(release), "depends", package, check=False)
+    output = run("apt-cache", *_options(release, arch), "depends", package, check=False)
     return re.findall(r"^\s*\|?Depends: (\S+)$", output, re.MULTILINE)
 
 
-def needed_from_backports(package: str) -> list[str]:
-    """What installing the package from backports would add, as name=version."""
-    plan = run(
-        "apt-get",
-        *_options(),
-        "--simulate",
-        "--no-install-recommends",
-        "--reinstall",
-        f"--target-release={codename()}-backports",
-        "install",
-        package,
-    )
+def _would_install(*arguments: str) -> list[str]:
+    plan = run("apt-get", "--simulate", "--no-install-recommends", "install", *arguments)
     found = re.findall(r"^Inst (\S+) (?:\[\S+\] )?\((\S+)", plan, re.MULTILINE)
     return [f"{name}={version}" for name, version in found]
 
 
+def needed_from_backports(package: str) -> list[str]:
+    """What installing the package from backports would add, as name=version."""
+    backports = f"--target-release={codename()}-backports"
+    return _would_install(*_options(), "--reinstall", backports, package)
+
+
+def needed_for_root(packages: list[str], release: str, arch: Arch) -> list[str]:
+    """All that a new root of a foreign architecture needs to have them, as name=version."""
+    return _would_install(*_options(release, arch), "?essential", *packages)
+
+
 def unpack(
-    packages: list[str], destination: Path, release: str = "", architecture: str = ""
+    packages: list[str], destination: Path, release: str = "", arch: Arch | None = None
 ) -> None:
     with tempfile.TemporaryDirectory(dir=destination) as downloads:
-        apt_get = ["apt-get", *_options(release, architecture), "-q"]
+        apt_get = ["apt-get", *_options(release, arch), "-q"]
         with progress.step("downloading", progress.size_of(Path(downloads))):
             run(*apt_get, "download", *packages, cwd=Path(downloads))
         with progress.step("unpacking", progress.size_of(destination)):

@@ -2,11 +2,13 @@
 """Builds what is stale: the kernel module, user space and sefa-on."""
 
 import os
+import re
 import shlex
 import shutil
 from pathlib import Path
 
-from . import packages, progress
+from . import foreign, packages, progress
+from .architectures import Arch, host
 from .kernels import Kernel
 from .paths import CHECKOUT, GUEST, builds, cache, cached, digest, fingerprint, locked, user_build
 from .roots import Root
@@ -52,6 +54,7 @@ def kbuild(kernel: Kernel, directory: Path, *arguments: str) -> str:
     for source in _module_sources():
         _link(directory / source.relative_to(CHECKOUT), source)
     make = ["make", "-s", f"-j{cpu_count()}", "-C", str(kernel.headers), f"M={directory}"]
+    make += kernel.arch.kbuild_options
     if kernel.toolchain:
         make = [*_inside(kernel.toolchain), *make]
     try:
@@ -59,6 +62,11 @@ def kbuild(kernel: Kernel, directory: Path, *arguments: str) -> str:
     except Failure as failure:
         raise Failure(str(failure).replace(f"{directory}/", "")) from failure
     return output.replace(f"{directory}/", "")
+
+
+def has_complaints(output: str) -> bool:
+    """About our sources, in what kbuild() returned. The kernel's headers are not ours to mend."""
+    return bool(re.search(r"^(?!/|\./).*\b(warning|error)\b", output, re.MULTILINE | re.IGNORECASE))
 
 
 def _forget_deleted_checkouts() -> None:
@@ -73,8 +81,9 @@ def _index_modules(kernel: Kernel, objects: Path, root: Path) -> None:
     for name in ("kernel", "modules.order", "modules.builtin", "modules.builtin.modinfo"):
         _link(modules / name, kernel.modules / name)
     (modules / "extra").mkdir(exist_ok=True)
+    objcopy = f"{kernel.arch.tool_prefix}objcopy"
     for built in objects.rglob("*.ko"):
-        run("objcopy", "--strip-debug", built, modules / "extra" / built.name)
+        run(objcopy, "--strip-debug", built, modules / "extra" / built.name)
     run(system_program("depmod"), "-b", root, kernel.release)
 
 
@@ -116,37 +125,52 @@ def cmake(
                 run("make", "-s", f"-j{cpu_count()}", "-C", directory, target, env=env)
 
 
-def user_space(*more_targets: str) -> Path:
-    """Returns the build directory, which has lib/ and bin/."""
-    cmake(user_build(), [], ["all", *more_targets], {})
-    return user_build()
-
-
-def _for_sysroot(root: Root) -> tuple[str, dict[str, str]]:
-    """CMake's option and environment, to build against a root that is no prefix."""
-    libraries = f"{root.path}/usr/lib/x86_64-linux-gnu"
-    return f"-DCMAKE_SYSROOT={root.path}", {
+def _for_sysroot(top: Path, arch: Arch) -> tuple[list[str], dict[str, str]]:
+    """CMake's options and environment, to build against a root that is no prefix."""
+    libraries = f"{top}{arch.libraries}"
+    options = [f"-DCMAKE_SYSROOT={top}"]
+    if arch.is_foreign:
+        packages.require(*packages.cross_groups(arch))
+        options += [
+            "-DCMAKE_SYSTEM_NAME=Linux",
+            f"-DCMAKE_SYSTEM_PROCESSOR={arch.machine}",
+            f"-DCMAKE_C_COMPILER={arch.tool_prefix}gcc",
+            "-DCMAKE_FIND_ROOT_PATH_MODE_PROGRAM=NEVER",
+            "-DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY",
+            "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY",
+        ]
+    return options, {
         # Or gcc would link the caller's C library against the root's headers.
         "LDFLAGS": shlex.quote(f"-L{libraries}"),
-        "PKG_CONFIG_SYSROOT_DIR": str(root.path),
+        "PKG_CONFIG_SYSROOT_DIR": str(top),
         "PKG_CONFIG_LIBDIR": f"{libraries}/pkgconfig",
     }
 
 
-def stand_in_for(root: Root | None) -> Path:
-    """Returns a build directory that has the stand-in GPU, for that root's C library.
-
-    A root without headers gets the caller's build, which loads unless its C library is older.
-    """
-    if not root or root.is_prefix or not (root.path / "usr/include/stdio.h").exists():
-        return user_build()
-    directory = user_build().with_name(f"gpu-{digest(os.fsencode(root.path))}")
-    option, env = _for_sysroot(root)
-    cmake(directory, [option], ["all"], env, CHECKOUT / "runner/cuda")
+def user_space(*more_targets: str, arch: Arch | None = None) -> Path:
+    """Returns the build directory, which has lib/ and bin/. By default, for the caller's CPU."""
+    arch = arch or host()
+    system = foreign.system(arch)
+    directory = user_build().with_name(system.name) if system else user_build()
+    options, env = _for_sysroot(system, arch) if system else ([], {})
+    cmake(directory, options, ["all", *more_targets], env)
     return directory
 
 
-def providers_for(root: Root) -> Path:
+def stand_in_for(root: Root | None, arch: Arch) -> Path | None:
+    """Returns a build directory that has the stand-in GPU, for that root's C library.
+
+    None says to use the usual build, which loads unless the root's C library is older.
+    """
+    if not root or root.is_prefix or not (root.path / "usr/include/stdio.h").exists():
+        return None
+    directory = user_build().with_name(f"gpu-{digest(os.fsencode(root.path))}{arch.suffix}")
+    options, env = _for_sysroot(root.path, arch)
+    cmake(directory, options, ["all"], env, CHECKOUT / "runner/cuda")
+    return directory
+
+
+def providers_for(root: Root, arch: Arch) -> Path:
     """Builds the providers against the libraries of another root; returns their directory."""
     headers = root.path / ("include" if root.is_prefix else "usr/include")
     if not (headers / "infiniband/verbs.h").exists():
@@ -154,20 +178,24 @@ def providers_for(root: Root) -> Path:
             f"link type sefa needs the headers of libibverbs and libfabric in {headers}; "
             "--type efa does not"
         )
-    directory = user_build().with_name(f"root-{digest(os.fsencode(root.path))}")
-    options = [f"-DCMAKE_PREFIX_PATH={root.path}", "-DCMAKE_SKIP_RPATH=ON", "-DBUILD_TESTING=OFF"]
+    directory = user_build().with_name(f"root-{digest(os.fsencode(root.path))}{arch.suffix}")
+    options = [f"-DCMAKE_PREFIX_PATH={root.path}"]
     env: dict[str, str] = {}
     if not root.is_prefix:
-        options[0], env = _for_sysroot(root)
+        options, env = _for_sysroot(root.path, arch)
+    options += ["-DCMAKE_SKIP_RPATH=ON", "-DBUILD_TESTING=OFF"]
     cmake(directory, options, ["sefa", "sefa-fi"], env)
     return directory / "lib"
 
 
-def sefa_on() -> Path:
+def sefa_on(arch: Arch) -> Path:
     """Static, so that it runs in any root and starts at once."""
     source = GUEST / "sefa-on.c"
 
     def compile_into(directory: Path) -> None:
-        run("gcc", "-O2", "-Wall", "-Wextra", "-static", "-s", "-o", directory / "sefa-on", source)
+        gcc = [f"{arch.tool_prefix}gcc", "-O2", "-Wall", "-Wextra", "-static", "-s"]
+        if system := foreign.system(arch):
+            gcc += [f"--sysroot={system}", f"-L{system}{arch.libraries}"]
+        run(*gcc, "-o", directory / "sefa-on", source)
 
-    return cached(f"sefa-on-{digest(source.read_bytes())}", compile_into) / "sefa-on"
+    return cached(f"sefa-on-{digest(source.read_bytes())}{arch.suffix}", compile_into) / "sefa-on"

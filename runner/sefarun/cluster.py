@@ -97,9 +97,9 @@ class Cluster:
         config, other = self.config, self.other_root
         links = {f"/lib/modules/{self.kernel.release}": str(self._parts.modules)}
         if self.user_build:
-            links |= environment.provider_links(self.user_build / "lib")
+            links |= environment.provider_links(self.user_build / "lib", config.arch)
         if config.gpus:
-            links |= gpus.links(self.user_build)
+            links |= gpus.links(self.user_build, config.arch)
         files: dict[str, str] = {}
         for top in filter(None, (Path("/"), other)):
             files |= environment.files(config, top)

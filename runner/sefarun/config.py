@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from .architectures import ARM64, Arch, host
 from .archive import is_debian
 from .instances import INSTANCES, PLAIN, Instance
 from .shell import cpu_count
@@ -36,6 +37,7 @@ class Config:
     netem: str = ""
     segment: bool = False
     ipv6: bool = False
+    arch: Arch = field(default_factory=host)
     kernel: str = field(default_factory=usual_kernel)
     # A name or a directory; see roots.py.
     root: str = "/"
@@ -76,6 +78,11 @@ class Config:
         """A node with no CPU would have no NIC near it."""
         return min(self.shape.numa_nodes, self.cpus)
 
+    @property
+    def needs_uefi(self) -> bool:
+        """An instance's type is in its DMI tables, and only UEFI gives an arm64 kernel those."""
+        return self.arch == ARM64 and bool(self.instance)
+
     def all_settings(self) -> list[Setting]:
         """The instance type's come first, so that the others override them."""
         if self.link_type == "none":
@@ -97,4 +104,5 @@ class Config:
     def machine(self) -> tuple[object, ...]:
         """What only a new boot can change."""
         files = (self.directory, self.shares, self.live_files)
-        return (self.kernel, self.cpus, self.numa_nodes, self.memory, files, self.cable)
+        board = (self.arch, self.needs_uefi, self.cpus, self.numa_nodes, self.memory)
+        return (self.kernel, board, files, self.cable)

@@ -27,6 +27,9 @@ def summary(cluster: Cluster) -> str:
     ports = [cluster.counters(host, rail) for host in cluster.hosts for rail in rails]
     sent, resent = (sum(port[name] for port in ports) for name in ("tx_pkts", "retrans_pkts"))
     lines = [f"Packets:    {sent} sent, {resent} resent"]
-    if not qemu.has_kvm():
+    arch = cluster.config.arch
+    if arch.is_foreign:
+        lines.append(f"The {arch.name} CPU is emulated, and far slower than a real one.")
+    elif not qemu.has_kvm(arch):
         lines.append("There is no KVM here, so the CPU is emulated and far slower than a real one.")
     return "\n".join(lines)

@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from . import network
+from .architectures import Arch
 from .config import Config
 from .roots import Root
-
-LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 
 
 def _defaults(config: Config) -> dict[str, str]:
@@ -64,7 +63,7 @@ def files(config: Config, top: Path) -> dict[str, str]:
         # There is no name server to wait for.
         "etc/resolv.conf": "",
     }
-    if top != Path("/") and os.getuid():
+    if (top != Path("/") or config.arch.is_foreign) and os.getuid():
         texts["etc/passwd"] = Path("/etc/passwd").read_text(errors="surrogateescape")
     return {str(top / name): text for name, text in texts.items()}
 
@@ -74,13 +73,13 @@ def command_links(config: Config, top: Path) -> dict[str, str]:
     return {str(top / "usr/bin" / name): f"/run/sefa/bin/{name}" for name in names}
 
 
-def provider_links(libraries: Path) -> dict[str, str]:
+def provider_links(libraries: Path, arch: Arch) -> dict[str, str]:
     """Puts the build where a package would, so that no variable has to name it."""
     found = {"/etc/libibverbs.d/sefa.driver": "/run/sefa/guest/sefa.driver"}
     for pattern, directory in (
-        ("libsefa.so*", LIBRARIES),
-        ("libsefa-rdmav*.so", f"{LIBRARIES}/libibverbs"),
-        ("libsefa-fi.so", f"{LIBRARIES}/libfabric"),
+        ("libsefa.so*", arch.libraries),
+        ("libsefa-rdmav*.so", f"{arch.libraries}/libibverbs"),
+        ("libsefa-fi.so", f"{arch.libraries}/libfabric"),
     ):
         for library in libraries.glob(pattern):
             found[f"{directory}/{library.name}"] = str(library)

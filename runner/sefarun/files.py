@@ -25,7 +25,7 @@ from .shell import Failure
 # One of these changes when a package or a library is installed.
 SYSTEM_SIGNS = (
     *("var/lib/dpkg/status", "etc/ld.so.cache"),
-    *("usr/bin", "usr/include", "usr/lib", "usr/lib/x86_64-linux-gnu", "usr/sbin", "usr/share"),
+    *("usr/bin", "usr/include", "usr/lib", "usr/sbin", "usr/share"),
 )
 # What is written in these is not kept: scratch, cache and system directories.
 DISPOSABLE = (
@@ -105,7 +105,8 @@ class Files:
 
     def _system_state(self) -> list[int]:
         tops = filter(None, (Path("/"), self._cluster.other_root))
-        signs = [top / name for top in tops for name in SYSTEM_SIGNS]
+        names = (*SYSTEM_SIGNS, self._cluster.config.arch.libraries.lstrip("/"))
+        signs = [top / name for top in tops for name in names]
         return [path.stat().st_mtime_ns for path in signs if path.exists()]
 
     def _refresh_arguments(self, now: float | None) -> dict[str, object]:

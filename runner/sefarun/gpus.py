@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from .environment import LIBRARIES
+from .architectures import Arch
 from .guest.protocol import OWN_FILES
 from .kernels import Kernel
 from .shell import Failure
@@ -29,7 +29,8 @@ def libraries(user_build: Path) -> Path:
     return user_build / "lib/sefa/cuda"
 
 
-def links(user_build: Path) -> dict[str, str]:
+def links(user_build: Path, arch: Arch) -> dict[str, str]:
     """The libraries are where a driver's would be, for a command that resets LD_LIBRARY_PATH."""
-    found = {f"{LIBRARIES}/{path.name}": str(path) for path in libraries(user_build).glob("*.so*")}
+    built = libraries(user_build).glob("*.so*")
+    found = {f"{arch.libraries}/{path.name}": str(path) for path in built}
     return {**found, "/run/sefa/gpus": LIST}

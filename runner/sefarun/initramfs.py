@@ -7,7 +7,8 @@ import stat
 import sys
 from pathlib import Path
 
-from . import build
+from . import build, foreign
+from .config import Config
 from .paths import GUEST
 from .shell import Failure, system_program
 
@@ -47,9 +48,11 @@ def _compiled(source: Path) -> tuple[str, bytes]:
     return f"sefa/guest/__pycache__/{name}", header + marshal.dumps(code)
 
 
-def make(modules: Path, live_files: bool) -> bytes:
-    files = {"init": GUEST / "init", "busybox": Path(system_program("busybox"))}
-    files["sefa/bin/sefa-on"] = build.sefa_on()
+def make(config: Config, modules: Path) -> bytes:
+    system = foreign.system(config.arch)
+    busybox = system / "usr/bin/busybox" if system else Path(system_program("busybox"))
+    files = {"init": GUEST / "init", "busybox": busybox}
+    files["sefa/bin/sefa-on"] = build.sefa_on(config.arch)
     files.update({f"sefa/bin/{name}": GUEST / name for name in ("ssh", "sudo", "nvidia-smi")})
     files.update({f"sefa/guest/{path.name}": path for path in GUEST.glob("*.py")})
     files["sefa/guest/sefa.driver"] = GUEST / "sefa.driver"
@@ -57,8 +60,10 @@ def make(modules: Path, live_files: bool) -> bytes:
         files[f"modules/{number:02}-{path.name}"] = path
     contents = {name: path.read_bytes() for name, path in files.items()}
     contents.update(map(_compiled, GUEST.glob("*.py")))
+    if system:
+        contents["system"] = bytes(system)
     directories = ["modules", "sefa", "sefa/bin", "sefa/guest", "sefa/guest/__pycache__"]
-    if live_files:
+    if config.live_files:
         directories += ["live-files", "sefa/layers"]
     return b"".join(
         [_cpio_entry(name, stat.S_IFDIR | 0o755) for name in directories]

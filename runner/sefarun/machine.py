@@ -34,7 +34,7 @@ class Machine:
         self._processes = {protocol.AGENT: agent}
         self._channel, theirs = socket.socketpair()
         with theirs, open(os.memfd_create("initramfs"), "wb") as archive:
-            archive.write(initramfs.make(modules, config.live_files))
+            archive.write(initramfs.make(config, modules))
             archive.flush()
             inherited = (archive.fileno(), self.console.descriptor, theirs.fileno())
             self._qemu = subprocess.Popen(

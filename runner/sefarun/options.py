@@ -6,7 +6,7 @@ import dataclasses
 import os
 from pathlib import Path
 
-from . import kernels, roots, values
+from . import archive, kernels, roots, values
 from .command import Command
 from .config import LINK_TYPES, Config, Setting
 from .instances import INSTANCES
@@ -129,6 +129,8 @@ def _add_cluster_options(parser: argparse.ArgumentParser, default: Config) -> No
 
 def _add_machine_options(parser: argparse.ArgumentParser, default: Config) -> None:
     add = parser.add_argument_group("machine").add_argument
+    emulating = f"the CPU; if it is not yours, with Debian's programs ({default.arch.name})"
+    add("--arch", type=values.architecture, metavar="amd64|arm64", help=emulating)
     kinds = "|".join((*kernels.NAMES, "RELEASE", "IMAGE"))
     usual = f"({default.kernel})"
     add("--kernel", type=values.name_or_path(kernels.NAMES), metavar=kinds, help=usual)
@@ -210,8 +212,10 @@ def _check_cluster(parser: argparse.ArgumentParser, config: Config, is_demo: boo
         parser.error("the demo needs two hosts with devices; give a command after --")
     if len(config.shares) > MOST_SHARES:
         parser.error(f"give at most {MOST_SHARES} of --share; one may hold several directories")
-    kernels.check(config.kernel)
-    roots.check(config.root)
+    if config.arch.is_foreign and not archive.is_debian():
+        parser.error(f"--arch {config.arch.name} needs a Debian machine, or one with such a CPU")
+    kernels.check(config.kernel, config.arch)
+    roots.check(config.root, config.arch)
 
 
 def _check_action(parser: argparse.ArgumentParser, given: argparse.Namespace, action: str) -> None:

@@ -7,6 +7,7 @@ import shutil
 import sys
 
 from . import progress
+from .architectures import Arch
 from .paths import PACKAGE
 from .shell import Failure, run, say
 
@@ -15,6 +16,11 @@ def listed(*groups: str) -> list[str]:
     table = configparser.ConfigParser(allow_no_value=True, strict=False, delimiters=("\t",))
     table.read(PACKAGE.parent / "packages.txt")
     return [name for group in groups for name in table[group]]
+
+
+def cross_groups(arch: Arch) -> list[str]:
+    """Those that a build for it needs, beyond what one for the caller's own CPU does."""
+    return [f"cross-{arch.name}"] if arch.is_foreign else []
 
 
 def missing(names: list[str]) -> list[str]:
@@ -30,7 +36,7 @@ def missing(names: list[str]) -> list[str]:
 
 
 def install(names: list[str]) -> None:
-    lacking = missing(names)
+    lacking = missing(names) if names else []
     if not lacking:
         return
     as_root = []

@@ -20,16 +20,20 @@ class Parts:
     gpu_build: Path | None = None
 
     def with_root_of(self, config: Config) -> "Parts":
-        root = roots.find(config.root)
-        providers = build.providers_for(root) if root and config.link_type == "sefa" else None
-        gpu_build = build.stand_in_for(root) if config.gpus else None
+        root = roots.find(config.root, config.arch)
+        providers = None
+        if root and config.link_type == "sefa":
+            providers = build.providers_for(root, config.arch)
+        gpu_build = build.stand_in_for(root, config.arch) if config.gpus else None
         return replace(self, root=root, root_providers=providers, gpu_build=gpu_build)
 
 
 def prepare(config: Config) -> Parts:
     packages.require("run")
-    qemu.program()
-    kernel = kernels.find(config.kernel)
+    qemu.program(config.arch)
+    qemu.firmware(config)
+    kernel = kernels.find(config.kernel, config.arch)
     if config.gpus:
         gpus.check_kernel(kernel)
-    return Parts(kernel, build.module(kernel), build.user_space()).with_root_of(config)
+    built = Parts(kernel, build.module(kernel), build.user_space(arch=config.arch))
+    return built.with_root_of(config)

@@ -6,28 +6,25 @@ import math
 import os
 import re
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 from . import archive, packages
+from .architectures import AMD64, ARM64, Arch, host
 from .config import Config
 from .paths import cached
 from .shell import run, say, system_program
 
-PROGRAM = "qemu-system-x86_64"
-PACKAGE = "qemu-system-x86"
 # With a thread for each emulated CPU, QEMU 7.2 crashes a guest that patches its own code.
 OLDEST_EMULATOR = 10
 
 KERNEL_OPTIONS = (
-    "console=ttyS0",
     "loglevel=5",
     "panic=-1",
     "oops=panic",
-    "reboot=t",
     "mitigations=off",
     "audit=0",
     "cryptomgr.notests",
-    "no_timer_check",
     "random.trust_cpu=on",
     "rcupdate.rcu_expedited=1",
     "ib_core.netns_mode=0",
@@ -35,10 +32,33 @@ KERNEL_OPTIONS = (
 )
 
 
-def has_kvm() -> bool:
-    """Whether KVM can be used. Some sandboxes offer /dev/kvm on a CPU that cannot run guests."""
-    cpu_can = re.search(r"^flags\s*:.*\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text(), re.M)
-    return bool(cpu_can) and os.access("/dev/kvm", os.R_OK | os.W_OK)
+@dataclass(frozen=True)
+class Board:
+    machine: str
+    kernel_options: tuple[str, ...]
+    emulated_cpu: str
+    emulated_kernel_options: tuple[str, ...] = ()
+
+
+BOARDS = {
+    AMD64: Board(
+        "q35,sata=off,smbus=off,smm=off,i8042=off",
+        ("console=ttyS0", "reboot=t", "no_timer_check"),
+        # An emulated "rep movsb" or "rep stosb" is seven times slower than a loop.
+        "max,-erms,-fsrm,-fsrs,-la57",
+        ("tsc=reliable",),
+    ),
+    # Graviton2's core. It has neither SVE nor pointer authentication, which are slow to emulate.
+    ARM64: Board("virt,gic-version=max", ("console=ttyAMA0",), "neoverse-n1"),
+}
+
+
+def has_kvm(arch: Arch) -> bool:
+    """Whether KVM can run that guest. Some sandboxes offer /dev/kvm on an x86 that cannot."""
+    if arch.is_foreign or not os.access("/dev/kvm", os.R_OK | os.W_OK):
+        return False
+    cpus = Path("/proc/cpuinfo").read_text()
+    return arch != AMD64 or bool(re.search(r"^flags\s*:.*\b(vmx|svm)\b", cpus, re.MULTILINE))
 
 
 def _emulates_in_threads(*program: str) -> bool:
@@ -46,30 +66,37 @@ def _emulates_in_threads(*program: str) -> bool:
     return bool(found and int(found[1]) >= OLDEST_EMULATOR)
 
 
-def _unpack_backport(directory: Path) -> None:
-    say(f"there is no KVM; unpacking QEMU from {archive.codename()}-backports into {directory}")
-    archive.unpack(archive.needed_from_backports(PACKAGE), directory)
+def _backport(name: str, package: str) -> list[str]:
+    def unpack(directory: Path) -> None:
+        say(f"to emulate the CPU, unpacking {package} from Debian's backports into {directory}")
+        archive.unpack(archive.needed_from_backports(package), directory)
 
-
-def _backport() -> list[str]:
-    root = cached("qemu", _unpack_backport)
+    root, triplet = cached(package, unpack), host().triplet
     return [
         "env",
-        f"LD_LIBRARY_PATH={root}/usr/lib/x86_64-linux-gnu:{root}/lib/x86_64-linux-gnu",
-        f"{root}/usr/bin/{PROGRAM}",
+        f"LD_LIBRARY_PATH={root}/usr/lib/{triplet}:{root}/lib/{triplet}",
+        f"{root}/usr/bin/{name}",
         *("-L", f"{root}/usr/share/qemu"),
         *("-L", f"{root}/usr/share/seabios"),
     ]
 
 
 @functools.cache
-def program() -> list[str]:
-    is_enough = has_kvm() or (shutil.which(PROGRAM) and _emulates_in_threads(PROGRAM))
+def program(arch: Arch) -> list[str]:
+    name = f"qemu-system-{arch.machine}"
+    is_enough = has_kvm(arch) or (shutil.which(name) and _emulates_in_threads(name))
     if not is_enough and archive.codename() == "bookworm":
-        return _backport()
-    if not shutil.which(PROGRAM):
-        packages.install([PACKAGE])
-    return [PROGRAM]
+        return _backport(name, arch.qemu_package)
+    if not shutil.which(name):
+        packages.install([arch.qemu_package])
+    return [name]
+
+
+def firmware(config: Config) -> list[str]:
+    if not config.needs_uefi:
+        return []
+    root = cached("uefi-arm64", lambda path: archive.unpack(packages.listed("uefi-arm64"), path))
+    return ["-bios", f"{root}/usr/share/qemu-efi-aarch64/QEMU_EFI.fd"]
 
 
 def _export(tag: str, path: Path, access: str) -> list[str]:
@@ -115,22 +142,23 @@ def _cpus_and_memory(config: Config) -> list[str]:
 
 def command(config: Config, image: Path, initramfs: int, console: int, channel: int) -> list[str]:
     """The last three are file descriptors that QEMU inherits."""
-    if has_kvm():
+    arch, board = config.arch, BOARDS[config.arch]
+    options = " ".join((*board.kernel_options, *KERNEL_OPTIONS))
+    if has_kvm(arch):
         cpu = ["-accel", "kvm", "-cpu", "host"]
-        options = " ".join(KERNEL_OPTIONS)
     else:
-        threads = "multi" if _emulates_in_threads(*program()) else "single"
-        # An emulated "rep movsb" or "rep stosb" is seven times slower than a loop.
-        cpu = ["-accel", f"tcg,thread={threads}", "-cpu", "max,-erms,-fsrm,-fsrs,-la57"]
+        threads = "multi" if _emulates_in_threads(*program(arch)) else "single"
+        cpu = ["-accel", f"tcg,thread={threads}", "-cpu", board.emulated_cpu]
         # Even a new QEMU may run stale code that another CPU has just patched, and Linux patches
         # most while it boots. So the guest's init starts the other CPUs.
-        options = " ".join((*KERNEL_OPTIONS, "tsc=reliable", "maxcpus=1"))
+        options = " ".join((options, *board.emulated_kernel_options, "maxcpus=1"))
     return [
         # However this process ends, QEMU ends with it.
         *(system_program("setpriv"), "--pdeathsig", "KILL"),
-        *program(),
+        *program(arch),
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
-        *("-machine", "q35,sata=off,smbus=off,smm=off,i8042=off"),
+        *("-machine", board.machine),
+        *firmware(config),
         *cpu,
         *_cpus_and_memory(config),
         *("-kernel", str(image), "-initrd", f"/dev/fd/{initramfs}", "-append", options),

@@ -6,12 +6,14 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import archive, packages, progress
+from . import archive, foreign, packages, progress
+from .architectures import Arch
 from .paths import cached, digest
 from .shell import Failure, run, say
 
 OWN = "/"
-NAMES = ("debian13", "conda", "conda-mpich")
+PREFIXES = ("conda", "conda-mpich")
+NAMES = ("debian13", *PREFIXES)
 
 
 @dataclass(frozen=True)
@@ -61,19 +63,23 @@ def conda(group: str, *more: str) -> Path:
     return cached(f"{group}-{digest(*map(str.encode, names))}", create) / "prefix"
 
 
-def find(name: str) -> Root | None:
+def find(name: str, arch: Arch | None = None) -> Root | None:
     """None for the caller's own."""
     if name == "debian13":
-        return Root(debian("trixie", packages.listed("debian13")), is_prefix=False)
-    if name in ("conda", "conda-mpich"):
+        names = packages.listed("debian13")
+        if arch and arch.is_foreign:
+            return Root(foreign.root("trixie", names, arch), is_prefix=False)
+        return Root(debian("trixie", names), is_prefix=False)
+    if name in PREFIXES:
         return Root(conda(name), is_prefix=True)
     return _from_directory(Path(name).resolve())
 
 
-def check(name: str) -> None:
+def check(name: str, arch: Arch) -> None:
     """Fails for what find() is sure to refuse, and fetches nothing."""
-    if name not in NAMES:
-        _from_directory(Path(name).resolve())
+    root = None if name in NAMES else _from_directory(Path(name).resolve())
+    if arch.is_foreign and (name in PREFIXES or (root and root.is_prefix)):
+        raise Failure(f"with --arch {arch.name}, --root takes only debian13 or a root directory")
 
 
 def _from_directory(path: Path) -> Root | None:

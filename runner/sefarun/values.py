@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection
 from fractions import Fraction
 from pathlib import Path
 
+from .architectures import SPELLINGS, Arch
 from .shell import SYSTEM_PATH, run
 
 NUMBER = r"(?:[0-9]{1,20}(?:\.[0-9]{0,15})?|\.[0-9]{1,15})"
@@ -46,6 +47,13 @@ def name_or_path(names: Collection[str]) -> Callable[[str], str]:
         return word(text) if is_name else os.path.expanduser(text)
 
     return parse_name_or_path
+
+
+def architecture(text: str) -> Arch:
+    """Also as Docker's --platform has it."""
+    if not (found := SPELLINGS.get(word(text).removeprefix("linux/"))):
+        raise ArgumentTypeError(f"'{text}' is neither arm64 (aarch64) nor amd64 (x86_64)")
+    return found
 
 
 def integer(low: int, high: int) -> Callable[[str], int]:

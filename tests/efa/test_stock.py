@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness.programs import REPEAT, SHUFFLE, on
-from sefarun import roots
+from sefarun import foreign, roots
 from sefarun.cluster import ROOT
 
 PERFTEST_PORT = 18515
@@ -17,9 +17,10 @@ EFA1 = (("profile", "efa1"),)
 
 
 def unpack_suite(cluster, directory):
-    root = roots.find(cluster.config.root)
+    root = roots.find(cluster.config.root, cluster.config.arch)
+    top = root.path if root else foreign.system(cluster.config.arch) or Path("/")
     (directory / "tests").mkdir()
-    for source in ((root.path if root else Path("/")) / "usr/share/doc/rdma-core/tests").iterdir():
+    for source in (top / "usr/share/doc/rdma-core/tests").iterdir():
         if source.is_file():
             data = source.read_bytes()
             data = gzip.decompress(data) if source.suffix == ".gz" else data

@@ -27,10 +27,15 @@ def sanitizer_env(cluster, sanitizer):
 
 def run_sanitized(cluster, sanitizer, name, argument="", **env):
     """With ASan, side.c closes what the test has opened, and then looks for leaks."""
+    # Sanitizers are not built for another CPU: emulated, one look for leaks takes many seconds.
+    if cluster.config.arch.is_foreign:
+        run(cluster, name, argument, **env)
+        return
     env |= sanitizer_env(cluster, sanitizer)
     run_test(cluster, f"fabric-test-{sanitizer}", name, argument, env)
 
 
+@pytest.mark.own_cpu
 def test_a_leak_in_the_provider_is_found(cluster):
     command = ["fabric-test-address", "loses_a_cq"]
     result = cluster.run(command, user=ROOT, env=sanitizer_env(cluster, "address"), check=False)
@@ -76,6 +81,7 @@ def test_buffers(cluster, tmp_path, name):
     run_sanitized(cluster, "address", name, str(tmp_path))
 
 
+@pytest.mark.own_cpu
 @pytest.mark.parametrize("name", [name for name in WAITING if "needs_no_call" not in name])
 def test_with_tsan(cluster, name):
     run_sanitized(cluster, "thread", name)

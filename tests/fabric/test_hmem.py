@@ -37,6 +37,7 @@ def run(cluster, name, argument, gpu, env, sanitized=False):
 
 
 @pytest.mark.full
+@pytest.mark.own_cpu
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("name", TRAFFIC)
 def test_every_way_with_asan(cluster, name, way):

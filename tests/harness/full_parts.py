@@ -8,6 +8,7 @@ ELSEWHERE = r".*\[.*(6\.1|newest|rdma-core|libfabric-2)"
 
 # A test is in the first part whose pattern matches the start of its id, after "tests/".
 PARTS = {
+    "arm64": r"arm64/",
     "simulator": r"sim/|wire/",
     "engine": r"engine/",
     "ordering": r"ordering/",

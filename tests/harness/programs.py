@@ -34,8 +34,8 @@ def run_test(cluster, program, name, argument="", env=None, timeout=120):
 
 def run_in_root(cluster, program, name, argument="remote"):
     """For a program that links to our provider, which loads only beside its build's libibverbs."""
-    root = roots.find(cluster.config.root)
-    env = {"LD_LIBRARY_PATH": str(build.providers_for(root))} if root else {}
+    root = roots.find(cluster.config.root, cluster.config.arch)
+    env = {"LD_LIBRARY_PATH": str(build.providers_for(root, cluster.config.arch))} if root else {}
     run_test(cluster, program, name, argument, env)
 
 

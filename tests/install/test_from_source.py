@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from sefarun import kernels
+from sefarun.architectures import host
 from sefarun.paths import CHECKOUT
 from sefarun.shell import cpu_count, run
 
@@ -39,7 +40,7 @@ def test_cmake_installs_where_the_libraries_look_and_uninstalls(tmp_path):
     driver = (top / "etc/libibverbs.d/sefa.driver").read_text().split()[1]
     (loaded,) = top.glob(f"{driver[1:]}-rdmav*.so")
     assert loaded.resolve() == (top / "usr/local/lib/libsefa.so").resolve()
-    provider = top / "usr/lib/x86_64-linux-gnu/libfabric/libsefa-fi.so"
+    provider = top / f"usr/lib/{host().triplet}/libfabric/libsefa-fi.so"
     assert "[/usr/local/lib]" in run("readelf", "--dynamic", provider)
     assert "usage: sefa-run" in run(top / "usr/local/bin/sefa-run", "--help")
     unit = (top / "usr/local/lib/systemd/system/sefa-efa@.service").read_text()

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from sefarun import archive, kernels, roots
+from sefarun import architectures, archive, kernels, roots
 from sefarun.cluster import NOBODY, ROOT, Cluster
 from sefarun.config import Config
 from sefarun.guest.protocol import OTHER_ROOT
@@ -194,7 +194,8 @@ def test_services_keep_links(debs, boot):
 @pytest.mark.parametrize("debian", ["bookworm", "trixie"])
 def test_dkms_builds_for_every_kernel(debs, own_vm, debian):
     """None of them is running."""
-    headers = archive.names(r"linux-headers-\d+\.\d+\.\d+.*-amd64", debian)
+    arch = architectures.host()
+    headers = archive.names(rf"linux-headers-\d+\.\d+\.\d+.*-{arch.name}(-16k)?", debian)
     assert headers
     hooks = [
         f"--customize-hook=upload {debs['sefa-dkms']} /sefa.deb",
@@ -205,5 +206,5 @@ def test_dkms_builds_for_every_kernel(debs, own_vm, debian):
     command = roots.mmdebstrap(debian, ["dkms", *headers], prefer_backports, *hooks)
     done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 0, done.stderr[-5000:]
-    built = re.findall(r"(?m)^sefa/\S+, (\S+), x86_64: installed", done.stderr)
+    built = re.findall(rf"(?m)^sefa/\S+, (\S+), {arch.machine}: installed", done.stderr)
     assert sorted(f"linux-headers-{release}" for release in built) == headers, done.stderr[-5000:]

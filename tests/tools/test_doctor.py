@@ -6,11 +6,12 @@ import shlex
 import pytest
 
 from harness.programs import BOTH_TYPES, on
+from sefarun import architectures
 from sefarun.cluster import NOBODY, ROOT
 from sefarun.network import SWITCH, port
 from sefarun.paths import CHECKOUT
 
-LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+LIBRARIES = architectures.host().libraries
 AS_NOBODY = f"setpriv --reuid {NOBODY.uid} --regid {NOBODY.gid} --clear-groups"
 OPT_IN = shlex.quote(str(CHECKOUT / "tools/openmpi.conf"))
 FOR_ALL_USERS = "/etc/openmpi/openmpi-mca-params.conf"

@@ -8,6 +8,7 @@ import pytest
 
 from harness.programs import LOSSY, MOSTLY_ONE_TYPE, REPEAT, cases_in, on, run_in_root, run_test
 from sefarun import roots
+from sefarun.architectures import ARM64
 from sefarun.cluster import ROOT
 from sefarun.paths import CHECKOUT
 from sefarun.shell import run
@@ -73,6 +74,10 @@ DMABUF = cases_in("verbs/dmabuf.c")
 )
 @pytest.mark.parametrize("name", [name for name in DMABUF if not name.startswith("native")])
 def test_dmabuf(cluster, name, where):
+    if cluster.config.arch == ARM64 and "system_heap" in name:
+        kernel = cluster.kernel
+        if "\nCONFIG_DMABUF_HEAPS_SYSTEM=" not in kernel.configuration():
+            pytest.skip(f"Linux {kernel.release} has no system heap")
     run_in_root(cluster, "verbs-test", name, where)
 
 

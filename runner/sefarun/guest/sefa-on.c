@@ -6,6 +6,7 @@
  * person who booted it and can reach nothing that they cannot.
  */
 #define _GNU_SOURCE
+#include <elf.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -118,6 +119,27 @@ static void become(const char *identity)
 		err(FAILED, "cannot change user");
 }
 
+static bool is_elf(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	char magic[SELFMAG];
+
+	return file && fread(magic, SELFMAG, 1, file) && !memcmp(magic, ELFMAG, SELFMAG);
+}
+
+/* execvp would take a program for another CPU for a shell script. */
+static _Noreturn void run(char **words)
+{
+	if (strchr(words[0], '/')) {
+		execv(words[0], words);
+		if (errno == ENOEXEC && is_elf(words[0]))
+			errx(CANNOT_RUN, "%s is not a program for this VM's CPU; see --arch",
+			     words[0]);
+	}
+	execvp(words[0], words);
+	err(errno == ENOENT ? NOT_FOUND : CANNOT_RUN, "%s", words[0]);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -159,6 +181,5 @@ int main(int argc, char **argv)
 		become(identity);
 	else if (setuid(getuid()))
 		err(FAILED, "cannot give up root");
-	execvp(argv[optind], argv + optind);
-	err(errno == ENOENT ? NOT_FOUND : CANNOT_RUN, "%s", argv[optind]);
+	run(argv + optind);
 }
