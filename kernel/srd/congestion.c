@@ -176,6 +176,8 @@ static void update_window(struct srd_conn_state *c)
 	if (delay < target && (!cc->round.lost || cc->loss_rate <= LIGHT_LOSS))
 		step = cc->slow_start ? cc->window :
 					div_u64((u64)cc->window / 4 * (target - delay), target);
+	/* Packets that are lost, and not yet known to be, fill the window too. */
+	step = min_t(u64, step, 2ULL * cc->round.acked);
 	cc->window = min(cc->window + max(step, MIN_INCREASE), MAX_WINDOW);
 }
 

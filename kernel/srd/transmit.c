@@ -53,6 +53,12 @@ static void find_lost_range(struct work *work, const struct srd_record *lost)
 	work->end = lost->offset + (first + count) * lost->stride;
 }
 
+/* A run that is sent again may need a record for each packet. Past the limit, chunks go singly. */
+static bool may_resend(const struct srd_conn_state *c)
+{
+	return c->pool.nr_used < srd_record_limit(c) + SRD_MAX_RECORDS || !c->recovery.in_flight;
+}
+
 static void find_work(struct builder *b)
 {
 	struct srd_conn_state *c = b->c;
@@ -61,6 +67,8 @@ static void find_work(struct builder *b)
 	b->has_work = false;
 	work->lost = list_first_entry_or_null(&c->recovery.lost, struct srd_record, link);
 	if (unlikely(work->lost)) {
+		if (!may_resend(c))
+			return;
 		work->message = work->lost->message;
 		work->offset = 0;
 		work->end = 0;

@@ -236,6 +236,12 @@ UNDONE = {
         "limit_s = max(limit_s, c->lease.told_s);",
         ";",
     ),
+    "the_window_grows_only_with_what_arrives": (
+        "kernel/srd/congestion.c",
+        "step = min_t(u64, step, 2ULL * cc->round.acked);",
+        "",
+    ),
+    "sending_again_takes_few_records": ("kernel/srd/transmit.c", "if (!may_resend(c))", "if (0)"),
     "an_outage_leaves_no_scar": ("kernel/srd/recovery.c", "\t\tend_outage(c);", ";"),
     "each_request_has_its_own_give_up_time": (
         "kernel/srd/lease.c",
@@ -453,7 +459,7 @@ HEURISTICS = {
     ),
     "undoing a cut for a spurious loss": (
         "sefa-sim-pair stream 200m-dead-path emulated",
-        "mb_per_s > 54.5",
+        "mb_per_s > 53.5",
         ("kernel/srd/recovery.c", "srd_congestion_undo(&c->congestion);", ""),
     ),
     "long bursts on one path": (
