@@ -16,7 +16,11 @@
 #define PLACEMENTS_PER_ROUND 24
 /* Up to here, the copy takes less time than giving up the lock. */
 #define PLACED_UNDER_LOCK 256
-#define RECEIVE_BUDGET (SEFA_SEND_BUDGET / SEFA_GRO_PER_CALL)
+/*
+ * In batches. A worker sends the rest, and lets softirqs run between them. Otherwise a run of acks
+ * would have a whole window built before the host's queues passed any of it on.
+ */
+#define RECEIVE_BUDGET 2
 #define MOST_PLACEMENTS (PLACEMENTS_PER_ROUND + SRD_MAX_CHUNKS)
 
 struct scratch {
