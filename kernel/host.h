@@ -94,9 +94,6 @@ void sefa_gso_send(struct sefa_gso *gso);
 /* In any context. */
 void sefa_gso_free(struct sefa_gso *gso);
 
-/* The most GRO batches that the host delivers without letting other softirqs run. */
-#define SEFA_GRO_PER_CALL 4
-
 /* A GRO batch is packets from one peer, back to back. Only the last may be shorter. */
 struct sefa_gro {
 	const void *buffer; /* the host's */

@@ -2,16 +2,20 @@
 /*
  * The receiving UDP sockets.
  *
- * They have no encap_rcv, for which the stack would cut every GRO batch up
- * again. Each packet is queued as usual, and taken off the queue at once.
+ * An encap_rcv is the quickest way in, but the stack cuts every GRO batch up again
+ * for it. So each address family has a SO_REUSEPORT group, whose program gives what
+ * is short to a socket with an encap_rcv. What is long goes to one without: it is
+ * queued as usual, and taken off the queue at once.
  *
  * They are bound to no netdev, or in a VRF to its master. GRO looks a socket up by
  * the lowest netdev, and would miss one that was bound to a VLAN, bond or bridge.
  */
+#include <linux/filter.h>
 #include <linux/icmp.h>
 #include <linux/icmpv6.h>
 #include <net/inet_ecn.h>
 #include <net/route.h>
+#include <net/sock_reuseport.h>
 #include <net/udp.h>
 #include <net/udp_tunnel.h>
 
@@ -21,6 +25,10 @@
 
 /* Enough of what an ICMP error quotes to hold a control packet. */
 #define QUOTED_BYTES 32U
+/* The most GRO batches that one call takes off a queue. */
+#define GRO_PER_CALL 4
+/* Of UDP payload. Up to here it is seldom a batch. */
+#define LONGEST_UNQUEUED ETH_DATA_LEN
 
 /* Returns false for an IPv6 header that poses as IPv4. */
 static bool read_addresses(const struct sk_buff *skb, struct in6_addr *from, struct in6_addr *to)
@@ -48,11 +56,10 @@ static noinline void deliver_to_nobody(const struct sefa_stack *stack, struct se
 	sefa_route_release(&back);
 }
 
-static void deliver(const struct sefa_stack *stack, struct sk_buff *skb)
+/* In a VRF, ifindex is the member's; for local traffic, that of the netdev with the address. */
+static void deliver(const struct sefa_stack *stack, struct sk_buff *skb, int ifindex)
 {
 	bool ipv4 = ip_hdr(skb)->version == 4;
-	/* In a VRF this is the member, and for local traffic the netdev that has the address. */
-	int ifindex = ipv4 ? PKTINFO_SKB_CB(skb)->ipi_ifindex : IP6CB(skb)->iif;
 	bool is_damaged = udp_lib_checksum_complete(skb);
 	bool is_readable = !IS_ENABLED(CONFIG_HIGHMEM) || !skb_linearize(skb);
 	struct sefa_gro gro = {
@@ -82,6 +89,20 @@ static void deliver(const struct sefa_stack *stack, struct sk_buff *skb)
 	}
 }
 
+/* The stack has dropped and counted what has a bad checksum. */
+static __flatten int encap_rcv(struct sock *sk, struct sk_buff *skb)
+{
+	const struct sefa_stack *stack = rcu_dereference_sk_user_data(sk);
+
+	__skb_pull(skb, sizeof(struct udphdr));
+	if (likely(stack))
+		deliver(stack, skb,
+			ip_hdr(skb)->version == 4 ? skb_rtable(skb)->rt_iif ?: IPCB(skb)->iif :
+						    IP6CB(skb)->iif);
+	consume_skb(skb);
+	return 0;
+}
+
 static bool has_packets(struct sock *sk)
 {
 	return !skb_queue_empty_lockless(&sk->sk_receive_queue) ||
@@ -95,11 +116,13 @@ static __flatten void data_ready(struct sock *sk)
 	struct sk_buff *skb;
 	int i, err;
 
-	for (i = 0; stack && i < SEFA_GRO_PER_CALL && has_packets(sk); i++) {
+	for (i = 0; stack && i < GRO_PER_CALL && has_packets(sk); i++) {
 		/* An ICMP error counts as one batch. */
 		skb = skb_recv_udp(sk, MSG_DONTWAIT, &err);
 		if (skb) {
-			deliver(stack, skb);
+			deliver(stack, skb,
+				ip_hdr(skb)->version == 4 ? PKTINFO_SKB_CB(skb)->ipi_ifindex :
+							    IP6CB(skb)->iif);
 			consume_skb(skb);
 		}
 	}
@@ -160,11 +183,12 @@ static int bind_to_port(const struct sefa_stack *stack, struct socket *socket, i
 	return kernel_bind(socket, (void *)&any6, sizeof(any6));
 }
 
-static int open_socket(struct sefa_stack *stack, int family, struct socket **result)
+static int open_socket(struct sefa_stack *stack, int family, bool for_short, struct socket **result)
 {
 	struct udp_tunnel_sock_cfg tunnel = {
 		.sk_user_data = stack,
 		.encap_type = 1,
+		.encap_rcv = for_short ? encap_rcv : NULL,
 		.encap_err_lookup = claim_icmp_error,
 	};
 	struct socket *socket;
@@ -189,21 +213,53 @@ static int open_socket(struct sefa_stack *stack, int family, struct socket **res
 	return err ?: bind_to_port(stack, socket, family);
 }
 
+/* The program returns a place in the group: 0 for what is short, and else one by CPU. */
+static int steer_by_length(struct sock *member, u32 nr_queues)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_LEN, 0),
+		BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, LONGEST_UNQUEUED, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, 0),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_CPU),
+		BPF_STMT(BPF_ALU | BPF_MOD | BPF_K, nr_queues),
+		BPF_STMT(BPF_ALU | BPF_ADD | BPF_K, 1),
+		BPF_STMT(BPF_RET | BPF_A, 0),
+	};
+	struct bpf_prog *program;
+	int err = bpf_prog_create(&program, &(struct sock_fprog_kern){ ARRAY_SIZE(code), code });
+
+	if (err)
+		return err;
+	err = reuseport_attach_prog(member, program);
+	if (err)
+		bpf_prog_destroy(program);
+	return err;
+}
+
+/* A socket's place in its group is its turn to be bound. */
+static int open_group(struct sefa_stack *stack, int family, u32 nr_queues, struct socket **group)
+{
+	int i, err = 0;
+
+	for (i = 0; !err && i <= nr_queues; i++)
+		err = open_socket(stack, family, !i, &group[i]);
+	return err ?: steer_by_length(group[0]->sk, nr_queues);
+}
+
 int sefa_sockets_open(struct sefa_stack *stack, const struct net_device *netdev)
 {
-	int count = clamp_t(int, num_possible_cpus(), 4, SEFA_MOST_SOCKETS);
-	int i, err = 0;
+	u32 nr_queues = min_t(u32, num_possible_cpus(), SEFA_MOST_QUEUES);
+	int err;
 
 	if (!sefa_udp_port) {
 		netdev_err(netdev, "sefa: the module's udp_port must not be 0\n");
 		return -EINVAL;
 	}
-	for (i = 0; !err && i < 2 * count; i++) {
-		err = open_socket(stack, i < count ? AF_INET : AF_INET6, &stack->sockets[i]);
-		/* IPv6 is switched off. */
-		if (err == -EAFNOSUPPORT)
-			return 0;
-	}
+	err = open_group(stack, AF_INET, nr_queues, stack->sockets) ?:
+	      open_group(stack, AF_INET6, nr_queues, stack->sockets + 1 + nr_queues);
+	/* IPv6 is switched off. */
+	if (err == -EAFNOSUPPORT)
+		return 0;
 	if (err == -EADDRINUSE)
 		netdev_err(netdev,
 			   "sefa: UDP port %u is taken; free it, or load the module with another udp_port\n",

@@ -9,8 +9,8 @@
 
 #include "port.h"
 
-/* Of each address family. Peers hash onto them, and so onto different queue locks. */
-#define SEFA_MOST_SOCKETS 16
+/* Sockets of each address family that queue packets. CPUs share one only beyond this. */
+#define SEFA_MOST_QUEUES 16
 
 /* Changed under RTNL, and read under RCU. */
 struct sefa_stack {
@@ -19,7 +19,7 @@ struct sefa_stack {
 	const struct sefa_port_ops *ops;
 	struct list_head ports;
 	unsigned long linger_until; /* jiffies; it stays that long even with no port */
-	struct socket *sockets[2 * SEFA_MOST_SOCKETS];
+	struct socket *sockets[2 * (1 + SEFA_MOST_QUEUES)];
 	struct list_head node;
 };
 
