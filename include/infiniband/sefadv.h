@@ -60,6 +60,9 @@ uint16_t sefadv_ah_number(struct ibv_ah *ah);
 /* A word that changes when that QP of this host is destroyed. EREMOTE for another host's AH. */
 const uint32_t *sefadv_watch_qp(struct ibv_ah *ah, uint32_t qp_num);
 
+/* For a caller that spins: runs the packets that wait for its CPU. Returns 0 or an errno. */
+int sefadv_kick_qp(struct ibv_qp *qp);
+
 #define SEFADV_MAX_INLINE_RECV 224
 
 enum sefadv_cq_flags {

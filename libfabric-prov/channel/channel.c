@@ -263,6 +263,12 @@ bool sfi_channel_poll(struct channel *channel, struct channel_event *event)
 	return false;
 }
 
+/* If the device has gone, the tick will notice. */
+void sfi_channel_kick(struct channel *channel)
+{
+	sefadv_kick_qp(&channel->verbs->qp_base);
+}
+
 int sfi_channel_check(struct channel *channel)
 {
 	struct ibv_qp_init_attr init;

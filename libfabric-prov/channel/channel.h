@@ -114,6 +114,8 @@ void sfi_channel_post(struct channel *channel, const struct work *work);
 void sfi_channel_submit(struct channel *channel);
 /* Must be called until it returns false. An event's pointers last until the next call. */
 bool sfi_channel_poll(struct channel *channel, struct channel_event *event);
+/* Runs the packets that wait for the caller's CPU. */
+void sfi_channel_kick(struct channel *channel);
 /* Returns 0 if the channel still works, or an errno: EIO if the device has gone. */
 int sfi_channel_check(struct channel *channel);
 

@@ -28,6 +28,11 @@ struct pin_budget {
 	bool has_warned;
 };
 
+static inline bool pin_budget_is_used(const struct pin_budget *budget)
+{
+	return budget->shares[PIN_FOR_REQUEST].used || budget->shares[PIN_FOR_CTS].used;
+}
+
 /* How much of the span one transfer may pin now. If the other use is due, half is left to that. */
 size_t sfi_pin_allowance(const struct pin_budget *budget, enum pin_use use, bool other_is_due,
 			 const struct span *span);

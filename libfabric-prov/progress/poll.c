@@ -2,8 +2,6 @@
 /* Polls a domain's channels, hands each event to its handler, and runs the tick once a second. */
 #include "progress/progress.h"
 
-#include <sched.h>
-
 #define IDLE_POLLS_PER_YIELD 64
 
 static void handle_packet(struct peer *peer, const struct packet *packet)
@@ -81,7 +79,7 @@ static void take_event(struct endpoint *endpoint, const struct channel_event *ev
 					 __ATOMIC_RELAXED);
 		if (unlikely(event->over_memlock))
 			sfi_pin_warn_of_memlock(&endpoint->pin_budget);
-		sfi_completion_take(slot, event->status);
+		sfi_completion_take_or_defer(slot, event->status);
 	} else if (event->cookie & CTS_COOKIE) {
 		sfi_rendezvous_take_write(endpoint, event->cookie, event->length);
 	} else {
@@ -124,16 +122,18 @@ static bool tick_if_due(struct domain *domain)
 }
 
 /*
- * A long send needs its receiver to run. Open MPI spins on one even when it has been told to yield,
- * and would keep the CPU from that receiver, or from whoever that waits for. A domain that threads
- * share does not yield, since they would all wait for its lock.
+ * A caller that spins on a long transfer may hold the CPU that the transfer needs: for its packets,
+ * or for the peer. Open MPI spins on a long send even when it has been told to yield.
  */
-static void yield_for_long_sends(struct endpoint *endpoint, bool had_event)
+static void share_cpu(struct endpoint *endpoint, bool had_event)
 {
-	if (had_event)
-		endpoint->idle_polls = 0;
-	else if (!(++endpoint->idle_polls % IDLE_POLLS_PER_YIELD))
-		sched_yield();
+	endpoint->idle_polls = had_event ? 0 : endpoint->idle_polls + 1;
+	if (endpoint->idle_polls < IDLE_POLLS_PER_YIELD)
+		return;
+	endpoint->idle_polls = 0;
+	endpoint->domain->owes_yield = true;
+	if (pin_budget_is_used(&endpoint->pin_budget))
+		sfi_channel_kick(endpoint->channel);
 }
 
 bool sfi_progress_run(struct domain *domain)
@@ -142,9 +142,10 @@ bool sfi_progress_run(struct domain *domain)
 
 	list_for_each (endpoint, &domain->endpoints, struct endpoint, link) {
 		struct channel_event event;
-		bool had_event = endpoint->neighbours.awake.first &&
-				 sfi_nearby_poll(endpoint, handle_packet);
+		bool had_event = sfi_completion_take_deferred(endpoint);
 
+		if (endpoint->neighbours.awake.first)
+			had_event |= sfi_nearby_poll(endpoint, handle_packet);
 		for (; sfi_channel_poll(endpoint->channel, &event); had_event = true)
 			take_event(endpoint, &event);
 		if (unlikely(endpoint->needs_pins.first))
@@ -153,8 +154,8 @@ bool sfi_progress_run(struct domain *domain)
 		if (endpoint->blocked.first)
 			sfi_outbox_resume(endpoint);
 		endpoint_submit(endpoint);
-		if (unlikely(endpoint->long_sends) && domain->threading == FI_THREAD_DOMAIN)
-			yield_for_long_sends(endpoint, had_event);
+		if (unlikely(endpoint->long_sends || pin_budget_is_used(&endpoint->pin_budget)))
+			share_cpu(endpoint, had_event);
 		/* A wait for pins ends by polling, so nobody may sleep through it. */
 		busy |= had_event || endpoint->needs_pins.first || endpoint->polls_for_pins;
 	}

@@ -11,6 +11,7 @@
 #include "state/waiter.h"
 
 #include <rdma/fi_domain.h>
+#include <sched.h>
 
 struct domain {
 	struct fid_domain fid;
@@ -38,6 +39,7 @@ struct domain {
 	uint64_t next_tick;
 	bool tick_wakes; /* the timer is set; otherwise only a caller who polls runs the tick */
 	unsigned int sleepers; /* threads in our waits, and descriptors armed by fi_trywait */
+	bool owes_yield; /* at the end of the call, when no thread need wait for the lock */
 	bool device_gone;
 	bool exiting; /* so the application's buffers may be gone, and must not be touched */
 	uint8_t busy_rounds; /* of progress; each time it wraps, the clock is read */
@@ -78,7 +80,12 @@ static inline void domain_unlock(struct domain *domain)
 
 static inline void unlock_guarded_domain(struct domain **domain)
 {
+	bool yields = (*domain)->owes_yield;
+
+	(*domain)->owes_yield = false;
 	domain_unlock(*domain);
+	if (unlikely(yields))
+		sched_yield();
 }
 
 /* Holds the domain's lock until the end of the block. */

@@ -32,6 +32,11 @@ static int kick(const struct ibv_qp *qp)
 			 SEFA_ATTR_KICK_QP_HANDLE, qp->handle, NULL);
 }
 
+int sefadv_kick_qp(struct ibv_qp *qp)
+{
+	return sefadv_is_supported(qp->context->device) ? kick(qp) : EOPNOTSUPP;
+}
+
 static inline void wr_start(struct ibv_qp_ex *ex)
 {
 	struct sefa_qp *qp = from_ex(ex);

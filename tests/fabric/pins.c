@@ -95,7 +95,7 @@ TEST(polling_yields_the_cpu_only_while_a_long_send_waits)
 {
 	char *bytes = pages(MIB);
 
-	open_pair(&a, &b, (struct plan){ .threading = FI_THREAD_DOMAIN });
+	open_pair(&a, &b, (struct plan){ 0 });
 	EQUAL(yields_in_idle_polls(a), 0);
 	POST(fi_send(a->ep, bytes, MIB, NULL, a->peer, NULL));
 	CHECK(yields_in_idle_polls(a) >= 10);
@@ -103,4 +103,29 @@ TEST(polling_yields_the_cpu_only_while_a_long_send_waits)
 	SUCCEEDS(b);
 	SUCCEEDS(a);
 	EQUAL(yields_in_idle_polls(a), 0);
+}
+
+static uint64_t kicks_in_idle_polls(struct side *side, int host)
+{
+	uint64_t before = port_counter(host, "doorbells");
+
+	yields_in_idle_polls(side);
+	return port_counter(host, "doorbells") - before;
+}
+
+TEST(polling_kicks_the_device_only_while_a_buffer_is_pinned)
+{
+	a = side_open((struct plan){ .host = 1 });
+	b = side_open((struct plan){ .host = 2 });
+	a->peer = introduce(a, b);
+	b->peer = introduce(b, a);
+	POST(fi_send(a->ep, pages(MIB), MIB, NULL, a->peer, NULL));
+	stays_quiet(b);
+	CHECK(kicks_in_idle_polls(a, 1) < 5);
+	CHECK(kicks_in_idle_polls(b, 2) < 5);
+	POST(fi_recv(b->ep, pages(MIB), MIB, NULL, b->peer, NULL));
+	CHECK(kicks_in_idle_polls(b, 2) >= 10);
+	SUCCEEDS(b);
+	SUCCEEDS(a);
+	CHECK(kicks_in_idle_polls(b, 2) < 5);
 }
