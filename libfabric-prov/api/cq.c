@@ -19,6 +19,7 @@ static ssize_t sfi_cq_read(struct fid_cq *fid, void *buffer, size_t count)
 static ssize_t sfi_cq_read_error(struct fid_cq *fid, struct fi_cq_err_entry *to, uint64_t flags)
 {
 	struct cq *cq = OBJECT(fid, cq);
+	uint32_t version = cq->domain->fabric->fid.api_version;
 	const struct completion *from;
 
 	GUARD(cq->domain);
@@ -35,11 +36,12 @@ static ssize_t sfi_cq_read_error(struct fid_cq *fid, struct fi_cq_err_entry *to,
 	to->olen = from->overflow;
 	to->err = from->err;
 	to->prov_errno = from->device_status;
-	if (!to->err_data_size)
+	if (version < FI_VERSION(1, 5) || !to->err_data_size)
 		to->err_data = NULL;
-	to->err_data_size = 0;
+	if (version >= FI_VERSION(1, 5))
+		to->err_data_size = 0;
 #if FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) >= FI_VERSION(1, 20)
-	if (cq->domain->fabric->fid.api_version >= FI_VERSION(1, 20))
+	if (version >= FI_VERSION(1, 20))
 		to->src_addr = from->source;
 #endif
 	return 1;

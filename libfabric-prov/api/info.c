@@ -51,6 +51,7 @@ static const struct endpoint_type {
 
 /* The hints with nothing missing, and the answer so far. */
 struct query {
+	uint32_t version; /* of the API. Intel MPI lists the providers with 0 */
 	struct fi_info hints;
 	struct fi_tx_attr tx;
 	struct fi_rx_attr rx;
@@ -241,6 +242,8 @@ static int mr_mode(const struct query *query)
 		welcome |= FI_MR_HMEM | (query->shared ? 0 : FI_MR_PROV_KEY);
 	if (query->domain.mr_mode == LEGACY_MR_BASIC || query->domain.mr_mode == LEGACY_MR_SCALABLE)
 		return query->domain.mr_mode;
+	if (query->version < FI_VERSION(1, 5))
+		return LEGACY_MR_SCALABLE;
 	return (query->domain.mr_mode & welcome) | (query->shared ? shared_mr_mode(query) : 0);
 }
 
@@ -368,14 +371,12 @@ static void read_hints(struct query *query, const struct fi_info *hints)
 int sfi_info_get(uint32_t version, const char *node, const char *service, uint64_t flags,
 		 const struct fi_info *hints, struct fi_info **info)
 {
-	struct query query = { .tail = &query.results };
+	struct query query = { .version = version, .tail = &query.results };
 	int err;
 
 	/* Otherwise ofi_rxd over our FI_EP_DGRAM would be listed ahead of our FI_EP_RDM. */
 	if (flags & CORE_PROVIDER_ONLY)
 		return -FI_ENODATA;
-	if (version < FI_VERSION(1, 5))
-		return refuse(FI_ENODATA, CORE, "sefa needs API version 1.5 or later");
 	read_hints(&query, hints);
 	if (!sfi_fabric_recognises(query.fabric.fabric, query.domain.domain))
 		return -FI_ENODATA;

@@ -156,14 +156,16 @@ static int sfi_mr_reg(struct fid *fid, const void *start, size_t length, uint64_
 			   flags, result, context);
 }
 
-/* Before API 1.10, which Open MPI and SOS may ask for, the attr ends before iface. */
+/* The attr of an older API is shorter. Open MPI and SOS may ask for one before 1.10. */
 static int sfi_mr_regattr(struct fid *fid, const struct fi_mr_attr *given, uint64_t flags,
 			  struct fid_mr **result)
 {
 	struct domain *domain = OBJECT(fid, domain);
 	struct fi_mr_attr attr = { .iface = FI_HMEM_SYSTEM };
 
-	memcpy(&attr, given, offsetof(struct fi_mr_attr, iface));
+	memcpy(&attr, given, offsetof(struct fi_mr_attr, auth_key_size));
+	if (domain->fabric->fid.api_version >= FI_VERSION(1, 5))
+		attr.auth_key_size = given->auth_key_size;
 	if (domain->fabric->fid.api_version >= FI_VERSION(1, 10))
 		attr.iface = given->iface;
 	return open_mr(domain, &attr, flags, result);

@@ -3,8 +3,9 @@
 #include "side.h"
 
 #define SIZE 100000
-/* FI_MR_BASIC, whose name now draws a warning. */
+/* FI_MR_BASIC and FI_MR_SCALABLE, whose names now draw warnings. */
 #define MR_BASIC 1
+#define MR_SCALABLE 2
 #define SECRET_OFFSET 24
 #define VERSION_OFFSET 22
 
@@ -65,7 +66,6 @@ TEST(only_basic_is_insisted_on_and_the_nic_is_described)
 	EQUAL(info->domain_attr->mr_mode, 0);
 	fi_freeinfo(info);
 	hints->domain_attr->mr_mode = MR_BASIC;
-	EQUAL(fi_getinfo(FI_VERSION(1, 4), NULL, NULL, 0, hints, &info), -FI_ENODATA);
 	OK(fi_getinfo(FI_VERSION(1, 5), NULL, NULL, 0, hints, &info));
 	copy = fi_dupinfo(info);
 	fi_freeinfo(info);
@@ -75,6 +75,18 @@ TEST(only_basic_is_insisted_on_and_the_nic_is_described)
 	EQUAL(copy->nic->link_attr->state, FI_LINK_UP);
 	CHECK(strstr(fi_tostr(copy, FI_TYPE_INFO), "address: ::ffff:192.0.2.1"));
 	fi_freeinfo(copy);
+}
+
+/* Intel MPI's first query. */
+TEST(api_version_0_with_no_hints_finds_the_provider)
+{
+	struct fi_info *info;
+
+	enter_host(1);
+	OK(fi_getinfo(0, NULL, NULL, 0, NULL, &info));
+	OK(strcmp(info->fabric_attr->prov_name, "sefa"));
+	EQUAL(info->domain_attr->mr_mode, MR_SCALABLE);
+	fi_freeinfo(info);
 }
 
 TEST(an_address_without_its_secret_reaches_no_region)
