@@ -2,6 +2,7 @@
 #include "channel/channel.h"
 
 #include <endian.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 #define DEPTH 1024
@@ -296,6 +297,24 @@ void sfi_channel_close(struct channel *channel)
 	free(channel);
 }
 
+/*
+ * Open MPI hides why it got no endpoint, and libfabric's log is off by default. So a process's
+ * first such failure goes to its standard error, unless the log has it.
+ */
+static int refuse_to_pin(size_t size, int err)
+{
+	static bool has_told;
+	char cause[256];
+
+	snprintf(cause, sizeof(cause),
+		 "cannot pin %zu bytes for an endpoint: %s; %s, or lower FI_SEFA_RX_BUFFERS", size,
+		 strerror(err), MEMLOCK_CURE);
+	if (!fi_log_enabled(&sfi_provider, FI_LOG_WARN, FI_LOG_EP_CTRL) &&
+	    !__atomic_exchange_n(&has_told, true, __ATOMIC_RELAXED))
+		fprintf(stderr, PROVIDER_NAME ": %s\n", cause);
+	return refuse(err, EP_CTRL, "%s", cause);
+}
+
 static int make_buffers(struct channel *channel)
 {
 	size_t size = pool_size() + heap_size();
@@ -311,10 +330,7 @@ static int make_buffers(struct channel *channel)
 	channel->mr =
 		ibv_reg_mr(channel->device->pd, channel->memory, size, IBV_ACCESS_LOCAL_WRITE);
 	if (!channel->mr)
-		return refuse(
-			errno, EP_CTRL,
-			"cannot pin %zu bytes of buffers: %s; %s, or lower FI_SEFA_RX_BUFFERS",
-			size, strerror(errno), MEMLOCK_CURE);
+		return refuse_to_pin(size, errno);
 	return 0;
 }
 
@@ -375,8 +391,7 @@ static int make_lookup_qp(struct channel *channel, const struct channel_config *
 		sefadv_reg_mr(channel->device->pd, config->address, sizeof(*config->address),
 			      IBV_ACCESS_REMOTE_READ, &mr_attr, sizeof(mr_attr));
 	if (!channel->lookup_mr)
-		return refuse(errno, EP_CTRL, "cannot pin the service's address: %s; %s",
-			      strerror(errno), MEMLOCK_CURE);
+		return refuse_to_pin(sizeof(*config->address), errno);
 	return create_qp(channel, attr, extras, WIRE_SERVICE_QKEY, &channel->lookup_qp);
 }
 

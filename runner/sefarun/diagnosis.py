@@ -41,5 +41,5 @@ def memlock_hint(config: Config) -> str:
         return ""
     return (
         f"--memlock is {config.memlock >> 10} KiB, and a libfabric endpoint needs up to 2 MiB. "
-        'With too little, Open MPI says only "PML cm cannot be selected"'
+        'With too little, Open MPI may say only "PML cm cannot be selected"'
     )

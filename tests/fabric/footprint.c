@@ -152,6 +152,22 @@ TEST(an_endpoint_never_pins_more_than_2_mib)
 	CHECK(most > 1200 && most <= 2048);
 }
 
+TEST(endpoints_open_only_once_they_can_pin)
+{
+	struct side *a = side_open((struct plan){ .stays_disabled = true });
+	struct side *b = side_open((struct plan){ .host = 2, .stays_disabled = true });
+
+	limit_memlock(64 * KIB);
+	EQUAL(fi_enable(a->ep), -FI_ENOMEM);
+	EQUAL(fi_enable(b->ep), -FI_ENOMEM);
+	limit_memlock(8 * MIB);
+	OK(fi_enable(a->ep));
+	OK(fi_enable(b->ep));
+	introduce(a, b);
+	introduce(b, a);
+	exchange(a, b, MIB);
+}
+
 TEST(transfers_work_with_no_memlock_to_spare)
 {
 	char *window = pages(MIB), *unpinned = pages(MIB), *local = pages(MIB);

@@ -127,6 +127,11 @@ def test_the_memlock_warning_names_the_cure(cluster):
     assert "raise the memlock limit" in result.stderr
 
 
+def test_a_process_is_told_once_that_its_endpoints_cannot_pin(cluster):
+    (line,) = run(cluster, "endpoints_open_only_once_they_can_pin").stderr.splitlines()
+    assert re.match(r"sefa: cannot pin \d+ bytes .* raise the memlock limit", line)
+
+
 def test_fi_info_lists_the_provider_and_its_variables(cluster):
     listing = cluster.run("fi_info -p sefa").stdout
     assert "FI_EP_RDM" in listing
