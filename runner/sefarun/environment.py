@@ -19,7 +19,8 @@ def _defaults(config: Config) -> dict[str, str]:
         "OMPI_MCA_hwloc_base_binding_policy": "none",
         "OMPI_MCA_rmaps_base_oversubscribe": "1",
         "PRTE_MCA_hwloc_default_binding_policy": "none",
-        "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+        # Without "slot", Open MPI 5 would put every rank on the first host.
+        "PRTE_MCA_rmaps_default_mapping_policy": "slot:oversubscribe",
         "OMPI_MCA_mpi_yield_when_idle": "1",
         "OMPI_MCA_orte_tmpdir_base": "/dev/shm",
         "PRTE_MCA_prte_tmpdir_base": "/dev/shm",
