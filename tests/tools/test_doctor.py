@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """sefa-doctor, with each fault that it knows caused in turn."""
 
+import re
 import shlex
 
 import pytest
@@ -30,14 +31,24 @@ def the_fault(result):
     return faults[0]
 
 
+def notes(result):
+    """Of a host with no fault, by subject."""
+    assert (result.returncode, result.stderr) == (0, ""), result.stdout
+    found = (line[6:].split(": ", 1) for line in result.stdout.splitlines() if line[:4] == "note")
+    return {subject: text for subject, text in found if subject != "default provider"}
+
+
 def hide(pattern):
     return f"for file in {pattern}; do mount --bind /dev/null $file; done"
 
 
+# It takes seconds to ask.
+NO_MPIRUN = hide("/usr/bin/mpirun")
+
+
 @pytest.mark.parametrize("link", [*BOTH_TYPES, on("ipv6", ipv6=True, full=True)])
 def test_a_healthy_host(cluster, link):
-    """Without mpirun, which takes seconds to ask; the next test has it."""
-    result = doctor(cluster, cluster.address(2), hide("/usr/bin/mpirun"), AS_NOBODY)
+    result = doctor(cluster, cluster.address(2), NO_MPIRUN, AS_NOBODY)
     assert result.returncode == 0, result.stdout + result.stderr
     lines = dict(line[6:].split(": ", 1) for line in result.stdout.splitlines())
     expected = "module,link,address,libibverbs,libfabric,memlock,port,path MTU"
@@ -83,6 +94,9 @@ def test_what_it_says_of_a_plain_mpirun_is_so(cluster, tmp_path, cause, uses_sef
         pytest.param(hide(f"{LIBRARIES}/libfabric/libsefa*"), "sefa-libfabric", id="libfabric"),
         pytest.param("export FI_PROVIDER=tcp", "FI_PROVIDER is tcp", id="filter"),
         pytest.param("mount -t tmpfs none /dev/infiniband", "--device /dev/inf", id="node"),
+        pytest.param(
+            hide("/sys/class/infiniband/sefa0/sefa/give_up"), "older than", id="old-module"
+        ),
     ],
 )
 def test_user_space(cluster, cause, named):
@@ -166,12 +180,115 @@ def test_a_peer_of_another_version(cluster):
 
 @pytest.mark.full
 @pytest.mark.rebuilds
-def test_the_link_with_the_best_route_asks(cluster):
+def test_the_link_with_the_best_route_asks_and_then_the_others(cluster):
     cluster.administer(1, "ip link add out up type dummy; ip address add 198.19.0.1/24 dev out")
     cluster.administer(1, "ip route add default via 198.19.0.254")
     cluster.add_link(1, "first", "sefa", "out")
-    result = doctor(cluster, "host2")
-    assert (result.returncode, "answers sefa0" in result.stdout) == (0, True), result.stdout
+    result = doctor(cluster, "host2", NO_MPIRUN)
+    assert "answers sefa0" in result.stdout
+    assert not notes(result)
+    cluster.set_device("give_up", 5, [1])
+    cluster.administer(2, "ip route add default via 192.0.2.254")
+    found = notes(doctor(cluster, "host2", NO_MPIRUN))
+    assert re.search("not answer first.* such as 198.19.0.1", found["other link"])
+
+
+@pytest.mark.full
+@pytest.mark.rebuilds
+@pytest.mark.cluster(kernel="6.12", rails=2, separate_rails=True, give_up=5)
+def test_strict_reverse_path_filtering_between_two_subnets(cluster):
+    def subjects(rp_filter):
+        setting = f"echo {rp_filter} >/proc/sys/net/ipv4/conf/all/rp_filter"
+        cluster.administer_each(cluster.hosts, lambda _: setting)
+        return set(notes(doctor(cluster, "host2", NO_MPIRUN))) - {"outage"}
+
+    assert subjects(1) == {"rp_filter", "other link"}
+    assert subjects(2) == set()
+
+
+@pytest.mark.full
+@pytest.mark.rebuilds
+@pytest.mark.cluster(kernel="6.12", rails=2, give_up=5)
+def test_links_with_addresses_of_two_families(cluster):
+    cause = f"""
+        ip address add 2001:db8::1/64 dev eth1 nodad
+        echo 2001:db8::1 >/sys/class/infiniband/{cluster.device(1, 1)}/sefa/address
+        {NO_MPIRUN}
+    """
+    assert "of one family" in notes(doctor(cluster, "host2", cause))["other link"]
+
+
+@pytest.mark.full
+@pytest.mark.rebuilds
+@pytest.mark.cluster(kernel="6.12", rails=2, separate_rails=True, give_up=5)
+def test_a_route_by_a_netdev_that_has_no_link(cluster):
+    """As when a tunnel has lost its route: ping still works."""
+    cluster.administer(1, f"rdma link delete {cluster.device(1, 1)}")
+    peer = cluster.address(2, 1)
+    # The peer answers ARP for that address on either netdev, until it is told not to.
+    assert f"{peer} answers" in doctor(cluster, peer, NO_MPIRUN).stdout
+    cluster.administer(2, "echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore")
+    cluster.administer(1, "ip neighbour flush dev eth0")
+    named = f"the route to {peer} is by eth1, which has no link"
+    assert named in the_fault(doctor(cluster, peer))
+    assert named in doctor(cluster, peer, "ip route add default via 192.0.2.254").stdout
+
+
+@pytest.mark.full
+@pytest.mark.rebuilds
+@pytest.mark.cluster(kernel="6.12")
+def test_a_link_local_address_beside_a_better_one(cluster):
+    cluster.administer(1, "ip address flush dev eth0; ip address add 169.254.0.1/16 dev eth0")
+    setting = "/sys/class/infiniband/sefa0/sefa/address"
+    cluster.administer(1, f"echo 169.254.0.1 >{setting}; ip address add 192.0.2.1/24 dev eth0")
+    assert "write auto" in notes(doctor(cluster, "", NO_MPIRUN))["address"]
+
+
+@pytest.mark.full
+@pytest.mark.rebuilds
+@pytest.mark.cluster(kernel="6.12")
+def test_settings_that_slow_or_end_a_job(cluster):
+    cluster.administer(
+        1,
+        """
+        ip link add card up type dummy; ethtool -K card gro off
+        ip link add top link card up type vlan id 7; ip address add 198.19.0.1/24 dev top
+        """,
+    )
+    cluster.add_link(1, "tagged", "sefa", "top")
+    cause = f"""
+        echo 30 >/sys/class/infiniband/sefa0/sefa/give_up
+        mount -t cgroup2 none /sys/fs/cgroup; cd /sys/fs/cgroup
+        echo +memory >cgroup.subtree_control; mkdir -p small/job; echo 200M >small/memory.max
+        echo $$ >small/job/cgroup.procs
+        {NO_MPIRUN}
+    """
+    found = notes(doctor(cluster, "", cause))
+    assert set(found) == {"outage", "GRO", "memory"}
+    assert "one of 30 s ends the jobs on sefa0" in found["outage"]
+    assert "ethtool -K card gro on" in found["GRO"]
+    assert "has 200 MiB" in found["memory"]
+    cure = f"""
+        sefa-link add sefa eth0 --give-up 925; ethtool -K card gro on
+        mount -t cgroup2 none /sys/fs/cgroup; rmdir /sys/fs/cgroup/small/job /sys/fs/cgroup/small
+        {NO_MPIRUN}
+    """
+    assert not notes(doctor(cluster, "", cure))
+
+
+@pytest.mark.full
+@pytest.mark.rebuilds
+@pytest.mark.cluster(kernel="6.12")
+def test_a_conntrack_table_that_is_nearly_full(cluster):
+    """The debug kernel has no conntrack. All namespaces have the first one's limit."""
+    rules = "table inet t { chain c { type filter hook input priority 0; ct state new; }; }"
+    cluster.administer(1, f"nft {shlex.quote(rules)}")
+    assert not notes(doctor(cluster, "", NO_MPIRUN))
+    limit = "/proc/sys/net/netfilter/nf_conntrack_max"
+    usual = cluster.administer(SWITCH, f"cat {limit}; echo 200 >{limit}").strip()
+    result = doctor(cluster, "", NO_MPIRUN)
+    cluster.administer(SWITCH, f"echo {usual} >{limit}")
+    assert "of 200 entries" in notes(result)["conntrack"]
 
 
 @pytest.mark.rebuilds
@@ -185,7 +302,12 @@ def test_the_path_mtu(cluster):
 
 
 @pytest.mark.parametrize(
-    ("peer", "named"), [("nowhere", "'nowhere' has no address"), ("198.51.100.1", "no link has")]
+    ("peer", "named"),
+    [
+        ("nowhere", "'nowhere' has no address"),
+        ("2001:db8::2", "has no IPv4 address"),
+        pytest.param("198.51.100.1", "no link has a route", marks=pytest.mark.full),
+    ],
 )
 def test_a_wrong_peer(cluster, peer, named):
     assert named in the_fault(doctor(cluster, peer))

@@ -68,6 +68,13 @@ def test_what_a_libfabric_program_gets():
     assert not DOCTOR["check_default_provider"]("sefa", ["sefa"]).advice
 
 
+def test_a_link_local_gid_that_a_job_keeps(monkeypatch):
+    monkeypatch.setitem(GLOBALS, "read", lambda p: "fe80::1" if p.name == "0" else "auto")
+    link, check = DOCTOR["Link"]("sefa0", "sefa", "eth0"), DOCTOR["check_address"]
+    assert not check(link, ["fe80::1"]).advice
+    assert check(link, ["fe80::1", "192.0.2.1"]).advice == "end the jobs that use the link"
+
+
 @pytest.fixture
 def two_subnets(monkeypatch):
     """Checks a peer, from a host without ping. The peer's link is at 192.0.2.2."""
