@@ -3,13 +3,12 @@
 
 import re
 import subprocess
-from dataclasses import replace
 
 import pytest
+from installing import depends, root_for
 
 from sefarun import architectures, archive, kernels, roots
-from sefarun.cluster import NOBODY, ROOT, Cluster
-from sefarun.config import Config
+from sefarun.cluster import NOBODY, ROOT
 from sefarun.guest.protocol import OTHER_ROOT
 from sefarun.network import SWITCH
 from sefarun.shell import run
@@ -18,34 +17,6 @@ FOR_A_HOST = ["sefa-dkms", "libsefa1", "libsefa-dev", "sefa-libfabric", "sefa-to
 # What dpkg, DKMS and useradd keep for themselves.
 BOOKKEEPING = re.compile(r"/var/(log|cache)/|/var/lib/dpkg/.*-old$|/var/lib/dkms/mok\.|/etc/\w+-$")
 MPI = "--mca pml cm --mca mtl ofi --mca opal_common_ofi_provider_include sefa"
-
-
-def depends(deb):
-    return run("dpkg-deb", "--field", deb, "Depends").strip()
-
-
-def root_for(debs, names, *more):
-    """A clean root with what these packages declare that they need."""
-    needed = {need.split()[0] for name in names for need in depends(debs[name]).split(",")}
-    return str(roots.debian(archive.codename(), [*sorted(needed - set(debs)), *more]))
-
-
-@pytest.fixture
-def boot(own_vm, tmp_path_factory):
-    """A VM of the test's own, since it changes the kernel's state."""
-    booted = []
-
-    def start(**settings):
-        shared = tmp_path_factory.getbasetemp()
-        shared.chmod(0o755)
-        booted.append(Cluster(replace(Config(link_type="none", directory=shared), **settings)))
-        return booted[0]
-
-    yield start
-    for cluster in booted:
-        warnings = cluster.machine.console.take_warnings()
-        cluster.stop()
-        assert not warnings
 
 
 @pytest.mark.full

@@ -11,6 +11,7 @@ import pytest
 
 from harness.programs import REPEAT, SHUFFLE, on
 from sefarun import roots
+from sefarun.cluster import NOBODY
 
 NETEM = "loss 2% duplicate 1% delay 1ms 1ms"
 PARTS = ["point-to-point", "collectives", "one-sided", "accumulates"]
@@ -109,6 +110,15 @@ def test_open_mpi_of_debian_13(cluster, program, options, parts, counter):
     assert growth(cluster, before)[counter] > 1e5
 
 
+@pytest.mark.parametrize(
+    "library",
+    [on("open-mpi-5", root="conda", **REPEAT), on("debian_13", root="debian13", **REPEAT)],
+)
+def test_ranks_go_to_the_hosts_that_are_named(cluster, library):
+    names = cluster.run("mpirun --host host1:2,host2 uname -n", timeout=120).stdout
+    assert sorted(names.split()) == ["host1", "host1", "host2"]
+
+
 @pytest.mark.full
 @pytest.mark.parametrize(
     "link",
@@ -146,6 +156,23 @@ def test_mpich(cluster, mpich_program):
     assert growth(cluster, before)["rx_bytes"] > 1e6
 
 
+@pytest.mark.full
+@pytest.mark.cluster(kernel="6.12", netem="loss 1%", settings=SHUFFLE)
+def test_intel_mpi(cluster, mpich_program):
+    """It has MPICH's ABI and a libfabric of its own, and conda-forge lacks its headers."""
+    prefix = roots.conda("conda-intel-mpi")
+    env = {
+        "I_MPI_ROOT": str(prefix),
+        "LD_LIBRARY_PATH": str(prefix / "lib"),
+        "FI_PROVIDER": "sefa",
+        "FI_PROVIDER_PATH": f"{cluster.config.arch.libraries}/libfabric",
+    }
+    before = cluster.counters(2)
+    command = f"{prefix}/bin/mpiexec -hosts host1,host2 -n 2 -ppn 1 {mpich_program}"
+    assert_all_passed(cluster.run(f"{command} {' '.join(PARTS)}", env=env, timeout=600).stdout, 2)
+    assert growth(cluster, before)["rx_bytes"] > 1e6
+
+
 @pytest.mark.parametrize(
     "reuses", [on("open-mpi-4", False), on("open-mpi-5", True, root="conda", **REPEAT)]
 )
@@ -158,6 +185,16 @@ def test_the_mtl_and_the_btl_share_a_context_and_a_pd(cluster, program, reuses):
     assert cluster.administer(2, "cat /sys/kernel/debug/sefa/*/objects").count("qp 4\n") == 2
     job.write(b"\n")
     assert ("Reusing existing domain" in job.wait().stderr) == reuses
+
+
+@pytest.mark.full
+@pytest.mark.cluster(kernel="6.12", memlock=64 << 10)
+def test_too_little_memlock_ends_open_mpi_with_its_cause(cluster, program):
+    command = f"{mpirun(cluster, 1, MTL)} {program} collectives"
+    result = cluster.run(command, user=NOBODY, env=ENV, timeout=180, check=False)
+    assert result.returncode
+    assert re.search(r"sefa: cannot pin .* raise the memlock limit", result.stderr), result.stderr
+    assert "PML cm cannot be selected" in result.stderr
 
 
 def lose_the_peers_link(cluster, job):

@@ -107,6 +107,7 @@ def test_ways_to_write_the_give_up_time(text, seconds):
 @pytest.mark.parametrize(
     ("option", "values", "setting"),
     [
+        ("--profile", ["efa1", "EFA1"], ("profile", "efa1")),
         ("--link-speed", ["400", "400G", "400 Gb/s", "400gbps", "0.4Tb"], ("link_speed", "400")),
         ("--feature", ["polling_128", "Polling-128=1", "polling_128=ON"], ("polling_128", "1")),
         ("--feature", ["rdma_read=0", "rdma-read=off"], ("rdma_read", "0")),
