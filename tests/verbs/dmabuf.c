@@ -173,8 +173,10 @@ TEST(the_owner_of_a_buffer_is_killed_while_it_is_read)
 	OK(kill(child, SIGKILL));
 	UNTIL ((wc = next_completion(a)).status != IBV_WC_SUCCESS)
 		read_from(a, &owner.mr, ADDRESS, LENGTH);
-	CHECK(wc.vendor_err == SEFA_STATUS_REMOTE_BAD_KEY ||
-	      wc.vendor_err == SEFA_STATUS_REMOTE_BAD_QP);
+	/* The owner's AH, MR and QP go one after another, and a read may arrive between them. */
+	if (wc.vendor_err != SEFA_STATUS_REMOTE_BAD_KEY &&
+	    wc.vendor_err != SEFA_STATUS_REMOTE_BAD_QP)
+		EQUAL(wc.vendor_err, SEFA_STATUS_REMOTE_NO_AH);
 	CHECK(holds(a->memory, LENGTH, 1));
 	EQUAL(waitpid(child, NULL, 0), child);
 	expect_buffers(0);
