@@ -202,7 +202,7 @@ static void probe_ended(struct slot *slot, int err, enum ibv_wc_status status)
 		peer->heard = false;
 }
 
-static void take(struct slot *slot, enum ibv_wc_status status)
+void sfi_completion_take(struct slot *slot, enum ibv_wc_status status)
 {
 	int err = error_of(status);
 
@@ -217,41 +217,18 @@ static void take(struct slot *slot, enum ibv_wc_status status)
 		sfi_lookup_ended(slot, err, status);
 }
 
-bool sfi_completion_take_deferred(struct endpoint *endpoint)
-{
-	struct slot *slot = endpoint->delivered_inject;
-
-	if (!slot)
-		return false;
-	endpoint->delivered_inject = NULL;
-	take(slot, IBV_WC_SUCCESS);
-	return true;
-}
-
-void sfi_completion_take_or_defer(struct slot *slot, enum ibv_wc_status status)
-{
-	struct endpoint *endpoint = slot->peer->endpoint;
-
-	sfi_completion_take_deferred(endpoint);
-	if (!status && slot->operation && slot->operation->is_silent && !slot->is_stale)
-		endpoint->delivered_inject = slot;
-	else
-		take(slot, status);
-}
-
 void sfi_completion_end_all(struct endpoint *endpoint, int err)
 {
 	struct slot *slot;
 
-	sfi_completion_take_deferred(endpoint);
 	endpoint->channel->broken = true;
 	/* The oldest slot of either list has not ended, and a packet's end moves all to the second.
 	 */
 	list_for_each (peer, &endpoint->peers, struct peer, link)
 		while ((slot = list_first(&peer->in_flight, struct slot, link)))
-			take(slot, IBV_WC_FATAL_ERR);
+			sfi_completion_take(slot, IBV_WC_FATAL_ERR);
 	while ((slot = list_first(&endpoint->slots, struct slot, link)))
-		take(slot, IBV_WC_FATAL_ERR);
+		sfi_completion_take(slot, IBV_WC_FATAL_ERR);
 	list_for_each (peer, &endpoint->peers, struct peer, link)
 		sfi_recovery_abandon_peer(peer, err, 0);
 	sfi_match_fail_posted(endpoint, err);

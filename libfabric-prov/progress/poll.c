@@ -79,7 +79,7 @@ static void take_event(struct endpoint *endpoint, const struct channel_event *ev
 					 __ATOMIC_RELAXED);
 		if (unlikely(event->over_memlock))
 			sfi_pin_warn_of_memlock(&endpoint->pin_budget);
-		sfi_completion_take_or_defer(slot, event->status);
+		sfi_completion_take(slot, event->status);
 	} else if (event->cookie & CTS_COOKIE) {
 		sfi_rendezvous_take_write(endpoint, event->cookie, event->length);
 	} else {
@@ -142,10 +142,9 @@ bool sfi_progress_run(struct domain *domain)
 
 	list_for_each (endpoint, &domain->endpoints, struct endpoint, link) {
 		struct channel_event event;
-		bool had_event = sfi_completion_take_deferred(endpoint);
+		bool had_event = endpoint->neighbours.awake.first &&
+				 sfi_nearby_poll(endpoint, handle_packet);
 
-		if (endpoint->neighbours.awake.first)
-			had_event |= sfi_nearby_poll(endpoint, handle_packet);
 		for (; sfi_channel_poll(endpoint->channel, &event); had_event = true)
 			take_event(endpoint, &event);
 		if (unlikely(endpoint->needs_pins.first))

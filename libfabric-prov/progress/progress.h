@@ -31,13 +31,7 @@ bool sfi_lookup_admits(struct peer *peer, uint16_t qp_number, const struct heade
 /* For each watched peer, once a tick. It may free the peer. */
 void sfi_keepalive_check(struct peer *peer);
 
-/*
- * The end of an inject mostly comes with the reply to it, and nobody waits for it. So it is left
- * for the next run of progress, by when the application has answered that reply.
- */
-void sfi_completion_take_or_defer(struct slot *slot, enum ibv_wc_status status);
-/* Returns true if one had been left. */
-bool sfi_completion_take_deferred(struct endpoint *endpoint);
+void sfi_completion_take(struct slot *slot, enum ibv_wc_status status);
 /* Ends all that is under way or posted, for an endpoint that closes or has lost its device. */
 void sfi_completion_end_all(struct endpoint *endpoint, int err);
 

@@ -102,8 +102,6 @@ struct endpoint {
 
 	bool polls_for_pins; /* protocol/rdma.c: a job has waited so, in this run of progress */
 
-	struct slot *delivered_inject; /* progress/completion.c */
-
 	/* progress/poll.c */
 	bool reported_broken;
 	unsigned int idle_polls; /* in a row, with a long transfer under way */
