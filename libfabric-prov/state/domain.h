@@ -39,7 +39,7 @@ struct domain {
 	uint64_t next_tick;
 	bool tick_wakes; /* the timer is set; otherwise only a caller who polls runs the tick */
 	unsigned int sleepers; /* threads in our waits, and descriptors armed by fi_trywait */
-	bool owes_yield; /* at the end of the call, when no thread need wait for the lock */
+	bool owes_yield; /* once the lock is dropped, so that no thread waits for it meanwhile */
 	bool device_gone;
 	bool exiting; /* so the application's buffers may be gone, and must not be touched */
 	uint8_t busy_rounds; /* of progress; each time it wraps, the clock is read */
@@ -72,20 +72,20 @@ static inline void domain_lock(struct domain *domain)
 
 static inline void domain_unlock(struct domain *domain)
 {
+	bool yields = domain->owes_yield;
+
+	domain->owes_yield = false;
 	if (__atomic_load_n(&domain->in_call, __ATOMIC_RELAXED))
 		__atomic_store_n(&domain->in_call, false, __ATOMIC_RELEASE);
 	else
 		pthread_mutex_unlock(&domain->lock);
+	if (unlikely(yields))
+		sched_yield();
 }
 
 static inline void unlock_guarded_domain(struct domain **domain)
 {
-	bool yields = (*domain)->owes_yield;
-
-	(*domain)->owes_yield = false;
 	domain_unlock(*domain);
-	if (unlikely(yields))
-		sched_yield();
 }
 
 /* Holds the domain's lock until the end of the block. */

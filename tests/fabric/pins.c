@@ -129,3 +129,11 @@ TEST(polling_kicks_the_device_only_while_a_buffer_is_pinned)
 	SUCCEEDS(a);
 	CHECK(kicks_in_idle_polls(b, 2) < 5);
 }
+
+TEST(a_wait_that_spins_yields_as_it_goes)
+{
+	open_pair(&a, &b, (struct plan){ .threading = FI_THREAD_DOMAIN, .wait = FI_WAIT_NONE });
+	POST(fi_send(a->ep, pages(MIB), MIB, NULL, a->peer, NULL));
+	EQUAL(fi_cq_sread(a->cq, &(struct fi_cq_tagged_entry){ 0 }, 1, NULL, 1000), -FI_EAGAIN);
+	CHECK(yields > 1);
+}
