@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 from . import archive, kernels, roots, values
+from .architectures import AMD64
 from .command import Command
 from .config import LINK_TYPES, Config, Setting
 from .instances import INSTANCES
@@ -212,6 +213,9 @@ def _check_cluster(parser: argparse.ArgumentParser, config: Config, is_demo: boo
         parser.error("the demo needs two hosts with devices; give a command after --")
     if len(config.shares) > MOST_SHARES:
         parser.error(f"give at most {MOST_SHARES} of --share; one may hold several directories")
+    # Its programs need a loader in /lib64, which the guest takes from the caller's own root.
+    if config.arch.is_foreign and config.arch == AMD64:
+        parser.error("--arch amd64 needs an x86-64 machine; only arm64 can be emulated")
     if config.arch.is_foreign and not archive.is_debian():
         parser.error(f"--arch {config.arch.name} needs a Debian machine, or one with such a CPU")
     kernels.check(config.kernel, config.arch)

@@ -34,6 +34,7 @@ def command_line(monkeypatch, *arguments):
     ],
 )
 def test_ways_to_write_an_architecture(machine, arch, texts):
+    machine("x86_64")
     for text in texts:
         assert options.parse(["--arch", text]).config.arch == arch
 
@@ -60,14 +61,12 @@ def test_an_arm64_machine_takes_its_own_kernels_and_libraries(machine, monkeypat
     assert "/usr/lib/aarch64-linux-gnu/libfabric/libsefa-fi.so" in links
 
 
-@pytest.mark.parametrize(("own", "guest"), [("x86_64", ARM64), ("aarch64", AMD64)])
-def test_another_cpu_is_emulated_even_with_kvm(machine, monkeypatch, own, guest):
-    machine(own)
-    line = command_line(monkeypatch, "--arch", guest.name)
-    assert f"qemu-system-{guest.machine}" in line
+def test_another_cpu_is_emulated_even_with_kvm(machine, monkeypatch):
+    machine("x86_64")
+    line = command_line(monkeypatch, "--arch", "arm64")
+    assert "qemu-system-aarch64" in line
     assert "-accel tcg" in line
-    (compiler,) = packages.listed(*packages.cross_groups(guest))
-    assert compiler == f"gcc-{guest.triplet}".replace("_", "-")
+    assert packages.listed(*packages.cross_groups(ARM64)) == ["gcc-aarch64-linux-gnu"]
 
 
 @pytest.mark.parametrize(
@@ -79,6 +78,7 @@ def test_another_cpu_is_emulated_even_with_kvm(machine, monkeypatch, own, guest)
         ("x86_64", "--arch arm64 --kernel /etc/passwd", "not an arm64 kernel image"),
         ("x86_64", "--arch arm64 --root conda", "only debian13 or a root directory"),
         ("x86_64", "exec --arch arm64 true", "give it to start"),
+        ("aarch64", "--arch x86_64", "needs an x86-64 machine"),
         ("riscv64", "", "this machine is riscv64"),
     ],
 )
