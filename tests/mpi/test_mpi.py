@@ -2,6 +2,7 @@
 """Unmodified MPI libraries and programs, over both libfabric providers."""
 
 import json
+import platform
 import re
 import shlex
 import subprocess
@@ -158,6 +159,7 @@ def test_mpich(cluster, mpich_program):
 
 @pytest.mark.full
 @pytest.mark.cluster(kernel="6.12", netem="loss 1%", settings=SHUFFLE)
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="Intel MPI is for x86-64 alone")
 def test_intel_mpi(cluster, mpich_program):
     """It has MPICH's ABI and a libfabric of its own, and conda-forge lacks its headers."""
     prefix = roots.conda("conda-intel-mpi")
