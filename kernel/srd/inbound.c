@@ -127,8 +127,7 @@ static noinline enum srd_verdict admit_read(struct srd_conn_state *c, u64 now,
 	u8 status = 0;
 
 	/* The second limit is for failed responses, which each leave a record. */
-	if (c->out.responses.count == SRD_MAX_RESPONSES ||
-	    c->pool.nr_used >= srd_record_limit(c) + SRD_MAX_RECORDS)
+	if (c->out.responses.count == SRD_MAX_RESPONSES || srd_records_exhausted(c))
 		return SRD_DROP_WINDOW;
 	if (!srd_pool_reserve(c))
 		return SRD_DROP_NO_MEMORY;

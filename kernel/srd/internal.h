@@ -210,6 +210,12 @@ static inline u32 srd_record_limit(const struct srd_conn_state *c)
 	return SRD_MAX_RECORDS + c->out.requests.count;
 }
 
+/* Beyond that limit there is room for resends and failed responses. Is that taken too? */
+static inline bool srd_records_exhausted(const struct srd_conn_state *c)
+{
+	return c->pool.nr_used >= srd_record_limit(c) + SRD_MAX_RECORDS;
+}
+
 /* recovery.c */
 void srd_recovery_init(struct srd_conn_state *c);
 void srd_recovery_sample(struct srd_recovery *recovery, u32 rtt);

@@ -56,7 +56,7 @@ static void find_lost_range(struct work *work, const struct srd_record *lost)
 /* A run that is sent again may need a record for each packet. Past the limit, chunks go singly. */
 static bool may_resend(const struct srd_conn_state *c)
 {
-	return c->pool.nr_used < srd_record_limit(c) + SRD_MAX_RECORDS || !c->recovery.in_flight;
+	return !srd_records_exhausted(c) || !c->recovery.in_flight;
 }
 
 static void find_work(struct builder *b)
