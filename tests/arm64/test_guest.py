@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from sefarun import cable
+from harness.two_vms import two_vms
 from sefarun.architectures import AMD64, ARM64
 from sefarun.cluster import ROOT
 from sefarun.config import Config
@@ -66,17 +66,10 @@ def test_an_instance_boots_by_uefi_and_has_its_name_nics_and_gpus(own_vm, tmp_pa
 @pytest.fixture
 def both_kinds(own_vm, tmp_path):
     config = Config(cpus=1, memory=2 << 30, mtu=1500, link_type="none", directory=tmp_path)
-    vms = cable.boot_pair(replace(config, arch=AMD64), replace(config, arch=ARM64, kernel="16k"))
-    try:
+    with two_vms(replace(config, arch=AMD64), replace(config, arch=ARM64, kernel="16k")) as vms:
         for host, vm in vms.items():
-            cable.plug_in(vm, host)
             vm.add_link(host, "sefa0", "sefa")
         yield vms
-        for vm in vms.values():
-            assert not vm.machine.console.take_warnings()
-    finally:
-        for vm in vms.values():
-            vm.stop()
 
 
 def test_both_kinds_of_cpu_work_together_but_for_long_doubles(both_kinds):

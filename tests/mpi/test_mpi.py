@@ -2,7 +2,6 @@
 """Unmodified MPI libraries and programs, over both libfabric providers."""
 
 import json
-import platform
 import re
 import shlex
 import subprocess
@@ -12,6 +11,7 @@ import pytest
 
 from harness.programs import REPEAT, SHUFFLE, on
 from sefarun import roots
+from sefarun.architectures import AMD64
 from sefarun.cluster import NOBODY
 
 NETEM = "loss 2% duplicate 1% delay 1ms 1ms"
@@ -159,7 +159,7 @@ def test_mpich(cluster, mpich_program):
 
 @pytest.mark.full
 @pytest.mark.cluster(kernel="6.12", netem="loss 1%", settings=SHUFFLE)
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="Intel MPI is for x86-64 alone")
+@pytest.mark.skipif(AMD64.is_foreign, reason="Intel MPI is for x86-64 alone")
 def test_intel_mpi(cluster, mpich_program):
     """It has MPICH's ABI and a libfabric of its own, and conda-forge lacks its headers."""
     prefix = roots.conda("conda-intel-mpi")

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from sefarun import cable
+from harness.two_vms import two_vms
 from sefarun.cluster import ROOT
 from sefarun.config import Config
 from sefarun.network import DELETE_LINKS, await_listener
@@ -30,16 +30,8 @@ PERFTEST_PORT = 18515
 @pytest.fixture
 def vms(own_vm, tmp_path):
     config = Config(cpus=1, memory=2 << 30, mtu=1500, directory=tmp_path)
-    booted = cable.boot_pair(*(replace(config, kernel=kernel) for kernel in KERNELS))
-    try:
-        for host, vm in booted.items():
-            cable.plug_in(vm, host)
+    with two_vms(*(replace(config, kernel=kernel) for kernel in KERNELS)) as booted:
         yield booted
-        for vm in booted.values():
-            assert not vm.machine.console.take_warnings()
-    finally:
-        for vm in booted.values():
-            vm.stop()
 
 
 def add_link(vm, host, link_type):
