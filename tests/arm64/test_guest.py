@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from harness.two_vms import two_vms
+from sefarun import build
 from sefarun.architectures import AMD64, ARM64
 from sefarun.cluster import ROOT
 from sefarun.config import Config
@@ -65,6 +66,8 @@ def test_an_instance_boots_by_uefi_and_has_its_name_nics_and_gpus(own_vm, tmp_pa
 
 @pytest.fixture
 def both_kinds(own_vm, tmp_path):
+    # The run has built them only for its own --arch.
+    build.user_space("test-programs", arch=ARM64)
     config = Config(cpus=1, memory=2 << 30, mtu=1500, link_type="none", directory=tmp_path)
     with two_vms(replace(config, arch=AMD64), replace(config, arch=ARM64, kernel="16k")) as vms:
         for host, vm in vms.items():
@@ -72,6 +75,7 @@ def both_kinds(own_vm, tmp_path):
         yield vms
 
 
+@pytest.mark.skipif(AMD64.is_foreign, reason="only an x86-64 machine can boot both")
 def test_both_kinds_of_cpu_work_together_but_for_long_doubles(both_kinds):
     def start(host, name):
         env = {"FI_PROVIDER": "sefa", "FI_LOG_LEVEL": "warn"}
