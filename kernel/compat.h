@@ -4,6 +4,7 @@
 #define SEFA_COMPAT_H
 
 #include <linux/hrtimer.h>
+#include <linux/timer.h>
 #include <linux/version.h>
 
 /* Before, a pin for reading took the zero page, or a file's, where a write makes a copy. */
@@ -12,6 +13,7 @@
 #if KERNEL_VERSION(6, 2, 0) > LINUX_VERSION_CODE
 #define dma_buf_map_attachment_unlocked dma_buf_map_attachment
 #define dma_buf_unmap_attachment_unlocked dma_buf_unmap_attachment
+#define timer_delete_sync del_timer_sync
 #endif
 
 #if KERNEL_VERSION(6, 3, 0) > LINUX_VERSION_CODE

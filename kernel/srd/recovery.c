@@ -272,6 +272,7 @@ static noinline void mark_lost(struct srd_conn_state *c, struct srd_record *reco
 	u32 bytes = hweight64(record->pending) * record->weight;
 
 	c->recovery.in_flight -= bytes;
+	c->earned_slack = 0;
 	if (record->number >= c->recovery.outage_end)
 		learn_from_loss(c, record, bytes, now);
 	record->weight = 0;

@@ -317,6 +317,10 @@ void srd_placed(struct srd_conn *conn, u64 now, const struct srd_placement *plac
 
 /* It often moves later, and the timer need not follow: an early timeout does nothing. */
 u64 srd_deadline(const struct srd_conn *conn);
-void srd_timeout(struct srd_conn *conn, u64 now);
+/* How much later than that it may run. A timer set while it is loose must be set again after. */
+u64 srd_timer_slack(const struct srd_conn *conn, u64 now, u64 deadline);
+bool srd_timer_is_loose(const struct srd_conn *conn);
+/* The timer was set to have run by set_for, which is no later than now. */
+void srd_timeout(struct srd_conn *conn, u64 now, u64 set_for);
 
 #endif /* SEFA_SRD_H */

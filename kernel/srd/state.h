@@ -289,6 +289,7 @@ struct srd_conn_state {
 	u64 busy_since; /* when a request last found the connection idle */
 	u64 resume_at; /* when to try sending again: for pacing, or after an allocation failed */
 	u64 retransmits;
+	u32 earned_slack; /* what the timer has cost since the last loss */
 	u32 epoch; /* counts resets */
 	u8 stripe;
 	bool held; /* see srd_hold_data() */

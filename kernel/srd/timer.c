@@ -6,6 +6,10 @@
 #define SHORTEST_EXPIRY (60 * SRD_SECOND)
 /* A review walks all pending requests, so it waits to find several that are due. */
 #define REVIEW_INTERVAL (50ULL * SRD_MS)
+/* Any wait may be longer by an eighth, up to this. */
+#define MOST_USUAL_SLACK ((u64)SRD_MS)
+/* The scheduler's longest tick. With that much, the owner needs no interrupt of its own. */
+#define MOST_EARNED_SLACK (10ULL * SRD_MS)
 
 /*
  * When to free what is kept for a silent peer: half-received messages, read responses, NAKs and
@@ -48,6 +52,35 @@ u64 srd_deadline(const struct srd_conn *conn)
 	return min3(deadline, srd_probe_time(c), conn_give_up_time(c));
 }
 
+/* A delayed ack or a probe may be late. Data that waits for its pace, or to be resent, may not. */
+bool srd_timer_is_loose(const struct srd_conn *conn)
+{
+	const struct srd_conn_state *c = &conn->state;
+
+	return c->earned_slack && c->recovery.loss_at == SRD_NEVER && c->resume_at == SRD_NEVER;
+}
+
+u64 srd_timer_slack(const struct srd_conn *conn, u64 now, u64 deadline)
+{
+	u64 slack = min(srd_since(deadline, now) / 8, MOST_USUAL_SLACK);
+
+	return srd_timer_is_loose(conn) ? max_t(u64, slack, conn->state.earned_slack) : slack;
+}
+
+/*
+ * While packets come the deadline keeps moving later, and the timer runs for nothing. Each run adds
+ * its lateness, which is about what its interrupt costs, to the slack. So a timeout is late by no
+ * more than the timer has cost, and a VM, whose interrupts are dear, soon needs none for it. A loss
+ * takes the slack back. A reply that has not come takes half, since the peer may be waiting.
+ */
+static void weigh_run(struct srd_conn_state *c, u64 now, u64 set_for)
+{
+	if (set_for >= c->acks.delay_until)
+		c->earned_slack /= 2;
+	else
+		c->earned_slack = min(c->earned_slack + srd_since(now, set_for), MOST_EARNED_SLACK);
+}
+
 bool srd_conn_expired(const struct srd_conn *conn, u64 now)
 {
 	return srd_is_idle(&conn->state) && conn->state.trimmed && now >= expiry_time(&conn->state);
@@ -81,10 +114,11 @@ static void review_requests(struct srd_conn_state *c, u64 now)
 	}
 }
 
-void srd_timeout(struct srd_conn *conn, u64 now)
+void srd_timeout(struct srd_conn *conn, u64 now, u64 set_for)
 {
 	struct srd_conn_state *c = &conn->state;
 
+	weigh_run(c, now, set_for);
 	if (now >= c->acks.delay_until)
 		srd_acks_end_delay(&c->acks);
 	if (!list_empty(&c->out.pending) && now >= c->out.review_at)

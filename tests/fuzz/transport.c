@@ -426,7 +426,7 @@ static void step(struct input *input)
 		break;
 	case 5:
 		now += 1ULL << take(input, 1) % 48;
-		srd_timeout(&end->conn, now);
+		srd_timeout(&end->conn, now, now);
 		break;
 	case 6:
 		end->nak = SEFA_STATUS_REMOTE_RNR;

@@ -8,8 +8,9 @@
 /* The transport's stated limits, at their largest, come to less than this. */
 #define MOST_BYTES (2 << 20)
 #define MOST_IDLE_BYTES 4096
+#define TICK (4 * MS)
 /* As in the module. */
-#define MOST_TIMER_SLACK MS
+#define LONGEST_COARSE_WAIT (50 * MS)
 #define GOODBYES 3
 
 struct block {
@@ -167,8 +168,10 @@ static void time_out(void *place, u64 time)
 {
 	struct link *link = *(struct link **)place;
 
-	if (!link || link->timer_due != time)
+	if (!link || link->timer_latest != time)
 		return;
+	if (time % TICK)
+		link->nic->interrupted_until = now + scenario.timer_cost / 2;
 	link->timer_due = link->timer_latest = SRD_NEVER;
 	totals.timer_runs++;
 	if (srd_conn_expired(&link->conn, now)) {
@@ -178,22 +181,30 @@ static void time_out(void *place, u64 time)
 		return;
 	}
 	check_round_trip(link);
-	srd_timeout(&link->conn, now);
+	srd_timeout(&link->conn, now, time);
 	link_transmit(link);
 }
 
-/* As in the module, the timer only ever moves earlier, and may be late by its slack. */
+/* As in the module: with a tick of slack it moves freely on the wheel, and else only earlier. */
 static void set_timer(struct link *link)
 {
-	u64 deadline = srd_deadline(&link->conn), start = max(deadline, now);
-	u64 slack = min((start - now) / 8, MOST_TIMER_SLACK);
+	u64 deadline = srd_deadline(&link->conn);
+	u64 slack = srd_timer_slack(&link->conn, now, deadline);
+	bool is_loose = srd_timer_is_loose(&link->conn);
+	u64 latest = max(deadline + slack, now);
 
-	if (deadline == link->timer_due || deadline >= link->timer_latest - slack)
+	if (is_loose && slack >= TICK && deadline - now < LONGEST_COARSE_WAIT)
+		latest = (now / TICK + 2 + (deadline - now) / TICK) * TICK;
+	else if (deadline >= link->timer_latest - slack ||
+		 (deadline == link->timer_due && (is_loose || !link->timer_is_loose)))
 		return;
+	if (latest != link->timer_latest)
+		schedule(latest + US + scenario.timer_cost / 2 +
+				 random_below(scenario.timer_jitter),
+			 time_out, &link->nic->links[link->peer], latest);
+	link->timer_is_loose = is_loose;
 	link->timer_due = deadline;
-	link->timer_latest = deadline + slack;
-	schedule(start + slack + US + random_below(scenario.timer_jitter), time_out,
-		 &link->nic->links[link->peer], deadline);
+	link->timer_latest = latest;
 }
 
 static struct packet *make_packet(u32 from, u32 to, u16 port, u32 size)

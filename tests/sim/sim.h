@@ -18,6 +18,7 @@ struct scenario {
 	u64 delay, jitter, span;
 	u64 longest_cut;
 	u64 timer_jitter; /* on top of the lateness that the module's timers have by design */
+	u64 timer_cost; /* half makes it late, and half delays the CPU's other work */
 	u64 longest_round_trip; /* 0 if there is no bound */
 	u32 bytes_per_us, queue_bytes, mark_bytes;
 	u32 loss, burst_loss, duplication, long_delay;
@@ -40,7 +41,8 @@ struct link {
 	struct srd_conn conn;
 	struct nic *nic;
 	u32 peer;
-	u64 timer_due, timer_latest; /* the second has the slack added */
+	u64 timer_due, timer_latest;
+	bool timer_is_loose; /* the second has the slack added */
 	struct copy *leader; /* from the latest call on conn, if that may coalesce more */
 	u32 copying; /* packets whose placements are open */
 	bool closing;
@@ -61,6 +63,7 @@ struct nic {
 	u32 index;
 	u64 secret;
 	enum presence presence;
+	u64 interrupted_until; /* by a timer */
 	bool is_busy; /* its CPU has other work, and will call link_transmit() afterwards */
 	u64 returned_at; /* from its last absence; 0 if it has had none */
 	struct link **links; /* by peer */

@@ -487,6 +487,21 @@ HEURISTICS = {
         "timers_per_ms < 3",
         ("kernel/srd/ack.c", "acks->credit < U16_MAX", "acks->credit < STALL_COST"),
     ),
+    "slack for a timer that runs for nothing": (
+        "sefa-sim-pair ping-pong-1m 100g virtual",
+        "us_per_message < 185",
+        ("kernel/srd/timer.c", "MOST_EARNED_SLACK (10ULL * SRD_MS)", "MOST_EARNED_SLACK 0ULL"),
+    ),
+    "no slack after a loss": (
+        "sefa-sim-pair ping-pong 100g-batch-loss virtual",
+        "us_per_message < 20",
+        ("kernel/srd/recovery.c", "c->earned_slack = 0;", ""),
+    ),
+    "less slack after a missing reply": (
+        "sefa-sim-pair short-exchanges 100g virtual",
+        "us_per_message < 20",
+        ("kernel/srd/timer.c", "c->earned_slack /= 2;", ";"),
+    ),
     "a shorter timer after a loss": (
         "sefa-sim-pair ping-pong 100g-batch-loss fast",
         "us_per_message < 16",

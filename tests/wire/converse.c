@@ -245,7 +245,7 @@ int main(void)
 			srd_cancel(&connection, latest, SEFA_STATUS_REMOTE_BAD_KEY, now);
 		} else if (line[0] == 'w') {
 			now += 1000 * strtoull(line + strlen("wait"), NULL, 10);
-			srd_timeout(&connection, now);
+			srd_timeout(&connection, now, now);
 		} else if (line[0] == 'g') {
 			host.give_up_s = strtoul(line + strlen("give-up"), NULL, 10);
 		} else if (line[0] == 'i') {

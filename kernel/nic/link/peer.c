@@ -5,6 +5,7 @@
  * receiver close its placements. Only then is the connection closed. Its
  * requests point to it until that moment, so its memory waits a second period.
  */
+#include <linux/jiffies.h>
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
@@ -16,7 +17,8 @@
 #define MAX_PASSIVE_PEERS 16384
 /* With so many, no more are taken that the caller can do without. */
 #define MAX_OPTIONAL_PEERS (MAX_PASSIVE_PEERS / 4)
-#define MOST_SLACK_NS NSEC_PER_MSEC
+/* Longer waits are for idle or silent peers, and a far slot of the wheel is less exact. */
+#define LONGEST_COARSE_WAIT_NS (50 * NSEC_PER_MSEC)
 /* In batches. The timers of many peers run in one softirq, so each gets little. */
 #define TIMER_BUDGET 2
 
@@ -33,6 +35,7 @@ static void peer_reap_work(struct work_struct *work)
 	struct sefa_peers *peers = peer->nic->peers;
 
 	hrtimer_cancel(&peer->timer);
+	timer_delete_sync(&peer->coarse_timer);
 	cancel_work_sync(&peer->transmit_work);
 	spin_lock_bh(&peer->lock);
 	srd_conn_close(&peer->conn, SEFA_STATUS_REMOTE_ABORT);
@@ -57,25 +60,34 @@ static void kill_peer(struct sefa_peer *peer)
 	queue_rcu_work(sefa_wq, &peer->reap_work);
 }
 
-static enum hrtimer_restart peer_timer_fn(struct hrtimer *timer)
+static void run_timeouts(struct sefa_peer *peer)
 {
-	struct sefa_peer *peer = container_of(timer, struct sefa_peer, timer);
 	u64 now = ktime_get_ns();
 
 	sefa_count(peer->nic, SEFA_TIMER_RUNS, 1);
 	rcu_read_lock();
 	spin_lock(&peer->lock);
-	peer->timer_due = SRD_NEVER;
-	peer->timer_latest = SRD_NEVER;
 	if (srd_conn_expired(&peer->conn, now))
 		kill_peer(peer);
 	if (!peer->dead)
-		srd_timeout(&peer->conn, now);
+		srd_timeout(&peer->conn, now, min(now, peer->timer_latest));
+	peer->timer_due = SRD_NEVER;
+	peer->timer_latest = SRD_NEVER;
 	if (srd_is_at_rest(&peer->conn))
 		sefa_route_rest(&peer->route);
 	sefa_peer_transmit(peer, now, TIMER_BUDGET);
 	rcu_read_unlock();
+}
+
+static enum hrtimer_restart peer_timer_fn(struct hrtimer *timer)
+{
+	run_timeouts(container_of(timer, struct sefa_peer, timer));
 	return HRTIMER_NORESTART;
+}
+
+static void peer_coarse_timer_fn(struct timer_list *timer)
+{
+	run_timeouts(container_of(timer, struct sefa_peer, coarse_timer));
 }
 
 static void peer_transmit_work(struct work_struct *transmit_work)
@@ -98,19 +110,38 @@ void sefa_peer_transmit_later(struct sefa_peer *peer)
 	queue_work(system_highpri_wq, &peer->transmit_work);
 }
 
+/* The wheel needs no interrupt of its own, and moving later on it costs next to nothing. */
+static void set_coarse_timer(struct sefa_peer *peer, u64 now, u64 deadline)
+{
+	u32 ticks = 2 + (u32)(deadline - now) / TICK_NSEC;
+
+	peer->timer_is_loose = true;
+	peer->timer_due = deadline;
+	peer->timer_latest = now + ticks * TICK_NSEC;
+	mod_timer(&peer->coarse_timer, jiffies + ticks);
+}
+
 /*
- * The timer only moves earlier: a run that finds nothing due costs less than re-arming often.
+ * The fine timer only moves earlier: a run that finds nothing due costs less than re-arming often.
  * The slack lets the timers of many peers share an interrupt.
  */
 void sefa_peer_set_timer(struct sefa_peer *peer, u64 now, u64 deadline)
 {
-	u64 slack = deadline > now ? min_t(u64, (deadline - now) / 8, MOST_SLACK_NS) : 0;
+	u64 slack = srd_timer_slack(&peer->conn, now, deadline);
+	bool is_loose = srd_timer_is_loose(&peer->conn);
 
 	lockdep_assert_held(&peer->lock);
-	if (deadline == peer->timer_due || deadline >= peer->timer_latest - slack)
+	if (is_loose && slack >= TICK_NSEC && deadline - now < LONGEST_COARSE_WAIT_NS) {
+		set_coarse_timer(peer, now, deadline);
 		return;
+	}
+	if (deadline >= peer->timer_latest - slack ||
+	    (deadline == peer->timer_due && (is_loose || !peer->timer_is_loose)))
+		return;
+	peer->timer_is_loose = is_loose;
 	peer->timer_due = deadline;
-	peer->timer_latest = deadline + slack;
+	/* A deadline may have passed already, which is not the timer's lateness. */
+	peer->timer_latest = max(deadline + slack, now);
 	hrtimer_start_range_ns(&peer->timer, deadline, slack, HRTIMER_MODE_ABS_SOFT);
 }
 
@@ -133,6 +164,7 @@ static noinline bool add_peer(struct sefa_nic *nic, struct sefa_peer *peer,
 	spin_lock_init(&peer->lock);
 	sefa_account_init(&peer->account, &peer->lock);
 	sefa_timer_setup(&peer->timer, peer_timer_fn);
+	timer_setup(&peer->coarse_timer, peer_coarse_timer_fn, 0);
 	INIT_WORK(&peer->transmit_work, peer_transmit_work);
 	INIT_RCU_WORK(&peer->reap_work, peer_reap_work);
 	srd_conn_init(&peer->conn, &peers->host, key.stripe, now);

@@ -6,6 +6,7 @@
 #include <linux/hrtimer.h>
 #include <linux/rhashtable-types.h>
 #include <linux/siphash.h>
+#include <linux/timer.h>
 
 #include "../../srd/srd.h"
 #include "../base/state.h"
@@ -42,7 +43,9 @@ struct sefa_peer {
 	struct sefa_crowding crowding;
 	struct sefa_route route;
 	u64 timer_due, timer_latest; /* when it may run; SRD_NEVER if it is not set */
+	bool timer_is_loose;
 	struct hrtimer timer;
+	struct timer_list coarse_timer; /* stands in for it while a timeout may be a tick late */
 	struct work_struct transmit_work; /* sends what a budget or a full queue left over */
 	struct srd_conn conn;
 

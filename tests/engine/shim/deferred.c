@@ -5,6 +5,7 @@
 #include <linux/random.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
+#include <linux/timer.h>
 #include <linux/workqueue.h>
 
 #include "task.h"
@@ -41,6 +42,30 @@ void hrtimer_start_range_ns(struct hrtimer *timer, u64 time, u64 slack, enum hrt
 }
 
 void hrtimer_cancel(struct hrtimer *timer)
+{
+	shim_queue_cancel(timers, &timer->job);
+}
+
+static void run_coarse_timer(struct shim_job *job)
+{
+	struct timer_list *timer = container_of(job, struct timer_list, job);
+
+	local_bh_disable();
+	timer->function(timer);
+	local_bh_enable();
+}
+
+void timer_setup(struct timer_list *timer, void (*function)(struct timer_list *), u32 flags)
+{
+	*timer = (struct timer_list){ .job.run = run_coarse_timer, .function = function };
+}
+
+void mod_timer(struct timer_list *timer, unsigned long expires)
+{
+	shim_queue_add(timers, &timer->job, expires * TICK_NSEC, true);
+}
+
+void timer_delete_sync(struct timer_list *timer)
 {
 	shim_queue_cancel(timers, &timer->job);
 }

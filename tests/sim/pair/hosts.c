@@ -40,7 +40,7 @@ static u64 occupy(u32 index, u32 bytes, u64 kib_ns)
 	nics[index].is_busy = true;
 	if (chance(cpu.stall_odds))
 		time += random_below(cpu.stall_ns);
-	return now + time * 3 / 4 + random_below(time / 2);
+	return max(now, nics[index].interrupted_until) + time * 3 / 4 + random_below(time / 2);
 }
 
 static void transmit(u32 index)

@@ -27,6 +27,7 @@ struct cpu {
 	/* Other work takes the CPU at so many of 10,000 batches, for up to so long. */
 	u32 stall_odds;
 	u64 stall_ns;
+	u64 timer_ns; /* to set one, and for its interrupt */
 };
 
 struct fate {

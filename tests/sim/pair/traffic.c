@@ -54,10 +54,12 @@ static const struct network networks[] = {
 };
 
 static const struct cpu cpus[] = {
-	{ "fast", 3 * US, 100, 50, 20, 120 * US },
-	{ "slow-receiver", 3 * US, 100, 200, 20, 120 * US },
-	{ "emulated", 25 * US, 1000, 1000, 20, MS },
-	{ "noisy", 50 * US, 2000, 2000, 200, 8 * MS },
+	{ "fast", 3 * US, 100, 50, 20, 120 * US, 0 },
+	/* A cloud VM with native instructions. */
+	{ "virtual", 3 * US, 100, 50, 20, 120 * US, 36 * US },
+	{ "slow-receiver", 3 * US, 100, 200, 20, 120 * US, 0 },
+	{ "emulated", 25 * US, 1000, 1000, 20, MS, 0 },
+	{ "noisy", 50 * US, 2000, 2000, 200, 8 * MS, 0 },
 };
 
 static struct write {
@@ -166,7 +168,9 @@ int main(int argc, char **argv)
 	traffic = CHOOSE(argv[1], traffics);
 	network = *CHOOSE(argv[2], networks);
 	cpu = *CHOOSE(argv[3], cpus);
-	scenario = (struct scenario){ .nics = 2, .mtu = network.mtu, .hollow = true };
+	scenario = (struct scenario){
+		.nics = 2, .mtu = network.mtu, .timer_cost = cpu.timer_ns, .hollow = true
+	};
 	writes = allocate(traffic->messages * sizeof(*writes));
 	clock_start(argc > 4 ? strtoull(argv[4], NULL, 0) : 0);
 	began_at = now;

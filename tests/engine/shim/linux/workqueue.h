@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* All workqueues are one, and a jiffy is a millisecond. */
+/* All workqueues are one. */
 #ifndef SHIM_LINUX_WORKQUEUE_H
 #define SHIM_LINUX_WORKQUEUE_H
 
+#include <linux/jiffies.h>
 #include <linux/rcupdate.h>
-
-#define HZ 1000
-#define msecs_to_jiffies(ms) (ms)
 
 struct workqueue_struct;
 
