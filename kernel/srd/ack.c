@@ -22,12 +22,14 @@ void srd_acks_init(struct srd_acks *acks)
 	acks->delay_until = SRD_NEVER;
 }
 
-bool srd_acks_is_new(const struct srd_acks *acks, u64 number)
+/* How many numbers in a row, from this one, have not been taken yet. */
+u64 srd_acks_nr_new(const struct srd_acks *acks, u64 number)
 {
-	u32 index = srd_ranges_find(&acks->received, number);
+	const struct srd_ranges *received = &acks->received;
+	u32 index = srd_ranges_find(received, number);
+	u64 end = index == received->count ? SRD_MAX_NUMBER : received->at[index].start;
 
-	return number >= acks->floor &&
-	       (index == acks->received.count || number < acks->received.at[index].start);
+	return number >= acks->floor && number < end ? end - number : 0;
 }
 
 void srd_acks_raise_floor(struct srd_acks *acks, u64 floor)

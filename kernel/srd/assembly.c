@@ -111,12 +111,17 @@ enum srd_verdict srd_assembly_claim(struct srd_conn_state *c, struct srd_assembl
 	return SRD_ACCEPTED;
 }
 
-/* Gives an open placement one more range, if all of that is new. */
-bool srd_assembly_extend(struct srd_conn_state *c, struct srd_assembly *assembly, u32 start,
-			 u32 end)
+/* How many bytes in a row, from start, have not been given out. */
+u32 srd_assembly_missing(const struct srd_assembly *assembly, u32 start)
 {
 	struct srd_range gap = gap_from(assembly, start);
 
-	return end <= assembly->length && gap.start == start && end <= gap.end &&
-	       fill(c, assembly, start, end);
+	return gap.start == start ? min_t(u64, gap.end, assembly->length) - start : 0;
+}
+
+/* Gives out missing bytes that follow an open placement. Joining its range takes no memory. */
+void srd_assembly_extend(struct srd_conn_state *c, struct srd_assembly *assembly, u32 start,
+			 u32 length)
+{
+	fill(c, assembly, start, start + length);
 }

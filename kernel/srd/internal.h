@@ -274,7 +274,7 @@ static inline u32 srd_mtu_size(struct srd_mtu *mtu, u64 now)
 
 /* ack.c */
 void srd_acks_init(struct srd_acks *acks);
-bool srd_acks_is_new(const struct srd_acks *acks, u64 number);
+u64 srd_acks_nr_new(const struct srd_acks *acks, u64 number);
 void srd_acks_raise_floor(struct srd_acks *acks, u64 floor);
 void srd_acks_add(struct srd_acks *acks, u64 start, u64 end);
 void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent);
@@ -323,8 +323,9 @@ static inline u32 srd_naks_unsent(const struct srd_naks *naks)
 /* assembly.c */
 enum srd_verdict srd_assembly_claim(struct srd_conn_state *c, struct srd_assembly *assembly,
 				    struct srd_placement *placement);
-bool srd_assembly_extend(struct srd_conn_state *c, struct srd_assembly *assembly, u32 start,
-			 u32 end);
+u32 srd_assembly_missing(const struct srd_assembly *assembly, u32 start);
+void srd_assembly_extend(struct srd_conn_state *c, struct srd_assembly *assembly, u32 start,
+			 u32 length);
 void srd_assembly_release(struct srd_conn_state *c, struct srd_assembly *assembly);
 
 /* inbound.c */

@@ -104,7 +104,7 @@ enum srd_verdict srd_receive(struct srd_conn *conn, u64 now, const struct srd_pa
 
 	number = le64_to_cpu(data->number);
 	/* An ack that a later one has overtaken is no fault of the network's. */
-	if (unlikely(!srd_acks_is_new(&c->acks, number)))
+	if (unlikely(!srd_acks_nr_new(&c->acks, number)))
 		return data->nr_chunks ? SRD_DROP_DUPLICATE : SRD_ACCEPTED;
 	verdict = take_sections(c, now, &sections);
 	if (unlikely(verdict != SRD_ACCEPTED))
@@ -137,23 +137,45 @@ static bool can_lead(const struct srd_wire_data *data, const struct srd_placemen
 	       placement->length;
 }
 
-bool srd_receive_coalesced(struct srd_conn *conn, const struct srd_packet *leader, const u8 *header,
-			   struct srd_placement *placement)
+static u64 next_number(const struct srd_placement *placement)
 {
-	const struct srd_wire_data *first = (const void *)leader->header;
-	struct srd_conn_state *c = &conn->state;
-	u32 index = placement->nr_coalesced + 1;
-	u64 number = placement->state.number + index;
-	u32 offset = placement->offset + index * placement->length;
+	return placement->state.number + 1 + placement->nr_coalesced;
+}
 
-	if (!can_lead(first, placement) || index == SRD_BATCH_PACKETS ||
-	    !srd_wire_continues(first, (const void *)header, number, offset) ||
-	    !srd_acks_is_new(&c->acks, number) ||
-	    !srd_assembly_extend(c, assembly_of(placement), offset, offset + placement->length))
-		return false;
-	c->acks.marks += leader->congested;
-	placement->nr_coalesced = index;
-	return true;
+static u32 next_offset(const struct srd_placement *placement)
+{
+	return placement->offset + (1 + placement->nr_coalesced) * placement->length;
+}
+
+u32 srd_coalesce_limit(const struct srd_conn *conn, const struct srd_packet *leader,
+		       const struct srd_placement *placement)
+{
+	u32 most = SRD_BATCH_PACKETS - 1 - placement->nr_coalesced;
+
+	if (!can_lead((const void *)leader->header, placement))
+		return 0;
+	most = min_t(u64, most, srd_acks_nr_new(&conn->state.acks, next_number(placement)));
+	return min(most, srd_assembly_missing(assembly_of(placement), next_offset(placement)) /
+			 placement->length);
+}
+
+bool srd_may_coalesce(const struct srd_packet *leader, const struct srd_placement *placement,
+		      const u8 *header, u32 ahead)
+{
+	return srd_wire_continues((const void *)leader->header, (const void *)header,
+				  next_number(placement) + ahead,
+				  next_offset(placement) + ahead * placement->length);
+}
+
+void srd_coalesce(struct srd_conn *conn, const struct srd_packet *leader,
+		  struct srd_placement *placement, u32 count)
+{
+	struct srd_conn_state *c = &conn->state;
+
+	srd_assembly_extend(c, assembly_of(placement), next_offset(placement),
+			    count * placement->length);
+	c->acks.marks += leader->congested * count;
+	placement->nr_coalesced += count;
 }
 
 static void unstage_if_whole(struct srd_conn_state *c, struct srd_inbound *inbound)

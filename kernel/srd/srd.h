@@ -186,7 +186,12 @@ enum srd_verdict {
 struct srd_piece {
 	struct srd_message *message;
 	u32 offset;
-	u32 length; /* not 0 */
+	u16 length; /* not 0 */
+	/*
+	 * In a header, which then has one piece of payload: so many more packets follow this one.
+	 * Each has the message's next bytes, and the header as srd_advance_header() leaves it.
+	 */
+	u16 repeats;
 };
 
 /*
@@ -297,6 +302,8 @@ static inline bool srd_is_at_rest(const struct srd_conn *conn)
 
 /* Returns false if nothing may be sent now. */
 bool srd_next_batch(struct srd_conn *conn, u64 now, struct srd_batch *batch);
+/* Makes a header that repeats into that of the next packet. */
+void srd_advance_header(u8 *header);
 
 /*
  * Takes one packet, and appends up to SRD_MAX_CHUNKS placements, in the order
@@ -307,12 +314,19 @@ enum srd_verdict srd_receive(struct srd_conn *conn, u64 now, const struct srd_pa
 			     struct srd_placement *placements, u32 *count,
 			     struct srd_reply *reply);
 /*
- * Adds the next packet of a GRO batch to the placement, if it just continues it. leader and
- * placement are those of the last srd_receive(), and no other call may have come between. The
- * packet has the leader's size and ECN mark. Its header is only compared, so it need not be a copy.
+ * Later packets of a GRO batch can join a placement that they just continue. For these three calls,
+ * leader and placement are those of the last srd_receive(), and no other call may come between.
+ *
+ * The first says how many may yet join. The second tests the one that comes after ahead others have
+ * passed. It must have the leader's size and ECN mark. Its header is only compared, so it need not
+ * be a copy. The third adds those that have passed.
  */
-bool srd_receive_coalesced(struct srd_conn *conn, const struct srd_packet *leader, const u8 *header,
-			   struct srd_placement *placement);
+u32 srd_coalesce_limit(const struct srd_conn *conn, const struct srd_packet *leader,
+		       const struct srd_placement *placement);
+bool srd_may_coalesce(const struct srd_packet *leader, const struct srd_placement *placement,
+		      const u8 *header, u32 ahead);
+void srd_coalesce(struct srd_conn *conn, const struct srd_packet *leader,
+		  struct srd_placement *placement, u32 count);
 void srd_placed(struct srd_conn *conn, u64 now, const struct srd_placement *placements, u32 count);
 
 /* It often moves later, and the timer need not follow: an early timeout does nothing. */

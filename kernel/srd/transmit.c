@@ -223,7 +223,7 @@ static void commit(struct builder *b, u32 count, u32 stride, u32 weight)
 
 static void add_piece(struct srd_batch *batch, struct srd_message *message, u32 offset, u32 length)
 {
-	batch->pieces[batch->nr_pieces++] = (struct srd_piece){ message, offset, length };
+	batch->pieces[batch->nr_pieces++] = (struct srd_piece){ message, offset, length, 0 };
 }
 
 /* Writes the next packet's fixed header, source and lease. Returns their size. */
@@ -307,13 +307,35 @@ static bool may_continue(const struct builder *b)
 	return batch->size + min(b->segment, left + LEAST_HEADER) <= SRD_BATCH_BYTES;
 }
 
+/* The run's first header is written. Its last packet gets its own, since it may end a burst. */
+static void add_run_pieces(struct builder *b, u32 header, u32 chunk_at, u32 count, u32 stride)
+{
+	struct srd_batch *batch = b->batch;
+	struct srd_wire_data *last = (void *)batch->headers + b->headers_used + header;
+	struct srd_wire_chunk *chunk = (void *)last + chunk_at;
+	u32 offset = b->work.offset + (count - 1) * stride;
+
+	batch->pieces[batch->nr_pieces++] =
+		(struct srd_piece){ NULL, b->headers_used, header, count - 2 };
+	add_piece(batch, b->work.message, b->work.offset, stride);
+
+	memcpy(last, batch->headers + b->headers_used, header);
+	last->number = cpu_to_le64(b->c->recovery.next_number + count - 1);
+	last->floor = cpu_to_le16(SRD_NO_FLOOR);
+	chunk->offset = cpu_to_le32(offset);
+	b->last_header = &batch->pieces[batch->nr_pieces];
+	add_piece(batch, NULL, b->headers_used + header, header);
+	add_piece(batch, b->work.message, offset, stride);
+	b->headers_used += 2 * header;
+}
+
 /* Adds as many full packets of the work as fit. Returns false if that is less than two. */
 static bool add_run(struct builder *b)
 {
 	struct srd_batch *batch = b->batch;
 	struct srd_wire_data *first = (void *)batch->headers + b->headers_used;
 	const struct work *work = &b->work;
-	u32 chunk_at, header, stride, segment, count, i;
+	u32 chunk_at, header, stride, segment, count;
 
 	chunk_at = open_packet(b, first);
 	header = chunk_at + work->chunk_size;
@@ -324,10 +346,9 @@ static bool add_run(struct builder *b)
 	count = min3((work->end - work->offset) / stride,
 		     DIV_ROUND_UP(b->budget - batch->size, segment),
 		     (SRD_BATCH_BYTES - batch->size) / segment);
-	count = min3(count, (u32)(SRD_BATCH_PACKETS - batch->nr_packets),
-		     (u32)(SRD_BATCH_PIECES - batch->nr_pieces) / 2);
-	count = min(count, (SRD_BATCH_HEADERS - b->headers_used) / (segment - stride));
-	if (count < 2)
+	count = min_t(u32, count, SRD_BATCH_PACKETS - batch->nr_packets);
+	if (count < 2 || batch->nr_pieces + 4 > SRD_BATCH_PIECES ||
+	    b->headers_used + 2 * (segment - stride) > SRD_BATCH_HEADERS)
 		return false;
 
 	b->last_padding = segment - stride - header;
@@ -336,25 +357,10 @@ static bool add_run(struct builder *b)
 	first->prefix.header_size = cpu_to_le16(header);
 	first->nr_chunks = 1;
 	put_chunk(b, (void *)first + chunk_at, stride);
-	for (i = 0; i < count; i++) {
-		struct srd_wire_data *data = (void *)first + i * header;
-		struct srd_wire_chunk *chunk = (void *)data + chunk_at;
-		u32 offset = work->offset + i * stride;
-
-		if (i) {
-			memcpy(data, first, header);
-			data->number = cpu_to_le64(b->c->recovery.next_number + i);
-			data->floor = cpu_to_le16(SRD_NO_FLOOR);
-			chunk->offset = cpu_to_le32(offset);
-		}
-		add_piece(batch, NULL, b->headers_used + i * header, header);
-		add_piece(batch, work->message, offset, stride);
-	}
-	b->last_header = &batch->pieces[batch->nr_pieces - 2];
+	add_run_pieces(b, header, chunk_at, count, stride);
 	commit(b, count, stride, segment);
 	b->last->packet_size = segment;
 	b->c->recovery.next_number += count;
-	b->headers_used += count * header;
 	b->segment = segment;
 	batch->nr_packets += count;
 	batch->size += count * segment;
@@ -430,7 +436,7 @@ static bool add_packet(struct builder *b)
 	data->prefix.header_size = cpu_to_le16(header);
 	b->last_header = piece;
 	b->last_padding = more ? padding : 0;
-	*piece = (struct srd_piece){ NULL, b->headers_used - header, header };
+	*piece = (struct srd_piece){ NULL, b->headers_used - header, header, 0 };
 	if (data->nr_chunks)
 		b->last->packet_size = size;
 	b->c->recovery.next_number++;

@@ -182,13 +182,26 @@ bool srd_wire_continues(const struct srd_wire_data *first, const struct srd_wire
 	const struct srd_wire_chunk *first_chunk = (const void *)(first + 1);
 	const struct srd_wire_chunk *chunk = (const void *)(data + 1);
 
-	return le64_to_cpu(data->number) == number && number < SRD_MAX_NUMBER &&
-	       le32_to_cpu(chunk->offset) == offset && le16_to_cpu(data->floor) == SRD_NO_FLOOR &&
+	return le64_to_cpu(data->number) == number && le32_to_cpu(chunk->offset) == offset &&
+	       le16_to_cpu(data->floor) == SRD_NO_FLOOR &&
 	       data->prefix.version == SRD_VERSION && data->prefix.type == SRD_TYPE_DATA &&
 	       data->prefix.header_size == first->prefix.header_size && data->id == first->id &&
 	       data->flags == first->flags && data->nr_chunks == 1 &&
 	       chunk->kind == first_chunk->kind && chunk->flags == first_chunk->flags &&
 	       chunk->length == first_chunk->length && chunk->id == first_chunk->id;
+}
+
+/* It has one chunk, and of the sections only those of a fixed size that come first. */
+void srd_advance_header(u8 *header)
+{
+	struct srd_wire_data *data = (void *)header;
+	struct srd_wire_chunk *chunk = (void *)(data + 1) +
+		(data->flags & SRD_DATA_SOURCE ? sizeof(struct srd_wire_source) : 0) +
+		(data->flags & SRD_DATA_LEASE ? sizeof(struct srd_wire_lease) : 0);
+
+	data->number = cpu_to_le64(le64_to_cpu(data->number) + 1);
+	data->floor = cpu_to_le16(SRD_NO_FLOOR);
+	chunk->offset = cpu_to_le32(le32_to_cpu(chunk->offset) + le16_to_cpu(chunk->length));
 }
 
 void srd_wire_get_request(const struct srd_wire_chunk *chunk, struct srd_header *header)

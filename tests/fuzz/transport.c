@@ -3,6 +3,7 @@
  * Two ends of a connection, with the fuzzer as the network between them. It knows the connection
  * ids, so the data can go wrong; what an end promises its own NIC must still hold.
  */
+#include "../sim/packets.h"
 #include "input.h"
 
 #include <sefa/rings.h>
@@ -169,15 +170,16 @@ static struct packet *enqueue(struct end *to, const void *header, u32 header_siz
 	return to->arriving[to->nr_arriving++] = packet;
 }
 
-static void send_batch(struct end *end, const struct srd_batch *batch)
+static void send_batch(struct end *end, struct srd_batch *batch)
 {
-	const struct srd_piece *piece = batch->pieces;
+	struct srd_piece *piece = batch->pieces;
 	struct srd_sections sections;
 
 	REQUIRE(batch->size <= SRD_BATCH_BYTES && batch->segment_size <= end->mtu);
 	for (u32 start = 0; start < batch->size; start += batch->segment_size) {
 		struct srd_packet packet = { batch->headers + piece->offset, piece->length,
 					     min(batch->segment_size, batch->size - start), false };
+		struct srd_piece *head = piece;
 
 		REQUIRE(!piece->message && batch->path < SRD_NR_PATHS);
 		REQUIRE(srd_wire_check(&packet, &sections) == SRD_ACCEPTED ||
@@ -186,6 +188,7 @@ static void send_batch(struct end *end, const struct srd_batch *batch)
 		for (piece++; piece < batch->pieces + batch->nr_pieces && piece->message; piece++)
 			REQUIRE((u64)piece->offset + piece->length <=
 				piece->message->header.length);
+		piece = next_packet(batch, head, piece);
 	}
 }
 
@@ -241,7 +244,7 @@ static void coalesce(struct end *end, u32 index, const struct srd_packet *leader
 		     struct srd_placement *placement)
 {
 	while (index < end->nr_arriving && end->arriving[index]->size == leader->size &&
-	       srd_receive_coalesced(&end->conn, leader, end->arriving[index]->header, placement))
+	       coalesce_one(&end->conn, leader, end->arriving[index]->header, placement))
 		drop(end, index);
 }
 

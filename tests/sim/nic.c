@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The transport's owner, as kernel/nic is. Copying may take time, so that calls interleave. */
+#include "packets.h"
 #include "sim.h"
 
 #include <srd/wire.h>
@@ -216,9 +217,9 @@ static struct packet *make_packet(u32 from, u32 to, u16 port, u32 size)
 	return packet;
 }
 
-static void send_batch(const struct link *link, const struct srd_batch *batch)
+static void send_batch(const struct link *link, struct srd_batch *batch)
 {
-	const struct srd_piece *piece = batch->pieces;
+	struct srd_piece *piece = batch->pieces;
 
 	check(batch->size <= SRD_BATCH_BYTES && batch->nr_packets <= SRD_BATCH_PACKETS &&
 		      batch->nr_packets == DIV_ROUND_UP(batch->size, batch->segment_size),
@@ -231,6 +232,7 @@ static void send_batch(const struct link *link, const struct srd_batch *batch)
 	for (u32 start = 0; start < batch->size; start += batch->segment_size) {
 		struct packet *packet = make_packet(link->nic->index, link->peer, batch->path,
 						    min(batch->segment_size, batch->size - start));
+		struct srd_piece *head = piece;
 
 		for (u32 done = 0; done < packet->size; done += piece++->length) {
 			check(piece->length <= packet->size - done, "a piece crosses a cut");
@@ -242,6 +244,7 @@ static void send_batch(const struct link *link, const struct srd_batch *batch)
 				       : batch->headers + piece->offset,
 			       piece->length);
 		}
+		piece = next_packet(batch, head, piece);
 		packet->more_follow = start + packet->size < batch->size;
 		totals.full_burst_ends +=
 			start && packet->size == batch->segment_size &&
@@ -374,7 +377,7 @@ static bool coalesce(struct link *link, struct packet *packet)
 	struct copy *copy = link->leader;
 
 	if (!copy || packet->size != copy->view.size || packet->congested != copy->view.congested ||
-	    !srd_receive_coalesced(&link->conn, &copy->view, packet->bytes, copy->placements))
+	    !coalesce_one(&link->conn, &copy->view, packet->bytes, copy->placements))
 		return false;
 	copy->packets[copy->nr_packets++] = packet;
 	totals.coalesced++;

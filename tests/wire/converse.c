@@ -14,6 +14,7 @@
  *
  * A request to QP 0 is refused with status 9.
  */
+#include <packets.h>
 #include <sefa/rings.h>
 #include <srd/srd.h>
 #include <stdio.h>
@@ -131,16 +132,16 @@ static void transmit(void)
 	static struct srd_batch batch;
 
 	while (connected && srd_next_batch(&connection, now, &batch)) {
-		u32 left = batch.size;
+		struct srd_piece *at = batch.pieces, *end = at + batch.nr_pieces;
 
-		for (struct srd_piece *at = batch.pieces; at < batch.pieces + batch.nr_pieces;
-		     at++) {
-			u32 size = min(left, batch.segment_size);
+		for (u32 start = 0; start < batch.size; start += batch.segment_size) {
+			struct srd_piece *head = at++;
 
-			if (at->message)
-				continue;
-			show(batch.headers + at->offset, at->length, size - at->length);
-			left -= size;
+			show(batch.headers + head->offset, head->length,
+			     min(batch.size - start, batch.segment_size) - head->length);
+			while (at < end && at->message)
+				at++;
+			at = next_packet(&batch, head, at);
 		}
 	}
 }

@@ -152,11 +152,26 @@ static bool copy_payload(struct reception *rx, struct destination *to, u32 from,
 	return true;
 }
 
+/* Copies those of the next packets whose payload lies together at both ends. Returns how many. */
+static noinline u32 copy_run(struct reception *rx, struct destination *to, u32 from, u32 length,
+			     u32 most)
+{
+	u32 stride = rx->gro->segment_size, room, count, i;
+	u8 *target = sefa_view_at(&to->view, to->offset, &room);
+	const u8 *source;
+	u32 together = sefa_cursor_peek(&rx->payload, from, &source);
+
+	count = min3(most, room / length, (together + stride - length) / stride);
+	for (i = count; i; i--, target += length, source += stride)
+		memcpy(target, source, length);
+	return count;
+}
+
 static u8 place(struct reception *rx, const struct srd_placement *placement)
 {
 	struct destination to = { .offset = placement->offset };
 	u32 from = placement->from, length = placement->length;
-	u32 left = 1 + placement->nr_coalesced;
+	u32 left = 1 + placement->nr_coalesced, count;
 	u8 status = enter(rx, placement);
 
 	if (unlikely(status))
@@ -169,9 +184,13 @@ static u8 place(struct reception *rx, const struct srd_placement *placement)
 	} else {
 		to.ordered = rx->read->message.header.flags & SRD_ORDERED;
 	}
-	for (; left && likely(copy_payload(rx, &to, from, length)); left--) {
-		from += rx->gro->segment_size;
-		to.offset += length;
+	for (; left; left -= count) {
+		count = left > 1 && !to.ordered ? copy_run(rx, &to, from, length, left) : 0;
+		count = count ?: copy_payload(rx, &to, from, length);
+		if (unlikely(!count))
+			break;
+		from += count * rx->gro->segment_size;
+		to.offset += count * length;
 	}
 	sefa_view_close(&to.view);
 	return left ? SEFA_STATUS_REMOTE_ABORT : 0;
@@ -246,14 +265,21 @@ static bool coalesce(struct reception *rx, struct sefa_peer *peer,
 		     const struct srd_packet *leader,
 		     struct srd_placement *placement)
 {
+	u32 most = min(srd_coalesce_limit(&peer->conn, leader, placement),
+		       (rx->gro->size - rx->next) / leader->size);
+	u32 count, at = rx->next;
 	const u8 *header;
 
-	while (rx->next + leader->size <= rx->gro->size &&
-	       sefa_cursor_peek(&rx->headers, rx->next, &header) >= leader->header_size &&
-	       srd_receive_coalesced(&peer->conn, leader, header, placement))
-		rx->next += leader->size;
-	sefa_count(rx->nic, SEFA_RX_PKTS, placement->nr_coalesced);
-	sefa_count(rx->nic, SEFA_RX_COALESCED, placement->nr_coalesced);
+	for (count = 0; count < most; count++, at += leader->size)
+		if (sefa_cursor_peek(&rx->headers, at, &header) < leader->header_size ||
+		    !srd_may_coalesce(leader, placement, header, count))
+			break;
+	if (!count)
+		return true;
+	srd_coalesce(&peer->conn, leader, placement, count);
+	rx->next = at;
+	sefa_count(rx->nic, SEFA_RX_PKTS, count);
+	sefa_count(rx->nic, SEFA_RX_COALESCED, count);
 	return rx->next < rx->gro->size;
 }
 

@@ -57,52 +57,119 @@ static void leave_sources(struct workspace *space)
 		sefa_buffer_leave(&space->sources[--space->nr_sources]);
 }
 
-static void write_payload(struct sefa_gso_cursor *to, struct sefa_view *source,
-			  const struct srd_piece *piece)
+/* Copies a batch's pieces. It needs no lock, since it never reads their messages. */
+struct filler {
+	struct workspace *space;
+	u32 gso_size; /* the most for one GSO batch */
+	u32 left; /* bytes that no GSO batch has room for yet */
+	struct sefa_gso_cursor to;
+	const struct srd_message *message; /* only to be told from the next */
+	const struct sefa_buffer *next_source;
+	struct sefa_view source;
+};
+
+/* Returns false for lack of memory. */
+static bool start_packet(struct filler *filler)
+{
+	struct workspace *space = filler->space;
+	u32 size = min(filler->left, filler->gso_size);
+
+	if (!size)
+		return true;
+	filler->to = (struct sefa_gso_cursor){ sefa_gso_alloc(size, space->batch.segment_size) };
+	if (unlikely(!filler->to.gso))
+		return false;
+	space->gsos[space->nr_gsos++] = filler->to.gso;
+	filler->left -= size;
+	return true;
+}
+
+static void write_payload(struct filler *filler, const struct srd_piece *piece)
 {
 	u32 done, part;
 
+	if (piece->message != filler->message) {
+		sefa_view_close(&filler->source);
+		filler->source = sefa_view_of(filler->next_source++, filler->space->batch.size,
+					      false);
+		filler->message = piece->message;
+	}
 	for (done = 0; done < piece->length; done += part) {
-		const u8 *bytes = sefa_view_at(source, piece->offset + done, &part);
+		const u8 *bytes = sefa_view_at(&filler->source, piece->offset + done, &part);
 
 		part = min(part, piece->length - done);
-		sefa_cursor_append(to, bytes, part);
+		sefa_cursor_append(&filler->to, bytes, part);
 	}
 }
 
-/* Needs no lock: a piece's message is only told apart from the one before, and never read. */
+/* A call would cost more than so short a copy. It may write up to 7 bytes too many. */
+static void copy_header(u8 *to, const u8 *header, u32 size)
+{
+	u32 i;
+
+	for (i = 0; i < size; i += sizeof(u64))
+		memcpy(to + i, header + i, sizeof(u64));
+}
+
+/* Writes those repeats of a packet whose bytes lie together at both ends, and counts them off. */
+static noinline void write_whole_repeats(struct filler *filler, struct srd_piece *head,
+					 struct srd_piece *body)
+{
+	u8 *header = filler->space->batch.headers + head->offset, *to = filler->to.at;
+	u32 header_size = head->length, length = body->length, size = header_size + length;
+	const u8 *from;
+	u32 count;
+
+	from = sefa_view_at(&filler->source, body->offset + length, &count);
+	count = min3(count / length, filler->to.room / size, (u32)head->repeats);
+	head->repeats -= count;
+	body->offset += count * length;
+	filler->to.room -= count * size;
+	filler->to.at += count * size;
+	for (; count; count--, to += size, from += length) {
+		srd_advance_header(header);
+		copy_header(to, header, header_size);
+		memcpy(to + header_size, from, length);
+	}
+}
+
+/* Returns the piece to go on with, after a packet that repeats: its header again, or the next. */
+static struct srd_piece *repeat_packet(struct filler *filler, struct srd_piece *head)
+{
+	struct srd_piece *body = head + 1;
+
+	if (body->length >= sizeof(u64))
+		write_whole_repeats(filler, head, body);
+	if (!head->repeats)
+		return body + 1;
+	head->repeats--;
+	body->offset += body->length;
+	srd_advance_header(filler->space->batch.headers + head->offset);
+	return head;
+}
+
+/* Uses the batch's pieces up. If apart, each packet gets a GSO batch of its own. */
 static bool fill_gsos(struct workspace *space, bool apart)
 {
-	const struct srd_batch *batch = &space->batch;
-	const struct srd_piece *piece, *end = batch->pieces + batch->nr_pieces;
-	const struct sefa_buffer *next = space->sources;
-	const struct srd_message *message = NULL;
-	u32 left = batch->size, size = 0, at = 0;
-	struct sefa_gso_cursor to = {};
-	struct sefa_view source = {};
+	struct srd_batch *batch = &space->batch;
+	struct srd_piece *piece = batch->pieces, *end = piece + batch->nr_pieces;
+	struct filler filler = {
+		.space = space,
+		.gso_size = apart ? batch->segment_size : batch->size,
+		.left = batch->size,
+		.next_source = space->sources,
+	};
 
-	for (piece = batch->pieces; piece < end; at += piece++->length) {
-		if (at == size) {
-			size = apart ? min_t(u32, left, batch->segment_size) : left;
-			to = (struct sefa_gso_cursor){ sefa_gso_alloc(size, batch->segment_size) };
-			if (unlikely(!to.gso))
-				break;
-			space->gsos[space->nr_gsos++] = to.gso;
-			left -= size;
-			at = 0;
-		}
-		if (!piece->message) {
-			sefa_cursor_append(&to, batch->headers + piece->offset, piece->length);
-			continue;
-		}
-		if (piece->message != message) {
-			sefa_view_close(&source);
-			source = sefa_view_of(next++, batch->size, false);
-		}
-		message = piece->message;
-		write_payload(&to, &source, piece);
+	while (piece < end && likely(start_packet(&filler))) {
+		struct srd_piece *head = piece;
+
+		sefa_cursor_append(&filler.to, batch->headers + head->offset, head->length);
+		for (piece++; piece < end && piece->message; piece++)
+			write_payload(&filler, piece);
+		if (head->repeats)
+			piece = repeat_packet(&filler, head);
 	}
-	sefa_view_close(&source);
+	sefa_view_close(&filler.source);
 	return piece == end;
 }
 
