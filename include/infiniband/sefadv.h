@@ -146,6 +146,19 @@ struct sefadv_mr_attr {
 struct ibv_mr *sefadv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, unsigned int access,
 			     const struct sefadv_mr_attr *attr, uint32_t inlen);
 
+#define SEFADV_MAX_FAST_MRS 4096
+
+struct sefadv_fast_mr {
+	uint64_t iova; /* of its first byte */
+	uint32_t rkey;
+};
+
+/* Lets peers write to the range, at less cost than an MR, until it is invalidated or qp ends. */
+int sefadv_fast_reg(struct ibv_qp *qp, void *addr, size_t length, uint64_t cookie,
+		    struct sefadv_fast_mr *mr);
+/* Unless used is NULL, it says whether any write had begun. */
+int sefadv_invalidate(struct ibv_qp *qp, uint32_t rkey, bool *used);
+
 /*
  * After ibv_wr_rdma_read, _write or _write_imm: name the remote region by its
  * application key. The rkey is ignored, and the address is an offset.

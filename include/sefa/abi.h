@@ -226,6 +226,8 @@ struct sefa_create_ah_resp {
 enum {
 	SEFA_METHOD_QP_KICK = SEFA_DRIVER_NS, /* look at the send queue now */
 	SEFA_METHOD_QP_FETCH, /* give the oldest send that has overflowed, or fail with ENOENT */
+	SEFA_METHOD_QP_FAST_REG, /* register a range for peers to write, as long as the QP lasts */
+	SEFA_METHOD_QP_INVALIDATE, /* end that, or fail with ENOENT */
 };
 
 enum {
@@ -235,6 +237,32 @@ enum {
 enum {
 	SEFA_ATTR_FETCH_QP_HANDLE = SEFA_DRIVER_NS,
 	SEFA_ATTR_FETCH_BYTES,
+};
+
+enum {
+	SEFA_ATTR_FAST_REG_QP_HANDLE = SEFA_DRIVER_NS,
+	SEFA_ATTR_FAST_REG_CMD,
+	SEFA_ATTR_FAST_REG_RESP,
+};
+
+#define SEFA_MAX_FAST_MRS 4096 /* of one QP */
+
+struct sefa_fast_reg_cmd {
+	__aligned_u64 addr;
+	__aligned_u64 length;
+	__aligned_u64 cookie;
+};
+
+struct sefa_fast_reg_resp {
+	__aligned_u64 iova;
+	__u32 rkey;
+	__u32 reserved;
+};
+
+enum {
+	SEFA_ATTR_INVALIDATE_QP_HANDLE = SEFA_DRIVER_NS,
+	SEFA_ATTR_INVALIDATE_RKEY, /* 32 bits */
+	SEFA_ATTR_INVALIDATE_USED, /* 32 bits, optional: 1 if a write had begun, or 0 */
 };
 
 /* On UVERBS_OBJECT_MR: which interconnects reach the region. None is named. */

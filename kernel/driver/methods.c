@@ -41,8 +41,55 @@ DECLARE_UVERBS_NAMED_METHOD(SEFA_METHOD_QP_FETCH,
 						UVERBS_ATTR_MIN_SIZE(SEFA_MAX_POOLED_SEND),
 						UA_MANDATORY));
 
+static int UVERBS_HANDLER(SEFA_METHOD_QP_FAST_REG)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_qp *ib = uverbs_attr_get_obj(attrs, SEFA_ATTR_FAST_REG_QP_HANDLE);
+	struct sefa_fast_reg_resp response = {};
+	struct sefa_fast_reg_cmd command;
+	int err = uverbs_copy_from(&command, attrs, SEFA_ATTR_FAST_REG_CMD) ?:
+		  sefa_fast_reg(ib, &command, &response);
+
+	if (err)
+		return err;
+	err = uverbs_copy_to(attrs, SEFA_ATTR_FAST_REG_RESP, &response, sizeof(response));
+	if (err)
+		sefa_fast_mr_invalidate(sefa_ib_of(qp, ib)->qp, response.rkey);
+	return err;
+}
+
+DECLARE_UVERBS_NAMED_METHOD(SEFA_METHOD_QP_FAST_REG,
+			    UVERBS_ATTR_IDR(SEFA_ATTR_FAST_REG_QP_HANDLE, UVERBS_OBJECT_QP,
+					    UVERBS_ACCESS_READ, UA_MANDATORY),
+			    UVERBS_ATTR_PTR_IN(SEFA_ATTR_FAST_REG_CMD,
+					       UVERBS_ATTR_TYPE(struct sefa_fast_reg_cmd),
+					       UA_MANDATORY),
+			    UVERBS_ATTR_PTR_OUT(SEFA_ATTR_FAST_REG_RESP,
+						UVERBS_ATTR_TYPE(struct sefa_fast_reg_resp),
+						UA_MANDATORY));
+
+static int UVERBS_HANDLER(SEFA_METHOD_QP_INVALIDATE)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_qp *ib = uverbs_attr_get_obj(attrs, SEFA_ATTR_INVALIDATE_QP_HANDLE);
+	u32 rkey;
+	int result = uverbs_copy_from(&rkey, attrs, SEFA_ATTR_INVALIDATE_RKEY) ?:
+		     sefa_fast_mr_invalidate(sefa_ib_of(qp, ib)->qp, rkey);
+
+	if (result < 0 || !uverbs_attr_is_valid(attrs, SEFA_ATTR_INVALIDATE_USED))
+		return min(result, 0);
+	return uverbs_copy_to(attrs, SEFA_ATTR_INVALIDATE_USED, &result, sizeof(result));
+}
+
+DECLARE_UVERBS_NAMED_METHOD(SEFA_METHOD_QP_INVALIDATE,
+			    UVERBS_ATTR_IDR(SEFA_ATTR_INVALIDATE_QP_HANDLE, UVERBS_OBJECT_QP,
+					    UVERBS_ACCESS_READ, UA_MANDATORY),
+			    UVERBS_ATTR_PTR_IN(SEFA_ATTR_INVALIDATE_RKEY, UVERBS_ATTR_TYPE(u32),
+					       UA_MANDATORY),
+			    UVERBS_ATTR_PTR_OUT(SEFA_ATTR_INVALIDATE_USED, UVERBS_ATTR_TYPE(u32),
+						UA_OPTIONAL));
+
 ADD_UVERBS_METHODS(sefa_qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(SEFA_METHOD_QP_KICK),
-		   &UVERBS_METHOD(SEFA_METHOD_QP_FETCH));
+		   &UVERBS_METHOD(SEFA_METHOD_QP_FETCH), &UVERBS_METHOD(SEFA_METHOD_QP_FAST_REG),
+		   &UVERBS_METHOD(SEFA_METHOD_QP_INVALIDATE));
 
 const struct uapi_definition sefa_native_methods[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &sefa_qp_methods),

@@ -200,6 +200,30 @@ static int dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
 	return 0;
 }
 
+int sefa_fast_reg(struct ib_qp *ib, const struct sefa_fast_reg_cmd *command,
+		  struct sefa_fast_reg_resp *response)
+{
+	struct registration what = {
+		.start = command->addr,
+		.length = command->length,
+		.access = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE,
+	};
+	struct sefa_device *device = sefa_device_of(ib->device);
+	int err = check(device, what.length, 0, what.access);
+	struct sefa_mr *mr;
+
+	if (err)
+		return err;
+	mr = sefa_mr_create(find_backing(device, &what), what.length, SEFA_MAY_REMOTE_WRITE);
+	if (IS_ERR(mr))
+		return PTR_ERR(mr);
+	mr->cookie = command->cookie;
+	err = sefa_fast_mr_register(sefa_ib_of(qp, ib)->qp, mr, &response->rkey, &response->iova);
+	if (err == -ENOSPC)
+		return refuse(device, err, "a QP has at most %u fast MRs", SEFA_MAX_FAST_MRS);
+	return err ? refuse(device, err, "no room for keys") : 0;
+}
+
 const struct ib_device_ops sefa_mr_ops = {
 	.dereg_mr = dereg_mr,
 	.reg_user_mr = reg_user_mr,

@@ -76,6 +76,8 @@ static inline struct sefa_ib_context *sefa_context_of(struct ib_udata *udata)
 extern const struct ib_device_ops sefa_context_ops;
 extern const struct ib_device_ops sefa_query_ops;
 extern const struct ib_device_ops sefa_mr_ops;
+int sefa_fast_reg(struct ib_qp *ib, const struct sefa_fast_reg_cmd *command,
+		  struct sefa_fast_reg_resp *response);
 extern const struct ib_device_ops sefa_cq_ops;
 extern const struct ib_device_ops sefa_qp_ops;
 extern const struct ib_device_ops sefa_qp_state_ops;

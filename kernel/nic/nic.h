@@ -70,6 +70,14 @@ void sefa_pd_destroy(struct sefa_pd *pd);
 struct sefa_ah *sefa_pd_get_ah(struct sefa_pd *pd, const struct in6_addr *gid);
 void sefa_pd_put_ah(struct sefa_pd *pd, struct sefa_ah *ah);
 
+/* fast_mr.c */
+/* Takes the MR over, even on failure. It ends with the QP at the latest. */
+int sefa_fast_mr_register(struct sefa_qp *qp, struct sefa_mr *mr, u32 *rkey, u64 *iova);
+/* Nothing writes to it after this. Returns 1 if a write has begun, 0 if not, or -ENOENT. */
+int sefa_fast_mr_invalidate(struct sefa_qp *qp, u32 rkey);
+/* All of the QP's, under its PD's lock. */
+void sefa_fast_mrs_invalidate(struct sefa_qp *qp);
+
 /* qp.c */
 struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config);
 /* Gives it the next number with those low bits, so that one comes back late. -EBUSY if in use. */

@@ -28,6 +28,7 @@ struct sefa_qp *sefa_qp_create(const struct sefa_qp_config *config)
 	qp->rnr_retry = SEFA_RNR_FOREVER;
 	qp->created_at = ktime_get_ns();
 	refcount_set(&qp->refs, 1);
+	INIT_LIST_HEAD(&qp->fast_mrs);
 	if (sefa_rq_init(qp))
 		goto err_free;
 	if (sefa_sq_init(qp))
@@ -123,6 +124,7 @@ void sefa_qp_destroy(struct sefa_qp *qp)
 	stop(qp, true);
 	mutex_lock(&pd->lock);
 	list_del(&qp->node);
+	sefa_fast_mrs_invalidate(qp);
 	mutex_unlock(&pd->lock);
 	sefa_sq_destroy(qp);
 	sefa_rq_destroy(qp);

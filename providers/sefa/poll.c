@@ -91,10 +91,8 @@ static inline bool has_message(const struct sefa_cqe *entry)
 
 static void find_pooled(struct sefa_cq *cq, struct sefa_qp *qp)
 {
-	const struct ib_uverbs_attr room = { .attr_id = SEFA_ATTR_FETCH_BYTES,
-					     .len = SEFA_MAX_POOLED_SEND,
-					     .flags = UVERBS_ATTR_F_MANDATORY,
-					     .data = (uintptr_t)qp->pool.fetched };
+	const struct ib_uverbs_attr room =
+		sefa_attr(SEFA_ATTR_FETCH_BYTES, qp->pool.fetched, SEFA_MAX_POOLED_SEND);
 
 	if (cq->entry.req_id != SEFA_PLACE_OVERFLOW) {
 		cq->bytes = qp->pool.bytes + (size_t)(cq->entry.req_id - 1) * SEFA_POOL_BLOCK;
@@ -104,7 +102,7 @@ static void find_pooled(struct sefa_cq *cq, struct sefa_qp *qp)
 	cq->bytes = qp->pool.fetched;
 	/* It fails only if the device has gone, or if the QP is being reset. */
 	if (sefa_call(cq->ex.context, UVERBS_OBJECT_QP, SEFA_METHOD_QP_FETCH,
-		      SEFA_ATTR_FETCH_QP_HANDLE, qp->verbs.ex.qp_base.handle, &room))
+		      SEFA_ATTR_FETCH_QP_HANDLE, qp->verbs.ex.qp_base.handle, &room, 1))
 		cq->entry.status = SEFA_STATUS_FLUSHED;
 }
 

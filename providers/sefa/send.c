@@ -29,7 +29,7 @@ static inline struct sefa_qp *from_ex(struct ibv_qp_ex *qp)
 static int kick(const struct ibv_qp *qp)
 {
 	return sefa_call(qp->context, UVERBS_OBJECT_QP, SEFA_METHOD_QP_KICK,
-			 SEFA_ATTR_KICK_QP_HANDLE, qp->handle, NULL);
+			 SEFA_ATTR_KICK_QP_HANDLE, qp->handle, NULL, 0);
 }
 
 int sefadv_kick_qp(struct ibv_qp *qp)

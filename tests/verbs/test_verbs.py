@@ -137,6 +137,14 @@ def test_other_private_abis(own_vm, tmp_path, release):
     assert f"{prefix}/lib/libibverbs.so" in output
 
 
+@pytest.mark.parametrize(
+    "where", [on("remote"), on("local"), on("6.1", "remote", kernel="6.1", full=True)]
+)
+@pytest.mark.parametrize("name", cases_in("verbs/fast_mrs.c"))
+def test_fast_mrs(cluster, name, where):
+    run_test(cluster, "verbs-test", name, where)
+
+
 @pytest.mark.parametrize("where", ["remote", "local"])
 @pytest.mark.parametrize("name", cases_in("verbs/native.c"))
 def test_native(cluster, name, where):

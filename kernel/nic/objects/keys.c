@@ -34,7 +34,7 @@ static int add_key(struct sefa_pd *pd, struct sefa_mr *mr,
 	key->name = *name;
 	err = rhashtable_lookup_insert_fast(&pd->keys, &key->hash, key_table);
 	if (!err)
-		mr->nr_keys++;
+		mr->key_kinds |= BIT(name->kind);
 	return err;
 }
 
@@ -55,7 +55,7 @@ static int add_random_key(struct sefa_pd *pd, struct sefa_mr *mr,
 int sefa_keys_register(struct sefa_pd *pd, struct sefa_mr *mr,
 		       const struct sefa_key_name *app_key)
 {
-	int err = add_random_key(pd, mr, SEFA_LKEY, SEFA_LKEY_MASK);
+	int err = mr->owner ? 0 : add_random_key(pd, mr, SEFA_LKEY, SEFA_LKEY_MASK);
 
 	if (!err)
 		err = add_random_key(pd, mr, SEFA_RKEY, U32_MAX);
@@ -68,9 +68,19 @@ int sefa_keys_register(struct sefa_pd *pd, struct sefa_mr *mr,
 
 void sefa_keys_deregister(struct sefa_pd *pd, struct sefa_mr *mr)
 {
-	while (mr->nr_keys)
-		rhashtable_remove_fast(&pd->keys, &mr->keys[--mr->nr_keys].hash,
-				       key_table);
+	int kind;
+
+	for (kind = 0; kind < SEFA_NR_KEY_KINDS; kind++)
+		if (mr->key_kinds & BIT(kind))
+			rhashtable_remove_fast(&pd->keys, &mr->keys[kind].hash, key_table);
+	mr->key_kinds = 0;
+}
+
+struct sefa_mr *sefa_keys_find(struct sefa_pd *pd, const struct sefa_key_name *name)
+{
+	struct sefa_key *key = rhashtable_lookup(&pd->keys, name, key_table);
+
+	return likely(key) ? container_of(key - key->name.kind, struct sefa_mr, keys[0]) : NULL;
 }
 
 static enum sefa_denial check(struct sefa_mr *mr, struct sefa_access *access)
@@ -86,6 +96,8 @@ static enum sefa_denial check(struct sefa_mr *mr, struct sefa_access *access)
 		return SEFA_DENIED_RANGE;
 	if (access->length && !refcount_inc_not_zero(&mr->refs))
 		return SEFA_DENIED_KEY;
+	if (mr->owner)
+		WRITE_ONCE(mr->used, true);
 	access->cookie = mr->cookie;
 	return SEFA_ALLOWED;
 }
@@ -93,17 +105,11 @@ static enum sefa_denial check(struct sefa_mr *mr, struct sefa_access *access)
 noinline __flatten bool sefa_keys_resolve(struct sefa_pd *pd, struct sefa_access *access,
 					  struct sefa_buffer *buffer)
 {
-	struct sefa_mr *mr;
-	struct sefa_key *key;
+	struct sefa_mr *mr = sefa_keys_find(pd, &access->key);
 
-	access->denial = SEFA_DENIED_KEY;
-	key = rhashtable_lookup(&pd->keys, &access->key, key_table);
-	if (likely(key)) {
-		mr = container_of(key - key->name.kind, struct sefa_mr, keys[0]);
-		access->denial = check(mr, access);
-		if (!access->denial && access->length)
-			sefa_buffer_add(buffer, mr, access->offset, access->length);
-	}
+	access->denial = likely(mr) ? check(mr, access) : SEFA_DENIED_KEY;
+	if (!access->denial && access->length)
+		sefa_buffer_add(buffer, mr, access->offset, access->length);
 	return !access->denial;
 }
 

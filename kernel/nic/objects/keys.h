@@ -32,11 +32,13 @@ struct sefa_access {
 int sefa_keys_init(struct sefa_pd *pd);
 void sefa_keys_destroy(struct sefa_pd *pd);
 
-/* Gives the MR a random lkey and rkey, and app_key too unless that is NULL. */
+/* Gives the MR a random rkey, an lkey unless it is a fast MR, and app_key unless that is NULL. */
 int sefa_keys_register(struct sefa_pd *pd, struct sefa_mr *mr,
 		       const struct sefa_key_name *app_key);
 void sefa_keys_deregister(struct sefa_pd *pd, struct sefa_mr *mr);
 
+/* Under RCU, which keeps the result. NULL if no MR has that key. */
+struct sefa_mr *sefa_keys_find(struct sefa_pd *pd, const struct sefa_key_name *name);
 /* Under RCU. Checks the access and, if it is allowed and not empty, adds it to the buffer. */
 bool sefa_keys_resolve(struct sefa_pd *pd, struct sefa_access *access,
 		       struct sefa_buffer *buffer);

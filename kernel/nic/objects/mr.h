@@ -10,6 +10,8 @@
 #include "../../host.h"
 #include "../base/gate.h"
 
+struct sefa_qp;
+
 enum sefa_right {
 	SEFA_MAY_LOCAL_WRITE = BIT(0),
 	SEFA_MAY_REMOTE_READ = BIT(1),
@@ -45,10 +47,13 @@ struct sefa_mr {
 	u8 rights;
 	bool for_one_request; /* an unregistered buffer; fixed before anyone can find it */
 	bool stale; /* its address has been unmapped, and its keys name nothing */
-	u8 nr_keys;
+	bool used; /* a fast MR: a write has been admitted */
+	u8 key_kinds; /* a bit for each that it has */
 	u64 cookie;
+	const struct sefa_qp *owner; /* of a fast MR; fixed before anyone can find it */
 	struct sefa_key keys[SEFA_NR_KEY_KINDS];
 	union {
+		struct list_head sibling; /* in its owner's fast_mrs */
 		struct llist_node spent;
 		struct rcu_head rcu;
 	};

@@ -80,6 +80,8 @@ struct sefa_qp {
 	struct sefa_sq *sq; /* the requester's; both are freed with the structure */
 	struct sefa_rq *rq; /* the responder's */
 	struct list_head node; /* in the PD */
+	struct list_head fast_mrs; /* under the PD's lock, as is their number */
+	u32 nr_fast_mrs;
 	struct rcu_head rcu;
 };
 

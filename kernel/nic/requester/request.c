@@ -4,6 +4,15 @@
 
 #define UNPIN_DELAY_MS 10
 
+/* The memlock charge must be back before the process hears of the end, and pins again. */
+noinline void sefa_unpin_later(struct sefa_sq *sq, struct sefa_mr *mr)
+{
+	sefa_mr_uncharge(mr);
+	llist_add(&mr->spent, &sq->spent);
+	if (!delayed_work_pending(&sq->unpin_work))
+		queue_delayed_work(sefa_wq, &sq->unpin_work, msecs_to_jiffies(UNPIN_DELAY_MS));
+}
+
 noinline void sefa_unpin_spent(struct llist_node *mrs)
 {
 	struct sefa_mr *mr, *next;
@@ -22,21 +31,15 @@ static void release(struct sefa_completion *completion)
 		queue_work(sefa_wq, &sq->work);
 }
 
-/* The memlock charge must be back before the process sees the completion and pins again. */
 static void release_buffer(struct sefa_sq *sq, struct sefa_buffer *buffer)
 {
 	while (buffer->nr_spans) {
 		struct sefa_mr *mr = buffer->spans[--buffer->nr_spans].mr;
 
-		if (!mr->for_one_request) {
+		if (mr->for_one_request)
+			sefa_unpin_later(sq, mr);
+		else
 			sefa_mr_put(mr);
-			continue;
-		}
-		sefa_mr_uncharge(mr);
-		llist_add(&mr->spent, &sq->spent);
-		if (!delayed_work_pending(&sq->unpin_work))
-			queue_delayed_work(sefa_wq, &sq->unpin_work,
-					   msecs_to_jiffies(UNPIN_DELAY_MS));
 	}
 }
 

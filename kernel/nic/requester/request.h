@@ -54,7 +54,9 @@ static inline struct sefa_request *sefa_request_pop(struct list_head *list)
 void sefa_request_succeed(struct sefa_request *request);
 /* With no cause, that of the status is given. */
 void sefa_request_fail(struct sefa_request *request, u8 status, const char *cause);
-/* May sleep. Unpins the unregistered buffers of requests that have ended, from sq->spent. */
+/* Adds an MR that has no key to sq->spent, for the end of the next kick or for a work item. */
+void sefa_unpin_later(struct sefa_sq *sq, struct sefa_mr *mr);
+/* May sleep. Destroys MRs that have been taken from sq->spent. */
 void sefa_unpin_spent(struct llist_node *mrs);
 
 #endif /* SEFA_NIC_REQUESTER_REQUEST_H */
