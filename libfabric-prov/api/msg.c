@@ -82,7 +82,8 @@ static int add_message_job(struct operation *operation, const struct call *call)
 	job.header.id = operation->id;
 	operation->awaited = operation->is_rts + confirmed;
 	sfi_outbox_fence(operation, call->flags);
-	sfi_outbox_request(peer, &job);
+	if (!operation->is_rts || call->flags & FI_FENCE || !sfi_rtr_answer(&job))
+		sfi_outbox_request(peer, &job);
 	return 0;
 }
 

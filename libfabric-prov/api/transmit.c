@@ -114,6 +114,9 @@ ssize_t sfi_transmit(struct fid_ep *ep, const struct call *call)
 	if (unlikely(endpoint->unreliable) && !(call->kind & FI_MSG))
 		err = refuse(FI_EOPNOTSUPP, EP_DATA, "FI_EP_DGRAM has only untagged messages");
 	err = err ?: sfi_peer_at(endpoint, call->destination, &peer);
+	/* The peer may answer this with its long message, and the RTR should be there by then. */
+	if (!err && unlikely(peer == endpoint->own_rtr.peer))
+		sfi_match_offer_receive(endpoint);
 	if (!err && !(peer->neighbour && call->try_at_once && call->try_at_once(peer, call)))
 		err = make_room(peer, call) ? start_operation(peer, call) : -FI_EAGAIN;
 	/* A call that fails must send what FI_MORE has held back. */

@@ -20,7 +20,7 @@
 
 #include "base/hash.h"
 
-#define WIRE_VERSION 3
+#define WIRE_VERSION 4
 #define WIRE_MAX_PAYLOAD 8192
 /* Of the packets that carry on from each other: START, MORE, DATA and WRITE. */
 #define WIRE_MAX_BULK (254 * 128)
@@ -82,10 +82,16 @@ enum packet_type {
 	PACKET_MESSAGE, /* a whole eager message: tag, data, payload */
 	PACKET_START, /* the beginning of one: tag, data, length, id, payload */
 	PACKET_MORE, /* the rest of the last START: offset, payload */
-	PACKET_RTS, /* a message without its bytes: tag, data, length, id */
+	PACKET_RTS, /* a message without its bytes: tag, data, length, id; reply_to if FOR_RTR */
 	PACKET_PULL, /* I have room for the bytes of this short RTS, though no receive: reply_to */
 	PACKET_PUSH, /* those bytes, which a sender that is closing does not wait to send: id */
 	PACKET_CTS, /* send a range of an RTS: reply_to, id, offset, length, address, key, status */
+	/*
+	 * Ready to receive. If this receive takes your next message, write that with no CTS: tag,
+	 * ignore, id, length, address, rkey; and expected, the sequence that I expect next.
+	 */
+	PACKET_RTR,
+	PACKET_MISSED, /* the write for your RTR was refused, so I await a CTS: reply_to */
 	PACKET_DATA, /* for a CTS: reply_to, offset in the message, payload; or status */
 	PACKET_RESPONSE, /* for an operation: reply_to, offset, payload; or status */
 	PACKET_RING, /* here is a ring for your packets: key (its token), pid, fd */
@@ -116,6 +122,7 @@ enum packet_flag {
 	FLAG_ASCENDING = 1 << 12, /* place the message with ascending stores */
 	FLAG_READ = 1 << 13, /* NOTICE: of a read. ATOMIC: respond with the old values */
 	FLAG_AFTER_NAK = 1 << 14, /* WRITE, READ: your device has refused this as RDMA */
+	FLAG_FOR_RTR = 1 << 15, /* RTS: it answers an RTR, and its bytes are being written */
 };
 
 /* Sent only as far as wire_header_size says. */
@@ -134,6 +141,7 @@ struct header {
 		uint32_t data;
 		uint32_t status; /* a positive fi_errno */
 		uint32_t pid;
+		uint32_t rkey;
 	};
 	uint16_t service; /* the sender's, or 0 */
 	uint16_t lag; /* sequence, less that of the oldest packet in flight */
@@ -150,8 +158,14 @@ struct header {
 		};
 	};
 	uint64_t id; /* the sender's operation or CTS */
-	uint64_t reply_to; /* the receiver's */
-	uint64_t secret; /* from the receiver's address */
+	union {
+		uint64_t reply_to; /* the receiver's */
+		uint64_t expected;
+	};
+	union {
+		uint64_t secret; /* from the receiver's address */
+		uint64_t ignore;
+	};
 };
 
 struct wire_segment {
@@ -215,6 +229,12 @@ static inline uint8_t wire_lost_flag(bool tagged)
 static inline bool wire_begins_message(enum packet_type type)
 {
 	return type == PACKET_MESSAGE || type == PACKET_START || type == PACKET_RTS;
+}
+
+/* An RTR holds only if its sender has handled all such packets. */
+static inline bool wire_outdates_rtr(enum packet_type type)
+{
+	return wire_begins_message(type) || wire_needs_secret(type) || type == PACKET_RESET;
 }
 
 static inline bool wire_fills_receive(enum packet_type type)

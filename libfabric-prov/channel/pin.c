@@ -70,29 +70,28 @@ void sfi_pin_refund(struct pin_budget *budget, size_t cost)
 	budget->shares[PIN_FOR_REQUEST].used -= cost;
 }
 
-struct ibv_mr *sfi_pin_register(struct pin_budget *budget, struct device *device, void *start,
-				size_t length, uint64_t cookie, uint64_t *iova)
+struct pinned_range sfi_pin_register(struct pin_budget *budget, struct channel *channel,
+				     const struct span *span, uint64_t cookie)
 {
-	unsigned int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
-	struct sefadv_mr_attr attr = { .cookie = cookie };
-	struct ibv_mr *mr;
+	struct pinned_range range = { 0 };
+	int err = sefadv_fast_reg(&channel->verbs->qp_base, span->start, span->length, cookie,
+				  &range.mr);
 
-	/* The address is random, since the 32 bits of an rkey could be guessed. */
-	if (sfi_random_iova_offset(&attr.iova_offset))
-		return NULL;
-	*iova = (uintptr_t)start + attr.iova_offset;
-	mr = sefadv_reg_mr(device->pd, start, length, access, &attr, sizeof(attr));
-	if (mr)
-		charge(&budget->shares[PIN_FOR_CTS], start, length);
-	else if (errno == ENOMEM || errno == EPERM)
+	if (!err)
+		range.cost = charge(&budget->shares[PIN_FOR_CTS], span->start, span->length);
+	else if (err == ENOMEM || err == EPERM)
 		sfi_pin_warn_of_memlock(budget);
-	return mr;
+	return range;
 }
 
-void sfi_pin_deregister(struct pin_budget *budget, struct ibv_mr *mr)
+/* It fails only if the device has gone, and the range with it. */
+void sfi_pin_invalidate(struct pin_budget *budget, struct channel *channel,
+			struct pinned_range *range, bool *used)
 {
-	budget->shares[PIN_FOR_CTS].used -= cost_of(mr->addr, mr->length);
-	ibv_dereg_mr(mr);
+	if (range->cost)
+		sefadv_invalidate(&channel->verbs->qp_base, range->mr.rkey, used);
+	budget->shares[PIN_FOR_CTS].used -= range->cost;
+	range->cost = 0;
 }
 
 void sfi_pin_warn_of_memlock(struct pin_budget *budget)

@@ -8,7 +8,7 @@
 #define SEFA_FI_PIN_H
 
 #include "base/buffer.h"
-#include "channel/device.h"
+#include "channel/channel.h"
 
 /* Pinning less than this costs more than copying it. */
 #define SMALLEST_PINNED_PIECE (96 << 10)
@@ -28,6 +28,11 @@ struct pin_budget {
 	bool has_warned;
 };
 
+struct pinned_range {
+	struct sefadv_fast_mr mr;
+	size_t cost; /* 0 if it is not pinned */
+};
+
 static inline bool pin_budget_is_used(const struct pin_budget *budget)
 {
 	return budget->shares[PIN_FOR_REQUEST].used || budget->shares[PIN_FOR_CTS].used;
@@ -44,10 +49,12 @@ bool sfi_pin_is_worth_waiting(const struct pin_budget *budget, enum pin_use use,
 /* For memory that the device pins by itself. Returns the cost, to be refunded later. */
 size_t sfi_pin_charge(struct pin_budget *budget, const void *start, size_t length);
 void sfi_pin_refund(struct pin_budget *budget, size_t cost);
-/* Registers and charges the range, for a peer to write at *iova. NULL if it cannot be pinned. */
-struct ibv_mr *sfi_pin_register(struct pin_budget *budget, struct device *device, void *start,
-				size_t length, uint64_t cookie, uint64_t *iova);
-void sfi_pin_deregister(struct pin_budget *budget, struct ibv_mr *mr);
+/* Registers and charges the span, for a peer to write. */
+struct pinned_range sfi_pin_register(struct pin_budget *budget, struct channel *channel,
+				     const struct span *span, uint64_t cookie);
+/* Unless used is NULL, it is set if a write had begun. */
+void sfi_pin_invalidate(struct pin_budget *budget, struct channel *channel,
+			struct pinned_range *range, bool *used);
 void sfi_pin_warn_of_memlock(struct pin_budget *budget);
 
 #endif /* SEFA_FI_PIN_H */

@@ -132,6 +132,10 @@ static int retry_piece(struct peer *peer, struct job *piece, bool in_place,
 		sfi_outbox_reply(peer, piece);
 		return 0;
 	}
+	if (piece->header.flags & FLAG_FOR_RTR && status == IBV_WC_REM_ACCESS_ERR) {
+		sfi_rtr_miss(piece->operation, piece->header.reply_to);
+		return 0;
+	}
 	/* The receiver has unpinned the range, since we were silent. */
 	if (piece->kind == JOB_CTS_WRITE && status == IBV_WC_REM_ACCESS_ERR) {
 		piece->kind = JOB_PACKETS;
@@ -229,7 +233,8 @@ void sfi_completion_end_all(struct endpoint *endpoint, int err)
 			sfi_completion_take(slot, IBV_WC_FATAL_ERR);
 	while ((slot = list_first(&endpoint->slots, struct slot, link)))
 		sfi_completion_take(slot, IBV_WC_FATAL_ERR);
+	/* One that a peer has begun to fill becomes that peer's, and so ends below. */
+	sfi_match_fail_posted(endpoint, err);
 	list_for_each (peer, &endpoint->peers, struct peer, link)
 		sfi_recovery_abandon_peer(peer, err, 0);
-	sfi_match_fail_posted(endpoint, err);
 }

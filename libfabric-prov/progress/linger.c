@@ -209,7 +209,7 @@ int sfi_linger_endpoint(struct endpoint *endpoint)
 
 static void stop_receiving(struct peer *peer, struct survey *survey)
 {
-	sfi_rendezvous_abandon(peer, FI_ECANCELED);
+	rtr_withdraw_from(peer);
 	sfi_match_abandon(peer, FI_ECANCELED);
 }
 

@@ -1,21 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Polls a domain's channels, hands each event to its handler, and runs the tick once a second. */
 #include "progress/progress.h"
+#include "protocol/cts.h"
 
 #define IDLE_POLLS_PER_YIELD 64
 
 static void handle_packet(struct peer *peer, const struct packet *packet)
 {
 	static const packet_handler handlers[PACKET_TYPES] = {
-		[PACKET_MESSAGE] = sfi_match_take_message, [PACKET_START] = sfi_match_take_message,
-		[PACKET_MORE] = sfi_match_take_more,	   [PACKET_RTS] = sfi_match_take_message,
-		[PACKET_CTS] = sfi_rendezvous_take_cts,	   [PACKET_DATA] = sfi_rendezvous_take_data,
-		[PACKET_RESPONSE] = sfi_response_take,	   [PACKET_WRITE] = sfi_target_take_write,
-		[PACKET_READ] = sfi_target_take_read,	   [PACKET_NOTICE] = sfi_target_take_notice,
-		[PACKET_ATOMIC] = sfi_target_take_atomic,  [PACKET_RESET] = sfi_recovery_take_reset,
-		[PACKET_PUSH] = sfi_match_take_push,	   [PACKET_SYNC] = sfi_outbox_take_sync,
-		[PACKET_SYNCED] = sfi_outbox_take_synced,  [PACKET_RECEIPT] = sfi_peer_take_receipt,
-		[PACKET_PULL] = sfi_rendezvous_take_pull,  [PACKET_RING] = sfi_nearby_take_offer,
+		[PACKET_MESSAGE] = sfi_match_take_message,
+		[PACKET_START] = sfi_match_take_message,
+		[PACKET_MORE] = sfi_match_take_more,
+		[PACKET_RTS] = sfi_match_take_message,
+		[PACKET_CTS] = sfi_rendezvous_take_cts,
+		[PACKET_DATA] = sfi_rendezvous_take_data,
+		[PACKET_RESPONSE] = sfi_response_take,
+		[PACKET_WRITE] = sfi_target_take_write,
+		[PACKET_READ] = sfi_target_take_read,
+		[PACKET_NOTICE] = sfi_target_take_notice,
+		[PACKET_ATOMIC] = sfi_target_take_atomic,
+		[PACKET_RESET] = sfi_recovery_take_reset,
+		[PACKET_PUSH] = sfi_match_take_push,
+		[PACKET_SYNC] = sfi_outbox_take_sync,
+		[PACKET_SYNCED] = sfi_outbox_take_synced,
+		[PACKET_RECEIPT] = sfi_peer_take_receipt,
+		[PACKET_PULL] = sfi_rendezvous_take_pull,
+		[PACKET_RING] = sfi_nearby_take_offer,
+		[PACKET_RTR] = sfi_rtr_take,
+		[PACKET_MISSED] = sfi_rendezvous_take_missed,
 	};
 
 	if (handlers[packet->header.type])
@@ -109,6 +121,7 @@ static bool tick_if_due(struct domain *domain)
 		int err;
 
 		sfi_nearby_tick(endpoint);
+		sfi_rtr_tick(endpoint);
 		endpoint_submit(endpoint);
 		err = sfi_channel_check(endpoint->channel);
 		domain->device_gone |= err == EIO;
@@ -152,6 +165,8 @@ bool sfi_progress_run(struct domain *domain)
 		endpoint->polls_for_pins = false;
 		if (endpoint->blocked.first)
 			sfi_outbox_resume(endpoint);
+		if (unlikely(endpoint->own_rtr.peer) && !had_event)
+			sfi_match_offer_receive(endpoint);
 		endpoint_submit(endpoint);
 		if (unlikely(endpoint->long_sends || pin_budget_is_used(&endpoint->pin_budget)))
 			share_cpu(endpoint, had_event);

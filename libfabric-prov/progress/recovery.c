@@ -53,7 +53,6 @@ static void abandon_all(struct peer *peer, int err, int device_status, bool is_g
 	peer->resetting = true;
 	if (peer->neighbour)
 		sfi_ring_close(&peer_neighbour(peer)->out);
-	sfi_rendezvous_abandon(peer, err);
 	sfi_match_abandon(peer, err);
 	sfi_recovery_disown_slots(peer, is_gone ? 0 : err, device_status);
 	sfi_operation_abandon_up_to(peer, keeps_requests ? NOT_SENT - 1 : NOT_SENT, err,
@@ -74,6 +73,7 @@ void sfi_recovery_abandon_peer(struct peer *peer, int err, int device_status)
 void sfi_recovery_end_incarnation(struct peer *peer, int err, int device_status)
 {
 	sfi_inbox_close_gap(peer, 0);
+	rtr_withdraw_from(peer);
 	abandon_all(peer, err, device_status, true);
 	peer->heard = peer->is_full = peer->unsynced = peer->needs_sync = false;
 	peer->needs_lookup = peer_is_service(peer);
@@ -110,7 +110,7 @@ void sfi_recovery_take_reset(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
 
-	sfi_rendezvous_abandon(peer, FI_ECONNRESET);
+	rtr_withdraw_from(peer);
 	sfi_match_abandon(peer, FI_ECONNRESET);
 	sfi_inbox_close_gap(peer, header->flags);
 	if (header->flags & FLAG_DROPPED)

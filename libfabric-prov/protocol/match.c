@@ -7,6 +7,7 @@
  * Once unexpected messages have used up their room, the peers that bring more are asked for RTSs.
  * As room comes back we PULL the short ones, oldest first, so that their receives need not wait.
  */
+#include "protocol/cts.h"
 #include "protocol/protocol.h"
 #include "protocol/queue.h"
 
@@ -91,13 +92,26 @@ static struct posted_queue *posted_queue(struct receive *receive)
 	return &receive->endpoint->match->posted[envelope_is_tagged(&receive->envelope)];
 }
 
-/* Takes a posted receive away. A multi-receive buffer ends only with its last part. */
-static void withdraw(struct receive *receive, int err)
+static bool has_rtr(const struct receive *receive)
 {
+	const struct cts *cts = receive->endpoint->own_rtr.cts;
+
+	return unlikely(cts) && cts->receive == receive;
+}
+
+/*
+ * Takes a posted receive away, or returns false if a peer has begun to fill it. A multi-receive
+ * buffer ends only with its last part.
+ */
+static bool withdraw(struct receive *receive, int err)
+{
+	if (has_rtr(receive) && !sfi_rtr_withdraw(receive->endpoint))
+		return false;
 	sfi_queue_remove_receive(posted_queue(receive), receive);
 	receive->envelope.err = err;
 	if (!(receive->flags & FI_MULTI_RECV) || !--receive->refs)
 		sfi_receive_end_unmatched(receive);
+	return true;
 }
 
 /* Cuts a receive for one message off the front of a multi-receive buffer. */
@@ -143,8 +157,10 @@ static void proceed(struct envelope *envelope)
 	struct peer *peer = envelope->peer;
 
 	if (envelope->is_rts) {
-		if (envelope->is_matched)
-			sfi_rendezvous_start(receive);
+		if (!envelope->is_matched)
+			return;
+		sfi_rtr_expect(receive->endpoint, envelope);
+		sfi_rendezvous_start(receive);
 	} else if (envelope->arrived < envelope->length && !envelope->err) {
 		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a loss has no peer. */
 		peer->arriving = envelope;
@@ -202,7 +218,8 @@ static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *en
 	}
 	place(&message->envelope, bytes, size);
 	proceed(&message->envelope);
-	if (!envelope->is_loss && peer_must_wait(peer) && !peer->told_full && !endpoint->unreliable)
+	if (peer && !envelope->is_loss && peer_must_wait(peer) && !peer->told_full &&
+	    !endpoint->unreliable)
 		sfi_outbox_send_flags(peer, 0);
 	return true;
 }
@@ -215,6 +232,14 @@ static bool admit(struct endpoint *endpoint, const struct envelope *envelope, co
 	struct receive *receive = sfi_queue_find_receive(posted, envelope);
 	bool used_up;
 
+	if (receive && has_rtr(receive)) {
+		if (sfi_rtr_take_crossing(endpoint, envelope)) {
+			adopt(receive, envelope, bytes, size);
+			return true;
+		}
+		if (!sfi_rtr_withdraw(endpoint))
+			receive = sfi_queue_find_receive(posted, envelope);
+	}
 	if (!receive || unlikely(endpoint->domain->exiting))
 		return keep_unexpected(endpoint, envelope, bytes, size);
 	if (receive->flags & FI_MULTI_RECV)
@@ -238,10 +263,23 @@ void sfi_match_report_loss(struct endpoint *endpoint, struct peer *peer, bool ta
 		sfi_cq_overrun(endpoint->rx.cq);
 }
 
+/* An unexpected one stays, since a peek may have promised it, and fails its receive later. */
+static void abandon_eager(struct peer *peer, int err)
+{
+	struct envelope *envelope = peer->arriving;
+
+	if (!envelope)
+		return;
+	peer->arriving = NULL;
+	envelope->err = err;
+	proceed(envelope);
+}
+
 void sfi_match_take_message(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
-	const struct envelope envelope = {
+	struct receive *answered;
+	struct envelope envelope = {
 		.peer = peer,
 		.tag = header->flags & FLAG_TAGGED ? header->tag : 0,
 		.id = header->id,
@@ -252,7 +290,12 @@ void sfi_match_take_message(struct peer *peer, const struct packet *packet)
 	};
 
 	if (unlikely(peer->arriving))
-		sfi_match_abandon(peer, FI_ECONNABORTED);
+		abandon_eager(peer, FI_ECONNABORTED);
+	if (unlikely(header->flags & FLAG_FOR_RTR) &&
+	    (answered = sfi_rtr_find_answered(&envelope, header->reply_to))) {
+		adopt(answered, &envelope, "", 0);
+		return;
+	}
 	if (!admit(peer->endpoint, &envelope, packet->payload, packet->size) &&
 	    !peer->endpoint->unreliable) {
 		sfi_match_report_loss(peer->endpoint, peer, envelope_is_tagged(&envelope));
@@ -307,16 +350,15 @@ void sfi_match_take_more(struct peer *peer, const struct packet *packet)
 	proceed(envelope);
 }
 
-/* An unexpected one stays, since a peek may have promised it, and fails its receive later. */
+void sfi_match_offer_receive(struct endpoint *endpoint)
+{
+	sfi_rtr_offer(endpoint, &endpoint->match->posted[endpoint->own_rtr.tagged]);
+}
+
 void sfi_match_abandon(struct peer *peer, int err)
 {
-	struct envelope *envelope = peer->arriving;
-
-	if (!envelope)
-		return;
-	peer->arriving = NULL;
-	envelope->err = err;
-	proceed(envelope);
+	sfi_rendezvous_abandon(peer, err);
+	abandon_eager(peer, err);
 }
 
 /* Gives an unexpected message to a receive. */
@@ -416,10 +458,8 @@ int sfi_match_cancel(struct endpoint *endpoint, void *context)
 	for (size_t i = 0; i < ARRAY_SIZE(endpoint->match->posted); i++) {
 		list_for_each (receive, &endpoint->match->posted[i].list, struct receive,
 			       envelope.link) {
-			if (receive->context == context) {
-				withdraw(receive, FI_ECANCELED);
+			if (receive->context == context && withdraw(receive, FI_ECANCELED))
 				return 0;
-			}
 		}
 	}
 	return -FI_ENOENT;

@@ -53,7 +53,12 @@ static void stamp(struct peer *peer, struct header *header)
 		header->mark = WIRE_MARKS + peer_last_mark(peer);
 	header->qkey = endpoint->address.qkey;
 	header->service = endpoint->service;
-	header->secret = wire_needs_secret(header->type) ? peer->address.secret : 0;
+	if (wire_needs_secret(header->type))
+		header->secret = peer->address.secret;
+	if (wire_outdates_rtr(header->type))
+		peer->harmless_packets = 0;
+	else
+		peer->harmless_packets += peer->harmless_packets < UINT8_MAX;
 	header->lag = peer->next_sequence - oldest_in_flight(peer);
 	header->sequence = peer->next_sequence++;
 	endpoint->packets_sent++;
@@ -84,6 +89,7 @@ static bool publish(struct peer *peer, char *place, struct header *header, size_
 	if (ring_publish(&peer_neighbour(peer)->out, size))
 		return true;
 	peer->next_sequence--;
+	peer->harmless_packets = 0;
 	return false;
 }
 
@@ -456,6 +462,11 @@ static void send_notice(struct operation *operation)
 
 void sfi_outbox_settle(struct operation *operation)
 {
+	/* Its RTS has arrived and none of its writes was refused, so no CTS will come. */
+	if (unlikely(operation->answers_rtr) && !operation->refs && operation->awaited) {
+		operation->answers_rtr = operation->is_rts = false;
+		operation->awaited--;
+	}
 	if (operation->refs || operation->awaited)
 		return;
 	/* A write's NOTICE takes a reference, so the write completes once that has arrived. */

@@ -5,6 +5,8 @@
 
 #include "protocol/slot.h"
 
+struct envelope;
+struct posted_queue;
 struct receive;
 
 /* Returns 0, -FI_EAGAIN if there is no room, or why the operation's source cannot be read. */
@@ -77,8 +79,6 @@ void sfi_target_take_write(struct peer *peer, const struct packet *packet);
 void sfi_target_take_read(struct peer *peer, const struct packet *packet);
 void sfi_target_take_atomic(struct peer *peer, const struct packet *packet);
 
-/* Tells the cookie of a CTS from that of an application's MR. No id has this bit. */
-#define CTS_COOKIE (1ull << 31)
 /* A sender that has left this many pings unanswered counts as stopped. */
 #define STOPPED_TICKS 2
 /* The receiver's side. */
@@ -87,6 +87,7 @@ void sfi_rendezvous_start(struct receive *receive);
 void sfi_rendezvous_resume(struct endpoint *endpoint);
 void sfi_rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t length);
 void sfi_rendezvous_take_data(struct peer *peer, const struct packet *packet);
+void sfi_rendezvous_take_missed(struct peer *peer, const struct packet *packet);
 /* For an RTS that has been matched already. */
 void sfi_rendezvous_take_push(struct peer *peer, const struct packet *packet);
 /* Whether a message has had its last CTS, so that its send can complete without us. */
@@ -100,6 +101,32 @@ void sfi_rendezvous_take_pull(struct peer *peer, const struct packet *packet);
 /* Sends the bytes of a short RTS without waiting for a CTS. */
 void sfi_rendezvous_push(struct operation *operation);
 
+/* The receiver's side. The first notes a message that has been matched. */
+void sfi_rtr_expect(struct endpoint *endpoint, const struct envelope *message);
+/* While a peer is expected. The queue is for the kind of message that it sent. */
+void sfi_rtr_offer(struct endpoint *endpoint, struct posted_queue *queue);
+/* Ends the RTR that is out. Returns true if its receive is still posted. */
+bool sfi_rtr_withdraw(struct endpoint *endpoint);
+
+/* When no RTS can come from the peer for it. Our own RESET does not give up such an RTS. */
+static inline void rtr_withdraw_from(struct peer *peer)
+{
+	if (peer->endpoint->own_rtr.cts && peer->endpoint->own_rtr.peer == peer)
+		sfi_rtr_withdraw(peer->endpoint);
+}
+
+void sfi_rtr_tick(struct endpoint *endpoint);
+/* Takes the receive of the RTR that a message names, or else clears its FLAG_FOR_RTR. */
+struct receive *sfi_rtr_find_answered(struct envelope *message, uint64_t id);
+/* Another message has matched the RTR's receive. Takes that, if the message can use the range. */
+bool sfi_rtr_take_crossing(struct endpoint *endpoint, const struct envelope *message);
+/* The sender's. */
+void sfi_rtr_take(struct peer *peer, const struct packet *packet);
+/* Sends the RTS and its bytes, or returns false if no RTR allows that. */
+bool sfi_rtr_answer(struct job *rts);
+/* The receiver's device has refused a write for that RTR. */
+void sfi_rtr_miss(struct operation *operation, uint64_t id);
+
 /* NULL without memory. */
 struct match *sfi_match_create(void);
 void sfi_match_destroy(struct endpoint *endpoint);
@@ -111,7 +138,9 @@ void sfi_match_take_more(struct peer *peer, const struct packet *packet);
 void sfi_match_take_push(struct peer *peer, const struct packet *packet);
 /* Fails the receive that the next message from the peer, which may be NULL, could have matched. */
 void sfi_match_report_loss(struct endpoint *endpoint, struct peer *peer, bool tagged);
-/* Ends the peer's half-arrived message. */
+/* While a long message is expected: sends an RTR, if it can and none is out. */
+void sfi_match_offer_receive(struct endpoint *endpoint);
+/* Ends the peer's messages that have begun to arrive. */
 void sfi_match_abandon(struct peer *peer, int err);
 /* The ids of its unmatched messages mean nothing now, so they get no CTS and no RESPONSE. */
 void sfi_match_end_incarnation(struct peer *peer, int err);

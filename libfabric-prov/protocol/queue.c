@@ -4,14 +4,6 @@
 /* A queue of this many is searched faster than it is indexed. */
 #define SHORT_QUEUE 16
 
-static bool matches(const struct receive *receive, const struct envelope *message)
-{
-	const struct envelope *wanted = &receive->envelope;
-
-	return (!((wanted->tag ^ message->tag) & ~receive->ignore) || unlikely(message->is_loss)) &&
-	       (!wanted->peer || wanted->peer == message->peer);
-}
-
 static struct list *bucket_of(const struct index *index, uint64_t tag, const struct peer *peer)
 {
 	return &index->buckets[hash_mix(hash_mix(hash_mix(0, tag), (uintptr_t)peer), 0) &
@@ -108,7 +100,7 @@ static struct receive *find_indexed_receive(const struct posted_queue *queue,
 		list_for_each (receive, bucket, struct receive, by_key) {
 			if (oldest && receive->envelope.id > oldest->envelope.id)
 				break;
-			if (matches(receive, message))
+			if (receive_matches(receive, message))
 				oldest = receive;
 		}
 	}
@@ -122,7 +114,7 @@ struct receive *sfi_queue_find_receive(struct posted_queue *queue, const struct 
 	struct receive *receive = list_item(link, struct receive, envelope.link);
 	bool indexes;
 
-	if (!receive || matches(receive, message))
+	if (!receive || receive_matches(receive, message))
 		return receive;
 	indexes = queue->count > SHORT_QUEUE && !message->is_loss && fit_index(index, queue->count);
 	if (indexes) {
@@ -135,7 +127,7 @@ struct receive *sfi_queue_find_receive(struct posted_queue *queue, const struct 
 	}
 	for (; link; link = list_next(&queue->list, link)) {
 		receive = container_of(link, struct receive, envelope.link);
-		if (matches(receive, message))
+		if (receive_matches(receive, message))
 			return receive;
 		if (indexes) {
 			list_append(bucket_of_receive(queue, receive), &receive->by_key);
@@ -206,7 +198,7 @@ static struct message *find_in_bucket(const struct view *view, size_t number, ui
 	for (struct link *link = bucket->first; link; link = list_next(bucket, link)) {
 		struct message *message = container_of(link - number, struct message, by_key);
 
-		if (matches(receive, &message->envelope))
+		if (receive_matches(receive, &message->envelope))
 			return message;
 	}
 	return NULL;
@@ -232,7 +224,7 @@ struct message *sfi_queue_find_message(struct unexpected_queue *queue,
 	}
 	for (; link; link = list_next(&queue->list, link)) {
 		message = container_of(link, struct message, envelope.link);
-		if (matches(receive, &message->envelope))
+		if (receive_matches(receive, &message->envelope))
 			return message;
 		queue->passed += !view;
 		if (view) {

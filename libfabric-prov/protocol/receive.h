@@ -61,6 +61,15 @@ static inline bool envelope_is_tagged(const struct envelope *envelope)
 	return envelope->flags & FLAG_TAGGED;
 }
 
+/* Both must be tagged, or neither. */
+static inline bool receive_matches(const struct receive *receive, const struct envelope *message)
+{
+	const struct envelope *wanted = &receive->envelope;
+
+	return (!((wanted->tag ^ message->tag) & ~receive->ignore) || unlikely(message->is_loss)) &&
+	       (!wanted->peer || wanted->peer == message->peer);
+}
+
 /* Moves its reference to another peer, or to none. */
 void sfi_envelope_set_peer(struct envelope *envelope, struct peer *peer);
 /* Sends the RESPONSE, once, if the sender has asked for it with one of these flags. */

@@ -4,82 +4,51 @@
  * and sends a CTS for it, and the sender writes the range by RDMA, or sends it as DATA. So nothing
  * is pinned for a message that is not matched, and never much for one that is. On a long path the
  * pin budget would bound what is in flight, so there the ranges beyond it come as DATA at once.
+ * rtr.c saves the wait for a CTS, where the receive comes first.
  */
+#include "protocol/cts.h"
 #include "protocol/protocol.h"
-#include "protocol/receive.h"
 
 #define LARGEST_DATA_RANGE (4 << 20)
 /* Of one receive. Their ranges cover more than a peer's credit. */
 #define MAX_OPEN_CTS 10
-
-/* A range of a receive that its sender has been cleared to fill. */
-struct cts {
-	struct link link; /* in the peer's open_cts */
-	struct receive *receive;
-	struct ibv_mr *mr; /* NULL if the bytes come in packets */
-	uint64_t id;
-	uint64_t address; /* of the range, for the rkey */
-	size_t offset, length;
-	size_t missing;
-};
 
 static size_t wanted_length(const struct receive *receive)
 {
 	return MIN(receive->envelope.length, receive->buffer.length);
 }
 
-static bool allows_rdma(const struct receive *receive)
-{
-	const struct options *options = &receive->endpoint->options;
-
-	return options->device_rdma && !options->receive_in_order &&
-	       !(receive->envelope.flags & FLAG_BY_SENDS);
-}
-
 static void send_cts(struct receive *receive, const struct cts *cts, bool last)
 {
 	struct job job = { .header = { .type = PACKET_CTS,
 				       .flags = (last ? FLAG_LAST : 0) |
-						(cts->mr ? 0 : FLAG_BY_SENDS),
+						(cts->pinned.cost ? 0 : FLAG_BY_SENDS),
 				       .status = receive->envelope.err,
 				       .length = cts->length,
 				       .offset = cts->offset,
+				       .key = cts->pinned.mr.rkey,
+				       .address = cts->pinned.mr.iova,
 				       .id = cts->id,
 				       .reply_to = receive->envelope.id } };
 
-	if (cts->mr) {
-		job.header.key = cts->mr->rkey;
-		job.header.address = cts->address;
-	}
 	sfi_outbox_reply(receive->envelope.peer, &job);
 }
 
 /* Makes a CTS for the next bytes, and pins them if it may. On failure it sets the receive's err. */
-static struct cts *create_cts(struct receive *receive, void *start, size_t length, bool pins)
+static struct cts *create_cts(struct receive *receive, const struct span *span, bool pins)
 {
-	struct endpoint *endpoint = receive->endpoint;
-	struct cts *cts = malloc(sizeof(*cts));
-	uint64_t id = cts ? sfi_ids_add(&endpoint->open_cts, cts) : 0;
+	struct cts *cts = sfi_cts_create(receive, span, pins);
 
-	if (!id) {
-		free(cts);
+	if (!cts) {
 		receive->envelope.err = FI_ENOMEM;
 		return NULL;
 	}
-	*cts = (struct cts){ .receive = receive,
-			     .id = id,
-			     .offset = receive->cleared,
-			     .length = length,
-			     .missing = length };
-	if (pins)
-		cts->mr = sfi_pin_register(&endpoint->pin_budget, endpoint->domain->device, start,
-					   length, id | CTS_COOKIE, &cts->address);
+	cts->offset = receive->cleared;
 	/* What is not pinned comes in DATA packets, unless we could not write it either. */
-	if (cts->mr || wanted_length(receive) <= WIRE_MAX_PAYLOAD ||
-	    sfi_buffer_allows(&receive->buffer, cts->offset, length, true))
+	if (cts->pinned.cost || wanted_length(receive) <= WIRE_MAX_PAYLOAD ||
+	    sfi_buffer_allows(&receive->buffer, cts->offset, cts->length, true))
 		return cts;
-	sfi_ids_remove(&endpoint->open_cts, id);
-	free(cts);
+	sfi_cts_free(cts);
 	receive->envelope.err = FI_EFAULT;
 	return NULL;
 }
@@ -134,8 +103,8 @@ static bool add_cts(struct peer *peer, struct receive *receive)
 		return false;
 	if (!find_pinnable(receive, &span)) {
 		length = span.length;
-	} else if (allows_rdma(receive) && left > WIRE_MAX_PAYLOAD &&
-		   peer->silent_ticks <= STOPPED_TICKS) {
+	} else if (allows_rdma(peer->endpoint, receive->envelope.flags) &&
+		   left > WIRE_MAX_PAYLOAD && peer->silent_ticks <= STOPPED_TICKS) {
 		/* The sender can start on an earlier CTS while this one is being pinned. */
 		endpoint_submit(peer->endpoint);
 		allowed = sfi_pin_allowance(budget, PIN_FOR_CTS, peer->endpoint->long_sends, &span);
@@ -144,7 +113,8 @@ static bool add_cts(struct peer *peer, struct receive *receive)
 		length = allowed ?: length;
 	}
 	stop_waiting_for_pins(receive);
-	cts = create_cts(receive, span.start, length, allowed);
+	span.length = length;
+	cts = create_cts(receive, &span, allowed);
 	if (!cts)
 		return true;
 	list_append(&peer->open_cts, &cts->link);
@@ -183,15 +153,6 @@ static void send_more_cts(struct peer *peer)
 	}
 }
 
-void sfi_rendezvous_start(struct receive *receive)
-{
-	struct peer *peer = receive->envelope.peer;
-
-	list_append(&peer->needs_cts, &receive->envelope.link);
-	sfi_peer_watch(peer);
-	send_more_cts(peer);
-}
-
 void sfi_rendezvous_resume(struct endpoint *endpoint)
 {
 	struct receive *receive;
@@ -209,14 +170,10 @@ void sfi_rendezvous_resume(struct endpoint *endpoint)
 static void end_cts(struct cts *cts, int err)
 {
 	struct receive *receive = cts->receive;
-	struct endpoint *endpoint = receive->endpoint;
 
 	list_remove(&receive->envelope.peer->open_cts, &cts->link);
-	sfi_ids_remove(&endpoint->open_cts, cts->id);
 	/* The sender must have lost its access by the time the application has its buffer back. */
-	if (cts->mr)
-		sfi_pin_deregister(&endpoint->pin_budget, cts->mr);
-	free(cts);
+	sfi_cts_free(cts);
 	receive->envelope.err = receive->envelope.err ?: err;
 	receive->refs--;
 	complete_if_done(receive);
@@ -227,10 +184,72 @@ static void count_bytes(struct cts *cts, size_t length, int err)
 	struct peer *peer = cts->receive->envelope.peer;
 
 	cts->missing -= MIN(length, cts->missing);
-	if (cts->missing && !err)
+	if (cts->awaits_rts || (cts->missing && !err))
 		return;
 	end_cts(cts, err);
 	send_more_cts(peer);
+}
+
+/* Its sender will fill none of it, or no more. So the receive starts again. */
+static void replace_cts(struct cts *cts)
+{
+	struct receive *receive = cts->receive;
+	struct peer *peer = receive->envelope.peer;
+
+	receive->cleared = 0;
+	list_append(&peer->needs_cts, &receive->envelope.link);
+	end_cts(cts, 0);
+	send_more_cts(peer);
+}
+
+/* The range of an RTR becomes the message's only one. All its bytes may be there already. */
+static void start_in_range(struct cts *cts)
+{
+	struct receive *receive = cts->receive;
+	size_t placed = cts->length - cts->missing;
+
+	cts->awaits_rts = false;
+	if (receive->envelope.length > cts->length) {
+		replace_cts(cts);
+		return;
+	}
+	cts->length = cts->missing = receive->cleared = receive->envelope.length;
+	if (!(receive->envelope.flags & FLAG_FOR_RTR))
+		send_cts(receive, cts, true);
+	count_bytes(cts, placed, 0);
+}
+
+void sfi_rendezvous_start(struct receive *receive)
+{
+	struct peer *peer = receive->envelope.peer;
+
+	sfi_peer_watch(peer);
+	if (receive->refs) {
+		list_for_each (cts, &peer->open_cts, struct cts, link) {
+			if (cts->receive == receive) {
+				start_in_range(cts);
+				return;
+			}
+		}
+	}
+	list_append(&peer->needs_cts, &receive->envelope.link);
+	send_more_cts(peer);
+}
+
+/* One that is in use, and for that peer. */
+static struct cts *find_cts(const struct peer *peer, uint64_t id)
+{
+	struct cts *cts = ids_find(&peer->endpoint->open_cts, id);
+
+	return cts && !cts->awaits_rts && cts->receive->envelope.peer == peer ? cts : NULL;
+}
+
+void sfi_rendezvous_take_missed(struct peer *peer, const struct packet *packet)
+{
+	struct cts *cts = find_cts(peer, packet->header.reply_to);
+
+	if (cts && cts->is_rtr)
+		replace_cts(cts);
 }
 
 void sfi_rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t length)
@@ -244,14 +263,20 @@ void sfi_rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_
 void sfi_rendezvous_take_data(struct peer *peer, const struct packet *packet)
 {
 	const struct header *header = &packet->header;
-	struct cts *cts = ids_find(&peer->endpoint->open_cts, header->reply_to);
+	struct cts *cts = find_cts(peer, header->reply_to);
 	int err = (int)header->status;
 
-	if (!cts || cts->receive->envelope.peer != peer)
+	if (!cts)
 		return;
 	if (!err && (header->offset < cts->offset ||
 		     header->offset + packet->size > cts->offset + cts->length))
 		err = FI_EIO;
+	/* Should another of its writes be refused, the send will wait for a last CTS. */
+	if (err && cts->is_rtr) {
+		cts->receive->envelope.err = err;
+		replace_cts(cts);
+		return;
+	}
 	if (!err)
 		sfi_receive_write(cts->receive, header->offset, packet->payload, packet->size);
 	count_bytes(cts, packet->size, err);
@@ -269,7 +294,7 @@ static int place_pushed(struct receive *receive, const struct packet *packet)
 void sfi_rendezvous_take_push(struct peer *peer, const struct packet *packet)
 {
 	list_for_each (cts, &peer->open_cts, struct cts, link) {
-		if (cts->receive->envelope.id == packet->header.id) {
+		if (!cts->awaits_rts && cts->receive->envelope.id == packet->header.id) {
 			count_bytes(cts, cts->length, place_pushed(cts->receive, packet));
 			return;
 		}
@@ -295,11 +320,8 @@ bool sfi_rendezvous_is_finishing(const struct peer *peer)
 
 void sfi_rendezvous_unpin(struct peer *peer)
 {
-	list_for_each (cts, &peer->open_cts, struct cts, link) {
-		if (cts->mr)
-			sfi_pin_deregister(&peer->endpoint->pin_budget, cts->mr);
-		cts->mr = NULL;
-	}
+	list_for_each (cts, &peer->open_cts, struct cts, link)
+		sfi_cts_unpin(cts, NULL);
 }
 
 void sfi_rendezvous_abandon(struct peer *peer, int err)
@@ -327,6 +349,7 @@ void sfi_rendezvous_take_cts(struct peer *peer, const struct packet *packet)
 		return;
 	}
 	peer->matching_ticks = STOPPED_TICKS;
+	operation->answers_rtr = false;
 	if (header->status)
 		sfi_operation_fail(operation, FI_ECONNABORTED, 0);
 	if (header->flags & FLAG_LAST) {

@@ -100,6 +100,19 @@ struct endpoint {
 	struct ids open_cts;
 	struct list needs_pins; /* receives whose next CTS waits for other peers' */
 
+	/* protocol/rtr.c. Freeing a peer clears what names it. */
+	struct {
+		struct peer *peer; /* of the last long message, or NULL; counted with a cts */
+		size_t length; /* of that message */
+		bool tagged, is_old;
+		struct cts *cts; /* once it has been sent an RTR, until the receive is matched */
+		struct posted_queue *queue; /* where that receive is */
+	} own_rtr;
+	struct {
+		struct peer *peer; /* or NULL */
+		struct header header;
+	} last_rtr; /* that has come */
+
 	bool polls_for_pins; /* protocol/rdma.c: a job has waited so, in this run of progress */
 
 	/* progress/poll.c */

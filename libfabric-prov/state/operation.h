@@ -17,6 +17,7 @@ struct operation {
 	bool is_injected : 1; /* so closing waits for it */
 	bool is_silent : 1; /* from an inject call, which has no context */
 	bool owns_source : 1; /* a copy, since it had to outlast the call */
+	bool answers_rtr : 1; /* it is being written for an RTR, which has not been refused */
 	bool is_rts; /* it goes by rendezvous, and its last CTS has yet to come */
 	uint64_t sequence; /* of its first packet */
 	uint64_t id; /* 0 until a reply is awaited */

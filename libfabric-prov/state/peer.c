@@ -96,6 +96,10 @@ void sfi_peer_remove_neighbour(struct peer *peer)
 
 void sfi_peer_free(struct peer *peer)
 {
+	if (peer->endpoint->own_rtr.peer == peer)
+		peer->endpoint->own_rtr.peer = NULL;
+	if (peer->endpoint->last_rtr.peer == peer)
+		peer->endpoint->last_rtr.peer = NULL;
 	sfi_peer_remove_neighbour(peer);
 	leave_entry(peer);
 	sfi_peer_unwatch(peer);

@@ -64,6 +64,9 @@ struct peer {
 	uint16_t charged; /* in CREDIT_UNITs; it wraps */
 	uint8_t returned_mark;
 
+	/* protocol/outbox.c, for rtr.c */
+	uint8_t harmless_packets; /* so many of our latest outdate no RTR, at least */
+
 	/* progress/nearby.c */
 	uint8_t neighbour; /* its index among the endpoint's, plus 1; or 0 */
 	uint8_t local_packets; /* from it by the device, while it had no ring to use */

@@ -76,6 +76,21 @@ def test_promise(cluster, name, link):
     run_sanitized(cluster, "address", name)
 
 
+RTR = cases_in("fabric/rtr.c")
+
+
+@pytest.mark.parametrize("where", [on("remote"), on("rings", full=True), on("local", full=True)])
+@pytest.mark.parametrize("name", [name for name in RTR if "reset" not in name])
+def test_ready_receiver(cluster, name, where):
+    run_sanitized(cluster, "address", name, where)
+
+
+@pytest.mark.rebuilds
+@pytest.mark.parametrize("name", [name for name in RTR if "reset" in name])
+def test_ready_receiver_after_an_outage(cluster, name):
+    run_sanitized(cluster, "address", name)
+
+
 @pytest.mark.parametrize("name", cases_in("fabric/buffers.c"))
 def test_buffers(cluster, tmp_path, name):
     run_sanitized(cluster, "address", name, str(tmp_path))

@@ -37,6 +37,8 @@ struct fake_qp {
 struct fake_mr {
 	struct ibv_mr verbs;
 	struct sefadv_mr_attr attr;
+	const struct ibv_qp *owner; /* of a fast one */
+	bool used;
 };
 
 struct fake_request *fake_requests[FAKE_MAX_REQUESTS];
@@ -110,7 +112,11 @@ bool fake_deliver(const struct fake_request *request)
 		entry.message =
 			memcpy(zeroed(request->length ?: 1), request->bytes, request->length);
 	} else if (request->opcode == IBV_WR_RDMA_WRITE_WITH_IMM && find_mr(request)) {
-		entry.cookie = find_mr(request)->attr.cookie;
+		struct fake_mr *mr = find_mr(request);
+
+		touch(mr->verbs.addr, mr->verbs.length);
+		mr->used = true;
+		entry.cookie = mr->attr.cookie;
 		entry.opcode = IBV_WC_RECV_RDMA_WITH_IMM;
 	} else {
 		/* Only a lookup's bytes matter, and its region is just as long as it. */
@@ -362,7 +368,8 @@ struct ibv_mr *sefadv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, unsig
 		touch(addr, length);
 		mrs[key] = zeroed(sizeof(struct fake_mr));
 		*mrs[key] = (struct fake_mr){
-			{ .addr = addr, .length = length, .lkey = key, .rkey = key }, *attr
+			.verbs = { .addr = addr, .length = length, .lkey = key, .rkey = key },
+			.attr = *attr
 		};
 		return &mrs[key]->verbs;
 	}
@@ -385,6 +392,29 @@ int ibv_dereg_mr(struct ibv_mr *mr)
 {
 	mrs[mr->lkey] = NULL;
 	return release(mr);
+}
+
+int sefadv_fast_reg(struct ibv_qp *qp, void *addr, size_t length, uint64_t cookie,
+		    struct sefadv_fast_mr *fast)
+{
+	struct ibv_mr *mr = sefadv_reg_mr(NULL, addr, length, 0,
+					  &(struct sefadv_mr_attr){ .cookie = cookie }, 0);
+
+	if (!mr)
+		return ENOMEM;
+	mrs[mr->rkey]->owner = qp;
+	*fast = (struct sefadv_fast_mr){ .rkey = mr->rkey };
+	return 0;
+}
+
+/* The provider must do this before the buffer goes, and before the QP does. */
+int sefadv_invalidate(struct ibv_qp *qp, uint32_t rkey, bool *used)
+{
+	REQUIRE(mrs[rkey] && mrs[rkey]->owner == qp);
+	touch(mrs[rkey]->verbs.addr, mrs[rkey]->verbs.length);
+	if (used)
+		*used = mrs[rkey]->used;
+	return ibv_dereg_mr(&mrs[rkey]->verbs);
 }
 
 /* So that an input replays. */

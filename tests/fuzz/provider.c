@@ -115,8 +115,8 @@ static ssize_t start(struct fid_ep *ep, char **buffer, size_t length, struct inp
 			 (extra & 4 ? FI_DELIVERY_COMPLETE : 0) |
 			 (extra & 8 ? FI_MATCH_COMPLETE : 0) | (extra & 16 ? FI_INJECT : 0) |
 			 (extra & 32 ? FI_MORE : 0);
-	struct iovec iov[] = { { *buffer, length / 3 },
-			       { *buffer + length / 3, length - length / 3 } };
+	size_t first = extra & 64 ? length : length / 3;
+	struct iovec iov[] = { { *buffer, first }, { *buffer + first, length - first } };
 	struct fi_msg_tagged tagged = { iov, NULL, 2, 0, extra >> 7, 0, buffer, 0 };
 	struct fi_rma_iov remote = { extra, length, WINDOW_KEY };
 	struct fi_msg_rma rma = { iov, NULL, 2, 0, &remote, 1, buffer, 0 };
