@@ -7,6 +7,8 @@
  */
 static struct sefa_inbound *alloc_inbound(const struct sefa_qp *qp, gfp_t flags)
 {
+	if (likely(!READ_ONCE(qp->rq->own_is_taken) && !xchg(&qp->rq->own_is_taken, true)))
+		return &qp->rq->own;
 	if (likely(!sefa_cq_backlog(qp->config.recv_cq)))
 		return kmalloc(sizeof(struct sefa_inbound), flags);
 	return sefa_memcg_zalloc(qp->memcg, sizeof(struct sefa_inbound), flags & ~__GFP_HIGH);
@@ -45,10 +47,17 @@ void sefa_inbound_release(struct sefa_inbound *inbound)
 
 void sefa_inbound_free(struct sefa_inbound *inbound)
 {
+	struct sefa_qp *qp = inbound->qp;
+
 	sefa_inbound_release(inbound);
-	kfree(inbound->place.overflow);
-	sefa_qp_put(inbound->qp);
-	kfree(inbound);
+	if (unlikely(inbound->place.overflow))
+		kfree(inbound->place.overflow);
+	if (inbound == &qp->rq->own)
+		/* Pairs with alloc_inbound(): we have done with it. */
+		smp_store_release(&qp->rq->own_is_taken, false);
+	else
+		kfree(inbound);
+	sefa_qp_put(qp);
 }
 
 bool sefa_inbound_stage(struct sefa_inbound *inbound)

@@ -17,6 +17,10 @@ struct sefa_rq {
 	/* Under the CQ's lock. */
 	u32 reported; /* of those taken */
 	struct list_head held; /* completions that the CQ has no room for */
+
+	/* Most often one message at a time is under way, and it needs no allocation. */
+	u32 own_is_taken;
+	struct sefa_inbound own;
 };
 
 int sefa_rq_init(struct sefa_qp *qp);
