@@ -39,14 +39,15 @@ static struct sk_buff *alloc_on_recycled_pages(u32 size)
 	struct sk_buff *skb = alloc_skb(HEADROOM, GFP_ATOMIC | __GFP_NOWARN);
 
 	while (skb && skb->len < size) {
-		struct page *page = sefa_recycle_page();
+		u32 part = min(size - skb->len, SEFA_RECYCLED_SIZE), offset;
+		struct page *page = sefa_recycle_page(part, &offset);
 
 		if (unlikely(!page)) {
 			kfree_skb(skb);
 			return NULL;
 		}
-		skb_add_rx_frag(skb, skb_shinfo(skb)->nr_frags, page, 0,
-				min(size - skb->len, SEFA_RECYCLED_SIZE), SEFA_RECYCLED_SIZE);
+		skb_add_rx_frag(skb, skb_shinfo(skb)->nr_frags, page, offset, part,
+				SKB_DATA_ALIGN(part));
 	}
 	return skb;
 }
@@ -63,7 +64,7 @@ static struct sk_buff *alloc_anew(u32 size)
 
 struct sefa_gso *sefa_gso_alloc(u32 size, u32 segment_size)
 {
-	struct sk_buff *skb = size > SEFA_RECYCLED_SIZE / 2 ? alloc_on_recycled_pages(size) : NULL;
+	struct sk_buff *skb = size > SKB_MAX_HEAD(HEADROOM) ? alloc_on_recycled_pages(size) : NULL;
 
 	skb = skb ?: alloc_anew(size);
 	if (unlikely(!skb))

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * Uses the pages of long batches again, once the stack has let go of them. With init_on_alloc, as
+ * Uses the pages of batches again, once the stack has let go of them. With init_on_alloc, as
  * distributions set it, clearing a new page costs half as much as filling it.
  *
  * This is skb_page_frag_refill() with a queue of pages, since one alone is still in a device when
  * the next is needed. A page_pool cannot be made in softirq, and keeps its pages while idle.
  */
 #include <linux/percpu.h>
+#include <linux/skbuff.h>
 #include <linux/workqueue.h>
 
 #include "recycle.h"
@@ -19,6 +20,7 @@ struct recycler {
 	spinlock_t lock; /* innermost */
 	struct page *pages[MOST_PAGES]; /* counted, from the oldest at head up to tail */
 	u32 head, tail;
+	u32 used; /* bytes of the newest */
 	unsigned long used_at; /* in jiffies */
 	struct delayed_work trim_work; /* pending while there are pages */
 };
@@ -45,16 +47,32 @@ static struct page *find_page(struct recycler *recycler)
 	return page;
 }
 
-struct page *sefa_recycle_page(void)
+/* Returns false for lack of memory. */
+static bool make_room(struct recycler *recycler, u32 size)
 {
-	struct recycler *recycler = raw_cpu_ptr(&recyclers);
 	struct page *page;
 
-	spin_lock(&recycler->lock);
+	if (recycler->head != recycler->tail && recycler->used + size <= SEFA_RECYCLED_SIZE)
+		return true;
 	page = find_page(recycler);
-	if (likely(page)) {
+	if (unlikely(!page))
+		return false;
+	recycler->pages[recycler->tail++ % MOST_PAGES] = page;
+	recycler->used = 0;
+	return true;
+}
+
+struct page *sefa_recycle_page(u32 size, u32 *offset)
+{
+	struct recycler *recycler = raw_cpu_ptr(&recyclers);
+	struct page *page = NULL;
+
+	spin_lock(&recycler->lock);
+	if (likely(make_room(recycler, size))) {
+		page = recycler->pages[(recycler->tail - 1) % MOST_PAGES];
 		get_page(page);
-		recycler->pages[recycler->tail++ % MOST_PAGES] = page;
+		*offset = recycler->used;
+		recycler->used += SKB_DATA_ALIGN(size);
 		recycler->used_at = jiffies;
 	}
 	spin_unlock(&recycler->lock);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The pages of long batches. No link exists yet, so nothing else takes any. */
+/* The pages of batches. No link exists yet, so nothing else takes any. */
 #include <linux/delay.h>
 
 #include "../net/recycle.h"
@@ -7,15 +7,42 @@
 
 #define MANY 100
 
-static struct page *take(struct kunit *test)
+static struct page *take_part(struct kunit *test, u32 size, u32 *offset)
 {
 	struct page *page;
 
 	local_bh_disable();
-	page = sefa_recycle_page();
+	page = sefa_recycle_page(size, offset);
 	local_bh_enable();
 	KUNIT_ASSERT_NOT_NULL(test, page);
 	return page;
+}
+
+static struct page *take(struct kunit *test)
+{
+	u32 offset;
+
+	return take_part(test, SEFA_RECYCLED_SIZE, &offset);
+}
+
+static void short_batches_share_a_page_and_do_not_overlap(struct kunit *test)
+{
+	const u32 size = SEFA_RECYCLED_SIZE / 3 + 1;
+	struct page *pages[3];
+	u32 offsets[3], i;
+
+	migrate_disable();
+	put_page(take(test));
+	for (i = 0; i < ARRAY_SIZE(pages); i++)
+		pages[i] = take_part(test, size, &offsets[i]);
+	migrate_enable();
+	KUNIT_EXPECT_PTR_EQ(test, pages[0], pages[1]);
+	KUNIT_EXPECT_GE(test, offsets[1], offsets[0] + size);
+	KUNIT_EXPECT_PTR_NE(test, pages[1], pages[2]);
+	for (i = 0; i < ARRAY_SIZE(pages); i++) {
+		KUNIT_EXPECT_LE(test, offsets[i] + size, SEFA_RECYCLED_SIZE);
+		put_page(pages[i]);
+	}
 }
 
 static void a_page_is_used_again_only_when_no_packet_has_it(struct kunit *test)
@@ -51,6 +78,7 @@ static void a_page_is_used_again_only_when_no_packet_has_it(struct kunit *test)
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(a_page_is_used_again_only_when_no_packet_has_it),
+	KUNIT_CASE(short_batches_share_a_page_and_do_not_overlap),
 	{}
 };
 
