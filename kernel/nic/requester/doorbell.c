@@ -12,8 +12,8 @@
 #include "doorbell.h"
 #include "ring.h"
 
-/* A timer run costs about one doorbell, so a period of several leaves the process time to post. */
-#define DOORBELLS_PER_PERIOD 3
+/* A period is several times what a run of the timer costs, to leave the process time to post. */
+#define RUNS_PER_PERIOD 3
 #define SHORTEST_PERIOD_NS (50 * NSEC_PER_USEC)
 #define LONGEST_PERIOD_NS NSEC_PER_MSEC
 #define SHORTEST_STREAK 4
@@ -22,11 +22,22 @@
 /* A doorbell that starts this many requests, or KiB, is a batch already. */
 #define BATCH 16
 
+/* A run costs a doorbell, and an interrupt. That takes about as long again as it is late. */
 static void start_period(struct sefa_polling *polling)
 {
-	hrtimer_start(&polling->timer,
-		      clamp_t(u32, DOORBELLS_PER_PERIOD * polling->usual_ns, SHORTEST_PERIOD_NS,
-			      LONGEST_PERIOD_NS), HRTIMER_MODE_REL_SOFT);
+	u32 cost = polling->usual_ns + 2 * polling->late_ns;
+
+	polling->due = ktime_get_ns() +
+		       clamp_t(u32, RUNS_PER_PERIOD * cost, SHORTEST_PERIOD_NS, LONGEST_PERIOD_NS);
+	hrtimer_start(&polling->timer, polling->due, HRTIMER_MODE_ABS_SOFT);
+}
+
+/* Adds to a running mean. A sample far above that was interrupted, and counts for less. */
+static u32 mean_with(u32 mean, u64 sample)
+{
+	u32 bounded = min_t(u64, sample, LONGEST_PERIOD_NS);
+
+	return mean ? (3 * mean + min(bounded, 2 * mean)) / 4 : bounded;
 }
 
 static void set_polling(struct sefa_qp *qp, bool on)
@@ -58,12 +69,15 @@ static enum hrtimer_restart polling_timer_fn(struct hrtimer *timer)
 	struct sefa_sq *sq = container_of(timer, struct sefa_sq, polling.timer);
 	struct sefa_polling *polling = &sq->polling;
 	struct sefa_qp *qp = sq->qp;
+	u64 now = ktime_get_ns();
 	bool idle;
 
 	sefa_count(qp->nic, SEFA_TIMER_RUNS, 1);
 	sefa_sq_run(qp, &pass);
 
 	spin_lock(&sq->lock);
+	if (now > polling->due)
+		polling->late_ns = mean_with(polling->late_ns, now - polling->due);
 	polling->saved += (s64)pass.requests - 1;
 	polling->idle_runs = pass.requests > 1 ? 0 : polling->idle_runs + 1;
 	idle = polling->on && polling->idle_runs >= MOST_IDLE_RUNS;
@@ -90,7 +104,6 @@ static void track_streak(struct sefa_sq *sq, const struct sefa_pass *pass, u64 b
 	struct sefa_polling *polling = &sq->polling;
 	u64 now = ktime_get_ns();
 	u32 cost = min_t(u64, now - began_at, LONGEST_PERIOD_NS);
-	u32 usual = polling->usual_ns ?: cost;
 
 	/* If only these requests are under way, the process may be waiting for each. */
 	if (!is_small || began_at >= polling->hurried_until)
@@ -98,9 +111,8 @@ static void track_streak(struct sefa_sq *sq, const struct sefa_pass *pass, u64 b
 	else if (atomic_read(&sq->active) != pass->requests)
 		polling->streak++;
 	polling->hurried_until = now + cost;
-	/* One that takes far longer than usual was interrupted. */
 	if (is_small)
-		polling->usual_ns = (3 * usual + min(cost, 2 * usual)) / 4;
+		polling->usual_ns = mean_with(polling->usual_ns, cost);
 }
 
 static u64 needed_streak(const struct sefa_polling *polling, u64 now)

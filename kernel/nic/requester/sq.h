@@ -24,6 +24,8 @@ struct sefa_polling {
 	u64 stopped_at;
 
 	bool on;
+	u64 due; /* of the timer */
+	u32 late_ns; /* a running mean of how long after that it runs */
 	u32 idle_runs; /* of the timer, in a row */
 	s64 saved; /* doorbells: the requests that it has found, less its runs */
 	struct hrtimer timer;
