@@ -229,8 +229,8 @@ TEST(a_bad_source_fails_the_ready_receive)
 	ENDS(b, FI_ECONNABORTED);
 }
 
-/* The second part must be copied, which waits for a to poll. By then the receive has failed. */
-TEST(a_send_ends_if_one_write_faults_and_a_later_one_is_refused)
+/* The first part cannot be read, and the second cannot be pinned. */
+TEST(both_sides_fail_if_one_of_two_writes_faults)
 {
 	struct iovec parts[] = { { NULL, SIZE / 2 }, { NULL, SIZE / 2 } };
 
