@@ -12,7 +12,8 @@
 
 #include "recycle.h"
 
-#define MOST_PAGES 32
+/* The host's queue may hold a millisecond of data, which at 25 Gb/s is 3 MB. */
+#define MOST_PAGES 128
 #define IDLE_TIME (HZ / 4)
 #define PAGE_FLAGS (GFP_NOWAIT | __GFP_COMP | __GFP_NOWARN | __GFP_NOMEMALLOC)
 
