@@ -21,9 +21,9 @@ target_sources(sefa-fi-sources INTERFACE
 	channel/channel.c channel/device.c channel/neighbour.c channel/pin.c channel/ring.c
 	state/av.c state/copy.c state/cq.c state/domain.c state/fabric.c state/mr.c
 	state/operation.c state/peer.c state/waiter.c
-	protocol/cts.c protocol/inbox.c protocol/match.c protocol/outbox.c protocol/queue.c
-	protocol/rdma.c protocol/receive.c protocol/rendezvous.c protocol/response.c protocol/rtr.c
-	protocol/slot.c protocol/target.c
+	protocol/cts.c protocol/inbox.c protocol/match.c protocol/outbox.c protocol/pull.c
+	protocol/queue.c protocol/rdma.c protocol/receive.c protocol/rendezvous.c
+	protocol/response.c protocol/rtr.c protocol/slot.c protocol/target.c
 	progress/completion.c progress/keepalive.c progress/linger.c progress/lookup.c
 	progress/nearby.c progress/poll.c progress/recovery.c progress/wait.c
 	api/atomic.c api/av.c api/counter.c api/cq.c api/domain.c api/endpoint.c api/eq.c

@@ -19,6 +19,13 @@ static uint16_t wire_flags(const struct endpoint *endpoint, const struct call *c
 	return flags | (endpoint->options.device_rdma ? 0 : FLAG_BY_SENDS);
 }
 
+/* Behind a backlog, the wait for a CTS is no longer than that for credit, and saves two copies. */
+static bool gains_by_rendezvous(const struct operation *operation, uint16_t flags)
+{
+	return operation->source.length >= BACKLOG_UNIT && peer_is_backlogged(operation->peer) &&
+	       !(flags & FLAG_BY_SENDS);
+}
+
 static bool needs_rendezvous(const struct operation *operation, bool injected)
 {
 	const struct peer *peer = operation->peer;
@@ -60,13 +67,17 @@ static int add_message_job(struct operation *operation, const struct call *call)
 				       .data = msg->data,
 				       .length = length } };
 	bool confirmed = job.header.flags & (FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
-	bool injected = call->flags & FI_INJECT;
+	bool injected = call->flags & FI_INJECT, is_eager_size = length <= sfi_settings.eager_size;
 
 	err = err ?: find_hmem(peer->endpoint, &operation->source, msg->desc);
 	if (unlikely(err))
 		return err;
-	operation->is_rts = needs_rendezvous(operation, injected);
+	operation->is_rts = needs_rendezvous(operation, injected) ||
+			    gains_by_rendezvous(operation, job.header.flags);
+	if (is_eager_size)
+		sfi_operation_join_backlog(operation);
 	if (operation->is_rts) {
+		job.header.flags |= is_eager_size ? FLAG_EAGER : 0;
 		sfi_operation_set_lkeys(operation, &operation->source, msg->desc);
 		job.header.type = PACKET_RTS;
 		job.end = 0;

@@ -20,7 +20,7 @@
 
 #include "base/hash.h"
 
-#define WIRE_VERSION 4
+#define WIRE_VERSION 5
 #define WIRE_MAX_PAYLOAD 8192
 /* Of the packets that carry on from each other: START, MORE, DATA and WRITE. */
 #define WIRE_MAX_BULK (254 * 128)
@@ -110,6 +110,8 @@ enum packet_flag {
 	FLAG_LOST_TAGGED = 1 << 1,
 	FLAG_DROPPED = 1 << 2, /* I have dropped a message of yours */
 	FLAG_CLOSED = 1 << 3, /* nothing more will come from this endpoint */
+	/* An RTS's: its send must not wait for a match, so pull it when you have room. */
+	FLAG_EAGER = 1 << 0,
 
 	FLAG_FULL = 1 << 4, /* I hold too many unmatched messages of yours: send RTSs */
 	FLAG_PING = 1 << 5, /* its mark is only the latest again, to draw a RECEIPT */

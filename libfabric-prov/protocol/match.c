@@ -5,7 +5,8 @@
  * MESSAGE, or a START and then MOREs with no other message between. An RTS goes on in rendezvous.c.
  *
  * Once unexpected messages have used up their room, the peers that bring more are asked for RTSs.
- * As room comes back we PULL the short ones, oldest first, so that their receives need not wait.
+ * While there is room we pull the RTSs that stand for eager messages, oldest first, so that neither
+ * their sends nor their receives need wait.
  */
 #include "protocol/cts.h"
 #include "protocol/protocol.h"
@@ -39,6 +40,12 @@ static bool is_pushable(const struct envelope *envelope)
 	return envelope->is_rts && envelope->id && envelope->length <= WIRE_MAX_PAYLOAD;
 }
 
+static bool is_pullable(const struct envelope *envelope)
+{
+	return envelope->is_rts && envelope->id && envelope->flags & FLAG_EAGER &&
+	       envelope->length <= WIRE_MAX_EAGER;
+}
+
 /* No CTS will be sent for it. */
 static void end_rts(struct endpoint *endpoint, struct message *message)
 {
@@ -57,19 +64,17 @@ static void count_bytes(struct endpoint *endpoint, struct message *message)
 	endpoint->unexpected_bytes += message->size;
 }
 
-static void pull_ahead(struct endpoint *endpoint)
+static void pull_ahead(struct endpoint *endpoint, size_t most)
 {
-	for (int i = 0; i < 2 * PULL_INTERVAL && endpoint->pullable.first; i++) {
+	for (; most && endpoint->pullable.first; most--) {
 		struct message *message =
 			list_first(&endpoint->pullable, struct message, pull_link);
 
-		if (endpoint_is_full(endpoint))
+		if (endpoint_is_full(endpoint) || endpoint->domain->exiting ||
+		    !sfi_pull_start(message))
 			return;
 		list_remove(&endpoint->pullable, &message->pull_link);
 		count_bytes(endpoint, message);
-		sfi_outbox_reply(message->envelope.peer,
-				 &(struct job){ .header = { .type = PACKET_PULL,
-							    .reply_to = message->envelope.id } });
 	}
 }
 
@@ -176,14 +181,7 @@ static void proceed(struct envelope *envelope)
 static void adopt(struct receive *receive, const struct envelope *message, const char *bytes,
 		  size_t size)
 {
-	uint64_t tag = unlikely(message->is_loss) ? receive->envelope.tag : message->tag;
-
-	sfi_envelope_set_peer(&receive->envelope, message->peer);
-	receive->envelope = *message;
-	receive->envelope.tag = tag;
-	receive->envelope.link.next = NULL;
-	receive->envelope.is_matched = true;
-	receive->envelope.arrived = 0;
+	sfi_receive_adopt(receive, message);
 	place(&receive->envelope, bytes, size);
 	proceed(&receive->envelope);
 }
@@ -205,11 +203,8 @@ static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *en
 	if (peer)
 		peer->refs++;
 	sfi_queue_add_message(&match->unexpected[envelope_is_tagged(envelope)], message);
-	if (is_pushable(envelope)) {
+	if (is_pushable(envelope))
 		sfi_hash_insert(&match->short_rts, &message->node);
-		if (envelope->length <= sfi_settings.eager_size)
-			list_append(&endpoint->pullable, &message->pull_link);
-	}
 	if (!envelope->is_rts)
 		count_bytes(endpoint, message);
 	if (peer && endpoint_lacks_room(endpoint)) {
@@ -218,6 +213,12 @@ static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *en
 	}
 	place(&message->envelope, bytes, size);
 	proceed(&message->envelope);
+	if (is_pullable(envelope)) {
+		list_append(&endpoint->pullable, &message->pull_link);
+		/* A short one comes as an RTS only if we lacked room, and so waits for company. */
+		if (!is_pushable(envelope))
+			pull_ahead(endpoint, SIZE_MAX);
+	}
 	if (peer && !envelope->is_loss && peer_must_wait(peer) && !peer->told_full &&
 	    !endpoint->unreliable)
 		sfi_outbox_send_flags(peer, 0);
@@ -370,7 +371,10 @@ static void deliver(struct receive *receive, struct unexpected_queue *queue,
 
 	if (peer && peer->arriving == &message->envelope)
 		peer->arriving = NULL;
-	adopt(receive, &message->envelope, message->bytes, message->envelope.arrived);
+	if (unlikely(message->pull))
+		sfi_pull_hand_over(message, receive);
+	else
+		adopt(receive, &message->envelope, message->bytes, message->envelope.arrived);
 	free_message(endpoint, queue, message);
 }
 
@@ -449,7 +453,7 @@ int sfi_match_post(struct receive *receive)
 	else
 		sfi_queue_add_receive(posted_queue(receive), receive);
 	if (unlikely(endpoint->pullable.first) && !(++endpoint->match->posts % PULL_INTERVAL))
-		pull_ahead(endpoint);
+		pull_ahead(endpoint, 2 * PULL_INTERVAL);
 	return 0;
 }
 

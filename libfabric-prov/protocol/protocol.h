@@ -6,6 +6,7 @@
 #include "protocol/slot.h"
 
 struct envelope;
+struct message;
 struct posted_queue;
 struct receive;
 
@@ -83,6 +84,8 @@ void sfi_target_take_atomic(struct peer *peer, const struct packet *packet);
 #define STOPPED_TICKS 2
 /* The receiver's side. */
 void sfi_rendezvous_start(struct receive *receive);
+/* Gives a receive's turn to another for the same message, or returns false if it has begun. */
+bool sfi_rendezvous_replace(struct receive *waiting, struct receive *receive);
 /* Serves the receives that wait for the pin budget. */
 void sfi_rendezvous_resume(struct endpoint *endpoint);
 void sfi_rendezvous_take_write(struct endpoint *endpoint, uint64_t cookie, size_t length);
@@ -100,6 +103,13 @@ void sfi_rendezvous_take_cts(struct peer *peer, const struct packet *packet);
 void sfi_rendezvous_take_pull(struct peer *peer, const struct packet *packet);
 /* Sends the bytes of a short RTS without waiting for a CTS. */
 void sfi_rendezvous_push(struct operation *operation);
+
+/* Asks for the bytes of an unexpected RTS. False without memory. */
+bool sfi_pull_start(struct message *message);
+/* The receive has matched a message that has a pull, and completes when that ends. */
+void sfi_pull_hand_over(struct message *message, struct receive *receive);
+/* In place of sfi_receive_complete, for a receive that is_pull. */
+void sfi_pull_end(struct receive *receive);
 
 /* The receiver's side. The first notes a message that has been matched. */
 void sfi_rtr_expect(struct endpoint *endpoint, const struct envelope *message);

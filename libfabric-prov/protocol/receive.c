@@ -26,6 +26,18 @@ void sfi_receive_free(struct receive *receive)
 	free(receive);
 }
 
+void sfi_receive_adopt(struct receive *receive, const struct envelope *message)
+{
+	uint64_t tag = unlikely(message->is_loss) ? receive->envelope.tag : message->tag;
+
+	sfi_envelope_set_peer(&receive->envelope, message->peer);
+	receive->envelope = *message;
+	receive->envelope.tag = tag;
+	receive->envelope.link.next = NULL;
+	receive->envelope.is_matched = true;
+	receive->envelope.arrived = 0;
+}
+
 void sfi_receive_write(struct receive *receive, size_t offset, const char *bytes, size_t size)
 {
 	bool ascending = receive->endpoint->options.receive_in_order ||

@@ -32,7 +32,8 @@ struct message {
 	struct link pull_link; /* in the endpoint's pullable */
 	uint32_t size; /* as counted in unexpected_bytes */
 	uint16_t excess; /* as counted in its peer's */
-	char *bytes; /* points to room, unless they came in a PUSH */
+	struct pull *pull; /* while its bytes are coming by rendezvous */
+	char *bytes; /* points to room, unless they were pulled or pushed */
 	char room[];
 };
 
@@ -53,6 +54,7 @@ struct receive {
 	};
 	struct link pin_link; /* in the endpoint's needs_pins */
 	uint16_t pin_polls; /* for which it has waited there */
+	bool is_pull; /* it is not the application's; see pull.c */
 	uint32_t refs; /* a parent: its parts, and 1 while it is posted. Else: its open CTSs */
 };
 
@@ -75,6 +77,8 @@ void sfi_envelope_set_peer(struct envelope *envelope, struct peer *peer);
 /* Sends the RESPONSE, once, if the sender has asked for it with one of these flags. */
 void sfi_envelope_confirm(struct envelope *envelope, uint16_t flags);
 
+/* Makes the receive that of this message. None of its bytes has arrived there. */
+void sfi_receive_adopt(struct receive *receive, const struct envelope *message);
 /* Places bytes of the message, as far as the buffer goes. A failure sets the envelope's err. */
 void sfi_receive_write(struct receive *receive, size_t offset, const char *bytes, size_t size);
 struct completion sfi_receive_describe(const struct receive *receive,

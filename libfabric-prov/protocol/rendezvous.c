@@ -10,6 +10,8 @@
 #include "protocol/protocol.h"
 
 #define LARGEST_DATA_RANGE (4 << 20)
+/* Pinning no more than this takes less time than sending a CTS by itself. */
+#define LONGEST_QUICK_PIN (128 << 10)
 /* Of one receive. Their ranges cover more than a peer's credit. */
 #define MAX_OPEN_CTS 10
 
@@ -106,7 +108,8 @@ static bool add_cts(struct peer *peer, struct receive *receive)
 	} else if (allows_rdma(peer->endpoint, receive->envelope.flags) &&
 		   left > WIRE_MAX_PAYLOAD && peer->silent_ticks <= STOPPED_TICKS) {
 		/* The sender can start on an earlier CTS while this one is being pinned. */
-		endpoint_submit(peer->endpoint);
+		if (left > LONGEST_QUICK_PIN)
+			endpoint_submit(peer->endpoint);
 		allowed = sfi_pin_allowance(budget, PIN_FOR_CTS, peer->endpoint->long_sends, &span);
 		if (!allowed && waits_for_pins(peer, receive, length))
 			return false;
@@ -132,7 +135,10 @@ static void complete_if_done(struct receive *receive)
 	if (receive->refs || is_linked(&receive->envelope.link))
 		return;
 	stop_waiting_for_pins(receive);
-	sfi_receive_complete(receive);
+	if (receive->is_pull)
+		sfi_pull_end(receive);
+	else
+		sfi_receive_complete(receive);
 }
 
 /* Serves the peer's receives in the order of their matches, as far as the pin budget goes. */
@@ -234,6 +240,17 @@ void sfi_rendezvous_start(struct receive *receive)
 	}
 	list_append(&peer->needs_cts, &receive->envelope.link);
 	send_more_cts(peer);
+}
+
+bool sfi_rendezvous_replace(struct receive *waiting, struct receive *receive)
+{
+	struct list *queue = &waiting->envelope.peer->needs_cts;
+
+	if (queue->first == &waiting->envelope.link || !is_linked(&waiting->envelope.link))
+		return false;
+	list_insert_after(queue, &waiting->envelope.link, &receive->envelope.link);
+	list_remove(queue, &waiting->envelope.link);
+	return true;
 }
 
 /* One that is in use, and for that peer. */

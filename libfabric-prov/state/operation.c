@@ -41,6 +41,7 @@ void sfi_operation_free(struct operation *operation)
 		list_remove(&operation->peer->operations, &operation->link);
 		endpoint->operation_count--;
 	}
+	operation->peer->backlog -= operation->backlog;
 	endpoint->long_sends -= is_long_send(operation);
 	if (operation->id)
 		sfi_ids_remove(&endpoint->operations, operation->id);
@@ -121,6 +122,15 @@ int sfi_operation_copy_source(struct operation *operation)
 	if (!copy)
 		return -FI_ENOMEM;
 	return copy_from_buffer(operation->peer->endpoint, &original, 0, copy, original.length);
+}
+
+void sfi_operation_join_backlog(struct operation *operation)
+{
+	struct peer *peer = operation->peer;
+
+	operation->backlog =
+		MIN(operation->source.length / BACKLOG_UNIT, (size_t)UINT8_MAX - peer->backlog);
+	peer->backlog += operation->backlog;
 }
 
 int sfi_operation_assign_id(struct operation *operation)

@@ -19,6 +19,7 @@ struct operation {
 	bool owns_source : 1; /* a copy, since it had to outlast the call */
 	bool answers_rtr : 1; /* it is being written for an RTR, which has not been refused */
 	bool is_rts; /* it goes by rendezvous, and its last CTS has yet to come */
+	uint8_t backlog; /* its part of the peer's */
 	uint64_t sequence; /* of its first packet */
 	uint64_t id; /* 0 until a reply is awaited */
 
@@ -60,6 +61,8 @@ void sfi_operation_set_lkeys(struct operation *operation, const struct buffer *b
 /* Gives it a source of its own, for the caller to fill. NULL without memory. */
 char *sfi_operation_allocate_source(struct operation *operation, size_t length);
 int sfi_operation_copy_source(struct operation *operation);
+/* For a send of eager size. */
+void sfi_operation_join_backlog(struct operation *operation);
 /* Gives it an id, for the peer to reply to. */
 int sfi_operation_assign_id(struct operation *operation);
 /* The operation that a reply from this peer names, or NULL. */

@@ -54,7 +54,8 @@ struct peer {
 	uint32_t qkey; /* 0 until an incarnation of the service is known */
 	uint32_t former_qkey; /* of the incarnation before, whose late packets are dropped */
 	uint16_t last_used; /* in milliseconds; 0 if no operation has followed the last lookup */
-	uint8_t former_losses; /* what dropping those packets has lost, as a RESET's flags */
+
+	uint8_t backlog; /* state/operation.c: its unfinished sends, in BACKLOG_UNITs */
 
 	/* protocol/slot.c */
 	uint8_t pinned_slots;
@@ -72,7 +73,8 @@ struct peer {
 	uint8_t local_packets; /* from it by the device, while it had no ring to use */
 
 	/* progress/recovery.c, keepalive.c and lookup.c */
-	uint8_t reset_flags; /* for the RESET that it is owed */
+	uint8_t reset_flags : 4; /* for the RESET that it is owed */
+	uint8_t former_losses : 4; /* the same, for the former incarnation's dropped packets */
 	uint8_t silent_ticks; /* wraps */
 	uint8_t matching_ticks : 2; /* left until its last CTS or PULL no longer counts */
 	bool heard : 1; /* it has sent to us, and is not known to be gone */
@@ -143,14 +145,28 @@ static inline unsigned int peer_marks_out(const struct peer *peer)
 	return (uint8_t)(peer_last_mark(peer) - peer->returned_mark) % WIRE_MARKS;
 }
 
+/* In marks, for a peer that returns them. */
+static inline unsigned int peer_full_credit(const struct peer *peer)
+{
+	return MIN(CREDIT_LEAST_MARKS + host_round_trip(peer->host) / CREDIT_MICROSECONDS_PER_MARK,
+		   CREDIT_MOST_MARKS);
+}
+
 static inline bool peer_has_credit(const struct peer *peer)
 {
 	unsigned int out = peer_marks_out(peer);
 
-	return out < CREDIT_LEAST_MARKS ||
-	       (peer->returns_marks && out < CREDIT_MOST_MARKS &&
-		out - CREDIT_LEAST_MARKS <
-			host_round_trip(peer->host) / CREDIT_MICROSECONDS_PER_MARK);
+	return out < CREDIT_LEAST_MARKS || (peer->returns_marks && out < peer_full_credit(peer));
+}
+
+/* Sends of eager size count in the backlog, rounded down to this, as far as its field goes. */
+#define BACKLOG_UNIT (64 << 10)
+
+/* True if another eager message would have to wait a round trip for credit. */
+static inline bool peer_is_backlogged(const struct peer *peer)
+{
+	return peer->backlog * BACKLOG_UNIT >=
+	       peer_full_credit(peer) * CREDIT_UNITS_PER_MARK * CREDIT_UNIT;
 }
 
 /* Returns true if that has reached a new mark. */

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-set(sources apart.c buffers.c closing.c failures.c far.c flow.c footprint.c gpu.c
+set(sources apart.c backlog.c buffers.c closing.c failures.c far.c flow.c footprint.c gpu.c
 	hmem_rules.c hmem_traffic.c hold.c keys.c lives.c memory.c messages.c nearby.c
 	neighbours.c pins.c policy.c rings.c rtr.c sharing.c side.c waiting.c)
 

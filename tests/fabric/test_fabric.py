@@ -76,6 +76,15 @@ def test_promise(cluster, name, link):
     run_sanitized(cluster, "address", name)
 
 
+@pytest.mark.parametrize(
+    "where",
+    [on("remote"), on("local", full=True), on("lossy", "remote", full=True, **LOSSY)],
+)
+@pytest.mark.parametrize("name", cases_in("fabric/backlog.c"))
+def test_backlog(cluster, name, where):
+    run_sanitized(cluster, "address", name, where)
+
+
 RTR = cases_in("fabric/rtr.c")
 
 
