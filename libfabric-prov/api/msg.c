@@ -19,11 +19,14 @@ static uint16_t wire_flags(const struct endpoint *endpoint, const struct call *c
 	return flags | (endpoint->options.device_rdma ? 0 : FLAG_BY_SENDS);
 }
 
-/* Behind a backlog, the wait for a CTS is no longer than that for credit, and saves two copies. */
+/*
+ * Behind a backlog, the wait for a CTS is no longer than that for credit, and saves two copies.
+ * Within a host, the ring is quicker than pinning.
+ */
 static bool gains_by_rendezvous(const struct operation *operation, uint16_t flags)
 {
 	return operation->source.length >= BACKLOG_UNIT && peer_is_backlogged(operation->peer) &&
-	       !(flags & FLAG_BY_SENDS);
+	       !(flags & FLAG_BY_SENDS) && !operation->peer->host->is_local;
 }
 
 static bool needs_rendezvous(const struct operation *operation, bool injected)

@@ -59,9 +59,10 @@ static void begin_pulls(void)
 		fi_cq_read(a->cq, NULL, 0);
 }
 
-TEST(a_backlog_is_written_in_place)
+/* Returns how many bytes went by RDMA. */
+static uint64_t stream_to_receives(void)
 {
-	uint64_t written = port_counter(2, "rdma_write_recv_bytes");
+	uint64_t written = port_counter(1, "rdma_write_bytes");
 
 	send_all(0);
 	receive_all();
@@ -69,7 +70,18 @@ TEST(a_backlog_is_written_in_place)
 	all_succeed(a);
 	all_succeed(b);
 	CHECK(holds(in, COUNT * SIZE, 1));
-	CHECK(port_counter(2, "rdma_write_recv_bytes") - written >= 8 * SIZE);
+	return port_counter(1, "rdma_write_bytes") - written;
+}
+
+TEST(a_backlog_is_written_in_place)
+{
+	CHECK(stream_to_receives() >= 8 * SIZE);
+}
+
+TEST(a_backlog_within_a_host_stays_eager)
+{
+	test_argument = "rings";
+	EQUAL(stream_to_receives(), 0);
 }
 
 TEST(sends_one_at_a_time_stay_eager)

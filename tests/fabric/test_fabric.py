@@ -76,13 +76,10 @@ def test_promise(cluster, name, link):
     run_sanitized(cluster, "address", name)
 
 
-@pytest.mark.parametrize(
-    "where",
-    [on("remote"), on("local", full=True), on("lossy", "remote", full=True, **LOSSY)],
-)
+@pytest.mark.parametrize("link", [on("clean"), on("lossy", full=True, **LOSSY)])
 @pytest.mark.parametrize("name", cases_in("fabric/backlog.c"))
-def test_backlog(cluster, name, where):
-    run_sanitized(cluster, "address", name, where)
+def test_backlog(cluster, name, link):
+    run_sanitized(cluster, "address", name)
 
 
 RTR = cases_in("fabric/rtr.c")
