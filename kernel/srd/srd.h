@@ -302,8 +302,20 @@ static inline bool srd_is_at_rest(const struct srd_conn *conn)
 
 /* Returns false if nothing may be sent now. */
 bool srd_next_batch(struct srd_conn *conn, u64 now, struct srd_batch *batch);
-/* Makes a header that repeats into that of the next packet. */
-void srd_advance_header(u8 *header);
+/* Makes a header that repeats into that of the packet so many later. */
+void srd_advance_header(u8 *header, u32 count);
+
+/* Once the packet at head has been sent: returns the next one's header. end follows its pieces. */
+static inline struct srd_piece *srd_next_packet(struct srd_batch *batch, struct srd_piece *head,
+						struct srd_piece *end)
+{
+	if (!head->repeats)
+		return end;
+	head->repeats--;
+	head[1].offset += head[1].length;
+	srd_advance_header(batch->headers + head->offset, 1);
+	return head;
+}
 
 /*
  * Takes one packet, and appends up to SRD_MAX_CHUNKS placements, in the order

@@ -308,11 +308,10 @@ static bool may_continue(const struct builder *b)
 }
 
 /* The run's first header is written. Its last packet gets its own, since it may end a burst. */
-static void add_run_pieces(struct builder *b, u32 header, u32 chunk_at, u32 count, u32 stride)
+static void add_run_pieces(struct builder *b, u32 header, u32 count, u32 stride)
 {
 	struct srd_batch *batch = b->batch;
-	struct srd_wire_data *last = (void *)batch->headers + b->headers_used + header;
-	struct srd_wire_chunk *chunk = (void *)last + chunk_at;
+	u8 *last = batch->headers + b->headers_used + header;
 	u32 offset = b->work.offset + (count - 1) * stride;
 
 	batch->pieces[batch->nr_pieces++] =
@@ -320,9 +319,7 @@ static void add_run_pieces(struct builder *b, u32 header, u32 chunk_at, u32 coun
 	add_piece(batch, b->work.message, b->work.offset, stride);
 
 	memcpy(last, batch->headers + b->headers_used, header);
-	last->number = cpu_to_le64(b->c->recovery.next_number + count - 1);
-	last->floor = cpu_to_le16(SRD_NO_FLOOR);
-	chunk->offset = cpu_to_le32(offset);
+	srd_advance_header(last, count - 1);
 	b->last_header = &batch->pieces[batch->nr_pieces];
 	add_piece(batch, NULL, b->headers_used + header, header);
 	add_piece(batch, b->work.message, offset, stride);
@@ -357,7 +354,7 @@ static bool add_run(struct builder *b)
 	first->prefix.header_size = cpu_to_le16(header);
 	first->nr_chunks = 1;
 	put_chunk(b, (void *)first + chunk_at, stride);
-	add_run_pieces(b, header, chunk_at, count, stride);
+	add_run_pieces(b, header, count, stride);
 	commit(b, count, stride, segment);
 	b->last->packet_size = segment;
 	b->c->recovery.next_number += count;

@@ -192,16 +192,17 @@ bool srd_wire_continues(const struct srd_wire_data *first, const struct srd_wire
 }
 
 /* It has one chunk, and of the sections only those of a fixed size that come first. */
-void srd_advance_header(u8 *header)
+void srd_advance_header(u8 *header, u32 count)
 {
 	struct srd_wire_data *data = (void *)header;
 	struct srd_wire_chunk *chunk = (void *)(data + 1) +
 		(data->flags & SRD_DATA_SOURCE ? sizeof(struct srd_wire_source) : 0) +
 		(data->flags & SRD_DATA_LEASE ? sizeof(struct srd_wire_lease) : 0);
 
-	data->number = cpu_to_le64(le64_to_cpu(data->number) + 1);
+	data->number = cpu_to_le64(le64_to_cpu(data->number) + count);
 	data->floor = cpu_to_le16(SRD_NO_FLOOR);
-	chunk->offset = cpu_to_le32(le32_to_cpu(chunk->offset) + le16_to_cpu(chunk->length));
+	chunk->offset =
+		cpu_to_le32(le32_to_cpu(chunk->offset) + count * le16_to_cpu(chunk->length));
 }
 
 void srd_wire_get_request(const struct srd_wire_chunk *chunk, struct srd_header *header)

@@ -188,7 +188,7 @@ static void send_batch(struct end *end, struct srd_batch *batch)
 		for (piece++; piece < batch->pieces + batch->nr_pieces && piece->message; piece++)
 			REQUIRE((u64)piece->offset + piece->length <=
 				piece->message->header.length);
-		piece = next_packet(batch, head, piece);
+		piece = srd_next_packet(batch, head, piece);
 	}
 }
 

@@ -244,7 +244,7 @@ static void send_batch(const struct link *link, struct srd_batch *batch)
 				       : batch->headers + piece->offset,
 			       piece->length);
 		}
-		piece = next_packet(batch, head, piece);
+		piece = srd_next_packet(batch, head, piece);
 		packet->more_follow = start + packet->size < batch->size;
 		totals.full_burst_ends +=
 			start && packet->size == batch->segment_size &&

@@ -5,18 +5,6 @@
 
 #include <srd/srd.h>
 
-/* Once the packet at head has been sent: returns the next one's header. end follows its pieces. */
-static inline struct srd_piece *next_packet(struct srd_batch *batch, struct srd_piece *head,
-					    struct srd_piece *end)
-{
-	if (!head->repeats)
-		return end;
-	head->repeats--;
-	head[1].offset += head[1].length;
-	srd_advance_header(batch->headers + head->offset);
-	return head;
-}
-
 static inline bool coalesce_one(struct srd_conn *conn, const struct srd_packet *leader,
 				const u8 *header, struct srd_placement *placement)
 {

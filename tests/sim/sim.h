@@ -41,8 +41,8 @@ struct link {
 	struct srd_conn conn;
 	struct nic *nic;
 	u32 peer;
-	u64 timer_due, timer_latest;
-	bool timer_is_loose; /* the second has the slack added */
+	u64 timer_due, timer_latest; /* the second has the slack added */
+	bool timer_is_loose;
 	struct copy *leader; /* from the latest call on conn, if that may coalesce more */
 	u32 copying; /* packets whose placements are open */
 	bool closing;

@@ -141,7 +141,7 @@ static void transmit(void)
 			     min(batch.size - start, batch.segment_size) - head->length);
 			while (at < end && at->message)
 				at++;
-			at = next_packet(&batch, head, at);
+			at = srd_next_packet(&batch, head, at);
 		}
 	}
 }

@@ -127,25 +127,10 @@ static noinline void write_whole_repeats(struct filler *filler, struct srd_piece
 	filler->to.room -= count * size;
 	filler->to.at += count * size;
 	for (; count; count--, to += size, from += length) {
-		srd_advance_header(header);
+		srd_advance_header(header, 1);
 		copy_header(to, header, header_size);
 		memcpy(to + header_size, from, length);
 	}
-}
-
-/* Returns the piece to go on with, after a packet that repeats: its header again, or the next. */
-static struct srd_piece *repeat_packet(struct filler *filler, struct srd_piece *head)
-{
-	struct srd_piece *body = head + 1;
-
-	if (body->length >= sizeof(u64))
-		write_whole_repeats(filler, head, body);
-	if (!head->repeats)
-		return body + 1;
-	head->repeats--;
-	body->offset += body->length;
-	srd_advance_header(filler->space->batch.headers + head->offset);
-	return head;
 }
 
 /* Uses the batch's pieces up. If apart, each packet gets a GSO batch of its own. */
@@ -166,8 +151,9 @@ static bool fill_gsos(struct workspace *space, bool apart)
 		sefa_cursor_append(&filler.to, batch->headers + head->offset, head->length);
 		for (piece++; piece < end && piece->message; piece++)
 			write_payload(&filler, piece);
-		if (head->repeats)
-			piece = repeat_packet(&filler, head);
+		if (head->repeats && head[1].length >= sizeof(u64))
+			write_whole_repeats(&filler, head, head + 1);
+		piece = srd_next_packet(batch, head, piece);
 	}
 	sefa_view_close(&filler.source);
 	return piece == end;
