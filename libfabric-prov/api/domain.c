@@ -93,10 +93,12 @@ static int set_up_domain(struct domain *domain, const struct fi_domain_attr *att
 
 	sfi_hash_init(&domain->mrs_by_key, sfi_mr_hash);
 	err = err ?: sfi_fill_random(&domain->secret, sizeof(domain->secret));
-	err = err ?: sfi_random_iova_offset(&domain->iova_offset);
+	err = err ?: sfi_fill_random(&domain->iova_offset, sizeof(domain->iova_offset));
 	err = err ?: open_descriptors(domain);
 	if (err)
 		return err;
+	/* Whole pages, and small enough that no address wraps when it is added. */
+	domain->iova_offset = domain->iova_offset / 2 & -(uint64_t)getpagesize();
 	domain->mr_mode =
 		attr->mr_mode & LEGACY_MR_BASIC ? BASIC_MR_MODE : attr->mr_mode & BASIC_MR_MODE;
 	domain->key_space = sfi_device_new_key_space(domain->device);

@@ -15,14 +15,6 @@ int sfi_fill_random(void *bytes, size_t size)
 	return 0;
 }
 
-int sfi_random_iova_offset(uint64_t *offset)
-{
-	int err = sfi_fill_random(offset, sizeof(*offset));
-
-	*offset = *offset / 2 & -(uint64_t)getpagesize();
-	return err;
-}
-
 uint64_t sfi_now_milliseconds(clockid_t clock)
 {
 	struct timespec now;

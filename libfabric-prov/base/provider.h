@@ -54,10 +54,8 @@ static inline void unlock_guarded_mutex(pthread_mutex_t **mutex)
 	pthread_mutex_t *guarded __attribute__((cleanup(unlock_guarded_mutex))) = (mutex);         \
 	pthread_mutex_lock(guarded)
 
-/* These two return 0 or a negative error. */
+/* Returns 0 or a negative error. */
 int sfi_fill_random(void *bytes, size_t size);
-/* Whole pages, and small enough that no address wraps when it is added. */
-int sfi_random_iova_offset(uint64_t *offset);
 
 uint64_t sfi_now_milliseconds(clockid_t clock);
 /* A negative timeout gives NO_DEADLINE, until which there are always -1 milliseconds. */
