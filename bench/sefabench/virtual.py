@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Testbeds in QEMU: hosts that are namespaces in one VM, or two VMs that virtio-net joins."""
 
+import os
 import shlex
 from abc import abstractmethod
 from dataclasses import replace
@@ -178,7 +179,9 @@ class OneVm(_Virtual):
 class TwoVms(_Virtual):
     def __init__(self, config: Config, with_siw: bool) -> None:
         super().__init__(replace(config, cpus=max(config.cpus // 2, 1)), with_siw)
-        self._both = cable.boot_pair(self._config, self._config)
+        cpus, each = sorted(os.sched_getaffinity(0)), self._config.cpus
+        halves = (cpus[:each], cpus[-each:])
+        self._both = cable.boot_pair(*(replace(self._config, affinity=tuple(h)) for h in halves))
 
     def _cluster(self, host: int) -> Cluster:
         return self._both[host]
@@ -196,7 +199,9 @@ class TwoVms(_Virtual):
             raise Unavailable(f"needs a {setting.upper}")
         for host, cluster in self._both.items():
             cable.unplug(cluster, host)
-            cluster.rebuild(replace(self._config_for(setting), cable=cluster.config.cable))
+            own = cluster.config
+            config = self._config_for(setting)
+            cluster.rebuild(replace(config, cable=own.cable, affinity=own.affinity))
             cable.plug_in(cluster, host, initial=setting.wiring == Wiring.FOR_RXE)
             if setting.wiring == Wiring.FOR_RXE:
                 self._show_initial_devices(host)

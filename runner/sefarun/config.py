@@ -42,6 +42,8 @@ class Config:
     # A name or a directory; see roots.py.
     root: str = "/"
     cpus: int = min(cpu_count(), 8)
+    # This machine's CPUs to which all of QEMU's threads keep; empty for any.
+    affinity: tuple[int, ...] = ()
     memory: int = 4 << 30
     # In bytes; None is unlimited.
     memlock: int | None = None
@@ -105,4 +107,4 @@ class Config:
         """What only a new boot can change."""
         files = (self.directory, self.shares, self.live_files)
         board = (self.arch, self.needs_uefi, self.cpus, self.numa_nodes, self.memory)
-        return (self.kernel, board, files, self.cable)
+        return (self.kernel, board, files, self.cable, self.affinity)

@@ -155,6 +155,7 @@ def command(config: Config, image: Path, initramfs: int, console: int, channel: 
     return [
         # However this process ends, QEMU ends with it.
         *(system_program("setpriv"), "--pdeathsig", "KILL"),
+        *(("taskset", "-c", ",".join(map(str, config.affinity))) if config.affinity else ()),
         *program(arch),
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
         *("-machine", board.machine),
