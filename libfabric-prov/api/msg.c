@@ -70,17 +70,18 @@ static int add_message_job(struct operation *operation, const struct call *call)
 				       .data = msg->data,
 				       .length = length } };
 	bool confirmed = job.header.flags & (FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
-	bool injected = call->flags & FI_INJECT, is_eager_size = length <= sfi_settings.eager_size;
+	bool injected = call->flags & FI_INJECT;
 
 	err = err ?: find_hmem(peer->endpoint, &operation->source, msg->desc);
 	if (unlikely(err))
 		return err;
 	operation->is_rts = needs_rendezvous(operation, injected) ||
 			    gains_by_rendezvous(operation, job.header.flags);
-	if (is_eager_size)
+	operation->is_eager_size = length <= sfi_settings.eager_size;
+	if (operation->is_eager_size)
 		sfi_operation_join_backlog(operation);
 	if (operation->is_rts) {
-		job.header.flags |= is_eager_size ? FLAG_EAGER : 0;
+		job.header.flags |= operation->is_eager_size ? FLAG_EAGER : 0;
 		sfi_operation_set_lkeys(operation, &operation->source, msg->desc);
 		job.header.type = PACKET_RTS;
 		job.end = 0;

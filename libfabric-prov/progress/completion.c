@@ -171,7 +171,7 @@ static void piece_ended(struct slot *slot, int err, enum ibv_wc_status status)
 	if (!err && slot->announces)
 		operation->needs_notice = false;
 	/* A packet in a ring could be seen before this write's immediate. */
-	if (slot->announces && peer->neighbour)
+	if ((slot->announces || operation->is_eager_size) && peer->neighbour)
 		peer_neighbour(peer)->needs_device = true;
 	operation->pieces--;
 	sfi_slot_free(slot);

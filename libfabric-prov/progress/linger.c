@@ -67,6 +67,15 @@ static void wait_a_little(const struct leavers *leavers)
 		domain_lock(leavers->first);
 }
 
+/* Its RTS gets a CTS with no receive, and its buffer may still be read. */
+static bool awaits_pull(const struct operation *operation)
+{
+	const struct peer *peer = operation->peer;
+
+	return operation->is_eager_size && operation->is_rts && !peer->is_full &&
+	       !peer->endpoint->domain->exiting;
+}
+
 /* The peer may never post a receive, so nothing that is injected may wait for a match. */
 static void stop_waiting_for_matches(struct peer *peer)
 {
@@ -80,7 +89,7 @@ static void stop_waiting_for_matches(struct peer *peer)
 			break;
 		if (operation->is_rts && operation->is_injected)
 			sfi_rendezvous_push(operation);
-		else if (blocks_fence)
+		else if (blocks_fence && !awaits_pull(operation))
 			sfi_operation_abandon(operation, operation->is_rts ? FI_ECANCELED : 0, 0);
 	}
 	if (blocks_fence) {
@@ -116,7 +125,7 @@ static bool is_owed(const struct peer *peer)
 static bool is_sending(const struct peer *peer)
 {
 	list_for_each (operation, &peer->operations, struct operation, link)
-		if (operation->refs && !operation->err)
+		if ((operation->refs || awaits_pull(operation)) && !operation->err)
 			return true;
 	return false;
 }
@@ -199,6 +208,7 @@ static void linger(const struct leavers *leavers)
 int sfi_linger_endpoint(struct endpoint *endpoint)
 {
 	endpoint->inject_error = 0;
+	endpoint->is_closing = true;
 	linger(&(struct leavers){ endpoint->domain, endpoint });
 	if (!endpoint->inject_error)
 		return 0;

@@ -64,17 +64,25 @@ static void count_bytes(struct endpoint *endpoint, struct message *message)
 	endpoint->unexpected_bytes += message->size;
 }
 
-static void pull_ahead(struct endpoint *endpoint, size_t most)
+static bool pull(struct endpoint *endpoint, struct message *message)
 {
-	for (; most && endpoint->pullable.first; most--) {
-		struct message *message =
-			list_first(&endpoint->pullable, struct message, pull_link);
+	if (endpoint->is_closing || endpoint->domain->exiting || !sfi_pull_start(message))
+		return false;
+	count_bytes(endpoint, message);
+	return true;
+}
 
-		if (endpoint_is_full(endpoint) || endpoint->domain->exiting ||
-		    !sfi_pull_start(message))
-			return;
+/* After a post, which may have made room. */
+static void pull_ahead(struct endpoint *endpoint)
+{
+	struct message *message = list_first(&endpoint->pullable, struct message, pull_link);
+	size_t most = is_pushable(&message->envelope) ? 2 * PULL_INTERVAL : SIZE_MAX;
+
+	if (is_pushable(&message->envelope) && ++endpoint->match->posts % PULL_INTERVAL)
+		return;
+	for (; most && message && !endpoint_is_full(endpoint) && pull(endpoint, message); most--) {
 		list_remove(&endpoint->pullable, &message->pull_link);
-		count_bytes(endpoint, message);
+		message = list_first(&endpoint->pullable, struct message, pull_link);
 	}
 }
 
@@ -205,19 +213,21 @@ static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *en
 	sfi_queue_add_message(&match->unexpected[envelope_is_tagged(envelope)], message);
 	if (is_pushable(envelope))
 		sfi_hash_insert(&match->short_rts, &message->node);
-	if (!envelope->is_rts)
+	/* An RTS for a backlog gets the room that its eager message would have had. */
+	if (is_pullable(envelope) && !is_pushable(envelope) && !peer_must_wait(peer) &&
+	    pull(endpoint, message))
+		total += envelope->length;
+	else if (is_pullable(envelope))
+		list_append(&endpoint->pullable, &message->pull_link);
+	else if (!envelope->is_rts)
 		count_bytes(endpoint, message);
 	if (peer && endpoint_lacks_room(endpoint)) {
 		message->excess = MIN(howmany(total, 1024), (size_t)UINT16_MAX - peer->excess);
 		peer->excess += message->excess;
 	}
-	place(&message->envelope, bytes, size);
-	proceed(&message->envelope);
-	if (is_pullable(envelope)) {
-		list_append(&endpoint->pullable, &message->pull_link);
-		/* A short one comes as an RTS only if we lacked room, and so waits for company. */
-		if (!is_pushable(envelope))
-			pull_ahead(endpoint, SIZE_MAX);
+	if (!envelope->is_rts) {
+		place(&message->envelope, bytes, size);
+		proceed(&message->envelope);
 	}
 	if (peer && !envelope->is_loss && peer_must_wait(peer) && !peer->told_full &&
 	    !endpoint->unreliable)
@@ -433,15 +443,10 @@ static void post_multi(struct receive *parent, struct unexpected_queue *queue)
 	}
 }
 
-int sfi_match_post(struct receive *receive)
+static void post(struct receive *receive, struct unexpected_queue *queue)
 {
-	struct endpoint *endpoint = receive->endpoint;
-	struct unexpected_queue *queue =
-		&endpoint->match->unexpected[envelope_is_tagged(&receive->envelope)];
 	struct message *message;
 
-	if (unlikely((receive->flags & (FI_PEEK | FI_CLAIM)) == FI_CLAIM))
-		return take_claimed(receive);
 	if (receive->envelope.peer)
 		receive->envelope.peer->refs++;
 	if (unlikely(receive->flags & FI_PEEK))
@@ -452,9 +457,20 @@ int sfi_match_post(struct receive *receive)
 		deliver(receive, queue, message);
 	else
 		sfi_queue_add_receive(posted_queue(receive), receive);
-	if (unlikely(endpoint->pullable.first) && !(++endpoint->match->posts % PULL_INTERVAL))
-		pull_ahead(endpoint, 2 * PULL_INTERVAL);
-	return 0;
+}
+
+int sfi_match_post(struct receive *receive)
+{
+	struct endpoint *endpoint = receive->endpoint;
+	int err = 0;
+
+	if (unlikely((receive->flags & (FI_PEEK | FI_CLAIM)) == FI_CLAIM))
+		err = take_claimed(receive);
+	else
+		post(receive, &endpoint->match->unexpected[envelope_is_tagged(&receive->envelope)]);
+	if (unlikely(endpoint->pullable.first))
+		pull_ahead(endpoint);
+	return err;
 }
 
 int sfi_match_cancel(struct endpoint *endpoint, void *context)

@@ -122,7 +122,9 @@ static void advance_job(struct peer *peer, struct job *job, size_t length)
 	}
 	if (operation)
 		operation->sequence = MIN(operation->sequence, peer->next_sequence - 1);
-	peer->unsynced |= wire_fills_receive(job->header.type);
+	/* What is pulled is copied to its receive later, as an eager message is. */
+	peer->unsynced |= wire_fills_receive(job->header.type) ||
+			  (job->header.type == PACKET_RTS && job->header.flags & FLAG_EAGER);
 	job->offset += length;
 	job->header.offset += length;
 	if (job->header.type == PACKET_START)

@@ -115,6 +115,8 @@ struct endpoint {
 
 	bool polls_for_pins; /* protocol/rdma.c: a job has waited so, in this run of progress */
 
+	bool is_closing; /* progress/linger.c */
+
 	/* progress/poll.c */
 	bool reported_broken;
 	unsigned int idle_polls; /* in a row, with a long transfer under way */

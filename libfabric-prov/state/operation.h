@@ -18,6 +18,7 @@ struct operation {
 	bool is_silent : 1; /* from an inject call, which has no context */
 	bool owns_source : 1; /* a copy, since it had to outlast the call */
 	bool answers_rtr : 1; /* it is being written for an RTR, which has not been refused */
+	bool is_eager_size : 1; /* a send that need not wait for a match, even as an RTS */
 	bool is_rts; /* it goes by rendezvous, and its last CTS has yet to come */
 	uint8_t backlog; /* its part of the peer's */
 	uint64_t sequence; /* of its first packet */
@@ -61,7 +62,6 @@ void sfi_operation_set_lkeys(struct operation *operation, const struct buffer *b
 /* Gives it a source of its own, for the caller to fill. NULL without memory. */
 char *sfi_operation_allocate_source(struct operation *operation, size_t length);
 int sfi_operation_copy_source(struct operation *operation);
-/* For a send of eager size. */
 void sfi_operation_join_backlog(struct operation *operation);
 /* Gives it an id, for the peer to reply to. */
 int sfi_operation_assign_id(struct operation *operation);

@@ -141,6 +141,47 @@ TEST(a_backlog_is_pulled_only_as_far_as_there_is_room)
 	CHECK(holds(in, COUNT * SIZE, 1));
 }
 
+TEST(a_few_receives_make_room_for_the_rest)
+{
+	OK(setenv("FI_SEFA_UNEXPECTED_SIZE", "5600000", 1));
+	send_all(0);
+	b->is_paused = false;
+	FOR_SECONDS (1)
+		progress();
+	for (size_t i = 0; i < 12; i++)
+		receive_one(i, SIZE);
+	all_succeed(a);
+}
+
+TEST(another_senders_flood_leaves_room_for_the_end_of_a_backlog)
+{
+	struct side *flooder;
+
+	OK(setenv("FI_SEFA_UNEXPECTED_SIZE", "300000", 1));
+	send_all(0);
+	flooder = side_open((struct plan){ .host = 1 });
+	introduce(flooder, b);
+	a->is_paused = true;
+	for (size_t i = 0; i < COUNT - 2; i++)
+		receive_one(i, SIZE);
+	for (int i = 0; i < 8; i++) {
+		POST(fi_send(flooder->ep, out, SIZE, NULL, flooder->peer, NULL));
+		SUCCEEDS(flooder);
+	}
+	a->is_paused = b->is_paused = false;
+	all_succeed(a);
+}
+
+TEST(closing_gives_a_backlog_its_grace)
+{
+	double began;
+
+	begin_pulls();
+	began = seconds();
+	side_stop(a);
+	CHECK(seconds() - began > 1.9);
+}
+
 TEST(a_message_is_matched_while_it_is_pulled)
 {
 	begin_pulls();
