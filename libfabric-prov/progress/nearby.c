@@ -94,6 +94,7 @@ static void bar(struct neighbour *neighbour)
 	sfi_neighbour_stop_reading(&peer->endpoint->neighbours, neighbour);
 	peer->local_packets = BARRED;
 	peer->reset_flags |= FLAG_DROPPED;
+	rtr_withdraw_from(peer);
 	sfi_recovery_fail_peer(peer, FI_EIO, 0);
 	sfi_inbox_close_gap(peer, FLAG_LOST_TAGGED | FLAG_LOST_UNTAGGED);
 }

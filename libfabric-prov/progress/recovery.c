@@ -72,9 +72,9 @@ void sfi_recovery_abandon_peer(struct peer *peer, int err, int device_status)
 
 void sfi_recovery_end_incarnation(struct peer *peer, int err, int device_status)
 {
-	sfi_inbox_close_gap(peer, 0);
 	rtr_withdraw_from(peer);
 	abandon_all(peer, err, device_status, true);
+	sfi_inbox_close_gap(peer, 0);
 	peer->heard = peer->is_full = peer->unsynced = peer->needs_sync = false;
 	peer->needs_lookup = peer_is_service(peer);
 	/* It may live after all, if another host held its IP address for a moment. */

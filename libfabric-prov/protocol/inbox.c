@@ -50,6 +50,8 @@ void sfi_inbox_close_gap(struct peer *peer, uint16_t flags)
 		if (wire_begins_message(saved->packet.header.type))
 			flags |= wire_lost_flag(saved->packet.header.flags & FLAG_TAGGED);
 	sfi_inbox_discard(peer);
+	flags &= ~peer->failed_early;
+	peer->failed_early = 0;
 	for (int tagged = 0; tagged < 2; tagged++)
 		if (flags & wire_lost_flag(tagged))
 			sfi_match_report_loss(peer->endpoint, peer, tagged);

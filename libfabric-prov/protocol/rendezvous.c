@@ -351,8 +351,22 @@ void sfi_rendezvous_abandon(struct peer *peer, int err)
 		receive->envelope.err = receive->envelope.err ?: err;
 		complete_if_done(receive);
 	}
-	list_for_each (cts, &peer->open_cts, struct cts, link)
+	list_for_each (cts, &peer->open_cts, struct cts, link) {
+		if (cts->awaits_rts)
+			peer->failed_early =
+				wire_lost_flag(envelope_is_tagged(&cts->receive->envelope));
 		end_cts(cts, err);
+	}
+}
+
+void sfi_rendezvous_refuse(struct envelope *message)
+{
+	message->err = FI_ECONNABORTED;
+	sfi_outbox_reply(message->peer, &(struct job){ .header = { .type = PACKET_CTS,
+								   .flags = FLAG_LAST,
+								   .status = message->err,
+								   .reply_to = message->id } });
+	sfi_envelope_confirm(message, FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
 }
 
 /* A CTS for a send that we have given up gets an error, so that its receive ends. */

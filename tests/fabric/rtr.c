@@ -281,3 +281,28 @@ TEST(a_sender_that_has_reset_its_peer_does_not_answer_an_older_rtr)
 	b->is_paused = false;
 	receives(first, SIZE);
 }
+
+/* b will learn that its write has failed, and fail the written receive, before it sees the RTS. */
+TEST(a_reset_between_write_and_rts_fails_one_receive)
+{
+	uint64_t timeouts = port_counter(2, "wr_err_timeout");
+
+	get_ready();
+	receive_into(second);
+	on_host(2, "echo 1 | tee /sys/class/infiniband/*/sefa/give_up");
+	on_host(0, "ip link set host2-0 nomaster");
+	POST(fi_write(b->ep, out, 8, NULL, b->peer, 0, 0, NULL));
+	UNTIL (port_counter(2, "wr_err_timeout") > timeouts)
+		;
+	on_host(0, "ip link set host2-0 master br0");
+	on_host(2, "echo 10 | tee /sys/class/infiniband/*/sefa/give_up");
+	send_from(a, SIZE, TAG);
+	SUCCEEDS(a);
+	EQUAL(fi_cancel(&b->ep->fid, first), -FI_ENOENT);
+	b->is_paused = false;
+	CHECK(ENDS(b, FI_ETIMEDOUT).op_context == first);
+	ENDS(b, FI_ETIMEDOUT);
+	ENDS(a, FI_ECONNRESET);
+	send_from(a, SHORT, TAG);
+	receives(second, SHORT);
+}
