@@ -56,20 +56,27 @@ static void charge_stall(struct srd_acks *acks)
 	acks->awaiting_reply = false;
 }
 
+/* Only the QP that sent the request before can have been waiting for its ack. */
+void srd_acks_note_request(struct srd_acks *acks, u64 now, u16 qp)
+{
+	acks->may_have_waited &= qp == acks->requester;
+	acks->requester = qp;
+	acks->requested_at = now;
+}
+
 /* A packet that wants an ack has been received. */
 void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent)
 {
 	struct srd_acks *acks = &c->acks;
 
-	/* The peer sent again before any reply: it may have been waiting for the ack. */
-	if (acks->awaiting_reply && !urgent)
+	if (acks->awaiting_reply && acks->may_have_waited && !urgent)
 		charge_stall(acks);
 	acks->awaiting_reply |= !urgent;
 	acks->arrived_at = now;
 	acks->owed = true;
-	if (urgent || acks->delay_until != SRD_NEVER || acks->credit < STALL_COST) {
+	if (urgent || acks->credit < STALL_COST) {
 		acks->urgent = true;
-	} else {
+	} else if (acks->delay_until == SRD_NEVER) {
 		acks->delay_until = now + srd_max_ack_delay(c);
 		srd_report(c, SRD_EVENT_ACK_DELAYED, 1);
 	}

@@ -170,6 +170,7 @@ static enum srd_verdict decide(struct srd_conn_state *c, u64 now,
 	if (unlikely(!srd_naks_reserve(c)))
 		return SRD_DROP_NO_MEMORY;
 	srd_wire_get_request(chunk, &header);
+	srd_acks_note_request(&c->acks, now, header.src_qpn);
 	if (header.op == SRD_OP_READ)
 		verdict = admit_read(c, now, &header, id);
 	else

@@ -277,6 +277,7 @@ void srd_acks_init(struct srd_acks *acks);
 u64 srd_acks_nr_new(const struct srd_acks *acks, u64 number);
 void srd_acks_raise_floor(struct srd_acks *acks, u64 floor);
 void srd_acks_add(struct srd_acks *acks, u64 start, u64 end);
+void srd_acks_note_request(struct srd_acks *acks, u64 now, u16 qp);
 void srd_acks_owe(struct srd_conn_state *c, u64 now, bool urgent);
 void srd_acks_defer(struct srd_conn_state *c, u64 now);
 void srd_acks_replied(struct srd_conn_state *c, u64 now);

@@ -218,8 +218,11 @@ struct srd_acks {
 	u64 floor; /* packets before this number are dropped */
 	u64 arrived_at; /* the last packet that wanted an ack */
 	u64 delay_until;
+	u64 requested_at; /* the peer's latest request */
 	u16 marks;
 	u16 credit; /* for delaying acks; see ack.c */
+	u16 requester; /* the QP of that request */
+	bool may_have_waited; /* that QP sent the latest packet once all before had been acked */
 	bool owed;
 	bool urgent;
 	bool probed; /* the next ack answers a probe */

@@ -16,6 +16,8 @@
 /* Room for the fixed header and the largest chunk. No packet is started with less. */
 #define LEAST_HEADER 96
 #define RETRY_ALLOCATION SRD_MS
+/* Short messages between all the ranks of two small hosts, whose acks can ride on each other. */
+#define LIGHT_FLIGHT (32 * 1024u)
 
 /* Bytes to send, or (message == NULL) a notice. */
 struct work {
@@ -464,6 +466,13 @@ static void end_burst(struct builder *b)
 	data->prefix.header_size = cpu_to_le16(b->last_header->length);
 }
 
+/* Is little in flight, while the peer too is making requests? */
+static bool is_light_exchange(const struct srd_conn_state *c, u64 now)
+{
+	return c->recovery.in_flight < min(c->congestion.window / 4, LIGHT_FLIGHT) &&
+	       srd_since(now, c->acks.requested_at) < srd_max_ack_delay(c);
+}
+
 static void add_data(struct builder *b)
 {
 	struct srd_conn_state *c = b->c;
@@ -478,8 +487,9 @@ static void add_data(struct builder *b)
 		c->paths.burst_left = 0;
 	b->record_flags = srd_path_choose(c, b->now);
 	batch->path = c->paths.current_path;
-	/* The ack may be delayed only if the batch is all that is in flight or waiting. */
-	if (!was_quiet || resends || b->work.end - b->work.offset > b->budget - b->budget / 8)
+	/* The ack may be delayed only if little is in flight or waiting. */
+	if (!(was_quiet || is_light_exchange(c, b->now)) || resends ||
+	    b->work.end - b->work.offset > b->budget - b->budget / 8)
 		b->packet_flags = SRD_DATA_ACK_LATER;
 	if (is_long_and_ordered(b))
 		b->segment = ordered_segment(b);

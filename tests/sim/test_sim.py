@@ -477,6 +477,16 @@ HEURISTICS = {
         "us_per_message < 12.5",
         ("kernel/srd/ack.c", "acks->credit++;", ";"),
     ),
+    "delayed acks with several messages in flight": (
+        "sefa-sim-pair ping-pongs 100g fast",
+        "us_per_message < 4.4",
+        ("kernel/srd/transmit.c", "LIGHT_FLIGHT (32 * 1024u)", "LIGHT_FLIGHT 0u"),
+    ),
+    "no wait for an ack by another QP": (
+        "sefa-sim-pair slow-ping-pongs 100g fast",
+        "acks_per_message < 0.02",
+        ("kernel/srd/ack.c", "qp == acks->requester", "true"),
+    ),
     "no delayed acks in short exchanges": (
         "sefa-sim-pair short-exchanges 100g fast",
         "us_per_message < 17",

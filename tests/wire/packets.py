@@ -38,6 +38,6 @@ def request(kind, message, total, offset=0, length=0, qp=2):
     return chunk(kind, message, offset, length, 0, struct.pack("<IIHH", total, 7, qp, 3) + remote)
 
 
-def data(number, *chunks, flags=SOURCE, sections=ONLY_OUR_ID):
-    header = struct.pack("<QQHBB", THEIRS, number, 0xFFFF, flags, len(chunks)) + sections
+def data(number, *chunks, flags=SOURCE, sections=ONLY_OUR_ID, floor=0xFFFF):
+    header = struct.pack("<QQHBB", THEIRS, number, floor, flags, len(chunks)) + sections
     return _line(DATA, header + b"".join(c[0] for c in chunks), sum(c[1] for c in chunks))

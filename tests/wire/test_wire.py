@@ -153,16 +153,17 @@ def test_a_version_check_is_not_taken_for_a_host_of_version_1(converse):
     assert said[1:] == ["= dropped", as_sent(control(MISMATCH, OURS))]
 
 
-def send(number):
-    return data(number, request(SEND, FIRST_MESSAGE + number, 8, 0, 8))
+def send(number, floor=0):
+    """The floor is how many packets before it still await their ack."""
+    return data(number, request(SEND, FIRST_MESSAGE + number, 8, 0, 8), floor=floor)
 
 
-def delayed_acks(converse, exchanges, pause="wait 20000"):
+def delayed_acks(converse, exchanges, pause="wait 20000", floor=0):
     """How many were delayed in the last exchange. Each has that many replies, and then a pause."""
     lines, number = [hello()], 0
     for replies in exchanges:
         for then in ["post 0 0 8"] * replies + [pause]:
-            lines += [send(number), then]
+            lines += [send(number, floor), then]
             number += 1
     said = converse(lines).split("= received\n")
     assert len(said) == number + 1
@@ -178,6 +179,10 @@ def test_acks_are_delayed_only_while_32_prompt_replies_would_pay_for_a_stall(con
 @pytest.mark.parametrize("pause", ["wait 20000", "wait 1"], ids=["timer", "next-request"])
 def test_a_missing_reply_ends_the_delaying(converse, pause):
     assert delayed_acks(converse, [40, 20], pause) == 0
+
+
+def test_a_request_that_did_not_wait_shares_the_delayed_ack(converse):
+    assert delayed_acks(converse, [40, 20], "wait 1", floor=1) == 21
 
 
 def test_a_probe_fetches_a_delayed_ack_and_ends_the_delaying(converse):

@@ -13,17 +13,22 @@ static const struct traffic {
 	u32 at_once; /* host 0 posts another whenever one completes */
 	/* If not 0, each arrival draws a reply. After so many, the last must complete first. */
 	u32 exchange;
+	/* If not 0, each of those exchanges has its own QPs, and works up to this long before a
+	 * reply. */
+	u32 work_ns;
 } traffics[] = {
-	{ "stream", MIB, 400, 8, 0 },
-	{ "stream-1k", KIB, 200000, 16384, 0 },
-	{ "stream-64k", 64 * KIB, 16000, 2048, 0 },
-	{ "stream-16m", 16 * MIB, 64, 8, 0 },
-	{ "ping-pong", 8, 20000, 1, 20000 },
-	{ "ping-pong-48k", 48 * KIB, 2000, 1, 2000 },
-	{ "ping-pong-1m", MIB, 400, 1, 400 },
-	{ "short-exchanges", 8, 20000, 1, 16 },
-	{ "first-64k", 64 * KIB, 8, 1, 8 },
-	{ "first-1m", MIB, 8, 1, 8 },
+	{ "stream", MIB, 400, 8, 0, 0 },
+	{ "stream-1k", KIB, 200000, 16384, 0, 0 },
+	{ "stream-64k", 64 * KIB, 16000, 2048, 0, 0 },
+	{ "stream-16m", 16 * MIB, 64, 8, 0, 0 },
+	{ "ping-pong", 8, 20000, 1, 20000, 0 },
+	{ "ping-pongs", 8, 20000, 4, 20000, 0 },
+	{ "slow-ping-pongs", 8, 20000, 4, 20000, 60 * US },
+	{ "ping-pong-48k", 48 * KIB, 2000, 1, 2000, 0 },
+	{ "ping-pong-1m", MIB, 400, 1, 400, 0 },
+	{ "short-exchanges", 8, 20000, 1, 16, 0 },
+	{ "first-64k", 64 * KIB, 8, 1, 8, 0 },
+	{ "first-1m", MIB, 8, 1, 8, 0 },
 }, *traffic;
 
 static const struct network networks[] = {
@@ -69,7 +74,7 @@ static struct write {
 static u32 posted, completed;
 static u64 round_trips; /* their sum, as each write completes */
 
-static void post(void *unused, u64 from)
+static void post(void *qp, u64 from)
 {
 	struct link *link = nic_link(&nics[from], !from);
 	struct srd_message *message = &writes[posted].message;
@@ -78,14 +83,17 @@ static void post(void *unused, u64 from)
 		return;
 	message->header = (struct srd_header){ .op = SRD_OP_WRITE,
 					       .length = traffic->length,
+					       .src_qpn = (uintptr_t)qp,
 					       .qkey = posted++ };
 	srd_send(&link->conn, message, now);
 	link_transmit(link);
 }
 
-static void post_soon(u32 from)
+static void post_soon(u32 from, uintptr_t qp)
 {
-	schedule(now + cpu.batch_ns / 4, post, NULL, from);
+	u64 work = traffic->work_ns ? random_below(traffic->work_ns) : 0;
+
+	schedule(now + cpu.batch_ns / 4 + work, post, (void *)qp, from);
 }
 
 static bool draws_reply(const struct write *write)
@@ -101,9 +109,12 @@ struct srd_inbound *message_admit(struct srd_conn *conn, const struct srd_header
 
 void message_finish(struct srd_conn *conn, struct srd_inbound *inbound, bool whole)
 {
+	struct write *write = container_of(inbound, struct write, inbound);
+
 	check(whole, "a write was abandoned");
-	if (draws_reply(container_of(inbound, struct write, inbound)))
-		post_soon(container_of(conn, struct link, conn)->nic->index);
+	if (draws_reply(write))
+		post_soon(container_of(conn, struct link, conn)->nic->index,
+			  write->message.header.src_qpn);
 }
 
 void message_complete(struct srd_conn *conn, struct srd_message *message, u8 status)
@@ -115,7 +126,7 @@ void message_complete(struct srd_conn *conn, struct srd_message *message, u8 sta
 	round_trips += info.rtt_ns;
 	completed++;
 	if (!draws_reply(container_of(message, struct write, message)))
-		post_soon(0);
+		post_soon(0, message->header.src_qpn);
 }
 
 static void report(u64 time)
@@ -183,7 +194,7 @@ int main(int argc, char **argv)
 		tcp_bytes = 0;
 	}
 	for (u32 i = 0; i < traffic->at_once; i++)
-		post_soon(0);
+		post_soon(0, traffic->work_ns ? i : 0);
 	while (completed < traffic->messages) {
 		clock_advance(10 * US);
 		check(now - began_at < 1000 * SECOND, "a write never completed");
