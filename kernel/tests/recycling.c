@@ -5,7 +5,8 @@
 #include "../net/recycle.h"
 #include "fixture.h"
 
-#define MANY 100
+/* More than a CPU keeps. */
+#define MANY 200
 
 static struct page *take_part(struct kunit *test, u32 size, u32 *offset)
 {
