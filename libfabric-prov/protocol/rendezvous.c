@@ -48,7 +48,7 @@ static struct cts *create_cts(struct receive *receive, const struct span *span, 
 	cts->offset = receive->cleared;
 	/* A sender that repeats some bytes leaves others out, which must not show our heap. */
 	if (receive->is_pull)
-		memset(span->start, 0, span->length);
+		memset((char *)receive->buffer.parts[0].iov_base + cts->offset, 0, cts->length);
 	/* What is not pinned comes in DATA packets, unless we could not write it either. */
 	if (cts->pinned.cost || wanted_length(receive) <= WIRE_MAX_PAYLOAD ||
 	    sfi_buffer_allows(&receive->buffer, cts->offset, cts->length, true))

@@ -76,8 +76,14 @@ def test_promise(cluster, name, link):
     run_sanitized(cluster, "address", name)
 
 
+SLOW_BACKLOG = ("no_match", "there_is_room", "grace", "stay_eager")
+
+
 @pytest.mark.parametrize("link", [on("clean"), on("lossy", full=True, **LOSSY)])
-@pytest.mark.parametrize("name", cases_in("fabric/backlog.c"))
+@pytest.mark.parametrize(
+    "name",
+    [on(name, full=name.endswith(SLOW_BACKLOG)) for name in cases_in("fabric/backlog.c")],
+)
 def test_backlog(cluster, name, link):
     run_sanitized(cluster, "address", name)
 
