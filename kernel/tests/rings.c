@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The three rings, against a process that keeps to the rules and one that does not. */
+#include <linux/delay.h>
+
 #include "../nic/responder/rq.h"
 #include "../nic/link/transmit.h"
 #include "../nic/requester/ring.h"
@@ -184,6 +186,9 @@ static void a_reader_that_arms_in_mid_poll_loses_nothing(struct kunit *test)
 		ring(f, i + 1);
 	}
 	producer = f->cq.producer;
+	/* A reader that has stored its count is asked only once the timer has found it stalled. */
+	for (i = 0; i < 1000 && !sefa_counter_read(f->nic, SEFA_CQ_LOCATES); i++)
+		msleep(20);
 	KUNIT_EXPECT_GT(test, sefa_counter_read(f->nic, SEFA_CQ_LOCATES), 0);
 	sefa_cq_reads_at(&f->cq, 0);
 	KUNIT_EXPECT_EQ(test, f->cq.producer, producer);
