@@ -214,7 +214,7 @@ static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *en
 	if (is_pushable(envelope))
 		sfi_hash_insert(&match->short_rts, &message->node);
 	/* An RTS for a backlog gets the room that its eager message would have had. */
-	if (is_pullable(envelope) && !is_pushable(envelope) && !peer_must_wait(peer) &&
+	if (peer && is_pullable(envelope) && !is_pushable(envelope) && !peer_must_wait(peer) &&
 	    pull(endpoint, message))
 		total += envelope->length;
 	else if (is_pullable(envelope))
