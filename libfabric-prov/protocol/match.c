@@ -302,14 +302,8 @@ void sfi_match_take_message(struct peer *peer, const struct packet *packet)
 
 	if (unlikely(peer->arriving))
 		abandon_eager(peer, FI_ECONNABORTED);
-	if (unlikely(peer->failed_early)) {
-		peer->failed_early = 0;
-		if (envelope.is_rts && header->flags & FLAG_FOR_RTR &&
-		    !ids_find(&peer->endpoint->open_cts, header->reply_to)) {
-			sfi_rendezvous_refuse(&envelope);
-			return;
-		}
-	}
+	if (unlikely(peer->failed_early) && sfi_rtr_refuse_late(&envelope, header->reply_to))
+		return;
 	if (unlikely(header->flags & FLAG_FOR_RTR) &&
 	    (answered = sfi_rtr_find_answered(&envelope, header->reply_to))) {
 		adopt(answered, &envelope, "", 0);

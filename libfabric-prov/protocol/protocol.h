@@ -128,6 +128,8 @@ static inline void rtr_withdraw_from(struct peer *peer)
 }
 
 void sfi_rtr_tick(struct endpoint *endpoint);
+/* For the first message since a receive failed_early. Refuses it, if it was that receive's. */
+bool sfi_rtr_refuse_late(struct envelope *message, uint64_t id);
 /* Takes the receive of the RTR that a message names, or else clears its FLAG_FOR_RTR. */
 struct receive *sfi_rtr_find_answered(struct envelope *message, uint64_t id);
 /* Another message has matched the RTR's receive. Takes that, if the message can use the range. */

@@ -15,7 +15,7 @@ struct pull {
 
 static bool start_rendezvous(struct message *message)
 {
-	struct peer *peer = message->envelope.peer;
+	struct endpoint *endpoint = message->envelope.peer->endpoint;
 	struct pull *pull = malloc(sizeof(*pull));
 	char *bytes = pull ? malloc(message->envelope.length) : NULL;
 
@@ -23,12 +23,9 @@ static bool start_rendezvous(struct message *message)
 		free(pull);
 		return false;
 	}
-	*pull = (struct pull){ .receive = { .envelope = message->envelope,
-					    .endpoint = peer->endpoint,
-					    .is_pull = true },
+	*pull = (struct pull){ .receive = { .endpoint = endpoint, .is_pull = true },
 			       .message = message };
-	pull->receive.envelope.link.next = NULL;
-	peer->refs++;
+	sfi_receive_adopt(&pull->receive, &message->envelope);
 	buffer_set_one(&pull->receive.buffer, bytes, message->envelope.length);
 	message->envelope.is_rts = false;
 	message->bytes = bytes;

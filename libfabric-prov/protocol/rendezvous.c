@@ -20,20 +20,20 @@ static size_t wanted_length(const struct receive *receive)
 	return MIN(receive->envelope.length, receive->buffer.length);
 }
 
-static void send_cts(struct receive *receive, const struct cts *cts, bool last)
+static void send_cts(const struct envelope *message, const struct cts *cts, bool last)
 {
 	struct job job = { .header = { .type = PACKET_CTS,
 				       .flags = (last ? FLAG_LAST : 0) |
 						(cts->pinned.cost ? 0 : FLAG_BY_SENDS),
-				       .status = receive->envelope.err,
+				       .status = message->err,
 				       .length = cts->length,
 				       .offset = cts->offset,
 				       .key = cts->pinned.mr.rkey,
 				       .address = cts->pinned.mr.iova,
 				       .id = cts->id,
-				       .reply_to = receive->envelope.id } };
+				       .reply_to = message->id } };
 
-	sfi_outbox_reply(receive->envelope.peer, &job);
+	sfi_outbox_reply(message->peer, &job);
 }
 
 /* Makes a CTS for the next bytes, and pins them if it may. On failure it sets the receive's err. */
@@ -126,7 +126,7 @@ static bool add_cts(struct peer *peer, struct receive *receive)
 	list_append(&peer->open_cts, &cts->link);
 	receive->refs++;
 	receive->cleared += length;
-	send_cts(receive, cts, length == left);
+	send_cts(&receive->envelope, cts, length == left);
 	if (length == left)
 		list_remove(&peer->needs_cts, &receive->envelope.link);
 	return true;
@@ -157,7 +157,7 @@ static void send_more_cts(struct peer *peer)
 		}
 		/* No more bytes are wanted, and an empty last CTS lets the send end. */
 		list_remove(&peer->needs_cts, &receive->envelope.link);
-		send_cts(receive, &(struct cts){ 0 }, true);
+		send_cts(&receive->envelope, &(struct cts){ 0 }, true);
 		complete_if_done(receive);
 	}
 }
@@ -224,7 +224,7 @@ static void start_in_range(struct cts *cts)
 	}
 	cts->length = cts->missing = receive->cleared = receive->envelope.length;
 	if (!(receive->envelope.flags & FLAG_FOR_RTR))
-		send_cts(receive, cts, true);
+		send_cts(&receive->envelope, cts, true);
 	count_bytes(cts, placed, 0);
 }
 
@@ -362,10 +362,7 @@ void sfi_rendezvous_abandon(struct peer *peer, int err)
 void sfi_rendezvous_refuse(struct envelope *message)
 {
 	message->err = FI_ECONNABORTED;
-	sfi_outbox_reply(message->peer, &(struct job){ .header = { .type = PACKET_CTS,
-								   .flags = FLAG_LAST,
-								   .status = message->err,
-								   .reply_to = message->id } });
+	send_cts(message, &(struct cts){ 0 }, true);
 	sfi_envelope_confirm(message, FLAG_CONFIRM | FLAG_CONFIRM_MATCH);
 }
 

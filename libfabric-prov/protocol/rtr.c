@@ -142,6 +142,17 @@ void sfi_rtr_tick(struct endpoint *endpoint)
 		endpoint->own_rtr.peer = NULL;
 }
 
+bool sfi_rtr_refuse_late(struct envelope *message, uint64_t id)
+{
+	bool is_late = message->is_rts && message->flags & FLAG_FOR_RTR &&
+		       !ids_find(&message->peer->endpoint->open_cts, id);
+
+	message->peer->failed_early = 0;
+	if (is_late)
+		sfi_rendezvous_refuse(message);
+	return is_late;
+}
+
 struct receive *sfi_rtr_find_answered(struct envelope *message, uint64_t id)
 {
 	struct endpoint *endpoint = message->peer->endpoint;
@@ -181,30 +192,37 @@ static bool is_next_message(const struct peer *peer, const struct header *rtr)
 	       sfi_outbox_is_clear(peer);
 }
 
+static void write_for_rtr(struct operation *operation, const struct header *rtr)
+{
+	struct job job = { .kind = JOB_CTS_WRITE,
+			   .operation = operation,
+			   .end = operation->source.length,
+			   .header = { .type = PACKET_DATA,
+				       .flags = FLAG_FOR_RTR,
+				       .key = rtr->rkey,
+				       .address = rtr->address,
+				       .reply_to = rtr->id } };
+
+	sfi_outbox_reply(operation->peer, &job);
+}
+
 bool sfi_rtr_answer(struct job *rts)
 {
 	struct operation *operation = rts->operation;
 	struct peer *peer = operation->peer;
 	const struct header *rtr = &peer->endpoint->last_rtr.header;
-	struct job write = { .kind = JOB_CTS_WRITE,
-			     .operation = operation,
-			     .end = operation->source.length,
-			     .header = { .type = PACKET_DATA,
-					 .flags = FLAG_FOR_RTR,
-					 .key = rtr->rkey,
-					 .address = rtr->address,
-					 .reply_to = rtr->id } };
+	size_t length = operation->source.length;
 
 	if (peer != peer->endpoint->last_rtr.peer || !is_next_message(peer, rtr) ||
 	    (rts->header.flags ^ rtr->flags) & FLAG_TAGGED ||
 	    (rts->header.tag ^ rtr->tag) & ~rtr->ignore || rts->header.flags & FLAG_BY_SENDS ||
-	    operation->is_injected || write.end <= WIRE_MAX_PAYLOAD || write.end > rtr->length)
+	    operation->is_injected || length <= WIRE_MAX_PAYLOAD || length > rtr->length)
 		return false;
 	peer->endpoint->last_rtr.peer = NULL;
 	rts->header.flags |= FLAG_FOR_RTR;
 	rts->header.reply_to = rtr->id;
 	sfi_outbox_request(peer, rts);
-	sfi_outbox_reply(peer, &write);
+	write_for_rtr(operation, rtr);
 	operation->answers_rtr = true;
 	return true;
 }
