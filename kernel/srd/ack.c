@@ -13,6 +13,8 @@
 
 /* In credits, the least that a stall costs. Acks are delayed only while it could be paid. */
 #define STALL_COST 32
+/* Below STALL_COST, so that two requests for each reply lose more credit than they earn. */
+#define MOST_UNANSWERED 24
 
 void srd_acks_init(struct srd_acks *acks)
 {
@@ -56,12 +58,19 @@ static void charge_stall(struct srd_acks *acks)
 	acks->awaiting_reply = false;
 }
 
-/* Only the QP that sent the request before can have been waiting for its ack. */
+/*
+ * Only the QP that sent the request before can have been waiting for its ack. But a peer that sends
+ * more than it gets is not waiting for replies, and our requests must not set the pace of its acks.
+ */
 void srd_acks_note_request(struct srd_acks *acks, u64 now, u16 qp)
 {
 	acks->may_have_waited &= qp == acks->requester;
 	acks->requester = qp;
 	acks->requested_at = now;
+	if (++acks->unanswered > MOST_UNANSWERED) {
+		acks->unanswered = 0;
+		charge_stall(acks);
+	}
 }
 
 /* A packet that wants an ack has been received. */

@@ -59,6 +59,7 @@ void srd_message_start(struct srd_conn_state *c, struct srd_message *message)
 {
 	struct srd_message_state *state = &message->state;
 
+	c->acks.unanswered -= !!c->acks.unanswered;
 	state->entry.id = c->out.next_id++;
 	srd_table_add(c, &c->out.requests, &state->entry);
 	list_add_tail(&state->unacked_link, &c->out.unacked);

@@ -117,7 +117,9 @@ enum srd_verdict srd_receive(struct srd_conn *conn, u64 now, const struct srd_pa
 	floor = le16_to_cpu(data->floor);
 	if (floor != SRD_NO_FLOOR && floor <= number)
 		srd_acks_raise_floor(&c->acks, number - floor);
-	c->acks.may_have_waited = c->acks.floor >= number;
+	/* Only the first packet of a batch has a floor. */
+	if (floor != SRD_NO_FLOOR && data->nr_chunks)
+		c->acks.may_have_waited = c->acks.floor >= number;
 	if (unlikely(data->flags & SRD_DATA_PROBE))
 		take_probe(c, now);
 	c->acks.marks += packet->congested && data->nr_chunks;

@@ -222,7 +222,8 @@ struct srd_acks {
 	u16 marks;
 	u16 credit; /* for delaying acks; see ack.c */
 	u16 requester; /* the QP of that request */
-	bool may_have_waited; /* that QP sent the latest packet once all before had been acked */
+	u8 unanswered; /* the peer's requests, less the messages that we have begun since */
+	bool may_have_waited; /* that QP sent the latest batch once all before had been acked */
 	bool owed;
 	bool urgent;
 	bool probed; /* the next ack answers a probe */

@@ -487,6 +487,16 @@ HEURISTICS = {
         "acks_per_message < 0.02",
         ("kernel/srd/ack.c", "qp == acks->requester", "true"),
     ),
+    "no delayed acks for two requests to each reply": (
+        "sefa-sim-pair two-senders-and-reports 100g fast",
+        "us_per_message < 13",
+        ("kernel/srd/ack.c", "++acks->unanswered > MOST_UNANSWERED", "0"),
+    ),
+    "no delayed acks for a peer that sends far more than it gets": (
+        "sefa-sim-pair four-senders-and-reports 100g fast",
+        "us_per_message < 9",
+        ("kernel/srd/ack.c", "++acks->unanswered > MOST_UNANSWERED", "0"),
+    ),
     "no delayed acks in short exchanges": (
         "sefa-sim-pair short-exchanges 100g fast",
         "us_per_message < 17",

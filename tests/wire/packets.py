@@ -6,7 +6,7 @@ import struct
 VERSION = 2
 DATA, HELLO, CHALLENGE, WELCOME, RESET, NO_LINK, MISMATCH = range(7)
 SEND, READ, WRITE, MORE, RESPONSE, ABANDON, FAIL = range(7)
-SOURCE, PROBE, LEASE = 0x01, 0x10, 0x40
+SOURCE, PROBE, ACK_LATER, LEASE = 0x01, 0x10, 0x20, 0x40
 # The ids of the transport under test and of its peer, and the cookie that it hands out.
 THEIRS = 0x8877665544332211
 OURS = 0x8000000000000100

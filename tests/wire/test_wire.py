@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from packets import (
+    ACK_LATER,
     CHALLENGE,
     FIRST_MESSAGE,
     HELLO,
@@ -183,6 +184,16 @@ def test_a_missing_reply_ends_the_delaying(converse, pause):
 
 def test_a_request_that_did_not_wait_shares_the_delayed_ack(converse):
     assert delayed_acks(converse, [40, 20], "wait 1", floor=1) == 21
+
+
+def test_a_request_of_two_packets_may_have_waited_too(converse):
+    lines = [hello()]
+    for number in range(40):
+        lines += [send(number), "post 0 0 8"]
+    halves = [request(SEND, FIRST_MESSAGE + 41, 16, offset, 8) for offset in (0, 8)]
+    first = data(41, halves[0], flags=SOURCE | ACK_LATER, floor=0)
+    said = converse([*lines, send(40), first, data(42, halves[1])])
+    assert said.split("= received\n")[-1].startswith("<")
 
 
 def test_a_probe_fetches_a_delayed_ack_and_ends_the_delaying(converse):

@@ -13,22 +13,25 @@ static const struct traffic {
 	u32 at_once; /* host 0 posts another whenever one completes */
 	/* If not 0, each arrival draws a reply. After so many, the last must complete first. */
 	u32 exchange;
-	/* If not 0, each of those exchanges has its own QPs, and works up to this long before a
-	 * reply. */
+	/* If not 0, each exchange has its own QPs, and works up to this long before a reply. */
 	u32 work_ns;
+	/* If not 0, each sender has its own QP, and host 1 sends something unrelated this often. */
+	u32 report_ns;
 } traffics[] = {
-	{ "stream", MIB, 400, 8, 0, 0 },
-	{ "stream-1k", KIB, 200000, 16384, 0, 0 },
-	{ "stream-64k", 64 * KIB, 16000, 2048, 0, 0 },
-	{ "stream-16m", 16 * MIB, 64, 8, 0, 0 },
-	{ "ping-pong", 8, 20000, 1, 20000, 0 },
-	{ "ping-pongs", 8, 20000, 4, 20000, 0 },
-	{ "slow-ping-pongs", 8, 20000, 4, 20000, 60 * US },
-	{ "ping-pong-48k", 48 * KIB, 2000, 1, 2000, 0 },
-	{ "ping-pong-1m", MIB, 400, 1, 400, 0 },
-	{ "short-exchanges", 8, 20000, 1, 16, 0 },
-	{ "first-64k", 64 * KIB, 8, 1, 8, 0 },
-	{ "first-1m", MIB, 8, 1, 8, 0 },
+	{ "stream", MIB, 400, .at_once = 8 },
+	{ "stream-1k", KIB, 200000, .at_once = 16384 },
+	{ "stream-64k", 64 * KIB, 16000, .at_once = 2048 },
+	{ "stream-16m", 16 * MIB, 64, .at_once = 8 },
+	{ "ping-pong", 8, 20000, 1, .exchange = 20000 },
+	{ "ping-pongs", 8, 20000, 4, .exchange = 20000 },
+	{ "slow-ping-pongs", 8, 20000, 4, 20000, .work_ns = 60 * US },
+	{ "ping-pong-48k", 48 * KIB, 2000, 1, .exchange = 2000 },
+	{ "ping-pong-1m", MIB, 400, 1, .exchange = 400 },
+	{ "short-exchanges", 8, 20000, 1, .exchange = 16 },
+	{ "first-64k", 64 * KIB, 8, 1, .exchange = 8 },
+	{ "first-1m", MIB, 8, 1, .exchange = 8 },
+	{ "two-senders-and-reports", 8, 20000, 2, .report_ns = 70 * US },
+	{ "four-senders-and-reports", 8, 20000, 4, .report_ns = 200 * US },
 }, *traffic;
 
 static const struct network networks[] = {
@@ -96,6 +99,12 @@ static void post_soon(u32 from, uintptr_t qp)
 	schedule(now + cpu.batch_ns / 4 + work, post, (void *)qp, from);
 }
 
+static void post_report(void *unused, u64 from)
+{
+	post(NULL, from);
+	schedule(now + traffic->report_ns, post_report, NULL, from);
+}
+
 static bool draws_reply(const struct write *write)
 {
 	return traffic->exchange && (write - writes + 1) % traffic->exchange;
@@ -125,6 +134,8 @@ void message_complete(struct srd_conn *conn, struct srd_message *message, u8 sta
 	srd_conn_info(conn, &info);
 	round_trips += info.rtt_ns;
 	completed++;
+	if (traffic->report_ns && container_of(conn, struct link, conn)->nic->index)
+		return;
 	if (!draws_reply(container_of(message, struct write, message)))
 		post_soon(0, message->header.src_qpn);
 }
@@ -194,7 +205,9 @@ int main(int argc, char **argv)
 		tcp_bytes = 0;
 	}
 	for (u32 i = 0; i < traffic->at_once; i++)
-		post_soon(0, traffic->work_ns ? i : 0);
+		post_soon(0, traffic->work_ns || traffic->report_ns ? i : 0);
+	if (traffic->report_ns)
+		schedule(now, post_report, NULL, 1);
 	while (completed < traffic->messages) {
 		clock_advance(10 * US);
 		check(now - began_at < 1000 * SECOND, "a write never completed");
