@@ -78,7 +78,8 @@ static int add_message_job(struct operation *operation, const struct call *call)
 	operation->is_rts = needs_rendezvous(operation, injected) ||
 			    gains_by_rendezvous(operation, job.header.flags);
 	operation->is_eager_size = length <= sfi_settings.eager_size;
-	if (operation->is_eager_size)
+	/* One that waits for its match may hold no credit. */
+	if (operation->is_eager_size && !(job.header.flags & FLAG_CONFIRM_MATCH))
 		sfi_operation_join_backlog(operation);
 	if (operation->is_rts) {
 		job.header.flags |= operation->is_eager_size ? FLAG_EAGER : 0;

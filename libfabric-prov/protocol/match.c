@@ -46,6 +46,12 @@ static bool is_pullable(const struct envelope *envelope)
 	       envelope->length <= WIRE_MAX_EAGER;
 }
 
+/* Its sender has a backlog, and expects it to be pulled at once. */
+static bool is_from_backlog(const struct envelope *envelope)
+{
+	return is_pullable(envelope) && !is_pushable(envelope);
+}
+
 /* No CTS will be sent for it. */
 static void end_rts(struct endpoint *endpoint, struct message *message)
 {
@@ -66,7 +72,7 @@ static void count_bytes(struct endpoint *endpoint, struct message *message)
 
 static bool pull(struct endpoint *endpoint, struct message *message)
 {
-	if (endpoint->is_closing || endpoint->domain->exiting || !sfi_pull_start(message))
+	if (endpoint->domain->exiting || !sfi_pull_start(message))
 		return false;
 	count_bytes(endpoint, message);
 	return true;
@@ -214,8 +220,7 @@ static bool keep_unexpected(struct endpoint *endpoint, const struct envelope *en
 	if (is_pushable(envelope))
 		sfi_hash_insert(&match->short_rts, &message->node);
 	/* An RTS for a backlog gets the room that its eager message would have had. */
-	if (peer && is_pullable(envelope) && !is_pushable(envelope) && !peer_must_wait(peer) &&
-	    pull(endpoint, message))
+	if (peer && is_from_backlog(envelope) && !peer_must_wait(peer) && pull(endpoint, message))
 		total += envelope->length;
 	else if (is_pullable(envelope))
 		list_append(&endpoint->pullable, &message->pull_link);
@@ -307,6 +312,11 @@ void sfi_match_take_message(struct peer *peer, const struct packet *packet)
 	if (unlikely(header->flags & FLAG_FOR_RTR) &&
 	    (answered = sfi_rtr_find_answered(&envelope, header->reply_to))) {
 		adopt(answered, &envelope, "", 0);
+		return;
+	}
+	/* Its sender may be closing too, and would wait for our pull. */
+	if (unlikely(peer->endpoint->is_closing) && is_from_backlog(&envelope)) {
+		sfi_rendezvous_refuse(&envelope);
 		return;
 	}
 	if (!admit(peer->endpoint, &envelope, packet->payload, packet->size) &&

@@ -98,7 +98,7 @@ bool sfi_rendezvous_is_finishing(const struct peer *peer);
 /* Takes back what is pinned for a sender that has stopped. It will have to send DATA. */
 void sfi_rendezvous_unpin(struct peer *peer);
 void sfi_rendezvous_abandon(struct peer *peer, int err);
-/* Fails the send of an RTS whose receive has failed already. */
+/* Fails the send of an RTS that will get no receive. */
 void sfi_rendezvous_refuse(struct envelope *message);
 /* The sender's. */
 void sfi_rendezvous_take_cts(struct peer *peer, const struct packet *packet);

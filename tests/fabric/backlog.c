@@ -2,6 +2,8 @@
 /* Sends of eager size behind a backlog: they go by rendezvous, and still need no match. */
 #include "side.h"
 
+#include <pthread.h>
+
 #define SIZE (64 * KIB)
 /* Several times the credit, and the pin budget. */
 #define COUNT 96
@@ -17,8 +19,7 @@ static void send_all(uint64_t flags)
 	in = pages(COUNT * SIZE);
 	fill(out, COUNT * SIZE, 1);
 	open_pair(&a, &b, (struct plan){ 0 });
-	/* The first round trips of an emulated CPU would look like a long path, with more credit.
-	 */
+	/* An emulated CPU's first round trips would look like a long path, with more credit. */
 	for (int i = 0; i < WARM_UP; i++)
 		exchange(a, b, 8);
 	b->is_paused = true;
@@ -118,6 +119,17 @@ TEST(a_pull_is_no_match)
 	CHECK(holds(in, COUNT * SIZE, 1));
 }
 
+TEST(sends_that_wait_for_their_match_are_no_backlog)
+{
+	send_all(FI_MATCH_COMPLETE);
+	b->is_paused = false;
+	exchange(a, b, 8);
+	exchange(b, a, 8);
+	b->is_paused = true;
+	POST(fi_send(a->ep, out, SIZE, NULL, a->peer, NULL));
+	SUCCEEDS(a);
+}
+
 TEST(a_backlog_is_pulled_only_as_far_as_there_is_room)
 {
 	size_t before;
@@ -180,6 +192,33 @@ TEST(closing_gives_a_backlog_its_grace)
 	began = seconds();
 	side_stop(a);
 	CHECK(seconds() - began > 1.9);
+}
+
+static void *stop_side(void *side)
+{
+	side_stop(side);
+	return NULL;
+}
+
+/* b's own backlog, to a side that never polls, keeps it closing for 2 s. */
+TEST(a_closing_endpoint_refuses_a_backlog)
+{
+	size_t refused = 0;
+	struct side *idle;
+	pthread_t closer;
+	fi_addr_t far;
+
+	send_all(0);
+	idle = side_open((struct plan){ .host = 1 });
+	idle->is_paused = true;
+	far = introduce(b, idle);
+	for (size_t i = 0; i < COUNT; i++)
+		OK(fi_send(b->ep, out, SIZE, NULL, far, NULL));
+	OK(pthread_create(&closer, NULL, stop_side, b));
+	for (size_t i = 0; i < COUNT; i++)
+		refused += next_entry(a, NULL).err == FI_ECONNABORTED;
+	OK(pthread_join(closer, NULL));
+	CHECK(refused);
 }
 
 TEST(a_message_is_matched_while_it_is_pulled)

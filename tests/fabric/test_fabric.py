@@ -76,7 +76,7 @@ def test_promise(cluster, name, link):
     run_sanitized(cluster, "address", name)
 
 
-SLOW_BACKLOG = ("no_match", "there_is_room", "grace", "stay_eager")
+SLOW_BACKLOG = ("no_match", "there_is_room", "grace", "stay_eager", "refuses_a_backlog")
 
 
 @pytest.mark.parametrize("link", [on("clean"), on("lossy", full=True, **LOSSY)])
