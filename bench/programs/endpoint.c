@@ -7,6 +7,7 @@
 struct fid_av *av;
 struct fid_cq *cq;
 struct fid_ep *ep;
+size_t inject_size;
 
 void check(long result, const char *call)
 {
@@ -30,6 +31,7 @@ void open_endpoint(const char *provider, const char *fabric_name, const char *do
 	hints->fabric_attr->name = fabric_name ? strdup(fabric_name) : NULL;
 	hints->domain_attr->name = domain_name ? strdup(domain_name) : NULL;
 	CHECK(fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &info));
+	inject_size = info->tx_attr->inject_size;
 	CHECK(fi_fabric(info->fabric_attr, &fabric, NULL));
 	CHECK(fi_domain(fabric, info, &domain, NULL));
 	CHECK(fi_av_open(domain, &(struct fi_av_attr){ .type = FI_AV_TABLE }, &av, NULL));

@@ -15,6 +15,7 @@
 extern struct fid_av *av;
 extern struct fid_cq *cq;
 extern struct fid_ep *ep;
+extern size_t inject_size;
 
 /* The fabric and the domain may be NULL. */
 void open_endpoint(const char *provider, const char *fabric_name, const char *domain_name,

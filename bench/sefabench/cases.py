@@ -115,9 +115,9 @@ def _libfabric_cases() -> list[Case]:
         ),
         Case(
             "sizes",
-            "fi_pingpong, worst of 8 B to 4 MiB",
+            "Ping-pong, worst of 8 B to 4 MiB",
             "us",
-            _providers(tools.pingpong_sizes, "sefa tcp", rounds=50),
+            _providers(tools.latency_by_size, "sefa tcp"),
             {"tcp": Target(most=1)},
         ),
         Case(
@@ -160,9 +160,9 @@ def _libfabric_cases() -> list[Case]:
         ),
         Case(
             "local-sizes",
-            "fi_pingpong, same host, worst of 8 B to 4 MiB",
+            "Ping-pong, same host, worst of 8 B to 4 MiB",
             "us",
-            _providers(tools.pingpong_sizes, "sefa shm", rounds=200, server=CLIENT),
+            _providers(tools.latency_by_size, "sefa shm", server=CLIENT),
             {"shm": Target(most=1.3)},
         ),
         Case(

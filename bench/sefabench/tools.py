@@ -7,7 +7,6 @@ import time
 from .testbed import CLIENT, RUN_SECONDS, SERVER, Testbed, next_port
 
 MEGA = 1e6
-SUFFIXES = {"k": 1 << 10, "m": 1 << 20}
 PROVIDER_SETTINGS = {
     # Two ends in one kernel would look like one host.
     "efa": "FI_EFA_ENABLE_SHM_TRANSFER=0",
@@ -33,37 +32,30 @@ def _environment(bed: Testbed, host: int, provider: str) -> str:
     return PROVIDER_SETTINGS.get(provider, "")
 
 
-def _pingpong(bed: Testbed, provider: str, size: str, rounds: int, server: int) -> list[list[str]]:
+def _server_pinning(bed: Testbed, server: int) -> str:
+    """Both ends spin, so a server on the client's host still needs the other CPU."""
+    return bed.on_cpu_of(SERVER) if server == CLIENT else ""
+
+
+def _pingpong(bed: Testbed, provider: str, size: int, rounds: int, server: int) -> list[str]:
     port = next_port()
 
     def command(host: int, pinning: str = "") -> str:
         options = f"-p '{provider}' -d {_domain(bed, host, provider)} -e rdm -S {size} -I {rounds}"
         return f"{_environment(bed, host, provider)} exec {pinning} fi_pingpong {options}"
 
-    # Both ends spin, so a server on the client's host still needs the other CPU.
-    serving = command(server, bed.on_cpu_of(SERVER) if server == CLIENT else "")
+    serving = command(server, _server_pinning(bed, server))
     client = f"{command(CLIENT)} -P {port} {bed.address(server)}"
-    output = bed.run_pair(f"{serving} -B {port}", client, port, server)
-    return [line.split() for line in output.splitlines() if line[:1].isdigit()]
+    return bed.run_pair(f"{serving} -B {port}", client, port, server).splitlines()[-1].split()
 
 
 def pingpong_latency(bed: Testbed, provider: str, rounds: int, server: int = SERVER) -> float:
     """The mean, one way, in microseconds."""
-    return float(_pingpong(bed, provider, "8", rounds, server)[-1][-2])
+    return float(_pingpong(bed, provider, 8, rounds, server)[-2])
 
 
 def pingpong_bandwidth(bed: Testbed, provider: str, rounds: int, server: int = SERVER) -> float:
-    return float(_pingpong(bed, provider, str(1 << 20), rounds, server)[-1][-3])
-
-
-def pingpong_sizes(
-    bed: Testbed, provider: str, rounds: int, server: int = SERVER
-) -> dict[int, float]:
-    """The latency at each size from 8 B to 4 MiB."""
-    latencies = {}
-    for size, *_, latency, _ in _pingpong(bed, provider, "all", rounds, server):
-        latencies[int(float(size.rstrip("km")) * SUFFIXES.get(size[-1], 1))] = float(latency)
-    return {size: value for size, value in latencies.items() if 8 <= size <= 4 << 20}
+    return float(_pingpong(bed, provider, 1 << 20, rounds, server)[-3])
 
 
 def _perftest_commands(bed: Testbed, link_type: str, test: str, port: int) -> tuple[str, str]:
@@ -138,14 +130,22 @@ def share_beside_tcp(bed: Testbed) -> float:
     return 100 * ours / (ours + _iperf3_goodput(output))
 
 
-def _run_our_pair(bed: Testbed, program: str, provider: str, arguments: str) -> str:
+def _run_our_pair(
+    bed: Testbed, program: str, provider: str, arguments: str, server: int = SERVER
+) -> str:
     port = next_port()
-    server, client = (
-        f"{_environment(bed, host, provider)} exec {program}"
+    serving, client = (
+        f"{_environment(bed, host, provider)} exec {pinning} {program}"
         f" '{provider}' {_domain(bed, host, provider)} {arguments} {port}"
-        for host in (SERVER, CLIENT)
+        for host, pinning in ((server, _server_pinning(bed, server)), (CLIENT, ""))
     )
-    return bed.run_pair(server, f"{client} {bed.address(SERVER)}", port)
+    return bed.run_pair(serving, f"{client} {bed.address(server)}", port, server)
+
+
+def latency_by_size(bed: Testbed, provider: str, server: int = SERVER) -> dict[int, float]:
+    """One way, in microseconds, at each size from 8 B to 4 MiB."""
+    lines = _run_our_pair(bed, "sizes-bench", provider, "", server).splitlines()
+    return {int(size): float(latency) for size, latency in map(str.split, lines)}
 
 
 def stream(bed: Testbed, provider: str, count: int) -> float:

@@ -63,3 +63,13 @@ def test_beside_rxe_ours_still_crosses_the_veth(bed):
     sends, local = (bed.counter_file(CLIENT, name) for name in ("send_wrs", "same_host_wrs"))
     assert int(bed.run(CLIENT, f"cat {sends}")) >= 10
     assert int(bed.run(CLIENT, f"cat {local}")) == 0
+
+
+@pytest.mark.full
+@pytest.mark.cluster(kernel="6.12")
+@pytest.mark.parametrize(("provider", "server"), [("sefa", SERVER), ("shm", CLIENT)])
+def test_each_size_to_4_mib_is_measured(bed, provider, server):
+    bed.prepare(Setting(), "sefa", ())
+    latencies = tools.latency_by_size(bed, provider, server)
+    assert (min(latencies), max(latencies), len(latencies)) == (8, 4 << 20, 39)
+    assert 0 < latencies[8] < latencies[4 << 20]
