@@ -63,6 +63,11 @@ const uint32_t *sefadv_watch_qp(struct ibv_ah *ah, uint32_t qp_num);
 /* For a caller that spins: runs the packets that wait for its CPU. Returns 0 or an errno. */
 int sefadv_kick_qp(struct ibv_qp *qp);
 
+#define SEFADV_MAX_GROWN_SQ 65536
+
+/* Doubles the send requests that may be under way. Returns 0 or an errno. */
+int sefadv_grow_sq(struct ibv_qp *qp);
+
 #define SEFADV_MAX_INLINE_RECV 224
 
 enum sefadv_cq_flags {

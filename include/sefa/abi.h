@@ -228,11 +228,19 @@ enum {
 	SEFA_METHOD_QP_FETCH, /* give the oldest send that has overflowed, or fail with ENOENT */
 	SEFA_METHOD_QP_FAST_REG, /* register a range for peers to write, as long as the QP lasts */
 	SEFA_METHOD_QP_INVALIDATE, /* end that, or fail with ENOENT */
+	SEFA_METHOD_QP_GROW_SQ, /* double the requests that may be under way, or fail with ENOSPC */
 };
 
 enum {
 	SEFA_ATTR_KICK_QP_HANDLE = SEFA_DRIVER_NS,
+	SEFA_ATTR_KICK_CONSUMER, /* optional; a __u16 count of the WQEs that have left the ring */
 };
+
+enum {
+	SEFA_ATTR_GROW_SQ_QP_HANDLE = SEFA_DRIVER_NS,
+};
+
+#define SEFA_MAX_GROWN_SQ 65536 /* a request's id has 16 bits */
 
 enum {
 	SEFA_ATTR_FETCH_QP_HANDLE = SEFA_DRIVER_NS,

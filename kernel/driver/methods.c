@@ -12,13 +12,31 @@
 static int UVERBS_HANDLER(SEFA_METHOD_QP_KICK)(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_qp *ib = uverbs_attr_get_obj(attrs, SEFA_ATTR_KICK_QP_HANDLE);
+	struct sefa_qp *qp = sefa_ib_of(qp, ib)->qp;
+	u16 consumer;
 
-	sefa_doorbell_ring(sefa_ib_of(qp, ib)->qp, SEFA_IN_KICK, SEFA_READ_WORD, ktime_get_ns());
-	return 0;
+	sefa_doorbell_ring(qp, SEFA_IN_KICK, SEFA_READ_WORD, ktime_get_ns());
+	if (likely(!uverbs_attr_is_valid(attrs, SEFA_ATTR_KICK_CONSUMER)))
+		return 0;
+	consumer = sefa_qp_sq_consumer(qp);
+	return uverbs_copy_to(attrs, SEFA_ATTR_KICK_CONSUMER, &consumer, sizeof(consumer));
 }
 
 DECLARE_UVERBS_NAMED_METHOD(SEFA_METHOD_QP_KICK,
 			    UVERBS_ATTR_IDR(SEFA_ATTR_KICK_QP_HANDLE, UVERBS_OBJECT_QP,
+					    UVERBS_ACCESS_READ, UA_MANDATORY),
+			    UVERBS_ATTR_PTR_OUT(SEFA_ATTR_KICK_CONSUMER, UVERBS_ATTR_TYPE(u16),
+						UA_OPTIONAL));
+
+static int UVERBS_HANDLER(SEFA_METHOD_QP_GROW_SQ)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_qp *ib = uverbs_attr_get_obj(attrs, SEFA_ATTR_GROW_SQ_QP_HANDLE);
+
+	return sefa_qp_grow_sq(sefa_ib_of(qp, ib)->qp);
+}
+
+DECLARE_UVERBS_NAMED_METHOD(SEFA_METHOD_QP_GROW_SQ,
+			    UVERBS_ATTR_IDR(SEFA_ATTR_GROW_SQ_QP_HANDLE, UVERBS_OBJECT_QP,
 					    UVERBS_ACCESS_READ, UA_MANDATORY));
 
 static int UVERBS_HANDLER(SEFA_METHOD_QP_FETCH)(struct uverbs_attr_bundle *attrs)
@@ -89,7 +107,8 @@ DECLARE_UVERBS_NAMED_METHOD(SEFA_METHOD_QP_INVALIDATE,
 
 ADD_UVERBS_METHODS(sefa_qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(SEFA_METHOD_QP_KICK),
 		   &UVERBS_METHOD(SEFA_METHOD_QP_FETCH), &UVERBS_METHOD(SEFA_METHOD_QP_FAST_REG),
-		   &UVERBS_METHOD(SEFA_METHOD_QP_INVALIDATE));
+		   &UVERBS_METHOD(SEFA_METHOD_QP_INVALIDATE),
+		   &UVERBS_METHOD(SEFA_METHOD_QP_GROW_SQ));
 
 const struct uapi_definition sefa_native_methods[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &sefa_qp_methods),

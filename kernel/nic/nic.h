@@ -88,6 +88,10 @@ void sefa_qp_set_mode(struct sefa_qp *qp, enum sefa_qp_mode mode);
 void sefa_qp_attach(struct sefa_qp *qp, struct sefa_comp_cntr *counter, u32 op_mask);
 /* The oldest send that has overflowed the QP's pool, for the caller to free; or NULL. */
 struct sefa_overflow *sefa_qp_fetch(struct sefa_qp *qp);
+/* Doubles the requests that may be under way. The ring stays as it is. */
+int sefa_qp_grow_sq(struct sefa_qp *qp);
+/* The WQEs before this position have been copied, so their slots may be written again. */
+u16 sefa_qp_sq_consumer(struct sefa_qp *qp);
 void sefa_qp_destroy(struct sefa_qp *qp);
 
 #endif /* SEFA_NIC_NIC_H */

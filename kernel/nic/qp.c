@@ -113,6 +113,26 @@ struct sefa_overflow *sefa_qp_fetch(struct sefa_qp *qp)
 	return sefa_rq_fetch(qp);
 }
 
+int sefa_qp_grow_sq(struct sefa_qp *qp)
+{
+	int err;
+
+	mutex_lock(&qp->config.pd->lock);
+	err = sefa_sq_grow(qp);
+	mutex_unlock(&qp->config.pd->lock);
+	return err;
+}
+
+u16 sefa_qp_sq_consumer(struct sefa_qp *qp)
+{
+	u16 consumer;
+
+	spin_lock_bh(&qp->sq->lock);
+	consumer = qp->sq->consumer;
+	spin_unlock_bh(&qp->sq->lock);
+	return consumer;
+}
+
 void sefa_qp_destroy(struct sefa_qp *qp)
 {
 	struct sefa_pd *pd = qp->config.pd;

@@ -294,6 +294,7 @@ static void reset_queue(struct sefa_queue *queue)
 	sefa_lock(&queue->lock);
 	sefa_requests_reset(&queue->requests);
 	sefa_queue_publish(queue, 0);
+	queue->consumer = 0;
 	sefa_unlock(&queue->lock);
 }
 

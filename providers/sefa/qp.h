@@ -23,6 +23,7 @@ struct sefa_queue {
 	uint32_t depth; /* slots in the ring */
 	uint32_t slot_size;
 	uint32_t producer; /* slots that the NIC has been told of */
+	uint32_t consumer; /* of a send queue that has grown: slots known to have been read */
 	struct sefa_mapping ring_mapping;
 	struct sefa_mapping doorbell_mapping;
 };

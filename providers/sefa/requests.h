@@ -30,6 +30,8 @@ struct sefa_requests {
 
 int sefa_requests_init(struct sefa_requests *requests, uint32_t capacity);
 void sefa_requests_reset(struct sefa_requests *requests);
+/* Doubles the capacity, which must be a power of two, into tables that init has made for that. */
+void sefa_requests_grow(struct sefa_requests *requests, struct sefa_requests *larger);
 void sefa_requests_free(struct sefa_requests *requests);
 
 static inline bool sefa_requests_full(const struct sefa_requests *requests)

@@ -15,6 +15,7 @@
 
 _Static_assert(SEFADV_LKEY_UNREGISTERED == SEFA_LKEY_UNREGISTERED, "public constant");
 _Static_assert(SEFADV_LKEY_COPIED == SEFA_LKEY_COPIED, "public constant");
+_Static_assert(SEFADV_MAX_GROWN_SQ == SEFA_MAX_GROWN_SQ, "public constant");
 
 /* Later calls of a failed batch find no WQE, and do nothing. */
 #define fail_batch(qp, code, ...)                                                                  \
@@ -35,6 +36,47 @@ static int kick(const struct ibv_qp *qp)
 int sefadv_kick_qp(struct ibv_qp *qp)
 {
 	return sefadv_is_supported(qp->context->device) ? kick(qp) : EOPNOTSUPP;
+}
+
+int sefadv_grow_sq(struct ibv_qp *qp)
+{
+	struct sefa_queue *sq = &to_sefa_qp(qp)->sq;
+	struct sefa_requests larger;
+	int err;
+
+	if (!sefadv_is_supported(qp->context->device))
+		return EOPNOTSUPP;
+	if (sq->requests.capacity == SEFA_MAX_GROWN_SQ)
+		return sefa_qp_refuse(to_sefa_qp(qp), ENOSPC, "a send queue grows only to %u",
+				      SEFA_MAX_GROWN_SQ);
+	err = sefa_requests_init(&larger, 2 * sq->requests.capacity);
+	if (!err)
+		err = sefa_call(qp->context, UVERBS_OBJECT_QP, SEFA_METHOD_QP_GROW_SQ,
+				SEFA_ATTR_GROW_SQ_QP_HANDLE, qp->handle, NULL, 0);
+	if (err) {
+		sefa_requests_free(&larger);
+		return err;
+	}
+	if (sq->requests.capacity == sq->depth)
+		sq->consumer = sq->requests.released;
+	sefa_requests_grow(&sq->requests, &larger);
+	return 0;
+}
+
+/* In a grown queue, a free id need not mean a free slot. So the NIC is asked, once a lap. */
+static bool ring_has_room(struct sefa_qp *qp)
+{
+	const struct ibv_qp *verbs = &qp->verbs.ex.qp_base;
+	struct sefa_queue *sq = &qp->sq;
+	uint16_t consumer = sq->consumer;
+	const struct ib_uverbs_attr answer =
+		sefa_attr(SEFA_ATTR_KICK_CONSUMER, &consumer, sizeof(consumer));
+
+	if (sq->requests.taken - sq->consumer == sq->depth &&
+	    !sefa_call(verbs->context, UVERBS_OBJECT_QP, SEFA_METHOD_QP_KICK,
+		       SEFA_ATTR_KICK_QP_HANDLE, verbs->handle, &answer, 1))
+		sq->consumer += (uint16_t)(consumer - sq->consumer);
+	return sq->requests.taken - sq->consumer < sq->depth;
 }
 
 static inline void wr_start(struct ibv_qp_ex *ex)
@@ -105,7 +147,8 @@ static inline struct sefa_wqe *begin_wqe(struct sefa_qp *qp, uint8_t ctrl1,
 		fail_batch(qp, EINVAL, "the only send flags are SIGNALED and INLINE");
 		return NULL;
 	}
-	if (unlikely(sefa_requests_full(requests))) {
+	if (unlikely(sefa_requests_full(requests) ||
+		     (requests->capacity > qp->sq.depth && !ring_has_room(qp)))) {
 		qp->batch.err = ENOMEM;
 		qp->batch.wqe = NULL;
 		return NULL;

@@ -7,6 +7,6 @@ target_compile_options(node PUBLIC -Wno-missing-field-initializers)
 
 find_package(Threads REQUIRED)
 add_executable(verbs-test awkward.c batches.c blocks.c dmabuf.c endings.c errors.c fast_mrs.c
-	native.c outages.c pools.c watch.c queues.c transfers.c writes.c)
+	growth.c native.c outages.c pools.c watch.c queues.c transfers.c writes.c)
 target_link_libraries(verbs-test node Threads::Threads)
 add_dependencies(test-programs verbs-test)

@@ -145,6 +145,12 @@ def test_fast_mrs(cluster, name, where):
     run_test(cluster, "verbs-test", name, where)
 
 
+@pytest.mark.parametrize("where", [on("remote"), on("local", full=True)])
+@pytest.mark.parametrize("name", cases_in("verbs/growth.c"))
+def test_a_send_queue_that_grows(cluster, name, where):
+    run_test(cluster, "verbs-test", name, where)
+
+
 @pytest.mark.parametrize("where", ["remote", "local"])
 @pytest.mark.parametrize("name", cases_in("verbs/native.c"))
 def test_native(cluster, name, where):

@@ -10,9 +10,19 @@
 
 #define ANY_AH U32_MAX
 
-static struct sefa_request *request_at(const struct sefa_sq *sq, u32 index)
+static_assert(SEFA_MAX_GROWN_SQ == 1 << (SEFA_SQ_BLOCKS - 1));
+
+static u32 block_of(const struct sefa_qp *qp, u32 index)
 {
-	return sq->requests + (size_t)index * sq->request_size;
+	return fls(index / qp->config.sq_depth);
+}
+
+static struct sefa_request *request_at(const struct sefa_qp *qp, u32 index)
+{
+	u32 block = block_of(qp, index);
+	u32 first = block ? qp->config.sq_depth << (block - 1) : 0;
+
+	return qp->sq->blocks[block] + (size_t)(index - first) * qp->sq->request_size;
 }
 
 static void retry_due(struct sefa_qp *qp, struct sefa_pass *pass)
@@ -90,10 +100,11 @@ static void cancel(struct sefa_request *request, u32 ah)
 
 static void cancel_all(struct sefa_qp *qp, u32 ah)
 {
-	u32 i;
+	/* Pairs with add_requests(): the blocks are there. */
+	u32 i, capacity = smp_load_acquire(&qp->sq->capacity);
 
-	for (i = 0; i < qp->config.sq_depth && atomic_read(&qp->sq->active); i++) {
-		cancel(request_at(qp->sq, i), ah);
+	for (i = 0; i < capacity && atomic_read(&qp->sq->active); i++) {
+		cancel(request_at(qp, i), ah);
 		cond_resched();
 	}
 }
@@ -137,28 +148,50 @@ void sefa_sq_rewind(struct sefa_qp *qp)
 	qp->sq->was_reset = true;
 }
 
+static int add_requests(struct sefa_qp *qp, u32 count)
+{
+	struct sefa_sq *sq = qp->sq;
+	void *block = kvcalloc(count, sq->request_size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+
+	if (!block)
+		return -ENOMEM;
+	sq->blocks[block_of(qp, sq->capacity)] = block;
+	/* Pairs with cancel_all(), which must find each request that can have been taken. */
+	smp_store_release(&sq->capacity, sq->capacity + count);
+	while (count--) {
+		struct sefa_request *request = block + (size_t)count * sq->request_size;
+
+		request->qp = qp;
+		request->completion.sub_cq = qp->config.send_sub_cq;
+		llist_add(&request->free_node, &sq->returned);
+	}
+	return 0;
+}
+
+int sefa_sq_grow(struct sefa_qp *qp)
+{
+	lockdep_assert_held(&qp->config.pd->lock);
+	if (!qp->config.sq_depth)
+		return -EINVAL;
+	if (qp->sq->capacity == SEFA_MAX_GROWN_SQ)
+		return -ENOSPC;
+	return add_requests(qp, qp->sq->capacity);
+}
+
 int sefa_sq_init(struct sefa_qp *qp)
 {
 	struct sefa_sq *sq = qp->sq;
-	u32 i;
 
 	sq->request_size = offsetof(struct sefa_request, wqe) + qp->config.wqe_size;
-	sq->requests = kvcalloc(qp->config.sq_depth, sq->request_size,
-				GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!sq->requests)
+	if (qp->config.sq_depth && add_requests(qp, qp->config.sq_depth))
 		return -ENOMEM;
 	if (qp->config.max_batch) {
 		sq->batches = kvcalloc(qp->config.sq_depth, sizeof(*sq->batches),
 				       GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 		if (!sq->batches) {
-			kvfree(sq->requests);
+			kvfree(sq->blocks[0]);
 			return -ENOMEM;
 		}
-	}
-	for (i = qp->config.sq_depth; i--;) {
-		request_at(sq, i)->qp = qp;
-		request_at(sq, i)->completion.sub_cq = qp->config.send_sub_cq;
-		__llist_add(&request_at(sq, i)->free_node, &sq->returned);
 	}
 	sq->qp = qp;
 	spin_lock_init(&sq->lock);
@@ -176,11 +209,13 @@ int sefa_sq_init(struct sefa_qp *qp)
 void sefa_sq_destroy(struct sefa_qp *qp)
 {
 	struct sefa_sq *sq = qp->sq;
+	u32 i;
 
 	sefa_doorbell_destroy(qp);
 	cancel_work_sync(&sq->work);
 	cancel_delayed_work_sync(&sq->unpin_work);
 	sefa_unpin_spent(llist_del_all(&sq->spent));
 	kvfree(sq->batches);
-	kvfree(sq->requests);
+	for (i = 0; i < SEFA_SQ_BLOCKS; i++)
+		kvfree(sq->blocks[i]);
 }

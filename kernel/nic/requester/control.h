@@ -6,6 +6,8 @@
 #include "sq.h"
 
 int sefa_sq_init(struct sefa_qp *qp);
+/* Under the PD's lock. */
+int sefa_sq_grow(struct sefa_qp *qp);
 /* Flushes the requests under way to one AH. */
 void sefa_sq_cancel(struct sefa_qp *qp, u16 ah);
 

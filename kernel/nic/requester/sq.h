@@ -9,6 +9,8 @@
 #include "../objects/qp.h"
 #include "pass.h"
 
+#define SEFA_SQ_BLOCKS 17
+
 enum sefa_retry {
 	SEFA_RETRY_NONE,
 	SEFA_RETRY_TIMED,
@@ -33,8 +35,10 @@ struct sefa_polling {
 
 struct sefa_sq {
 	struct sefa_qp *qp;
-	void *requests; /* one for each slot, with room for the WQE */
-	u32 request_size;
+	/* Arrays of requests: one for each slot at first, and then each as many as all before. */
+	void *blocks[SEFA_SQ_BLOCKS];
+	u32 capacity; /* their sum; it grows under the PD's lock */
+	u32 request_size; /* with room for the WQE */
 	struct llist_head returned; /* free requests */
 	atomic_t active; /* requests that are taken and have not ended */
 

@@ -6,6 +6,7 @@
 #include <linux/compiler.h>
 
 #define hweight64(x) ((u32)__builtin_popcountll(x))
+#define fls(x) (63 - __builtin_clzll(2ULL * (x) + 1))
 #define __ffs64(x) ((u32)__builtin_ctzll(x))
 
 /* Only within the first word. */
