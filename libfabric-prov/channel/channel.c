@@ -54,15 +54,23 @@ static void set_reserved_bytes(struct channel *channel, const struct work *work)
 	}
 }
 
+static void complete_batch(struct channel *channel)
+{
+	channel->posted = 0;
+	if (unlikely(ibv_wr_complete(channel->verbs)))
+		channel->broken = true;
+}
+
 static void post_request(struct channel *channel, const struct work *work)
 {
 	struct ibv_qp_ex *verbs = channel->verbs;
 	uint32_t rkey = work->has_app_key ? 0 : work->key;
 	uintptr_t local = (uintptr_t)work->bytes;
 
-	if (!channel->is_posting)
+	if (unlikely(channel->posted == channel->depth))
+		complete_batch(channel);
+	if (!channel->posted++)
 		ibv_wr_start(verbs);
-	channel->is_posting = true;
 	verbs->wr_id = (uintptr_t)work->context;
 	if (work->opcode == IBV_WR_SEND)
 		ibv_wr_send(verbs);
@@ -99,10 +107,26 @@ static void close_open_send(struct channel *channel)
 void sfi_channel_submit(struct channel *channel)
 {
 	close_open_send(channel);
-	channel->has_batch = channel->is_posting = false;
+	channel->has_batch = false;
 	channel->scratch_used = 0;
-	if (unlikely(ibv_wr_complete(channel->verbs)))
-		channel->broken = true;
+	complete_batch(channel);
+}
+
+bool sfi_channel_make_room(struct channel *channel)
+{
+	if (unlikely(channel->requests + 1 >= channel->capacity) && !channel->cannot_grow) {
+		channel->cannot_grow = sefadv_grow_sq(&channel->verbs->qp_base);
+		channel->capacity <<= !channel->cannot_grow;
+	}
+	return channel->requests + 1 < channel->capacity;
+}
+
+/* Reads have no other place than the heap, and lookups cannot even go as packets. */
+static size_t blocks_to_leave(const struct channel *channel, const struct work *work)
+{
+	if (work->opcode != IBV_WR_RDMA_READ)
+		return channel->heap.blocks / 7;
+	return work->qkey == WIRE_SERVICE_QKEY ? 0 : channel->heap.blocks / 14;
 }
 
 static bool join_open_send(struct channel *channel, struct work *work)
@@ -125,8 +149,7 @@ static bool join_open_send(struct channel *channel, struct work *work)
 
 bool sfi_channel_reserve(struct channel *channel, struct work *work, bool must_join, char **buffer)
 {
-	bool reads = work->opcode == IBV_WR_RDMA_READ;
-	bool needs_heap = reads || !channel->always_has_buffers;
+	bool needs_heap = work->opcode == IBV_WR_RDMA_READ || !channel->always_has_buffers;
 	size_t size = sizeof(struct prefix) + work->length;
 	char *room = NULL;
 
@@ -134,9 +157,8 @@ bool sfi_channel_reserve(struct channel *channel, struct work *work, bool must_j
 	if (work->joins || must_join)
 		return work->joins;
 	close_open_send(channel);
-	/* Sends and writes leave some for reads, which have no other place. */
 	if (needs_heap || work->length > MAX_INLINE_SEND)
-		room = sfi_heap_take(&channel->heap, size, reads ? 0 : channel->heap.blocks / 7);
+		room = sfi_heap_take(&channel->heap, size, blocks_to_leave(channel, work));
 	if (room) {
 		*buffer = work->bytes = room + sizeof(struct prefix);
 		return true;
@@ -155,7 +177,7 @@ void sfi_channel_post(struct channel *channel, const struct work *work)
 
 	if (!work->joins) {
 		close_open_send(channel);
-		channel->room--;
+		channel->requests++;
 	}
 	channel->has_batch = true;
 	if (work->carrier == CARRIER_RESERVED && !heap_holds(&channel->heap, work->bytes))
@@ -233,7 +255,7 @@ static bool read_event(struct channel *channel, struct channel_event *event)
 		event->over_memlock =
 			cq->status && ibv_wc_read_vendor_err(cq) == SEFADV_VENDOR_ERR_MEMLOCK;
 		event->round_trip = sefadv_wc_read_round_trip(cq);
-		channel->room++;
+		channel->requests--;
 	}
 	return true;
 }
@@ -275,6 +297,7 @@ int sfi_channel_check(struct channel *channel)
 	struct ibv_qp_init_attr init;
 	struct ibv_qp_attr attr;
 
+	channel->cannot_grow = false;
 	return ibv_query_qp(&channel->verbs->qp_base, &attr, IBV_QP_STATE, &init);
 }
 
@@ -450,7 +473,7 @@ int sfi_channel_open(const struct channel_config *config, struct channel **resul
 		return -FI_ENOMEM;
 	*channel = (struct channel){
 		.depth = depth,
-		.room = depth,
+		.capacity = depth,
 		.device = config->device,
 		.iova_offset = config->iova_offset,
 		/* If RNR can fail a send, its bytes must stay in the heap to be sent again. */

@@ -60,8 +60,10 @@ struct channel_event {
 };
 
 struct channel {
-	unsigned int depth, room; /* work requests: in all, and that may yet be posted */
+	/* Work requests: that its ring holds, that it has grown to take, and that are under way. */
+	unsigned int depth, capacity, requests;
 	bool always_has_buffers; /* for sends and writes */
+	bool cannot_grow; /* and will not try until sfi_channel_check */
 	bool has_batch; /* work has been posted and not yet submitted */
 	bool broken; /* no more work may be posted, and no more events come */
 	void *open_context; /* of the last request, if more sends may join it */
@@ -74,7 +76,7 @@ struct channel {
 	char *memory; /* pinned: the receive pool, then the heap */
 	struct ibv_mr *mr;
 	uint64_t iova_offset;
-	bool is_posting; /* ibv_wr_start has been called */
+	unsigned int posted; /* work requests since ibv_wr_start */
 
 	/* What is sent lies in the heap. If that is full, the kernel copies it from the scratch. */
 	struct heap heap;
@@ -104,6 +106,11 @@ int sfi_channel_open(const struct channel_config *config, struct channel **resul
 /* Work that is under way ends without an event. */
 void sfi_channel_close(struct channel *channel);
 
+/*
+ * Whether another work request can be posted. It grows the queue if need be. One more always can,
+ * in place of the last that has ended.
+ */
+bool sfi_channel_make_room(struct channel *channel);
 /*
  * Points work->bytes at room for all but its tail, or returns false. Unless it joins, *buffer may
  * become a pinned buffer, which holds all the bytes until it is given back to the heap.

@@ -36,7 +36,7 @@ static void fail_peer(struct peer *peer, int err, int device_status)
 static void fail_from(struct slot *lost, int err, int device_status)
 {
 	struct peer *peer = lost->peer;
-	const struct list *list = lost->is_stale ? &peer->endpoint->slots : &peer->in_flight;
+	const struct list *list = lost->is_stale ? slot_bucket_of(peer) : &peer->in_flight;
 
 	for (struct link *link = &lost->link; link; link = list_next(list, link)) {
 		struct slot *slot = container_of(link, struct slot, link);
@@ -97,17 +97,8 @@ static void packet_ended(struct slot *slot, int err, enum ibv_wc_status status)
 /* The target's device does not know an MR that is not pinned, so its provider has to be asked. */
 static int redo_by_packets(struct peer *peer, struct job *job)
 {
-	struct operation *operation = job->operation;
-	bool reads = job->kind == JOB_READ;
-
-	if (!operation->id && sfi_operation_assign_id(operation))
+	if (!sfi_rdma_use_packets(job, FLAG_AFTER_NAK))
 		return FI_ENOMEM;
-	job->kind = JOB_PACKETS;
-	job->header.type = reads ? PACKET_READ : PACKET_WRITE;
-	job->header.flags = FLAG_AFTER_NAK;
-	job->header.length = job->end - job->offset;
-	job->header.offset = reads ? job->offset : 0;
-	job->header.id = operation->id;
 	sfi_outbox_request_first(peer, job);
 	return 0;
 }
@@ -226,13 +217,13 @@ void sfi_completion_end_all(struct endpoint *endpoint, int err)
 	struct slot *slot;
 
 	endpoint->channel->broken = true;
-	/* The oldest slot of either list has not ended, and a packet's end moves all to the second.
-	 */
+	/* The oldest slot of a list has not ended, and a packet's end moves all to a bucket. */
 	list_for_each (peer, &endpoint->peers, struct peer, link)
 		while ((slot = list_first(&peer->in_flight, struct slot, link)))
 			sfi_completion_take(slot, IBV_WC_FATAL_ERR);
-	while ((slot = list_first(&endpoint->slots, struct slot, link)))
-		sfi_completion_take(slot, IBV_WC_FATAL_ERR);
+	for (size_t i = 0; i < SLOT_BUCKETS; i++)
+		while ((slot = list_first(&endpoint->slots[i], struct slot, link)))
+			sfi_completion_take(slot, IBV_WC_FATAL_ERR);
 	/* One that a peer has begun to fill becomes that peer's, and so ends below. */
 	sfi_match_fail_posted(endpoint, err);
 	list_for_each (peer, &endpoint->peers, struct peer, link)

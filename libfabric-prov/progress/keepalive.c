@@ -29,9 +29,8 @@ static void check_idle(struct peer *peer)
 	uint8_t ticks = peer->silent_ticks + 1;
 
 	if (!(ticks & (ticks - 1)) || !(ticks % SLOW_TICKS)) {
-		/* Work to a dead host lasts for minutes, so checks that can wait take little room.
-		 */
-		if (peer_channel(peer)->room <= peer_channel(peer)->depth * 3 / 4)
+		/* Work to a dead host lasts for minutes, so idle checks take little room. */
+		if (sfi_slot_count(peer->endpoint) > peer_channel(peer)->depth / 4)
 			return;
 		if (peer_must_be_told(peer))
 			sfi_outbox_send_reset(peer);

@@ -122,13 +122,13 @@ static bool tick_if_due(struct domain *domain)
 
 		sfi_nearby_tick(endpoint);
 		sfi_rtr_tick(endpoint);
+		sfi_slot_tick(endpoint);
 		endpoint_submit(endpoint);
 		err = sfi_channel_check(endpoint->channel);
 		domain->device_gone |= err == EIO;
 		if (err || endpoint->channel->broken)
 			lose_device(endpoint);
-		sending |= !endpoint->channel->broken &&
-			   endpoint->channel->room < endpoint->channel->depth;
+		sending |= !endpoint->channel->broken && endpoint->channel->requests;
 	}
 	sfi_domain_set_tick(domain, now, sending || domain->watched.first);
 	return was_wanted;

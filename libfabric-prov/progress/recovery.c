@@ -33,7 +33,7 @@ void sfi_recovery_disown_slots(struct peer *peer, int err, int device_status)
 	}
 	list_for_each (slot, &peer->in_flight, struct slot, link) {
 		list_remove(&peer->in_flight, &slot->link);
-		list_append(&peer->endpoint->slots, &slot->link);
+		list_append(slot_bucket_of(peer), &slot->link);
 		slot->is_stale = true;
 		if (err && slot->operation) {
 			sfi_operation_fail(slot->operation, err, device_status);

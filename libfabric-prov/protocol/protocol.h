@@ -12,6 +12,8 @@ struct receive;
 
 /* Returns 0, -FI_EAGAIN if there is no room, or why the operation's source cannot be read. */
 int sfi_rdma_send_piece(struct peer *peer, struct job *job);
+/* Makes what is left of a read or a write a job for the target's provider. False without memory. */
+bool sfi_rdma_use_packets(struct job *job, uint16_t flags);
 
 /* There is news of the peer, which its jobs may have waited for. */
 static inline void outbox_wake(struct peer *peer)

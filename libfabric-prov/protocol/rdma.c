@@ -93,6 +93,29 @@ static int fill_piece(const struct peer *peer, const struct job *job, const stru
 	return copy_from_buffer(peer->endpoint, local, job->offset, work->bytes, work->length);
 }
 
+bool sfi_rdma_use_packets(struct job *job, uint16_t flags)
+{
+	struct operation *operation = job->operation;
+	bool reads = job->kind == JOB_READ;
+
+	if (!operation->id && sfi_operation_assign_id(operation))
+		return false;
+	job->kind = JOB_PACKETS;
+	job->header.type = reads ? PACKET_READ : PACKET_WRITE;
+	job->header.flags = flags;
+	job->header.length = job->end - job->offset;
+	job->header.offset = reads ? job->offset : 0;
+	job->header.id = operation->id;
+	return true;
+}
+
+/* For a job that got no slot. A READ would get one, if it needs no buffer. */
+static bool stalled_peers_have_its_buffer(const struct peer *peer, const struct job *job)
+{
+	return job->kind == JOB_READ && sfi_slot_buffers_are_stalled(peer->endpoint) &&
+	       peer_channel(peer)->always_has_buffers && sfi_slot_is_within_share(peer);
+}
+
 int sfi_rdma_send_piece(struct peer *peer, struct job *job)
 {
 	struct operation *operation = job->operation;
@@ -111,6 +134,8 @@ int sfi_rdma_send_piece(struct peer *peer, struct job *job)
 	if (peer->endpoint->options.write_in_order && job->kind == JOB_WRITE && operation->pieces)
 		return -FI_EAGAIN;
 	slot = sfi_slot_take(peer, SLOT_RDMA, &work, false);
+	if (!slot && stalled_peers_have_its_buffer(peer, job) && sfi_rdma_use_packets(job, 0))
+		return 0;
 	if (!slot)
 		return -FI_EAGAIN;
 	err = carrier == CARRIER_RESERVED ? fill_piece(peer, job, &work) : 0;

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "protocol/slot.h"
 
+#define LEAST_SHARE 3
+#define STALLED_TICKS 2
+/* Beyond least shares. Each may hold a copy of 32 KiB in the kernel, so this is 256 MiB. */
+#define MOST_STALLED_EXCESS 8192
+
 /* So that a slot is there when it is needed, and is mostly not allocated. */
 static bool has_spare(struct endpoint *endpoint)
 {
@@ -9,13 +14,44 @@ static bool has_spare(struct endpoint *endpoint)
 	return endpoint->spare_slot;
 }
 
+unsigned int sfi_slot_count(const struct endpoint *endpoint)
+{
+	unsigned int requests = endpoint->channel->requests;
+
+	return requests - MIN(endpoint->stalled_slots, requests);
+}
+
 static bool has_share(const struct peer *peer)
 {
-	const struct channel *channel = peer_channel(peer);
+	struct channel *channel = peer_channel(peer);
+	unsigned int room = channel->depth - MIN(sfi_slot_count(peer->endpoint), channel->depth);
+	bool has_plenty = room > channel->depth / 8 && peer->slot_ticks < STALLED_TICKS;
 
-	if (channel->room > channel->depth / 8)
-		return peer->slots < 2 * channel->room;
-	return channel->room && peer->slots <= channel->room / 64;
+	return peer->slots < (has_plenty ? 2 * room : LEAST_SHARE) &&
+	       sfi_channel_make_room(channel);
+}
+
+void sfi_slot_tick(struct endpoint *endpoint)
+{
+	unsigned int least = 0, all = 0;
+
+	/* There may be very many peers, so they are visited only while something is scarce. */
+	if (endpoint->channel->requests > endpoint->channel->depth / 8 || endpoint->blocked.first) {
+		list_for_each (peer, &endpoint->peers, struct peer, link) {
+			peer->slot_ticks += peer->slots && peer->slot_ticks < STALLED_TICKS;
+			if (peer->slot_ticks == STALLED_TICKS) {
+				least += MIN(peer->slots, LEAST_SHARE);
+				all += peer->slots;
+			}
+		}
+	}
+	endpoint->stalled_slots = MIN(all, least + MOST_STALLED_EXCESS);
+	endpoint->buffer_ticks += endpoint->buffer_ticks < STALLED_TICKS;
+}
+
+bool sfi_slot_buffers_are_stalled(const struct endpoint *endpoint)
+{
+	return endpoint->stalled_slots && endpoint->buffer_ticks == STALLED_TICKS;
 }
 
 bool sfi_slot_is_within_share(const struct peer *peer)
@@ -27,7 +63,7 @@ struct slot *sfi_slot_take(struct peer *peer, enum slot_kind kind, struct work *
 {
 	struct endpoint *endpoint = peer->endpoint;
 	struct channel *channel = peer_channel(peer);
-	bool may_start = urgent ? channel->room : has_share(peer);
+	bool may_start = urgent ? sfi_channel_make_room(channel) : has_share(peer);
 	char *buffer = NULL;
 	struct slot *slot;
 
@@ -46,6 +82,8 @@ struct slot *sfi_slot_take(struct peer *peer, enum slot_kind kind, struct work *
 	slot->buffer = buffer;
 	slot->length = work->length;
 	slot->is_request = !work->joins;
+	if (buffer)
+		endpoint->buffer_ticks = 0;
 	peer->slots += slot->is_request;
 	return slot;
 }
@@ -59,7 +97,7 @@ void sfi_slot_pin(struct slot *slot, const struct span *span)
 static struct list *list_of(const struct slot *slot)
 {
 	return slot->kind == SLOT_PACKET && !slot->is_stale ? &slot->peer->in_flight
-							    : &slot->peer->endpoint->slots;
+							    : slot_bucket_of(slot->peer);
 }
 
 void sfi_slot_post(struct slot *slot, const struct work *work)
@@ -78,9 +116,12 @@ void sfi_slot_post(struct slot *slot, const struct work *work)
 
 void sfi_slot_end(struct slot *slot)
 {
-	if (slot->buffer)
+	if (slot->buffer) {
 		sfi_heap_give_back(&peer_channel(slot->peer)->heap, slot->buffer);
+		slot->peer->endpoint->buffer_ticks = 0;
+	}
 	slot->peer->slots -= slot->is_request;
+	slot->peer->slot_ticks = 0;
 	slot->has_ended = true;
 }
 

@@ -57,7 +57,7 @@ enum slot_kind {
 };
 
 struct slot {
-	struct link link; /* in its peer's in_flight, or else in the endpoint's slots */
+	struct link link; /* in its peer's in_flight, or else in its peer's bucket */
 	struct peer *peer;
 	struct operation *operation; /* NULL unless it carries a part of one */
 	char *buffer; /* a pinned one of the channel's, or NULL */
@@ -79,9 +79,15 @@ struct slot {
 	struct job piece; /* its part of the job, in case that has to be done again */
 };
 
-/* Visits a peer's slots that are not in its in_flight, oldest first. The body may free one. */
+/* Has its slots that are not in its in_flight. Peers share these, to keep a peer small. */
+static inline struct list *slot_bucket_of(const struct peer *peer)
+{
+	return &peer->endpoint->slots[(uintptr_t)peer % SLOT_BUCKETS];
+}
+
+/* Visits those slots, oldest first. The body may free one. */
 #define for_each_slot_of(slot, owner)                                                              \
-	list_for_each (slot, &(owner)->endpoint->slots, struct slot, link)                         \
+	list_for_each (slot, slot_bucket_of(owner), struct slot, link)                             \
 		if (slot->peer == (owner))
 
 /* A work request to the peer, for the caller to finish. */
@@ -98,9 +104,16 @@ static inline struct work work_for(const struct peer *peer, enum ibv_wr_opcode o
 
 /*
  * Work requests to a host that is down last for minutes, so each peer leaves the others a third of
- * what is left, and has only a few of the last eighth.
+ * what is left of the channel's depth. Any peer may have a few, and the channel grows to allow
+ * that.
  */
 bool sfi_slot_is_within_share(const struct peer *peer);
+/* Finds the stalled peers. They get no more than those few, and what they have no longer counts. */
+void sfi_slot_tick(struct endpoint *endpoint);
+/* Work requests that count against the channel's depth. */
+unsigned int sfi_slot_count(const struct endpoint *endpoint);
+/* Whether stalled peers seem to have the channel's buffers, so that to wait for one is no use. */
+bool sfi_slot_buffers_are_stalled(const struct endpoint *endpoint);
 /* NULL if there is no room. What is urgent may go beyond the peer's share. */
 struct slot *sfi_slot_take(struct peer *peer, enum slot_kind kind, struct work *work, bool urgent);
 /* Charges the pin budget for the span until the slot is freed. */

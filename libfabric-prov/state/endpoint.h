@@ -53,6 +53,8 @@ struct direction {
 };
 
 /* Each group of fields is under the name of the file that owns it. */
+#define SLOT_BUCKETS 251
+
 struct endpoint {
 	/* api/endpoint.c */
 	struct fid_ep fid;
@@ -92,8 +94,10 @@ struct endpoint {
 	struct list pullable; /* short messages that wait at their senders for room here */
 
 	/* protocol/slot.c */
-	struct list slots; /* all that are under way, but for those in a peer's in_flight */
+	struct list slots[SLOT_BUCKETS]; /* by peer: all but those in a peer's in_flight */
 	struct slot *spare_slot;
+	unsigned int stalled_slots; /* of the peers that were stalled at the last tick */
+	uint8_t buffer_ticks; /* for which no slot has taken a buffer or given one back */
 	bool is_short; /* a slot has been refused since the outbox cleared this */
 
 	/* protocol/rendezvous.c */

@@ -78,6 +78,7 @@ struct peer {
 	uint8_t silent_ticks; /* wraps */
 	uint8_t matching_ticks : 2; /* left until its last CTS or PULL no longer counts */
 	uint8_t failed_early : 2; /* FLAG_LOST of a message whose receive failed before its RTS */
+	uint8_t slot_ticks : 2; /* protocol/slot.c: for which none of its slots has ended */
 	bool heard : 1; /* it has sent to us, and is not known to be gone */
 	bool owes_reset : 1;
 	bool resetting : 1; /* nothing else leaves until the RESET has arrived */

@@ -48,6 +48,100 @@ TEST(a_peer_closes_and_comes_back)
 	exchange(a, b, MIB);
 }
 
+/* Takes b's host off the network, and makes a's peer the healthy side, reached by the device. */
+static fi_addr_t lose_b(void)
+{
+	fi_addr_t lost;
+
+	OK(setenv("FI_SEFA_SHARED_MEMORY", "0", 1));
+	OK(setenv("FI_SEFA_LINGER", "0", 1));
+	open_pair(&a, &b, (struct plan){ 0 });
+	exchange(a, b, 8);
+	lost = a->peer;
+	healthy = side_open((struct plan){ .host = 1 });
+	introduce(healthy, a);
+	introduce(a, healthy);
+	memory = pages(MIB);
+	on_host(0, "ip link set host2-0 nomaster");
+	return lost;
+}
+
+/* Another endpoint of b's host. Its qkey, which follows the GID, tells it from the rest. */
+static fi_addr_t insert_one_like_b(uint32_t number)
+{
+	char address[ADDRESS_SIZE];
+	fi_addr_t peer;
+
+	OK(fi_getname(&b->ep->fid, address, &(size_t){ sizeof(address) }));
+	memcpy(address + 16, &(uint32_t){ 0x10000 + number }, sizeof(number));
+	EQUAL(fi_av_insert(a->av, address, 1, &peer, 0, NULL), 1);
+	return peer;
+}
+
+/* An inject is taken only if it can leave, so this is a new peer's share of the work requests. */
+static int share_of(fi_addr_t peer)
+{
+	int share = 0;
+
+	while (!fi_inject(a->ep, memory, 8, peer))
+		share++;
+	return share;
+}
+
+static void close_with_losses(void)
+{
+	EQUAL(fi_close(&a->ep->fid), -FI_ETIMEDOUT);
+	a->ep = NULL;
+}
+
+TEST(ten_thousand_silent_peers_hold_up_no_other)
+{
+	uint32_t number = 0;
+
+	lose_b();
+	while (number < 10000)
+		CHECK(share_of(insert_one_like_b(number++)));
+	exchange(a, healthy, MIB);
+	UNTIL (share_of(insert_one_like_b(number++)) > 500)
+		FOR_SECONDS (0.5)
+			progress();
+	close_with_losses();
+}
+
+TEST(reads_from_a_silent_peer_hold_up_no_other)
+{
+	fi_addr_t lost = lose_b();
+	char *source = pages(MIB);
+
+	fill(source, MIB, 1);
+	expose(healthy, source, MIB, 7);
+	for (int i = 0; i < 100; i++)
+		POST(fi_read(a->ep, memory, 4096, NULL, lost, 0, 0, NULL));
+	POST(fi_read(a->ep, memory, 8000, NULL, a->peer, 0, 7, source));
+	CHECK(SUCCEEDS(a).op_context == source);
+	CHECK(holds(memory, 8000, 1));
+}
+
+TEST(reads_need_no_progress_at_their_target_beside_a_silent_peer)
+{
+	fi_addr_t lost = lose_b();
+	char *source = pages(MIB);
+
+	fill(source, MIB, 1);
+	expose(healthy, source, MIB, 7);
+	healthy->is_paused = true;
+	CHECK(share_of(lost) > 500);
+	FOR_SECONDS (3)
+		progress();
+	/* More than the pinned send memory holds. */
+	for (size_t at = 0; at < MIB; at += 4096)
+		POST(fi_read(a->ep, memory + at, 4096, NULL, a->peer, at, 7, NULL));
+	for (size_t at = 0; at < MIB; at += 4096)
+		SUCCEEDS(a);
+	CHECK(holds(memory, MIB, 1));
+	close_with_losses();
+}
+
 TEST(a_host_falls_silent_and_answers_again)
 {
 	int due = get_stuck();

@@ -471,6 +471,7 @@ GIVES(zeroed(1), struct ibv_ah *, ibv_create_ah(struct ibv_pd *pd, struct ibv_ah
 GIVES(release(ah), int, ibv_destroy_ah(struct ibv_ah *ah))
 GIVES(0, uint16_t, sefadv_ah_number(struct ibv_ah *ah))
 GIVES(&fake_watch_word, const uint32_t *, sefadv_watch_qp(struct ibv_ah *ah, uint32_t qp_num))
+GIVES(ENOMEM, int, sefadv_grow_sq(struct ibv_qp *qp))
 GIVES(0, int, sefadv_kick_qp(struct ibv_qp *qp))
 GIVES((struct ibv_qp_ex *)qp, struct ibv_qp_ex *, ibv_qp_to_qp_ex(struct ibv_qp *qp))
 GIVES(0, int,
