@@ -115,8 +115,10 @@ void sfi_channel_submit(struct channel *channel)
 bool sfi_channel_make_room(struct channel *channel)
 {
 	if (unlikely(channel->requests + 1 >= channel->capacity) && !channel->cannot_grow) {
-		channel->cannot_grow = sefadv_grow_sq(&channel->verbs->qp_base);
-		channel->capacity <<= !channel->cannot_grow;
+		if (sefadv_grow_sq(&channel->verbs->qp_base))
+			channel->cannot_grow = true;
+		else
+			channel->capacity *= 2;
 	}
 	return channel->requests + 1 < channel->capacity;
 }

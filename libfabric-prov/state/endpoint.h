@@ -52,9 +52,9 @@ struct direction {
 	uint64_t flags; /* for the calls that take none */
 };
 
-/* Each group of fields is under the name of the file that owns it. */
-#define SLOT_BUCKETS 251
+#define SLOT_BUCKETS 251 /* a prime, since a peer's address chooses one */
 
+/* Each group of fields is under the name of the file that owns it. */
 struct endpoint {
 	/* api/endpoint.c */
 	struct fid_ep fid;

@@ -63,19 +63,25 @@ int sefadv_grow_sq(struct ibv_qp *qp)
 	return 0;
 }
 
-/* In a grown queue, a free id need not mean a free slot. So the NIC is asked, once a lap. */
-static bool ring_has_room(struct sefa_qp *qp)
+static void fetch_consumer(struct sefa_qp *qp)
 {
 	const struct ibv_qp *verbs = &qp->verbs.ex.qp_base;
-	struct sefa_queue *sq = &qp->sq;
-	uint16_t consumer = sq->consumer;
+	uint16_t consumer = qp->sq.consumer;
 	const struct ib_uverbs_attr answer =
 		sefa_attr(SEFA_ATTR_KICK_CONSUMER, &consumer, sizeof(consumer));
 
-	if (sq->requests.taken - sq->consumer == sq->depth &&
-	    !sefa_call(verbs->context, UVERBS_OBJECT_QP, SEFA_METHOD_QP_KICK,
+	if (!sefa_call(verbs->context, UVERBS_OBJECT_QP, SEFA_METHOD_QP_KICK,
 		       SEFA_ATTR_KICK_QP_HANDLE, verbs->handle, &answer, 1))
-		sq->consumer += (uint16_t)(consumer - sq->consumer);
+		qp->sq.consumer += (uint16_t)(consumer - qp->sq.consumer);
+}
+
+/* In a grown queue, a free id need not mean a free slot. So the NIC is asked, once a lap. */
+static bool ring_has_room(struct sefa_qp *qp)
+{
+	const struct sefa_queue *sq = &qp->sq;
+
+	if (sq->requests.taken - sq->consumer == sq->depth)
+		fetch_consumer(qp);
 	return sq->requests.taken - sq->consumer < sq->depth;
 }
 
